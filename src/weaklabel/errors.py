@@ -1,0 +1,38 @@
+"""What the package raises and warns, and the wording that its messages share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from importlib import import_module
+from types import ModuleType
+
+
+class WeaklabelError(ValueError):
+    """Something the user can put right. The message names the cause and the remedy."""
+
+
+class WeaklabelWarning(UserWarning):
+    """A result exists, but there is a stated reason to doubt it."""
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    """Quote a few names for a message, and count the rest."""
+    names = list(names)
+    shown = ", ".join(map(repr, names[:most]))
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
+
+
+def suggestion(wrong: object, valid: Iterable[object]) -> str:
+    """A sentence that offers the nearest valid name, or else lists them."""
+    by_text = {str(name).casefold(): name for name in valid}
+    nearest = get_close_matches(str(wrong).casefold(), by_text, n=1)
+    return f"Did you mean {by_text[nearest[0]]!r}?" if nearest else f"Choose from {listing(by_text.values())}."
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or name the command that installs it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise WeaklabelError(
+            f'This needs {module}. Install it from a clone of weaklabel with: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,1 @@
+"""Models that turn votes into probabilistic labels."""

@@ -1,0 +1,102 @@
+"""What every label model does the same way."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.special import softmax
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+
+from weaklabel.errors import WeaklabelError, WeaklabelWarning
+from weaklabel.storage.archive import Saveable
+from weaklabel.votes.classes import Classes, class_array, encode_gold
+from weaklabel.votes.container import Votes
+from weaklabel.votes.matching import as_votes, match_sources
+from weaklabel.votes.output import label_frame
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A model's log scores in parts: a row's score is ``prior + silence[row]`` plus its rows of ``votes``."""
+
+    prior: np.ndarray  # (classes,)
+    votes: np.ndarray  # (votes, classes), in the order of Votes.cells
+    silence: np.ndarray  # (rows, classes): what the row's abstentions say together
+
+    def scores(self, votes: Votes) -> np.ndarray:
+        count = len(votes.cells)
+        by_row = sparse.csr_array((np.ones(count), np.arange(count), votes.indptr), shape=(len(votes), count))
+        return self.prior + self.silence + by_row @ self.votes
+
+
+class BaseLabelModel(Saveable, BaseEstimator, ABC):
+    """A subclass learns in ``_fit`` and states its scores in ``_evidence``.
+
+    Fitted, every label model has ``classes_``, ``sources_``, ``class_balance_``, ``warnings_`` and, per source,
+    ``coverage_`` and ``accuracy_``: the estimated share of its votes that are right, NaN if it never voted.
+    """
+
+    classes: Iterable[Any] | None
+    class_balance_: np.ndarray
+    coverage_: np.ndarray
+    accuracy_: np.ndarray
+
+    @abstractmethod
+    def _fit(self, votes: Votes, gold: np.ndarray | None) -> list[str]:
+        """Set ``class_balance_``, ``coverage_``, ``accuracy_`` and the parameters; return the warnings."""
+
+    @abstractmethod
+    def _evidence(self, votes: Votes) -> Evidence: ...
+
+    def _proba(self, votes: Votes) -> np.ndarray:
+        return softmax(self._evidence(votes).scores(votes), axis=1)
+
+    def fit(self, votes: Any, y: Any = None) -> Self:
+        """Learn from votes. ``y`` holds gold for some rows, with None, NaN or -1 for the others."""
+        votes = as_votes(votes, self.classes)
+        if not len(votes.cells):
+            raise WeaklabelError("There are no votes at all: every source abstains on every row.")
+        gold = None if y is None else encode_gold(y, votes.classes, len(votes))
+        notes = self._fit(votes, gold)
+        self._remember(votes)
+        self._warn(notes)
+        return self
+
+    def predict_proba(self, votes: Any) -> np.ndarray:
+        """Class probabilities, shape (rows, classes)."""
+        return self._proba(self._matched(votes))
+
+    def predict(self, votes: Any) -> np.ndarray:
+        """The most probable class of each row. ``label`` also says which rows had no votes."""
+        codes = self.predict_proba(votes).argmax(axis=1)
+        return self.classes_[codes]
+
+    def label(self, votes: Any) -> pd.DataFrame:
+        """A frame with ``weak_label``, one ``p_<class>`` per class and ``has_votes``."""
+        matched = self._matched(votes)
+        frame = label_frame(self._proba(matched), matched.classes, matched.has_votes)
+        index = votes.index if isinstance(votes, pd.DataFrame) else matched.row_ids
+        return frame if index is None else frame.set_axis(index)
+
+    def _remember(self, votes: Votes) -> None:
+        self.classes_, self.sources_, self._named = class_array(votes.classes), votes.sources, votes.named
+
+    def _warn(self, notes: list[str]) -> None:
+        self.warnings_ = notes
+        for note in notes:
+            warnings.warn(note, WeaklabelWarning, stacklevel=3)
+
+    @property
+    def _classes(self) -> Classes:
+        if not hasattr(self, "classes_"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return tuple(self.classes_.tolist())
+
+    def _matched(self, votes: Any) -> Votes:
+        return match_sources(as_votes(votes, self._classes), self.sources_, self._named)

@@ -1,0 +1,49 @@
+"""One source, one vote."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from weaklabel.label_models.base import BaseLabelModel, Evidence
+from weaklabel.storage.codec import stored
+from weaklabel.votes.container import Votes, cell_counts, vote_codes, vote_rows, vote_sources
+
+# A lead of one vote leaves the runner-up a probability that rounds to nothing.
+_VOTE_WEIGHT = 50.0
+
+
+def tally(votes: Votes) -> np.ndarray:
+    """Votes per class, shape (rows, classes)."""
+    k = len(votes.classes)
+    return np.bincount(vote_rows(votes) * k + vote_codes(votes), minlength=len(votes) * k).reshape(-1, k)
+
+
+def majority_proba(votes: Votes) -> np.ndarray:
+    """The classes with the most votes share the probability."""
+    counts = tally(votes)
+    leading = counts == counts.max(axis=1, keepdims=True)
+    return leading / leading.sum(axis=1, keepdims=True)
+
+
+@stored("majority_vote")
+class MajorityVote(BaseLabelModel):
+    """The class with the most votes; ties share the probability. ``accuracy_`` is agreement with that result."""
+
+    def __init__(self, classes: Iterable[Any] | None = None) -> None:
+        self.classes = classes
+
+    def _fit(self, votes: Votes, gold: np.ndarray | None) -> list[str]:
+        proba, cast = majority_proba(votes), cell_counts(votes).sum(axis=1)
+        agreeing = np.bincount(vote_sources(votes), proba[vote_rows(votes), vote_codes(votes)], len(cast))
+        self.accuracy_ = agreeing / np.where(cast, cast, np.nan)
+        self.coverage_ = cast / len(votes)
+        self.class_balance_ = proba[votes.has_votes].mean(axis=0)
+        return []
+
+    def _evidence(self, votes: Votes) -> Evidence:
+        k = len(votes.classes)
+        return Evidence(np.zeros(k), _VOTE_WEIGHT * np.eye(k)[vote_codes(votes)], np.zeros((len(votes), k)))
+
+    def _proba(self, votes: Votes) -> np.ndarray:
+        return majority_proba(votes)

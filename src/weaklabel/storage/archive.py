@@ -1,0 +1,98 @@
+"""The model file: a zip archive of one JSON manifest and NumPy arrays."""
+
+import json
+import math
+import zipfile
+import zlib
+from typing import Any
+
+import numpy as np
+from numpy.lib import format as npy
+
+from weaklabel import limits
+from weaklabel.errors import WeaklabelError, listing
+from weaklabel.storage.atomic import PathLike, atomic_path
+from weaklabel.storage.codec import decode, encode
+
+FORMAT = 1
+_MANIFEST = "weaklabel.json"
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, AttributeError, RuntimeError)
+
+
+class Saveable:
+    """Gives a ``@stored`` class its ``save`` method."""
+
+    def save(self, path: PathLike) -> None:
+        """Write everything to one file, which ``weaklabel.load`` reads. A failure leaves an older file intact."""
+        save(self, path)
+
+
+def save(value: Any, path: PathLike) -> None:
+    arrays: list[np.ndarray] = []
+    code: list[str] = []
+    root = encode(value, arrays, code)
+    manifest = json.dumps({"format": FORMAT, "code": list(dict.fromkeys(code)), "root": root})
+    _check_size(path, len(manifest), len(manifest) + sum(array.nbytes for array in arrays))
+    with atomic_path(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_MANIFEST), manifest, zipfile.ZIP_DEFLATED, compresslevel=1)
+        for number, array in enumerate(arrays):
+            with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
+                npy.write_array(member, array, allow_pickle=False)
+
+
+def load(path: PathLike, *, trust_code: bool = False) -> Any:
+    """Read a saved model.
+
+    The built-in models are plain data. A file that holds your own estimator or Python sources holds pickled code,
+    which can do anything, so it opens only with ``trust_code=True``.
+    """
+    with open(path, "rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                manifest = _read_manifest(archive, path, trust_code)
+                return decode(manifest["root"], lambda number: _read_array(archive, number), trust_code)
+        except WeaklabelError:
+            raise
+        except ImportError as error:
+            raise WeaklabelError(f"{path} holds code that needs a missing module: {error}.") from error
+        except (*_DAMAGE, OSError) as error:
+            raise WeaklabelError(f"{path} is damaged or is not a weaklabel file ({error}).") from error
+
+
+def _read_manifest(archive: zipfile.ZipFile, path: PathLike, trust_code: bool) -> dict[str, Any]:
+    size = archive.getinfo(_MANIFEST).file_size
+    _check_size(path, size, sum(member.file_size for member in archive.infolist()))
+    with archive.open(_MANIFEST) as member:
+        manifest = json.loads(member.read(size))
+    if manifest["format"] > FORMAT:
+        raise WeaklabelError(
+            f"{path} has format {manifest['format']}, newer than this version reads ({FORMAT}). Upgrade weaklabel."
+        )
+    if manifest["code"] and not trust_code:
+        raise WeaklabelError(
+            f"{path} holds Python code ({listing(manifest['code'])}), which loading would run. "
+            "If you trust the file, pass trust_code=True, or --trust-code to the command."
+        )
+    return manifest
+
+
+def _read_array(archive: zipfile.ZipFile, number: int) -> np.ndarray:
+    info = archive.getinfo(f"{number}.npy")
+    with archive.open(info) as member:
+        npy.read_magic(member)
+        shape, _, dtype = npy.read_array_header_1_0(member)
+        # NumPy allocates whatever the header claims before it reads a byte.
+        if math.prod(shape) * dtype.itemsize != info.file_size - member.tell():
+            raise ValueError("an array's header does not match its size")
+        member.seek(0)
+        return npy.read_array(member, allow_pickle=False)
+
+
+def _check_size(path: PathLike, manifest: int, total: int) -> None:
+    for part, size, limit in (
+        ("manifest", manifest, limits.MAX_MANIFEST_BYTES),
+        ("", total, limits.MAX_UNPACKED_BYTES),
+    ):
+        if size > limit:
+            what = f"The {part} of {path}" if part else str(path)
+            raise WeaklabelError(f"{what} unpacks to {size // 2**20:,} MiB; the limit is {limit // 2**20:,} MiB.")

@@ -1,0 +1,1 @@
+"""Class names, and the sparse table of who voted for what."""

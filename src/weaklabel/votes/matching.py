@@ -1,0 +1,56 @@
+"""Accept votes in any supported form, and line them up with what a model knows."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from weaklabel.errors import WeaklabelError, listing
+from weaklabel.votes.classes import ClassCoder, Classes, check_classes
+from weaklabel.votes.container import Votes, is_table, vote_codes, vote_rows, vote_sources
+
+
+def as_votes(votes: Any, classes: Iterable[Any] | None = None) -> Votes:
+    """A container, array or data frame of votes, as a container with these classes."""
+    if not isinstance(votes, Votes):
+        return Votes.from_frame(votes, classes) if is_table(votes) else Votes.from_array(votes, classes)
+    return votes if classes is None else _with_classes(votes, check_classes(classes))
+
+
+def _with_classes(votes: Votes, classes: Classes) -> Votes:
+    if votes.classes == classes:
+        return replace(votes, classes=classes)
+    used = np.bincount(vote_codes(votes), minlength=len(votes.classes)) > 0
+    names = [name if is_used else None for name, is_used in zip(votes.classes, used, strict=True)]
+    codes = ClassCoder(classes).encode(names, lambda _: "In the votes")
+    cells = vote_sources(votes) * len(classes) + codes[vote_codes(votes)]
+    return replace(votes, cells=cells.astype(np.int32), classes=classes)
+
+
+def match_sources(votes: Votes, sources: tuple[str, ...], named: bool) -> Votes:
+    """The votes in a fitted model's source order. Names decide, unless either side has none."""
+    if not votes.named or (not named and votes.lists_silent):
+        if len(votes.sources) != len(sources):
+            raise WeaklabelError(f"The model was fitted on {len(sources)} sources, but got {len(votes.sources)}.")
+        return replace(votes, sources=sources, named=named)
+    known, given = set(sources), set(votes.sources)
+    added = [name for name in votes.sources if name not in known]
+    missing = [name for name in sources if name not in given] if votes.lists_silent else []
+    if added or missing:
+        changes = [f"{kind} {listing(names)}" for kind, names in (("new:", added), ("missing:", missing)) if names]
+        raise WeaklabelError(f"The sources differ from those the model was fitted on ({'; '.join(changes)}). Refit it.")
+    return with_sources(votes, sources)
+
+
+def with_sources(votes: Votes, sources: tuple[str, ...]) -> Votes:
+    """Exactly these sources, in this order: others are dropped, and ones the votes lack abstain."""
+    if votes.sources == sources:
+        return votes
+    position = {name: index for index, name in enumerate(sources)}
+    moved = np.array([position.get(name, -1) for name in votes.sources], np.int64)[vote_sources(votes)]
+    kept, k = moved >= 0, len(votes.classes)
+    width = max(1, len(sources)) * k
+    keys = np.sort((vote_rows(votes) * width + moved * k + vote_codes(votes))[kept])
+    indptr = np.searchsorted(keys, np.arange(len(votes) + 1) * width)
+    return replace(votes, indptr=indptr, cells=(keys % width).astype(np.int32), sources=sources)
