@@ -4,6 +4,7 @@ The names in ``__all__`` are the public surface. They load on first use, which k
 """
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -13,7 +14,8 @@ __version__ = "0.1.0"
 
 
 def __getattr__(name: str) -> Any:
-    if name == "__all__" or not name.startswith("_"):
+    # "from weaklabel import limits" asks here first, and must not load everything else.
+    if name == "__all__" or not (name.startswith("_") or find_spec(f"weaklabel.{name}")):
         public = import_module("weaklabel._public")
         if name == "__all__" or name in public.__all__:
             return getattr(public, name)
