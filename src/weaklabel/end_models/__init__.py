@@ -1,0 +1,1 @@
+"""Classifiers that learn from probabilistic labels and predict from features alone."""

@@ -1,0 +1,1 @@
+"""From texts and tables to the numbers that end models and the difference model read."""

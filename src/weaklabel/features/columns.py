@@ -1,0 +1,105 @@
+"""Encoders for columns of numbers and of categories, and the choice of an encoder for a column."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from weaklabel.features.condition import Condition
+from weaklabel.features.text import TextEncoder, tokenise
+from weaklabel.storage.codec import stored
+
+_FARTHEST = 5.0  # standard deviations
+_MOST_CATEGORIES = 10_000
+_MOSTLY = 0.9  # a few cells such as "n/a" do not turn a column of numbers into categories
+_INSPECTED = 2_000
+
+
+def _numbers(values: pd.Series) -> np.ndarray:
+    """NaN where a cell is no finite number."""
+    if not pd.api.types.is_numeric_dtype(values):
+        values = pd.to_numeric(_names(values), errors="coerce")
+    numbers = values.to_numpy(float, na_value=np.nan)
+    return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+def _names(values: pd.Series) -> pd.Series:
+    return values.astype("string").fillna("").str.strip().str.lower()
+
+
+@stored("number_encoder")
+@dataclass(eq=False)
+class NumberEncoder:
+    """The standardised number and, if some were missing in training, a mark for a missing one."""
+
+    mean: float
+    spread: float
+    width: int
+
+    @classmethod
+    def learn(cls, values: pd.Series) -> Self:
+        numbers = _numbers(values)
+        known = numbers[~np.isnan(numbers)]
+        if not len(known):
+            return cls(0.0, 1.0, 0)
+        return cls(float(known.mean()), float(known.std()) or 1.0, 1 + (len(known) < len(numbers)))
+
+    def encode(self, values: pd.Series) -> np.ndarray:
+        standard = np.clip((_numbers(values) - self.mean) / self.spread, -_FARTHEST, _FARTHEST)
+        return np.column_stack([np.nan_to_num(standard), np.isnan(standard)])[:, : self.width].astype(np.float32)
+
+    def condition(self, column: str | int | None, index: int, operator: str, threshold: float) -> Condition:
+        if index:
+            return Condition(column, "missing")
+        # Rounding relative to the spread removes the error of single precision.
+        value = round(self.mean + threshold * self.spread, 5 - int(np.log10(self.spread)))
+        return Condition(column, operator, value + 0.0)
+
+
+@stored("category_encoder")
+@dataclass(eq=False)
+class CategoryEncoder:
+    """One mark per category seen twice, whatever its letter case and outer spaces."""
+
+    categories: list[str]
+
+    @classmethod
+    def learn(cls, values: pd.Series) -> Self:
+        counts = _names(values).value_counts().sort_index()
+        return cls(sorted(counts[counts > 1].nlargest(_MOST_CATEGORIES).index))
+
+    @property
+    def width(self) -> int:
+        return len(self.categories)
+
+    def encode(self, values: pd.Series) -> sparse.csr_array:
+        codes = pd.Index(self.categories, dtype="string").get_indexer(_names(values))
+        rows = np.flatnonzero(codes >= 0)
+        return sparse.csr_array((np.ones(len(rows), np.float32), (rows, codes[rows])), (len(values), self.width))
+
+    def condition(self, column: str | int | None, index: int, operator: str, threshold: float) -> Condition:
+        category = self.categories[index]
+        return Condition(column, "==", category) if category else Condition(column, "missing")
+
+
+Encoder = TextEncoder | NumberEncoder | CategoryEncoder
+
+
+def learn_encoder(name: str | int | None, values: pd.Series) -> Encoder:
+    """Judge a column by what it holds and not by its type, as every column of a CSV file is text."""
+    if name in (None, "text"):
+        return TextEncoder.learn(values)
+    if isinstance(values.dtype, pd.CategoricalDtype) or pd.api.types.is_bool_dtype(values):
+        return CategoryEncoder.learn(values)
+    if pd.api.types.is_numeric_dtype(values):
+        return NumberEncoder.learn(values)
+    names = _names(values)
+    filled = names[names != ""]
+    sample = filled.iloc[:: len(filled) // _INSPECTED + 1]
+    if not len(sample) or np.isfinite(_numbers(sample)).mean() >= _MOSTLY:
+        return NumberEncoder.learn(values)
+    tokens_per_cell = len(tokenise(sample)[0]) / len(sample)
+    repeats = sample.nunique() <= len(sample) / 5
+    return (CategoryEncoder if tokens_per_cell <= (3 if repeats else 1.5) else TextEncoder).learn(values)

@@ -1,0 +1,94 @@
+"""Features for texts and for tables of text, numbers and categories."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from weaklabel.errors import WeaklabelError, listing
+from weaklabel.features.columns import Encoder, NumberEncoder, learn_encoder
+from weaklabel.features.condition import Condition
+from weaklabel.features.inputs import Matrix, Rows, as_matrix, as_rows, is_numeric
+from weaklabel.features.text import TextEncoder
+from weaklabel.storage.archive import Saveable
+from weaklabel.storage.codec import stored
+
+Name = str | int | None
+
+
+@stored("default_features")
+class DefaultFeatures(Saveable, TransformerMixin, BaseEstimator):
+    """TF-IDF for text, standardised numbers, and one mark per category. A matrix of numbers passes through.
+
+    Each text column has unit length, and the other columns share one unit between them.
+    """
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        rows = as_rows(X)
+        self.encoders_: dict[Name, Encoder] = {}
+        self.n_features_in_ = int(np.prod(rows.shape[1:]))
+        if not (sparse.issparse(rows) or (is_numeric(rows) and (rows.ndim > 2 or np.isfinite(rows).all()))):
+            self.encoders_ = {name: learn_encoder(name, values) for name, values in _columns(rows).items()}
+        if not self.n_features_in_:
+            raise WeaklabelError("X has no columns, so there is nothing for a classifier to learn from.")
+        return self
+
+    def transform(self, X: Any) -> Matrix:
+        """A matrix with a row per item: dense if every column holds numbers, otherwise sparse."""
+        check_is_fitted(self)
+        rows = as_rows(X)
+        if not self.encoders_:
+            matrix = as_matrix(rows)
+            if matrix.shape[1] != self.n_features_in_:
+                raise WeaklabelError(f"X has {matrix.shape[1]:,} columns; the model has {self.n_features_in_:,}.")
+            return matrix
+        blocks = [
+            encoder.encode(values) * np.float32(self._scale(encoder))
+            for encoder, values in zip(self.encoders_.values(), self._matched(rows), strict=True)
+        ]
+        if all(isinstance(encoder, NumberEncoder) for encoder in self.encoders_.values()):
+            return np.hstack(blocks)
+        return blocks[0] if len(blocks) == 1 else sparse.hstack(list(map(sparse.csr_array, blocks)), format="csr")
+
+    def _matched(self, rows: Rows) -> list[pd.Series]:
+        """The columns in the order of training. Names decide, unless either side has none."""
+        if sparse.issparse(rows):
+            raise WeaklabelError("The model was fitted on texts or a table, but X is a sparse matrix.")
+        columns = _columns(rows)
+        if all(name in columns for name in self.encoders_):
+            return [columns[name] for name in self.encoders_]
+        if None in self.encoders_ and "text" in columns:
+            return [columns["text"]]
+        named = all(any(isinstance(name, str) for name in names) for names in (columns, self.encoders_))
+        if not named and len(columns) == len(self.encoders_):
+            return list(columns.values())
+        missing = ["text" if name is None else name for name in self.encoders_ if name not in columns]
+        raise WeaklabelError(f"X lacks the columns {listing(missing)}, which the model was fitted on.")
+
+    def _scale(self, encoder: Encoder) -> float:
+        if isinstance(encoder, TextEncoder):
+            return 1.0
+        return (
+            max(1, sum(not isinstance(other, TextEncoder) and other.width > 0 for other in self.encoders_.values()))
+            ** -0.5
+        )
+
+    def _condition(self, index: int, operator: str, threshold: float) -> Condition:
+        """What ``transform(X)[:, index] <operator> threshold`` says about ``X``."""
+        for name, encoder in self.encoders_.items():
+            if index < encoder.width:
+                return encoder.condition(name, index, operator, threshold / self._scale(encoder))
+            index -= encoder.width
+        return Condition(index, operator, threshold)
+
+
+def _columns(rows: Any) -> dict[Name, pd.Series]:
+    if rows.ndim == 1 and not is_numeric(rows):
+        return {None: pd.Series(rows, dtype=object)}
+    frame = pd.DataFrame(rows)
+    if frame.columns.has_duplicates:
+        raise WeaklabelError(f"X has more than one column named {listing(frame.columns[frame.columns.duplicated()])}.")
+    return {name if isinstance(name, int) else str(name): values for name, values in frame.items()}

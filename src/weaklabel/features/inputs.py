@@ -1,0 +1,74 @@
+"""Accept rows in any supported form, and pick or join them without caring which."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from weaklabel.errors import WeaklabelError, listing
+from weaklabel.votes.container import as_pandas, is_table
+
+Matrix = np.ndarray | sparse.csr_array
+Rows = Matrix | pd.DataFrame
+
+
+def as_rows(X: Any, argument: str = "X") -> Rows:
+    """A pandas frame, a CSR matrix or an array. Texts and other objects become a one-dimensional object array."""
+    if sparse.issparse(X):
+        return sparse.csr_array(X)
+    if is_table(X):
+        return as_pandas(X)
+    if isinstance(X, str | bytes | dict) or not isinstance(X, Iterable):
+        raise WeaklabelError(
+            f"{argument} must be a list of texts, a data frame, an array or a sparse matrix; got {type(X).__name__}."
+        )
+    if hasattr(X, "__array__"):
+        array = np.asarray(X)
+        return array.astype(object) if array.dtype.kind in "UT" else array
+    items = list(X)
+    shapes = {np.shape(item) if isinstance(item, list | tuple | np.ndarray) else None for item in items}
+    if len(shapes) == 1 and None not in shapes and (array := np.asarray(items)).dtype.kind in "biuf":
+        return array
+    if shapes != {None} and all(isinstance(item, list | tuple) for item in items) and len(shapes) == 1:
+        return np.array(items, dtype=object)
+    return np.fromiter(items, object, len(items))
+
+
+def is_numeric(rows: Rows) -> bool:
+    return not isinstance(rows, pd.DataFrame) and rows.dtype.kind in "biuf"
+
+
+def take(rows: Any, picked: np.ndarray) -> Any:
+    return rows.iloc[picked] if isinstance(rows, pd.DataFrame) else rows[picked]
+
+
+def stack(train: Any, valid: Any) -> Rows:
+    """The rows of ``X`` and then those of ``X_valid``."""
+    if isinstance(train, pd.DataFrame) and isinstance(valid, pd.DataFrame):
+        if missing := [name for name in train.columns if name not in valid.columns]:
+            raise WeaklabelError(f"X_valid lacks the columns {listing(missing)}.")
+        return pd.concat([train, valid[train.columns]], ignore_index=True)
+    if train.shape[1:] != valid.shape[1:] or is_numeric(train) != is_numeric(valid):
+        raise WeaklabelError(f"X_valid must have the same form as X; their shapes are {valid.shape} and {train.shape}.")
+    if isinstance(train, pd.DataFrame):
+        return stack(train, pd.DataFrame(valid, columns=train.columns))
+    if sparse.issparse(train):
+        return sparse.vstack([train, sparse.csr_array(valid)], format="csr")
+    return np.concatenate([train, valid.toarray() if sparse.issparse(valid) else valid])
+
+
+def as_matrix(X: Any) -> Matrix:
+    """Finite single-precision numbers, one row per item. Further axes, as of images, are flattened."""
+    try:
+        if sparse.issparse(X):
+            matrix = sparse.csr_array(X, dtype=np.float32)
+        else:
+            array = np.asarray(X, dtype=np.float32)
+            matrix = np.ascontiguousarray(array.reshape(len(array), int(np.prod(array.shape[1:]))))
+    except (TypeError, ValueError) as error:
+        raise WeaklabelError(f"Expected a matrix of numbers ({error}). DefaultFeatures turns text into one.") from error
+    if not np.isfinite(matrix.data if sparse.issparse(matrix) else matrix).all():
+        raise WeaklabelError("The features hold NaN or infinite values. Fill them in, or pass a data frame.")
+    return matrix

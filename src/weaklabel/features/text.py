@@ -1,0 +1,106 @@
+"""TF-IDF over the words, signs and pairs of a text in any script."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+from sklearn.preprocessing import normalize
+
+from weaklabel.features.condition import Condition
+from weaklabel.storage.codec import stored
+
+MOST_TERMS = 100_000
+_FEW_TEXTS = 100  # with fewer, terms seen once are most of what there is to learn from
+
+# Scripts written without spaces are read a character at a time, so their pairs stand in for words.
+_OWN_TOKEN = r"([^\pL\pM\pN_\s]|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}])"
+
+
+def as_texts(values: Any) -> pa.Array:
+    """An Arrow array in which a missing value is the empty text."""
+    texts = pa.array(pd.Series(values).astype("string[pyarrow]").fillna(""), pa.large_string())
+    return texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
+
+
+def tokenise(values: Any) -> tuple[np.ndarray, pa.DictionaryArray]:
+    """Every token in lower case, and the row that it came from."""
+    plain = pc.utf8_lower(pc.utf8_normalize(as_texts(values), "NFKC"))
+    lists = pc.utf8_split_whitespace(pc.replace_substring_regex(plain, _OWN_TOKEN, r" \1 "))
+    tokens = pc.list_flatten(lists)
+    kept = pc.not_equal(tokens, "")
+    return pc.list_parent_indices(lists).filter(kept).to_numpy(), tokens.filter(kept).dictionary_encode()
+
+
+def _term_keys(rows: np.ndarray, words: np.ndarray, vocabulary: int) -> tuple[np.ndarray, np.ndarray]:
+    """The row and key of each word and adjacent pair. ``words`` holds positions in the vocabulary, or -1."""
+    known = words >= 0
+    paired = known[:-1] & known[1:] & (rows[:-1] == rows[1:])
+    pairs = (words[:-1][paired] + 1) * vocabulary + words[1:][paired]
+    return np.concatenate([rows[known], rows[1:][paired]]), np.concatenate([words[known], pairs])
+
+
+def _counts(rows: np.ndarray, terms: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
+    return sparse.csr_array((np.ones(len(rows), np.float32), (rows.astype(np.int32), terms.astype(np.int32))), shape)
+
+
+@stored("text_encoder")
+@dataclass(eq=False)
+class TextEncoder:
+    """A term's key is a position in ``words``, or ``(first + 1) * len(words) + second`` for a pair."""
+
+    words: list[str]
+    keys: np.ndarray
+    idf: np.ndarray
+
+    @classmethod
+    def learn(cls, values: Any) -> Self:
+        rows, tokens = tokenise(values)
+        least = 2 if len(values) >= _FEW_TEXTS else 1
+        positions = tokens.indices.to_numpy()
+        seen = np.bincount(positions, minlength=len(tokens.dictionary))
+        order = pc.sort_indices(tokens.dictionary).to_numpy()
+        common = order[_largest(seen[order], least)]
+        renumbered = np.full(len(seen), -1)
+        renumbered[common] = np.arange(len(common))
+        rows, keys = _term_keys(rows, renumbered[positions], len(common))
+        terms, keys = pd.factorize(keys, sort=True)
+        texts = np.bincount(_counts(rows, terms, (len(values), len(keys))).indices, minlength=len(keys))
+        kept = _largest(texts, least)
+        idf = 1 + np.log((1 + len(values)) / (1 + texts[kept]))
+        return cls(tokens.dictionary.take(common).to_pylist(), keys[kept], idf.astype(np.float32))
+
+    @property
+    def width(self) -> int:
+        return len(self.keys)
+
+    @cached_property
+    def _lookups(self) -> tuple[pd.Index, pd.Index]:
+        return pd.Index(self.words, dtype=object), pd.Index(self.keys)
+
+    def encode(self, values: Any) -> sparse.csr_array:
+        """Rows of unit length."""
+        rows, tokens = tokenise(values)
+        word_index, key_index = self._lookups
+        words = word_index.get_indexer(pd.Index(tokens.dictionary.to_pylist(), dtype=object))
+        rows, keys = _term_keys(rows, words[tokens.indices.to_numpy()], len(self.words))
+        terms = key_index.get_indexer(keys)
+        matrix = _counts(rows[terms >= 0], terms[terms >= 0], (len(values), self.width))
+        matrix.data = (1 + np.log(matrix.data)) * self.idf[matrix.indices]
+        return normalize(matrix, copy=False) if matrix.nnz else matrix
+
+    def condition(self, column: str | int | None, index: int, operator: str, threshold: float) -> Condition:
+        first, last = divmod(int(self.keys[index]), len(self.words))
+        return Condition(
+            column, "contains", f"{self.words[first - 1]} {self.words[last]}" if first else self.words[last]
+        )
+
+
+def _largest(counts: np.ndarray, least: int) -> np.ndarray:
+    """The positions, ascending, of the largest counts that reach ``least``."""
+    order = np.argsort(-counts, kind="stable")[:MOST_TERMS]
+    return np.sort(order[counts[order] >= least])

@@ -1,0 +1,1 @@
+"""The dialogue between a label model and an end model."""

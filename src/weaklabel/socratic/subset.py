@@ -1,0 +1,42 @@
+"""What is reported about a latent subset."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from weaklabel.features.condition import Condition
+from weaklabel.storage.codec import stored
+
+
+@stored("subset")
+@dataclass(frozen=True, eq=False, repr=False)
+class Subset:
+    """Rows on which the sources are more or less accurate than elsewhere.
+
+    ``votes_inside`` and the two estimated accuracies have a value per source, in the order of ``sources``; an accuracy
+    is NaN where the source casts no vote. ``examples`` holds the positions of typical training rows, and ``words`` the
+    words typical of a subset that an unnamed number, such as an embedding's, marks.
+    """
+
+    condition: Condition
+    rows: int
+    sources: tuple[str, ...]
+    votes_inside: np.ndarray
+    accuracy_inside: np.ndarray
+    accuracy_outside: np.ndarray
+    examples: np.ndarray
+    words: tuple[str, ...] = ()
+
+    @property
+    def feature(self) -> str | int:
+        """The term of a text; otherwise the column's name, or its position where there are no names."""
+        return self.condition.feature
+
+    @property
+    def description(self) -> str:
+        """Words that follow "the rows", such as "containing 'song'"."""
+        typical = f" (typical words: {', '.join(self.words)})" if self.words else ""
+        return f"{self.condition}{typical}"
+
+    def __repr__(self) -> str:
+        return f"<Subset: {self.rows:,} rows {self.description}>"
