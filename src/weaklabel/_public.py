@@ -5,6 +5,7 @@ from weaklabel.errors import WeaklabelError, WeaklabelWarning
 from weaklabel.features.default import DefaultFeatures
 from weaklabel.label_models.default import LabelModel
 from weaklabel.label_models.majority import MajorityVote
+from weaklabel.label_models.structure import learn_dependencies
 from weaklabel.socratic.classifier import SocraticClassifier
 from weaklabel.storage.archive import load
 from weaklabel.votes.container import Votes
@@ -18,5 +19,6 @@ __all__ = [
     "Votes",
     "WeaklabelError",
     "WeaklabelWarning",
+    "learn_dependencies",
     "load",
 ]

@@ -1,0 +1,102 @@
+"""From votes to their second moments, and from those to correlations between sources."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from weaklabel.votes.container import Votes, indicators
+
+MOST_CELLS = 2_048  # sources x classes in a Gram matrix
+FEWEST_PER_OUTCOME = 5
+_BLOCK_ROWS = 4_096
+_DENSE_FROM = 0.05  # the share of filled cells at which a dense product overtakes a sparse one
+
+
+def second_moments(votes: Votes) -> np.ndarray:
+    """How many rows hold each pair of cells, shape (sources * classes,) * 2. It adds up over batches."""
+    matrix = indicators(votes)
+    rows, width = matrix.shape
+    if matrix.nnz <= _DENSE_FROM * rows * width:
+        return (matrix.T @ matrix).toarray()
+    gram = np.zeros((width, width))
+    for start in range(0, rows, _BLOCK_ROWS):
+        block = matrix[start : start + _BLOCK_ROWS].astype(np.float32).toarray()
+        gram += block.T @ block
+    return gram
+
+
+def busiest_sources(counts: np.ndarray) -> np.ndarray:
+    """The sources, ascending, whose Gram matrix is worth keeping, from (sources, classes) vote counts."""
+    order = np.lexsort((-(counts.astype(float) ** 2).sum(axis=1), -counts.sum(axis=1)))
+    return np.sort(order[: MOST_CELLS // counts.shape[1]])
+
+
+@dataclass(frozen=True)
+class Correlations:
+    """Each source's outcomes as whitened features, and how those of different sources correlate."""
+
+    matrix: np.ndarray  # (features, features)
+    member: np.ndarray  # (features, sources), 1 where the feature is the source's
+    precision: np.ndarray  # (sources, sources): one over the sampling variance of an entry of that block
+    leaning: np.ndarray  # (features, classes): the feature's covariance with a vote for each class, centred
+
+    @property
+    def owner(self) -> np.ndarray:
+        return self.member.argmax(axis=1)
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return self.member.sum(axis=0)
+
+    def block_squares(self, matrix: np.ndarray) -> np.ndarray:
+        """The sum of squares in each pair of sources' block."""
+        return self.member.T @ matrix**2 @ self.member
+
+    def spread(self, by_pair: np.ndarray) -> np.ndarray:
+        """A value per pair of sources, repeated over their block."""
+        return self.member @ by_pair @ self.member.T
+
+
+def outcome_moments(gram: np.ndarray, rows: float, k: int) -> np.ndarray:
+    """The Gram matrix with silence as each source's last outcome, shape (sources, k + 1) * 2."""
+    m = len(gram) // k
+    counts, joint = gram.diagonal().reshape(m, k), np.zeros((m, k + 1, m, k + 1))
+    joint[:, :k, :, :k] = gram.reshape(m, k, m, k)
+    joint[:, :k, :, k] = counts[:, :, None] - joint[:, :k].sum(axis=3)
+    joint[:, k] = np.column_stack([counts, rows - counts.sum(axis=1)]) - joint.sum(axis=1)
+    return joint
+
+
+def correlate(joint: np.ndarray, used: np.ndarray) -> Correlations:
+    """Correlations of each pair over the rows where both have a ``used`` outcome (a (sources, k + 1) mask)."""
+    table = joint.reshape(used.size, used.size)[np.ix_(used.ravel(), used.ravel())]
+    source, outcome = np.nonzero(used)
+    outcomes = np.eye(len(used))[source]
+    shares = table.diagonal() / (table.diagonal() @ outcomes)[source]
+    whiten = block_diag(*(_whitening(shares[source == j]) for j in range(len(used))))
+    sizes = used.sum(axis=1) - 1
+    owner = np.repeat(np.arange(len(used)), sizes)
+    member = np.eye(len(used))[owner]
+
+    shared = np.maximum(outcomes.T @ table @ outcomes, 1e-9)
+    means = (whiten.T @ table @ outcomes / shared[owner])[:, owner]
+    matrix = whiten.T @ table @ whiten / shared[np.ix_(owner, owner)] - means * means.T
+
+    # Rare outcomes that meet by chance give a large correlation; their fourth moment says how little that means.
+    squares = outcomes * (1 / shares - 1)[:, None]
+    entries = np.outer(sizes, sizes)
+    fourth = np.maximum(squares.T @ table @ squares / shared / entries, 1)
+    variance = np.maximum(fourth - member.T @ matrix**2 @ member / entries, 0.1)
+    precision = np.where(shared >= 2 * FEWEST_PER_OUTCOME * np.sqrt(entries), shared / variance, 0)
+    np.fill_diagonal(precision, 0)
+    leaning = (whiten.T * shares) @ np.eye(used.shape[1])[outcome, :-1]
+    return Correlations(matrix, member, precision, leaning - leaning.mean(axis=1, keepdims=True))
+
+
+def _whitening(shares: np.ndarray) -> np.ndarray:
+    """Scores for the outcomes, shape (outcomes, outcomes - 1), with mean 0 and identity covariance."""
+    root = np.sqrt(shares)
+    normal = root + np.eye(len(root))[0]
+    reflection = np.eye(len(root)) - np.outer(normal, normal) / normal[0]
+    return reflection[:, 1:] / root[:, None]
