@@ -1,0 +1,78 @@
+"""Find the table in a grid of cells that a person laid out: titles above it, empty rows in it, blank edges."""
+
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from weaklabel.errors import WeaklabelError, WeaklabelWarning
+
+Row = Sequence[Any]
+HEAD_ROWS = 200
+
+
+def _filled(row: Row) -> list[int]:
+    return [at for at, cell in enumerate(row) if cell is not None and str(cell).strip()]
+
+
+def find_header(head: Sequence[Row]) -> int | None:
+    """The position of the header among a file's first rows, or None if they are all empty.
+
+    It is the first row that is as full as the table, provided that everything above it is clearly no part of the
+    table: lone cells, or a block that an empty row sets off. In any doubt it is the first row, so no data is skipped.
+    """
+    filled = {at: cells for at, row in enumerate(head) if (cells := _filled(row))}
+    if not filled:
+        return None
+    first = min(filled)
+    usual_length = Counter(len(head[at]) for at in reversed(filled)).most_common(1)[0][0]
+    width = max(len(cells) for at, cells in filled.items() if len(head[at]) == usual_length)
+    # A data frame's index is saved without a name.
+    header = next(at for at, cells in filled.items() if len(cells) + (cells[0] == 1) >= width)
+    gap = max((at for at in range(header) if at not in filled), default=-1)
+    adjoining = range(gap + 1, header)
+    one_word = header and len(head[header - 1]) == 1 and re.fullmatch(r"\w+", str(head[header - 1][0]))
+    return first if one_word or any(len(filled[at]) > 1 for at in adjoining) else header
+
+
+def table_in(rows: Iterator[tuple[int, Row]], path: Path, remedy: str) -> tuple[list[str], Iterator[Row]]:
+    """The column names and the data rows of a grid whose rows come with their line numbers."""
+    head = list(islice(rows, HEAD_ROWS))
+    at = find_header([row for _, row in head])
+    if at is None:
+        raise WeaklabelError(f"{path} is empty: it has no header in its first {HEAD_ROWS} lines.")
+    line, header = head[at]
+    if titles := [row[cells[0]] for _, row in head[:at] if (cells := _filled(row))]:
+        _warn(f"{path}: line {line} was taken as the header, and the title above it ({titles[0]!r:.60}) left out.")
+    width = 1 + max(cells[-1] for _, row in head[at:] if (cells := _filled(row[: len(header)])))
+    names = ["" if cell is None else str(cell) for cell in header[:width]]
+    names = [name if name.strip() or not column else f"column_{column + 1}" for column, name in enumerate(names)]
+    return names, _data_rows(chain(head[at + 1 :], rows), width, line, path, remedy)
+
+
+def _data_rows(rows: Iterator[tuple[int, Row]], width: int, header: int, path: Path, remedy: str) -> Iterator[Row]:
+    skipped = pending = 0
+    for line, row in rows:
+        # The first test settles nearly every row. In a lone column, an empty text is a row like any other.
+        if not (row and (str(row[0] or "").strip() or (width == 1 and row[0] is not None) or _filled(row))):
+            pending += 1
+            continue
+        if len(row) != width:
+            if len(row) < width or _filled(row[width:]):
+                found = len(row) if len(row) < width else _filled(row)[-1] + 1
+                raise WeaklabelError(
+                    f"{path}, line {line}: the number of cells is {found}, but the header on line {header} "
+                    f"has {width}. {remedy}"
+                )
+            row = row[:width]
+        skipped, pending = skipped + pending, 0
+        yield row
+    if skipped:
+        _warn(f"{path}: empty rows were left out ({skipped:,}).")
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, WeaklabelWarning, stacklevel=2)

@@ -1,0 +1,98 @@
+"""Move values between Python, Arrow and text without changing them."""
+
+import base64
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+Item = TypeVar("Item")
+
+CHUNK_ROWS = 100_000
+CHUNK_BYTES = 32 * 2**20
+_MIXED_MARK = {b"weaklabel": b"mixed"}
+_MOST_KEYS = 1_000
+
+
+def in_chunks(items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list[Item]]:
+    """Lists of consecutive items, each bounded in both number and total size."""
+    chunk: list[Item] = []
+    total = 0
+    for item in items:
+        chunk.append(item)
+        total += size(item)
+        if len(chunk) >= CHUNK_ROWS or total >= CHUNK_BYTES:
+            yield chunk
+            chunk, total = [], 0
+    if chunk:
+        yield chunk
+
+
+def typed_table(columns: Mapping[str, Sequence[Any]]) -> pa.Table:
+    """Columns of Python values. One that no Arrow type holds exactly becomes text, and is marked as mixed."""
+    fields, arrays = [], []
+    for name, values in columns.items():
+        array = _exact_array(values)
+        fields.append(mixed_field(name) if array is None else pa.field(name, array.type))
+        arrays.append(pa.array(map(_text, values), pa.string()) if array is None else array)
+    return pa.table(arrays, schema=pa.schema(fields))
+
+
+def _exact_array(values: Sequence[Any]) -> pa.Array | None:
+    kinds = set(map(type, values)) - {type(None)}
+    if len(kinds) > 1 and kinds != {int, float}:
+        return None
+    if dict in kinds and len({key for value in values if value for key in value}) > _MOST_KEYS:
+        return None
+    try:
+        array = pa.array(values)
+    except (pa.ArrowException, OverflowError):
+        return None
+    # Arrow fills in the keys that an object lacks, and Parquet cannot hold an object without keys.
+    if pa.types.is_nested(array.type) and ("struct<>" in str(array.type) or array.to_pylist() != list(values)):
+        return None
+    return array
+
+
+def mixed_field(name: str) -> pa.Field:
+    return pa.field(name, pa.string(), metadata=_MIXED_MARK)
+
+
+def is_mixed(field: pa.Field) -> bool:
+    return field.metadata == _MIXED_MARK
+
+
+def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A column of any type as text: nested values as JSON, bytes as Base64, times as ISO 8601."""
+    kind = column.type
+    if pa.types.is_dictionary(kind):
+        return as_text(column.cast(kind.value_type))
+    if pa.types.is_floating(kind):
+        return pc.replace_substring_regex(column.cast(pa.string()), r"^(-?\d+)$", r"\1.0").cast(pa.large_string())
+    if is_text(kind) or (pa.types.is_primitive(kind) and not _spelt_in_python(kind)) or pa.types.is_decimal(kind):
+        return column.cast(pa.large_string())
+    return pa.chunked_array([pa.array(map(_text, column.to_pylist()), pa.large_string())])
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def _spelt_in_python(kind: pa.DataType) -> bool:
+    # Arrow's own spelling drops a duration's unit, and pads times with zeros.
+    return pa.types.is_duration(kind) or pa.types.is_timestamp(kind) or pa.types.is_fixed_size_binary(kind)
+
+
+def _text(value: Any) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    return as_json(value) if isinstance(value, bool | int | float | list | dict | tuple) else _beyond_json(value)
+
+
+def _beyond_json(value: Any) -> str:
+    return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
+
+
+as_json = json.JSONEncoder(ensure_ascii=False, default=_beyond_json).encode
