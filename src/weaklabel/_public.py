@@ -1,21 +1,34 @@
 """Every public name. Importing them also registers each class that a saved file may hold."""
 
 from weaklabel.end_models.logistic import LogisticModel
+from weaklabel.end_models.neural.cnn import CNNModel
+from weaklabel.end_models.neural.custom import TorchModel
+from weaklabel.end_models.neural.lstm import LSTMModel
 from weaklabel.errors import WeaklabelError, WeaklabelWarning
 from weaklabel.features.default import DefaultFeatures
+from weaklabel.features.pretrained import ImageEncoder, TextEncoder
+from weaklabel.features.spans import SpanFeatures
 from weaklabel.label_models.default import LabelModel
 from weaklabel.label_models.majority import MajorityVote
 from weaklabel.label_models.structure import learn_dependencies
 from weaklabel.socratic.classifier import SocraticClassifier
+from weaklabel.spans import Spans
 from weaklabel.storage.archive import load
 from weaklabel.votes.container import Votes
 
 __all__ = [
+    "CNNModel",
     "DefaultFeatures",
+    "ImageEncoder",
+    "LSTMModel",
     "LabelModel",
     "LogisticModel",
     "MajorityVote",
     "SocraticClassifier",
+    "SpanFeatures",
+    "Spans",
+    "TextEncoder",
+    "TorchModel",
     "Votes",
     "WeaklabelError",
     "WeaklabelWarning",

@@ -1,0 +1,167 @@
+"""Frozen Hugging Face encoders as features. Each distinct row goes through the network once."""
+
+import hashlib
+import sqlite3
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+
+from weaklabel import hub
+from weaklabel.errors import WeaklabelError, require
+from weaklabel.features.raw import as_image, as_texts, image_rows
+from weaklabel.storage.archive import Saveable
+from weaklabel.storage.atomic import PathLike
+from weaklabel.storage.codec import stored
+
+_CACHE_FILE = "embeddings-1.sqlite"  # the number is the format
+
+
+class _Encoder(Saveable, TransformerMixin, BaseEstimator, ABC):
+    def __init__(
+        self,
+        model: PathLike,
+        *,
+        revision: str | None = None,
+        batch_size: int = 32,
+        device: str | None = None,
+        cache: PathLike | None = None,
+    ) -> None:
+        self.model = _plain(model)
+        self.revision = revision
+        self.batch_size = batch_size
+        self.device = device
+        self.cache = _plain(cache)
+
+    @abstractmethod
+    def _batches(self, X: Any) -> Iterator[tuple[np.ndarray, list[Any]]]:
+        """Row positions and their items, a batch at a time."""
+
+    @abstractmethod
+    def _content(self, item: Any) -> bytes:
+        """Everything about an item that its vector depends on."""
+
+    @abstractmethod
+    def _embed(self, items: list[Any]) -> Any:
+        """A tensor of shape (items, width)."""
+
+    def fit(self, X: Any = None, y: Any = None) -> Self:
+        """Does nothing: the network is frozen."""
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """One vector of length 1 per row, shape (rows, width)."""
+        torch = require("torch", "neural")
+        if self.batch_size < 1:
+            raise WeaklabelError(f"batch_size must be 1 or more; got {self.batch_size}.")
+        identity = f"{type(self).__name__} {hub.fingerprint(self.model, self.revision)} ".encode()
+        found: dict[int, bytes] = {}
+        with _open_cache(self.cache) as known, torch.inference_mode():
+            for rows, items in self._batches(X):
+                keys = [hashlib.sha256(identity + self._content(item)).digest() for item in items]
+                new = {key: item for key, item in zip(keys, items, strict=True) if _vector(known, key) is None}
+                if new:
+                    vectors = torch.nn.functional.normalize(self._embed(list(new.values()))).cpu().numpy()
+                    with known:  # a commit per batch, so that an interrupted run resumes
+                        blobs = (vector.astype("<f4").tobytes() for vector in vectors)
+                        known.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", zip(new, blobs, strict=True))
+                found.update(zip(rows.tolist(), (_vector(known, key) for key in keys), strict=True))
+        if not found:
+            raise WeaklabelError("There are no rows to encode.")
+        return np.stack([np.frombuffer(found[row], "<f4") for row in range(len(found))])
+
+    def set_params(self, **params: Any) -> Self:
+        vars(self).pop("_loaded", None)
+        return super().set_params(**{name: _plain(value) for name, value in params.items()})
+
+    def _load(self, preprocessor: str) -> tuple[Any, Any]:
+        network = hub.frozen(hub.load_part("AutoModel", self.model, self.revision), self.device)
+        return hub.load_part(preprocessor, self.model, self.revision), network
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        return tags
+
+
+@stored("text_encoder")
+class TextEncoder(_Encoder):
+    """Texts as the mean of a frozen model's last layer over their tokens.
+
+    ``model`` is a name on the Hugging Face hub or a folder, and ``revision`` pins a hub model's commit. With a
+    ``cache`` folder, vectors are kept between calls and runs. A text past the model's length limit loses its end.
+    """
+
+    @cached_property
+    def _loaded(self) -> tuple[Any, Any]:
+        tokenizer, network = self._load("AutoTokenizer")
+        return tokenizer, network.get_encoder() if network.config.is_encoder_decoder else network
+
+    def _batches(self, X: Any) -> Iterator[tuple[np.ndarray, list[Any]]]:
+        texts = as_texts(X)
+        for rows in hub.by_length(texts, self.batch_size):
+            yield rows, [texts[row] for row in rows]
+
+    def _content(self, item: str) -> bytes:
+        return item.encode()
+
+    def _embed(self, items: list[str]) -> Any:
+        tokenizer, network = self._loaded
+        batch = hub.tokenize(tokenizer, network, items)
+        mask = batch["attention_mask"].unsqueeze(-1)
+        return (network(**batch).last_hidden_state * mask).sum(1) / mask.sum(1).clamp(min=1)
+
+
+@stored("image_encoder")
+class ImageEncoder(_Encoder):
+    """Images (paths, Pillow images or arrays) as a frozen model's pooled last layer. Options are ``TextEncoder``'s."""
+
+    @cached_property
+    def _loaded(self) -> tuple[Any, Any]:
+        return self._load("AutoImageProcessor")
+
+    def _batches(self, X: Any) -> Iterator[tuple[np.ndarray, list[Any]]]:
+        images = image_rows(X)
+        for start in range(0, len(images), self.batch_size):
+            rows = np.arange(start, min(start + self.batch_size, len(images)))
+            yield rows, [as_image(images[row], row) for row in rows]
+
+    def _content(self, item: Any) -> bytes:
+        return f"{item.size}".encode() + item.tobytes()
+
+    def _embed(self, items: list[Any]) -> Any:
+        processor, network = self._loaded
+        pixels = processor(images=items, return_tensors="pt")["pixel_values"].to(network.device)
+        if hasattr(network, "vision_model"):  # CLIP and its kin also hold a text model
+            network = network.vision_model
+        # Not pooler_output: a classifier's checkpoint, such as ViT's, lacks the pooler, which would then be random.
+        hidden = network(pixel_values=pixels).last_hidden_state
+        return hidden.mean((2, 3)) if hidden.ndim == 4 else hidden.mean(1)
+
+
+def _plain(value: Any) -> Any:
+    """A path as text, which a saved file can hold without a pickle."""
+    return str(value) if isinstance(value, Path) else value
+
+
+@contextmanager
+def _open_cache(folder: str | None) -> Iterator[sqlite3.Connection]:
+    path = ":memory:" if folder is None else Path(folder) / _CACHE_FILE
+    if folder is not None:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+    try:
+        with closing(sqlite3.connect(path, timeout=60)) as connection:
+            connection.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)")
+            yield connection
+    except sqlite3.Error as error:
+        raise WeaklabelError(f"Cannot use the cache {path}: {error}. If it is damaged, delete it.") from error
+
+
+def _vector(known: sqlite3.Connection, key: bytes) -> Any:
+    row = known.execute("SELECT vector FROM vectors WHERE key = ?", [key]).fetchone()
+    return row and row[0]
