@@ -9,6 +9,8 @@ from sklearn.base import BaseEstimator
 from weaklabel.errors import WeaklabelError
 from weaklabel.storage.archive import Saveable
 
+_FLOOR = 1e-3
+
 
 class NoiseAwareModel(Saveable, BaseEstimator, ABC):
     """A classifier that minimises its expected loss under probabilistic labels. Classes are column positions.
@@ -28,9 +30,18 @@ class NoiseAwareModel(Saveable, BaseEstimator, ABC):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Class probabilities, shape (rows, classes)."""
 
+    def _scores(self, X: Any) -> np.ndarray:
+        """Log probabilities up to a constant per row. The floor tames models that claim certainty."""
+        return centred(np.log(self.predict_proba(X) + _FLOOR))
+
     def predict(self, X: Any) -> np.ndarray:
         """The position of each row's most probable class."""
         return self.predict_proba(X).argmax(axis=1)
+
+
+def centred(scores: np.ndarray) -> np.ndarray:
+    """Log scores that sum to zero over the classes."""
+    return scores - scores.mean(axis=-1, keepdims=True)
 
 
 def check_soft_labels(soft_labels: Any, sample_weight: Any, rows: int) -> tuple[np.ndarray, np.ndarray]:

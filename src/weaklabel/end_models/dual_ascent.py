@@ -23,7 +23,7 @@ _MOST_PASSES = 500
 class Design:
     """Rows as the solver reads them: ``(X - centre) * scale``, with a mean squared length of one.
 
-    Dense columns are standardised. Sparse ones share one scale, which keeps rare terms weak. Dense rows have no indices.
+    Sparse columns share one scale, which keeps rare terms weak. Dense ones are standardised, and have no indices.
     """
 
     data: np.ndarray
@@ -52,7 +52,7 @@ class Solver:
 
     def __init__(self, design: Design, classes: int) -> None:
         self.design = design
-        # Scores sum to zero, so the last class needs no weights of its own.
+        # Scores sum to zero, so of two classes the second needs no weights of its own.
         self.weights = np.zeros((len(design.scale) + 1, 1 if classes == 2 else classes), np.float32)
         self.duals = np.zeros((len(design.indptr) - 1, classes), np.float32)
 

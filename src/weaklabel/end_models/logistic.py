@@ -40,8 +40,18 @@ class LogisticModel(NoiseAwareModel):
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        return softmax(self._scores(X), axis=1)
+
+    def _scores(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         matrix = as_matrix(X)
         if matrix.shape[1] != len(self.coef_):
             raise WeaklabelError(f"X has {matrix.shape[1]:,} columns; the model has {len(self.coef_):,}.")
-        return softmax(matrix @ self.coef_ + self.intercept_, axis=1)
+        return matrix @ self.coef_ + self.intercept_
+
+
+def linear_model(coefficients: np.ndarray, intercepts: np.ndarray) -> LogisticModel:
+    """A fitted model with these weights, however they were found."""
+    model = LogisticModel()
+    model.coef_, model.intercept_ = coefficients.astype(np.float32), intercepts.astype(float)
+    return model

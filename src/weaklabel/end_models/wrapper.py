@@ -29,8 +29,6 @@ class WrappedClassifier(NoiseAwareModel):
     gives the softmax of its margins, or else its answers. One that needs dense input gets the fullest sparse columns.
     """
 
-    costly = True
-
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
 

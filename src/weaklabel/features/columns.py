@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from weaklabel.features.condition import Condition
-from weaklabel.features.text import TextEncoder, tokenise
+from weaklabel.features.text import TextColumn, tokenise
 from weaklabel.storage.codec import stored
 
 _FARTHEST = 5.0  # standard deviations
@@ -29,9 +29,9 @@ def _names(values: pd.Series) -> pd.Series:
     return values.astype("string").fillna("").str.strip().str.lower()
 
 
-@stored("number_encoder")
+@stored("number_column")
 @dataclass(eq=False)
-class NumberEncoder:
+class NumberColumn:
     """The standardised number and, if some were missing in training, a mark for a missing one."""
 
     mean: float
@@ -47,6 +47,8 @@ class NumberEncoder:
         return cls(float(known.mean()), float(known.std()) or 1.0, 1 + (len(known) < len(numbers)))
 
     def encode(self, values: pd.Series) -> np.ndarray:
+        if not self.width:
+            return np.empty((len(values), 0), np.float32)
         standard = np.clip((_numbers(values) - self.mean) / self.spread, -_FARTHEST, _FARTHEST)
         return np.column_stack([np.nan_to_num(standard), np.isnan(standard)])[:, : self.width].astype(np.float32)
 
@@ -58,9 +60,9 @@ class NumberEncoder:
         return Condition(column, operator, value + 0.0)
 
 
-@stored("category_encoder")
+@stored("category_column")
 @dataclass(eq=False)
-class CategoryEncoder:
+class CategoryColumn:
     """One mark per category seen twice, whatever its letter case and outer spaces."""
 
     categories: list[str]
@@ -84,22 +86,24 @@ class CategoryEncoder:
         return Condition(column, "==", category) if category else Condition(column, "missing")
 
 
-Encoder = TextEncoder | NumberEncoder | CategoryEncoder
+Encoder = TextColumn | NumberColumn | CategoryColumn
 
 
 def learn_encoder(name: str | int | None, values: pd.Series) -> Encoder:
     """Judge a column by what it holds and not by its type, as every column of a CSV file is text."""
+    if values.dtype == object and not all(map(pd.api.types.is_scalar, values.iloc[:_INSPECTED])):
+        return NumberColumn(0.0, 1.0, 0)  # images, lists and the like give no features
     if name in (None, "text"):
-        return TextEncoder.learn(values)
+        return TextColumn.learn(values)
     if isinstance(values.dtype, pd.CategoricalDtype) or pd.api.types.is_bool_dtype(values):
-        return CategoryEncoder.learn(values)
+        return CategoryColumn.learn(values)
     if pd.api.types.is_numeric_dtype(values):
-        return NumberEncoder.learn(values)
+        return NumberColumn.learn(values)
     names = _names(values)
     filled = names[names != ""]
     sample = filled.iloc[:: len(filled) // _INSPECTED + 1]
     if not len(sample) or np.isfinite(_numbers(sample)).mean() >= _MOSTLY:
-        return NumberEncoder.learn(values)
+        return NumberColumn.learn(values)
     tokens_per_cell = len(tokenise(sample)[0]) / len(sample)
     repeats = sample.nunique() <= len(sample) / 5
-    return (CategoryEncoder if tokens_per_cell <= (3 if repeats else 1.5) else TextEncoder).learn(values)
+    return (CategoryColumn if tokens_per_cell <= (3 if repeats else 1.5) else TextColumn).learn(values)

@@ -10,7 +10,8 @@ from weaklabel.storage.codec import stored
 class Condition:
     """``column`` is a name, a position where there are no names, or None where the rows are bare texts.
 
-    ``operator`` is one of ``contains`` (a word, a sign or two of them), ``==``, ``>``, ``<=`` and ``missing``.
+    ``operator`` is one of ``contains`` (a word, a sign or two of them), ``==``, ``>``, ``<=``, ``missing`` and, for a
+    named feature of a transformer, ``present``.
     """
 
     column: str | int | None
@@ -27,6 +28,8 @@ class Condition:
         match self.operator:
             case "contains":
                 return f"containing {self.value!r}" + ("" if column in (None, "text") else f" in {column}")
+            case "present":
+                return f"with {column!r}"
             case "missing":
                 return f"where {column} is missing"
             case "==":

@@ -9,14 +9,16 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from weaklabel.errors import WeaklabelError, listing
-from weaklabel.features.columns import Encoder, NumberEncoder, learn_encoder
+from weaklabel.features.columns import Encoder, NumberColumn, learn_encoder
 from weaklabel.features.condition import Condition
 from weaklabel.features.inputs import Matrix, Rows, as_matrix, as_rows, is_numeric
-from weaklabel.features.text import TextEncoder
+from weaklabel.features.text import TextColumn
 from weaklabel.storage.archive import Saveable
 from weaklabel.storage.codec import stored
 
 Name = str | int | None
+
+_IMAGE_SIDE = 16
 
 
 @stored("default_features")
@@ -27,7 +29,7 @@ class DefaultFeatures(Saveable, TransformerMixin, BaseEstimator):
     """
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        rows = as_rows(X)
+        rows = _thinned(as_rows(X))
         self.encoders_: dict[Name, Encoder] = {}
         self.n_features_in_ = int(np.prod(rows.shape[1:]))
         if not (sparse.issparse(rows) or (is_numeric(rows) and (rows.ndim > 2 or np.isfinite(rows).all()))):
@@ -39,7 +41,7 @@ class DefaultFeatures(Saveable, TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Matrix:
         """A matrix with a row per item: dense if every column holds numbers, otherwise sparse."""
         check_is_fitted(self)
-        rows = as_rows(X)
+        rows = _thinned(as_rows(X))
         if not self.encoders_:
             matrix = as_matrix(rows)
             if matrix.shape[1] != self.n_features_in_:
@@ -49,7 +51,7 @@ class DefaultFeatures(Saveable, TransformerMixin, BaseEstimator):
             encoder.encode(values) * np.float32(self._scale(encoder))
             for encoder, values in zip(self.encoders_.values(), self._matched(rows), strict=True)
         ]
-        if all(isinstance(encoder, NumberEncoder) for encoder in self.encoders_.values()):
+        if all(isinstance(encoder, NumberColumn) for encoder in self.encoders_.values()):
             return np.hstack(blocks)
         return blocks[0] if len(blocks) == 1 else sparse.hstack(list(map(sparse.csr_array, blocks)), format="csr")
 
@@ -69,10 +71,10 @@ class DefaultFeatures(Saveable, TransformerMixin, BaseEstimator):
         raise WeaklabelError(f"X lacks the columns {listing(missing)}, which the model was fitted on.")
 
     def _scale(self, encoder: Encoder) -> float:
-        if isinstance(encoder, TextEncoder):
+        if isinstance(encoder, TextColumn):
             return 1.0
         return (
-            max(1, sum(not isinstance(other, TextEncoder) and other.width > 0 for other in self.encoders_.values()))
+            max(1, sum(not isinstance(other, TextColumn) and other.width > 0 for other in self.encoders_.values()))
             ** -0.5
         )
 
@@ -83,6 +85,13 @@ class DefaultFeatures(Saveable, TransformerMixin, BaseEstimator):
                 return encoder.condition(name, index, operator, threshold / self._scale(encoder))
             index -= encoder.width
         return Condition(index, operator, threshold)
+
+
+def _thinned(rows: Any) -> Rows:
+    """Images keep a coarse grid of their pixels."""
+    if rows.ndim <= 2:
+        return rows
+    return rows[:, :: -(-rows.shape[1] // _IMAGE_SIDE), :: -(-rows.shape[2] // _IMAGE_SIDE)]
 
 
 def _columns(rows: Any) -> dict[Name, pd.Series]:

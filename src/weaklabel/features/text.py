@@ -21,7 +21,7 @@ _FEW_TEXTS = 100  # with fewer, terms seen once are most of what there is to lea
 _OWN_TOKEN = r"([^\pL\pM\pN_\s]|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}])"
 
 
-def as_texts(values: Any) -> pa.Array:
+def _arrow_texts(values: Any) -> pa.Array:
     """An Arrow array in which a missing value is the empty text."""
     texts = pa.array(pd.Series(values).astype("string[pyarrow]").fillna(""), pa.large_string())
     return texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
@@ -29,7 +29,7 @@ def as_texts(values: Any) -> pa.Array:
 
 def tokenise(values: Any) -> tuple[np.ndarray, pa.DictionaryArray]:
     """Every token in lower case, and the row that it came from."""
-    plain = pc.utf8_lower(pc.utf8_normalize(as_texts(values), "NFKC"))
+    plain = pc.utf8_lower(pc.utf8_normalize(_arrow_texts(values), "NFKC"))
     lists = pc.utf8_split_whitespace(pc.replace_substring_regex(plain, _OWN_TOKEN, r" \1 "))
     tokens = pc.list_flatten(lists)
     kept = pc.not_equal(tokens, "")
@@ -48,9 +48,9 @@ def _counts(rows: np.ndarray, terms: np.ndarray, shape: tuple[int, int]) -> spar
     return sparse.csr_array((np.ones(len(rows), np.float32), (rows.astype(np.int32), terms.astype(np.int32))), shape)
 
 
-@stored("text_encoder")
+@stored("text_column")
 @dataclass(eq=False)
-class TextEncoder:
+class TextColumn:
     """A term's key is a position in ``words``, or ``(first + 1) * len(words) + second`` for a pair."""
 
     words: list[str]
@@ -93,11 +93,12 @@ class TextEncoder:
         matrix.data = (1 + np.log(matrix.data)) * self.idf[matrix.indices]
         return normalize(matrix, copy=False) if matrix.nnz else matrix
 
-    def condition(self, column: str | int | None, index: int, operator: str, threshold: float) -> Condition:
+    def term(self, index: int) -> str:
         first, last = divmod(int(self.keys[index]), len(self.words))
-        return Condition(
-            column, "contains", f"{self.words[first - 1]} {self.words[last]}" if first else self.words[last]
-        )
+        return f"{self.words[first - 1]} {self.words[last]}" if first else self.words[last]
+
+    def condition(self, column: str | int | None, index: int, operator: str, threshold: float) -> Condition:
+        return Condition(column, "contains", self.term(index))
 
 
 def _largest(counts: np.ndarray, least: int) -> np.ndarray:

@@ -1,13 +1,24 @@
-"""How subsets of the rows change the weight of each source's votes."""
+"""How subsets of the rows change the weight of each source's votes: Eq. 8, on top of any label model.
 
+Source ``j`` is right with log odds ``a_j + W_j @ marks``. Those odds, less the odds of its overall accuracy, are added
+to the log score that the label model gives the vote's class. The fit is EM from additive statistics, so the rows can be
+in memory, in files or on a cluster.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import sparse
+from scipy.special import logit, softmax
 
+from weaklabel.compiled import kernel
 from weaklabel.storage.codec import stored
-from weaklabel.votes.container import Votes, vote_codes, vote_rows, vote_sources
+from weaklabel.votes.container import Votes, vote_rows, vote_sources
+
+_PENALTY = 2.0  # the precision of the prior on each change in log odds
+_LONGEST_STEP = 1.5
+_SETTLED = 0.01
 
 
 @stored("subset_weights")
@@ -28,5 +39,110 @@ class SubsetWeights:
 
     def changes(self, votes: Votes, marks: np.ndarray) -> np.ndarray:
         """What to add to the label model's log scores, shape (rows, classes). ``marks`` is (rows, subsets)."""
-        per_vote = self.offsets[vote_sources(votes)] + self.parts(votes, marks).sum(axis=1)
-        return sparse.csr_array((per_vote, vote_codes(votes), votes.indptr), (len(votes), len(votes.classes))).toarray()
+        changes = np.zeros((len(votes), len(votes.classes)))
+        table = np.column_stack([self.offsets, self.weights])
+        _add_changes(votes.indptr, votes.cells, _with_constant(marks), table, changes)
+        return changes
+
+
+@dataclass(frozen=True)
+class Guess:
+    """The state of the fit that a pass over the rows needs."""
+
+    odds: np.ndarray  # (sources, 1 + subsets): a, then W
+    applied: SubsetWeights
+
+
+def subset_statistics(
+    guess: Guess, votes: Votes, marks: np.ndarray, scores: np.ndarray, gold: np.ndarray | None = None
+) -> np.ndarray:
+    """Sums over these rows, shape (sources, 2 + subsets, 2 + subsets). Those of several parts add up.
+
+    ``scores`` holds the rows' log scores without the subsets: the label model's, plus any further view.
+    Each source has its Hessian, then a column for its gradient, then a line that starts with its votes and right votes.
+    """
+    proba = softmax(scores + guess.applied.changes(votes, marks), axis=1)
+    if gold is not None:
+        proba[gold >= 0] = np.eye(proba.shape[1])[gold[gold >= 0]]
+    sums = np.zeros((len(guess.odds), marks.shape[1] + 2, marks.shape[1] + 2))
+    _add_statistics(votes.indptr, votes.cells, _with_constant(marks), guess.odds, proba, sums)
+    return sums
+
+
+def freedom(counts: np.ndarray) -> np.ndarray:
+    """How far each source has a choice of classes, from 0 to 1, given its ``cell_counts``.
+
+    A source that always names one class would confirm any change to its own weight, and EM would run away.
+    So during the fit a change feeds back into the labels only by this share.
+    """
+    return np.minimum(1, 5 * (1 - counts.max(axis=1) / np.maximum(counts.sum(axis=1), 1)))
+
+
+def fit_subset_weights(
+    statistics: Callable[[Guess], np.ndarray],
+    weights: SubsetWeights,
+    accuracy: np.ndarray,
+    choice: np.ndarray,
+    passes: int = 20,
+) -> SubsetWeights:
+    """Improve on ``weights``. ``statistics(guess)`` is the sum of ``subset_statistics`` over all rows.
+
+    ``accuracy`` is the label model's estimate per source, and ``choice`` comes from ``freedom``.
+    """
+    start = logit(np.clip(np.nan_to_num(accuracy, nan=0.5), 0.05, 0.95))
+    odds = np.column_stack([start + weights.offsets, weights.weights])
+    penalty = np.r_[0.01, np.full(weights.weights.shape[1], _PENALTY)]
+    for _ in range(passes):
+        applied = SubsetWeights(weights.offsets * choice, weights.weights * choice[:, None])
+        sums = statistics(Guess(odds, applied))
+        gradient = sums[:, :-1, -1] - penalty * odds
+        step = np.linalg.solve(sums[:, :-1, :-1] + np.diag(penalty), gradient[..., None])[..., 0]
+        odds = odds + step / np.maximum(1, np.abs(step).max(axis=1, keepdims=True) / _LONGEST_STEP)
+        overall = logit(np.clip(sums[:, -1, 1] / np.maximum(sums[:, -1, 0], 1), 0.01, 0.99))
+        # The offset makes up for what the subsets take, so it cannot exceed their sum.
+        reach = np.abs(odds[:, 1:]).sum(axis=1)
+        weights = SubsetWeights(np.clip(odds[:, 0] - overall, -reach, reach), odds[:, 1:])
+        if np.abs(step).max() < _SETTLED:
+            break
+    return weights
+
+
+def _with_constant(marks: np.ndarray) -> np.ndarray:
+    design = np.ones((len(marks), 1 + marks.shape[1]), bool)
+    design[:, 1:] = marks
+    return design
+
+
+@kernel
+def _add_changes(
+    indptr: np.ndarray, cells: np.ndarray, design: np.ndarray, table: np.ndarray, changes: np.ndarray
+) -> None:
+    classes = changes.shape[1]
+    for row in range(len(design)):
+        for column in range(design.shape[1]):
+            if design[row, column]:
+                for cell in cells[indptr[row] : indptr[row + 1]]:
+                    changes[row, cell % classes] += table[cell // classes, column]
+
+
+@kernel
+def _add_statistics(
+    indptr: np.ndarray, cells: np.ndarray, design: np.ndarray, odds: np.ndarray, proba: np.ndarray, sums: np.ndarray
+) -> None:
+    classes, marked = proba.shape[1], np.empty(design.shape[1], np.int64)
+    for row in range(len(design)):
+        count = 0
+        for column in range(design.shape[1]):
+            marked[count] = column
+            count += design[row, column]
+        for cell in cells[indptr[row] : indptr[row + 1]]:
+            source, right, total = cell // classes, proba[row, cell % classes], 0.0
+            for at in range(count):
+                total += odds[source, marked[at]]
+            expected = 1 / (1 + np.exp(-total))
+            sums[source, -1, 0] += 1
+            sums[source, -1, 1] += right
+            for at in range(count):
+                sums[source, marked[at], -1] += right - expected
+                for other in range(count):
+                    sums[source, marked[at], marked[other]] += expected * (1 - expected)

@@ -1,43 +1,68 @@
 """Socratic learning as an estimator."""
 
-from collections.abc import Iterable
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.utils.validation import check_is_fitted
 
-from weaklabel.end_models.logistic import LogisticModel
+from weaklabel.end_models.base import NoiseAwareModel
+from weaklabel.end_models.blend import Inputs
 from weaklabel.end_models.wrapper import as_end_model
+from weaklabel.errors import WeaklabelError, WeaklabelWarning
 from weaklabel.features.binary import Cuts
 from weaklabel.features.default import DefaultFeatures
-from weaklabel.features.inputs import as_rows, take
+from weaklabel.features.inputs import as_matrix, as_rows
+from weaklabel.label_models.base import BaseLabelModel
 from weaklabel.label_models.default import LabelModel
-from weaklabel.label_models.subsets import SubsetWeights
+from weaklabel.label_models.subsets import Guess, SubsetWeights, fit_subset_weights, subset_statistics
+from weaklabel.socratic.describe import describe
+from weaklabel.socratic.dialogue import Dialogue
+from weaklabel.socratic.gold import is_enough
+from weaklabel.socratic.metrics import check_metric, resolve_metric
 from weaklabel.socratic.parts import LabelParts
-from weaklabel.socratic.subset import Subset
+from weaklabel.socratic.pool import Pool
+from weaklabel.socratic.training import Table, checked_rows
 from weaklabel.storage.archive import Saveable
 from weaklabel.storage.codec import stored
-from weaklabel.votes.container import vote_codes, vote_rows, vote_sources
+from weaklabel.votes.container import Votes
 from weaklabel.votes.matching import as_votes
 
 
 @stored("socratic_classifier")
 class SocraticClassifier(Saveable, ClassifierMixin, BaseEstimator):
-    """Trains an end model on a label model's output, and reports where the two disagree."""
+    """Trains a classifier on noisy votes, and uses its disagreement with them to find where sources go wrong.
+
+    ``end_model`` is a noise-aware model or any scikit-learn classifier; the default is linear. ``label_model``
+    defaults to ``LabelModel``; one that is already fitted is kept as it is. ``features`` is any transformer; the default
+    is ``DefaultFeatures``. ``metric`` is accuracy, balanced_accuracy, f1, macro_f1 or log_loss; auto means F1 for two
+    skewed classes and otherwise accuracy. The search for subsets ends at ``max_subsets``, or after ``patience`` rounds
+    without gain. ``refine=False`` runs the paper's Algorithm 1 with nothing added.
+
+    Fitted, it has ``label_proba_``, ``subsets_``, ``history_``, ``label_model_``, ``end_model_``, ``features_``,
+    ``metric_``, ``classes_`` and ``warnings_``.
+    """
 
     def __init__(
         self,
         classes: Iterable[Any] | None = None,
         *,
         end_model: Any = None,
-        label_model: Any = None,
+        label_model: BaseLabelModel | None = None,
         features: Any = None,
-        metric: Any = "auto",
+        metric: str = "auto",
         max_subsets: int = 10,
+        patience: int = 3,
         refine: bool = True,
-        random_state: int = 0,
+        random_state: int | None = 0,
     ) -> None:
         self.classes = classes
         self.end_model = end_model
@@ -45,6 +70,7 @@ class SocraticClassifier(Saveable, ClassifierMixin, BaseEstimator):
         self.features = features
         self.metric = metric
         self.max_subsets = max_subsets
+        self.patience = patience
         self.refine = refine
         self.random_state = random_state
 
@@ -59,63 +85,198 @@ class SocraticClassifier(Saveable, ClassifierMixin, BaseEstimator):
         votes_valid: Any = None,
         difference_features: Any = None,
     ) -> Self:
-        rows, votes = as_rows(X), as_votes(votes, self.classes)
-        model = LabelModel(votes.classes) if self.label_model is None else self.label_model
-        self.label_model_ = model if hasattr(model, "classes_") else clone(model).fit(votes, y)
-        self.classes_, self.warnings_, self.metric_ = (
-            self.label_model_.classes_,
-            self.label_model_.warnings_,
-            "accuracy",
+        """Learn from rows and their votes. ``y`` holds gold for some rows, with None, NaN or -1 for the others.
+
+        ``difference_features``, in any form that ``X`` takes, gives other features for marking subsets.
+        """
+        self._check_options()
+        vars(self).pop("_labeller", None)  # a fit that fails must not leave half of each model
+        end_model = None if self.end_model is None else as_end_model(self.end_model)
+        train = Table.of(X, self._votes(votes), y)
+        table, count = train.with_valid(X_valid, y_valid, votes_valid), len(train.votes)
+        self._fit_label_model(table if self.refine else train)
+        self.features_ = DefaultFeatures() if self.features is None else clone(self.features, safe=False)
+        matrix = _with_columns(as_matrix(self.features_.fit_transform(table.rows)))
+        pool = Pool.shuffled(_inputs(table.rows, matrix, end_model), table.votes, table.gold, count, self.random_state)
+
+        self._difference, candidates = None, matrix[:count] if count < len(pool) else matrix
+        if difference_features is not None:
+            self._difference = DefaultFeatures()
+            candidates = self._difference.fit_transform(checked_rows(difference_features, count, "difference_features"))
+        cuts = Cuts.learn(candidates if self.max_subsets else candidates[:, :0])
+        binary = sparse.csr_array(cuts.apply(candidates))
+        binary.resize(len(pool), len(cuts))  # the valid rows are in no subset
+        self.metric_ = resolve_metric(self.metric, self._class_shares(table))
+        dialogue = Dialogue(
+            pool,
+            self.label_model_,
+            end_model,
+            binary[pool.position].tocsc(),
+            self.metric_,
+            self.max_subsets,
+            self.patience,
         )
-        self.features_ = (DefaultFeatures() if self.features is None else clone(self.features)).fit(rows)
-        matrix, proba = self.features_.transform(rows), self.label_model_.predict_proba(votes)
-        self._end_model = LogisticModel() if self.end_model is None else as_end_model(self.end_model)
-        inputs, covered = rows if self._end_model.takes_raw_input else matrix, np.flatnonzero(votes.has_votes)
-        predicted = self._end_model.fit(take(inputs, covered), proba[covered]).predict_proba(inputs)
-        self.label_proba_ = np.where(votes.has_votes[:, None], proba, predicted)
-        agreement = proba[covered, predicted[covered].argmax(axis=1)]
-        cuts = Cuts.learn(matrix)
-        pull = cuts.apply(matrix)[covered].T @ (agreement.mean() - agreement)
-        self._cuts = cuts[np.argsort(-pull)[: min(1, self.max_subsets)]]
-        self._subset_weights = SubsetWeights.zeros(len(votes.sources), len(self._cuts))
-        right, self.subsets_ = proba[vote_rows(votes), vote_codes(votes)], []
-        for mark, column, threshold in zip(
-            self._subset_marks(X).T, self._cuts.columns, self._cuts.thresholds, strict=True
-        ):
-            group, size = 2 * vote_sources(votes) + mark[vote_rows(votes)], 2 * len(votes.sources)
-            cast = np.bincount(group, minlength=size)
-            accuracy = np.bincount(group, right, size) / np.where(cast, cast, np.nan)
-            named = self.features_ if self.features is None else DefaultFeatures().fit(matrix)
-            condition = named._condition(int(column), ">", float(threshold))
-            examples = np.flatnonzero(mark)[:5]
-            self.subsets_.append(
-                Subset(condition, int(mark.sum()), votes.sources, cast[1::2], accuracy[1::2], accuracy[::2], examples)
-            )
-        self._history = {"subsets": [0], "agreement": [agreement.mean()], "score": [np.nan], "chosen": [True]}
+        outcome = dialogue.refined() if self.refine else dialogue.plain()
+
+        self._end_model, self._history = outcome.end_model, outcome.history
+        self._cuts = cuts[np.array(outcome.features, int)]
+        self.label_proba_ = self._training_labels(train, pool, outcome.labels)
+        source = self._difference or self.features_
+        self.subsets_ = describe(self._cuts, candidates, source, train.rows, train.votes, self.label_proba_)
+        self._labeller = outcome.labeller
+        self._warn(table)
         return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Class probabilities from the features alone, shifted so that the largest is the best answer for the metric."""
+        check_is_fitted(self, "_labeller")
+        rows, needs_matrix = as_rows(X), not self.end_model_.takes_raw_input
+        return softmax(self._end_model.scores(Inputs(rows, self._matrix(rows) if needs_matrix else None)), axis=1)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The best class for each row."""
+        codes = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[codes]
+
+    def label_proba(self, X: Any, votes: Any, *, difference_features: Any = None) -> np.ndarray:
+        """Labels for new rows that have votes too, by the rule that gave ``label_proba_``."""
+        return softmax(self._label_scores(X, votes, difference_features)[2], axis=1)
+
+    @property
+    def end_model_(self) -> NoiseAwareModel:
+        """The fitted end model. It takes the output of ``features_``, unless it reads the rows themselves."""
+        return self._end_model.members[0]
 
     @property
     def history_(self) -> pd.DataFrame:
+        """A line per round: its number of ``subsets``, ``agreement``, ``score`` on gold, and whether it was ``chosen``."""
         return pd.DataFrame(self._history)
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def _check_options(self) -> None:
+        check_metric(self.metric)
+        for name, value, least in (("max_subsets", self.max_subsets, 0), ("patience", self.patience, 1)):
+            if not isinstance(value, Integral) or value < least:
+                raise WeaklabelError(f"{name} must be a whole number, {least} or more; got {value!r}.")
+        if self.label_model is not None and not isinstance(self.label_model, BaseLabelModel):
+            raise WeaklabelError(f"label_model must be a label model, such as LabelModel(); got {self.label_model!r}.")
+        if self.features is not None and (
+            isinstance(self.features, type) or not hasattr(self.features, "fit_transform")
+        ):
+            raise WeaklabelError(f"features must be a transformer, such as TfidfVectorizer(); got {self.features!r}.")
+
+    def _votes(self, votes: Any) -> Votes:
+        model = self.label_model
+        if model is None:
+            return as_votes(votes, self.classes)
+        if not hasattr(model, "classes_"):
+            return as_votes(votes, model.classes if self.classes is None else self.classes)
+        if self.classes is not None and list(self.classes) != list(model._classes):
+            raise WeaklabelError(f"label_model was fitted on the classes {list(model._classes)}, not {self.classes}.")
+        return model._matched(votes)
+
+    def _fit_label_model(self, table: Table) -> None:
+        model = LabelModel() if self.label_model is None else self.label_model
+        if not hasattr(model, "classes_"):
+            names = np.array([*table.votes.classes, None], dtype=object)[table.gold]
+            model = clone(model).set_params(classes=list(table.votes.classes))
+            model.fit(table.votes, names if (table.gold >= 0).any() else None)
+        self.label_model_, self.classes_ = model, model.classes_
+
+    def _class_shares(self, table: Table) -> np.ndarray:
+        if is_enough(table.gold):
+            codes = table.gold[table.gold >= 0]
+        else:
+            codes = self.label_model_._proba(table.votes)[table.votes.has_votes].argmax(axis=1)
+        return np.bincount(codes, minlength=len(self.classes_)) / len(codes)
+
+    def _training_labels(self, train: Table, pool: Pool, labels: np.ndarray) -> np.ndarray:
+        silent, known = np.flatnonzero(pool.training & ~pool.votes.has_votes), train.gold >= 0
+        if len(silent):
+            labels[silent] = softmax(self._end_model.scores(pool.inputs.take(silent)), axis=1)
+        labels = pool.restored(labels)
+        labels[known] = np.eye(len(self.classes_))[train.gold[known]]
+        return labels
+
+    def _warn(self, table: Table) -> None:
+        notes = []
+        if self.refine and (table.gold >= 0).any() and not is_enough(table.gold):
+            notes.append(
+                "There is too little gold to choose anything by, so it only serves as labels. "
+                "Give at least 10 rows, with two or more in each of two classes."
+            )
+        self.warnings_ = [*self.label_model_.warnings_, *notes]
+        for note in notes:
+            warnings.warn(note, WeaklabelWarning, stacklevel=3)
+
+    def _matrix(self, rows: Any) -> Any:
+        return _with_columns(as_matrix(self.features_.transform(rows)))
+
+    @property
+    def _subset_weights(self) -> SubsetWeights:
+        return self._labeller.augmentation.weights
+
+    def _subset_marks(self, X: Any, difference_features: Any = None, matrix: Any = None) -> np.ndarray:
+        """Which rows are in each subset, shape (rows, subsets). ``matrix`` saves computing the features again."""
         rows = as_rows(X)
-        return self._end_model.predict_proba(
-            rows if self._end_model.takes_raw_input else self.features_.transform(rows)
-        )
+        if not len(self._cuts):
+            return np.zeros((rows.shape[0], 0), bool)
+        if self._difference is None:
+            return self._cuts.apply(self._matrix(rows) if matrix is None else matrix).toarray()
+        if difference_features is None:
+            raise WeaklabelError("The subsets were found in difference_features, so pass those for these rows too.")
+        given = checked_rows(difference_features, rows.shape[0], "difference_features", "X")
+        return self._cuts.apply(self._difference.transform(given)).toarray()
 
-    def predict(self, X: Any) -> np.ndarray:
-        return self.classes_[self.predict_proba(X).argmax(axis=1)]
-
-    def label_proba(self, X: Any, votes: Any, *, difference_features: Any = None) -> np.ndarray:
-        return softmax(self._label_parts(X, votes).scores, axis=1)
-
-    def _subset_marks(self, X: Any, difference_features: Any = None) -> np.ndarray:
-        return self._cuts.apply(self.features_.transform(as_rows(X))).toarray()
-
-    def _label_parts(self, X: Any, votes: Any, difference_features: Any = None) -> LabelParts:
+    def _label_scores(
+        self, X: Any, votes: Any, difference_features: Any = None
+    ) -> tuple[Votes, np.ndarray, np.ndarray]:
+        """The matched votes, the subset marks and the final log scores."""
+        check_is_fitted(self, "_labeller")
         votes = self.label_model_._matched(votes)
-        evidence = self.label_model_._evidence(votes)
-        view = np.log(self.predict_proba(X) + 1e-12) - evidence.scores(votes)
-        subsets = self._subset_weights.parts(votes, self._subset_marks(X))
-        return LabelParts(votes, evidence, subsets, view * ~votes.has_votes[:, None])
+        rows = checked_rows(X, len(votes))
+        inputs, silent = Inputs(rows, self._matrix(rows)), np.flatnonzero(~votes.has_votes)
+        marks = self._subset_marks(rows, difference_features, inputs.matrix)
+        scores = self._labeller.vote_scores(self.label_model_, votes, marks)
+        if self._labeller.view is not None:
+            scores = scores + self._labeller.view.scores(inputs)
+        if len(silent):
+            scores[silent] = self._end_model.scores(inputs.take(silent))
+        return votes, marks, scores
+
+    def _label_parts(self, X: Any, votes: Any, difference_features: Any = None, *, trained: Any = None) -> LabelParts:
+        """The parts of ``label_proba``; or of ``label_proba_``, if ``trained`` gives these rows' positions in it."""
+        votes, marks, scores = self._label_scores(X, votes, difference_features)
+        if trained is not None:
+            scores = np.log(np.maximum(self.label_proba_[trained], 1e-300))
+        return self._labeller.parts(self.label_model_, votes, marks, scores)
+
+    def _refit_subsets(
+        self, map_partitions: Callable[[Callable[[Any, Any], Any]], Iterable[Any]], passes: int = 2
+    ) -> None:
+        """Refine the subsets' weights on more rows. ``map_partitions(f)`` gives ``f(X, votes)`` for each partition."""
+        old = self._labeller.augmentation
+        if self.subsets_ and old.refitted is None:
+            weights = fit_subset_weights(
+                lambda guess: np.sum(list(map_partitions(partial(self._subset_statistics, guess))), axis=0),
+                old.weights,
+                self.label_model_.accuracy_,
+                old.choice,
+                passes,
+            )
+            self._labeller = replace(self._labeller, augmentation=replace(old, weights=weights))
+
+    def _subset_statistics(self, guess: Guess, X: Any, votes: Any) -> np.ndarray:
+        votes, rows, view = self.label_model_._matched(votes), as_rows(X), self._labeller.view
+        inputs = Inputs(rows, self._matrix(rows))
+        scores = self.label_model_._evidence(votes).scores(votes) + (0 if view is None else view.scores(inputs))
+        return subset_statistics(guess, votes, self._subset_marks(rows, matrix=inputs.matrix), scores)
+
+
+def _inputs(rows: Any, matrix: Any, end_model: NoiseAwareModel | None) -> Inputs:
+    """The raw rows are carried along only for a model that reads them."""
+    return Inputs(rows if end_model is not None and end_model.takes_raw_input else matrix, matrix)
+
+
+def _with_columns(matrix: Any) -> Any:
+    """Rows that yield no features, such as empty texts, get a constant one."""
+    return matrix if matrix.shape[1] else np.zeros((matrix.shape[0], 1), np.float32)

@@ -1,0 +1,75 @@
+"""Put a subset into numbers and words."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from weaklabel.features.binary import Cuts
+from weaklabel.features.condition import Condition
+from weaklabel.features.default import DefaultFeatures
+from weaklabel.features.inputs import Matrix, Rows, is_numeric
+from weaklabel.features.text import TextColumn
+from weaklabel.socratic.subset import Subset
+from weaklabel.votes.container import Votes, vote_codes, vote_rows, vote_sources
+
+_EXAMPLES, _WORDS, _TEXTS_READ = 5, 6, 20_000
+
+
+def describe(cuts: Cuts, matrix: Matrix, features: Any, rows: Rows, votes: Votes, labels: np.ndarray) -> list[Subset]:
+    """One ``Subset`` per cut of ``matrix``, which ``features`` made. Everything covers the training rows, in order."""
+    subsets, marks = [], cuts.apply(matrix).toarray()
+    right = labels[vote_rows(votes), vote_codes(votes)]
+    wrong = np.bincount(vote_rows(votes), 1 - right, len(votes))
+    for index, mark in enumerate(marks.T):
+        column, below = int(cuts.columns[index]), bool(cuts.below[index])
+        values = matrix[:, [column]].toarray()[:, 0] if sparse.issparse(matrix) else matrix[:, column]
+        condition, is_plain = _condition(
+            features, column, "<=" if below else ">", float(cuts.thresholds[index]), values
+        )
+        groups, size = 2 * vote_sources(votes) + mark[vote_rows(votes)], 2 * len(votes.sources)
+        cast = np.bincount(groups, minlength=size)
+        accuracy = np.bincount(groups, right, size) / np.where(cast, cast, np.nan)
+        # A term is best shown where sources fail on it, and an opaque number where it is most extreme.
+        typical = wrong if is_plain else (-values if below else values)
+        inside = np.flatnonzero(mark)
+        examples = inside[np.lexsort((-typical[inside], ~votes.has_votes[inside]))[:_EXAMPLES]]
+        words = () if is_plain else typical_words(rows, mark)
+        subsets.append(
+            Subset(condition, len(inside), votes.sources, cast[1::2], accuracy[1::2], accuracy[::2], examples, words)
+        )
+    return subsets
+
+
+def _condition(
+    features: Any, column: int, operator: str, threshold: float, values: np.ndarray
+) -> tuple[Condition, bool]:
+    """The condition, and whether it explains itself."""
+    if isinstance(features, DefaultFeatures):
+        condition = features._condition(column, operator, threshold)
+        return condition, not isinstance(condition.column, int)
+    try:
+        name: str | int = str(features.get_feature_names_out()[column])
+    except AttributeError:  # a pipeline has the method even when one of its steps lacks it
+        name = column
+    if isinstance(name, str) and operator == ">" and threshold == 0 and values.min() == 0:
+        return Condition(name, "present"), True
+    return Condition(name, operator, threshold), False
+
+
+def typical_words(rows: Any, mark: np.ndarray) -> tuple[str, ...]:
+    """The words most over-represented in the marked rows, if the rows have text."""
+    if isinstance(rows, pd.DataFrame):
+        columns = [column for _, column in rows.items() if pd.api.types.is_string_dtype(column.dropna())]
+        rows = max(columns, key=lambda column: column.str.len().sum()).to_numpy(object) if columns else np.empty(0)
+    if is_numeric(rows) or rows.ndim != 1 or not any(isinstance(row, str) for row in rows[:100]):
+        return ()
+    step = len(rows) // _TEXTS_READ + 1
+    texts, mark = rows[::step], mark[::step]
+    terms = TextColumn.learn(texts)
+    present = (terms.encode(texts) > 0).astype(float)
+    expected = present.sum(axis=0) * mark.mean()
+    excess = (present.T @ mark - expected) / np.sqrt(expected + 1)
+    ranked = (terms.term(index) for index in np.argsort(-excess, kind="stable")[: 20 * _WORDS] if excess[index] > 1)
+    return tuple(term for term in ranked if " " not in term and any(map(str.isalpha, term)))[:_WORDS]
