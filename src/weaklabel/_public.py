@@ -10,28 +10,40 @@ from weaklabel.features.pretrained import ImageEncoder, TextEncoder
 from weaklabel.features.spans import SpanFeatures
 from weaklabel.label_models.default import LabelModel
 from weaklabel.label_models.majority import MajorityVote
+from weaklabel.label_models.paper.covariance import CovarianceModel, IncrementalCovarianceModel
+from weaklabel.label_models.paper.data_programming import AugmentedDataProgramming, DataProgramming
 from weaklabel.label_models.structure import learn_dependencies
 from weaklabel.socratic.classifier import SocraticClassifier
+from weaklabel.sources.huggingface import HuggingFaceSource, ZeroShotSource
+from weaklabel.sources.spans import PairLookup, SpanRule
 from weaklabel.spans import Spans
 from weaklabel.storage.archive import load
 from weaklabel.votes.container import Votes
 
 __all__ = [
+    "AugmentedDataProgramming",
     "CNNModel",
+    "CovarianceModel",
+    "DataProgramming",
     "DefaultFeatures",
+    "HuggingFaceSource",
     "ImageEncoder",
+    "IncrementalCovarianceModel",
     "LSTMModel",
     "LabelModel",
     "LogisticModel",
     "MajorityVote",
+    "PairLookup",
     "SocraticClassifier",
     "SpanFeatures",
+    "SpanRule",
     "Spans",
     "TextEncoder",
     "TorchModel",
     "Votes",
     "WeaklabelError",
     "WeaklabelWarning",
+    "ZeroShotSource",
     "learn_dependencies",
     "load",
 ]

@@ -3,7 +3,9 @@
 MAX_CLASSES = 1_000
 MAX_SOURCES = 1_000_000
 MAX_CONFUSION_CELLS = 50_000_000  # sources x classes x classes
+MAX_COVARIANCE_CELLS = 4_096  # sources x classes, for the estimators that hold a dense covariance
 MAX_LINE_BYTES = 16 * 2**20
 MAX_JSON_KEYS = 20_000  # each key of a JSON Lines file becomes a column
 MAX_UNPACKED_BYTES = 4 * 2**30
 MAX_MANIFEST_BYTES = 256 * 2**20  # parsed JSON takes many times its size
+MAX_RULES_BYTES = 128 * 2**20  # a rules file, or one dictionary

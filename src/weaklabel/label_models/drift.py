@@ -22,7 +22,7 @@ _HISTORY = 128
 _ALERTS = 200
 _LONGEST_WINDOW = 4_096  # checks
 _CHECKS_PER_FALSE_ALERT = 30_000
-_SMALLEST_CHANGE = 0.04  # on Cohen's h scale halved: four points around 50%, fewer near the ends
+_SMALLEST_CHANGE = 0.02  # in arcsine units: two points around 50%, fewer near the ends
 _RIVAL = 0.55  # a second source is named when its evidence is this share of the strongest
 _COVERAGE, _ACCURACY, _BALANCE = "coverage", "accuracy", "class_balance"
 
@@ -140,7 +140,7 @@ class DriftMonitor:
         return alerts
 
     def history(self) -> pd.DataFrame:
-        """Columns ``row``, ``kind``, ``name`` and ``value``: means over at most 128 stretches, each ending at ``row``."""
+        """Columns ``row``, ``kind``, ``name`` and ``value``: means over stretches that end at ``row``."""
         seen, expected = self._history[..., 0], self._history[..., 1]
         kinds, names = zip(*map(self._signal, range(seen.shape[1])), strict=True)
         return pd.DataFrame(
@@ -197,9 +197,10 @@ class DriftMonitor:
         window = evidence.argmax(axis=0)
         signals = np.arange(len(period))
         evidence, change, start = evidence[window, signals], change[window, signals], before[window, signals]
-        changed = self._blame(evidence, change)
+        newcomer = self._newcomer_matters(period)
+        changed = [] if newcomer else self._blame(evidence, change)
         alerts = [self._alert(signal, change[signal], start[signal], present[signal]) for signal in changed]
-        if alerts or self._newcomer_matters(period):
+        if alerts or newcomer:
             self._totals, self._checks = np.zeros_like(before[:1]), [0]
         else:
             self._advance(period, present)

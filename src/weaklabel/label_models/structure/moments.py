@@ -74,7 +74,7 @@ def correlate(joint: np.ndarray, used: np.ndarray) -> Correlations:
     source, outcome = np.nonzero(used)
     outcomes = np.eye(len(used))[source]
     shares = table.diagonal() / (table.diagonal() @ outcomes)[source]
-    whiten = block_diag(*(_whitening(shares[source == j]) for j in range(len(used))))
+    whiten = block_diag(*(whitening(shares[source == j]) for j in range(len(used))))
     sizes = used.sum(axis=1) - 1
     owner = np.repeat(np.arange(len(used)), sizes)
     member = np.eye(len(used))[owner]
@@ -94,7 +94,7 @@ def correlate(joint: np.ndarray, used: np.ndarray) -> Correlations:
     return Correlations(matrix, member, precision, leaning - leaning.mean(axis=1, keepdims=True))
 
 
-def _whitening(shares: np.ndarray) -> np.ndarray:
+def whitening(shares: np.ndarray) -> np.ndarray:
     """Scores for the outcomes, shape (outcomes, outcomes - 1), with mean 0 and identity covariance."""
     root = np.sqrt(shares)
     normal = root + np.eye(len(root))[0]
