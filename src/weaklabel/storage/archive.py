@@ -2,6 +2,7 @@
 
 import json
 import math
+import pickle
 import zipfile
 import zlib
 from typing import Any
@@ -16,7 +17,8 @@ from weaklabel.storage.codec import decode, encode
 
 FORMAT = 1
 _MANIFEST = "weaklabel.json"
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, AttributeError, RuntimeError)
+_UNREADABLE = (zipfile.BadZipFile, zlib.error, pickle.UnpicklingError, EOFError, OSError)
+_INCONSISTENT = (LookupError, ValueError, TypeError, AttributeError, OverflowError, RuntimeError)
 
 
 class Saveable:
@@ -32,12 +34,12 @@ def save(value: Any, path: PathLike) -> None:
     code: list[str] = []
     root = encode(value, arrays, code)
     manifest = json.dumps({"format": FORMAT, "code": list(dict.fromkeys(code)), "root": root})
-    _check_size(path, len(manifest), len(manifest) + sum(array.nbytes for array in arrays))
     with atomic_path(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_MANIFEST), manifest, zipfile.ZIP_DEFLATED, compresslevel=1)
         for number, array in enumerate(arrays):
             with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
                 npy.write_array(member, array, allow_pickle=False)
+        _check_size(archive, path)
 
 
 def load(path: PathLike, *, trust_code: bool = False) -> Any:
@@ -50,20 +52,21 @@ def load(path: PathLike, *, trust_code: bool = False) -> Any:
         try:
             with zipfile.ZipFile(file) as archive:
                 manifest = _read_manifest(archive, path, trust_code)
-                return decode(manifest["root"], lambda number: _read_array(archive, number), trust_code)
+                # Each array is handed out once, or naming it again and again would get round the size limit.
+                unread = {info.filename: info for info in archive.infolist()}
+                return decode(manifest["root"], lambda at: _read_array(archive, unread.pop(f"{at}.npy")), trust_code)
         except WeaklabelError:
             raise
         except ImportError as error:
             raise WeaklabelError(f"{path} holds code that needs a missing module: {error}.") from error
-        except (*_DAMAGE, OSError) as error:
+        except (*_UNREADABLE, *_INCONSISTENT) as error:
             raise WeaklabelError(f"{path} is damaged or is not a weaklabel file ({error}).") from error
 
 
 def _read_manifest(archive: zipfile.ZipFile, path: PathLike, trust_code: bool) -> dict[str, Any]:
-    size = archive.getinfo(_MANIFEST).file_size
-    _check_size(path, size, sum(member.file_size for member in archive.infolist()))
+    _check_size(archive, path)
     with archive.open(_MANIFEST) as member:
-        manifest = json.loads(member.read(size))
+        manifest = json.loads(member.read(archive.getinfo(_MANIFEST).file_size))
     if manifest["format"] > FORMAT:
         raise WeaklabelError(
             f"{path} has format {manifest['format']}, newer than this version reads ({FORMAT}). Upgrade weaklabel."
@@ -76,8 +79,7 @@ def _read_manifest(archive: zipfile.ZipFile, path: PathLike, trust_code: bool) -
     return manifest
 
 
-def _read_array(archive: zipfile.ZipFile, number: int) -> np.ndarray:
-    info = archive.getinfo(f"{number}.npy")
+def _read_array(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> np.ndarray:
     with archive.open(info) as member:
         npy.read_magic(member)
         shape, _, dtype = npy.read_array_header_1_0(member)
@@ -88,10 +90,10 @@ def _read_array(archive: zipfile.ZipFile, number: int) -> np.ndarray:
         return npy.read_array(member, allow_pickle=False)
 
 
-def _check_size(path: PathLike, manifest: int, total: int) -> None:
+def _check_size(archive: zipfile.ZipFile, path: PathLike) -> None:
     for part, size, limit in (
-        ("manifest", manifest, limits.MAX_MANIFEST_BYTES),
-        ("", total, limits.MAX_UNPACKED_BYTES),
+        ("manifest", archive.getinfo(_MANIFEST).file_size, limits.MAX_MANIFEST_BYTES),
+        ("", sum(member.file_size for member in archive.infolist()), limits.MAX_UNPACKED_BYTES),
     ):
         if size > limit:
             what = f"The {part} of {path}" if part else str(path)

@@ -20,7 +20,7 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
         raise WeaklabelError(f"Cannot write {path}: the folder {target.parent} does not exist.")
     if target.exists() and not target.is_file():
         raise WeaklabelError(f"Cannot write {path}: it is a folder or a device, not a file.")
-    scratch = target.with_name(f".{target.stem}.{secrets.token_hex(4)}.partial{target.suffix}")
+    scratch = target.with_name(f".{target.stem[:32]}.{secrets.token_hex(4)}.partial{target.suffix}")
     try:
         yield scratch
         with scratch.open("rb+") as file:

@@ -28,6 +28,9 @@ def stored(tag: str) -> Callable[[Class], Class]:
     """
 
     def register(cls: Class) -> Class:
+        # Compared by name, since reloading a module makes its classes anew.
+        if tag != "text_encoder" and repr(_CLASS_OF_TAG.get(tag, cls)) != repr(cls):
+            raise TypeError(f"The tag {tag!r} already belongs to {_CLASS_OF_TAG[tag]}.")
         _CLASS_OF_TAG[tag], _TAG_OF_CLASS[cls] = cls, tag
         return cls
 
@@ -44,7 +47,9 @@ def encode(value: Any, arrays: list[np.ndarray], code: list[str]) -> Any:
     if value is None or kind in (bool, int, float, str):
         return value
     if isinstance(value, np.generic):
-        return encode(value.item(), arrays, code)
+        if value.dtype.kind in "biuU" or kind in (np.float16, np.float32, np.float64):
+            return value.item()
+        return {"scalar": encode(np.asarray(value), arrays, code)}
     if kind is list:
         return each(value)
     if kind in (tuple, range):
@@ -96,10 +101,14 @@ def decode(node: Any, array: Callable[[int], np.ndarray], trust_code: bool) -> A
             return np.fromiter(each(items), object, len(items)).reshape(shape)
         case {"array": number}:
             return array(number)
+        case {"scalar": item}:
+            return decode(item, array, trust_code)[()]
         case {"csr": parts, "shape": shape}:
             matrix = sparse.csr_array(tuple(each(parts)), shape=tuple(shape))
             matrix.check_format()
             return matrix
+        case {"object": str(tag)} if tag not in _CLASS_OF_TAG:
+            raise WeaklabelError(f"The file holds a {tag!r}, which this version does not know. Upgrade weaklabel.")
         case {"object": tag, "state": state}:
             instance: Any = object.__new__(_CLASS_OF_TAG[tag])
             vars(instance).update(zip(state, each(state.values()), strict=True))
