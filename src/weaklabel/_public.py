@@ -1,5 +1,6 @@
 """Every public name. Importing them also registers each class that a saved file may hold."""
 
+from weaklabel.cluster.frames import label_dask
 from weaklabel.end_models.logistic import LogisticModel
 from weaklabel.end_models.neural.cnn import CNNModel
 from weaklabel.end_models.neural.custom import TorchModel
@@ -13,6 +14,7 @@ from weaklabel.label_models.majority import MajorityVote
 from weaklabel.label_models.paper.covariance import CovarianceModel, IncrementalCovarianceModel
 from weaklabel.label_models.paper.data_programming import AugmentedDataProgramming, DataProgramming
 from weaklabel.label_models.structure import learn_dependencies
+from weaklabel.pipeline.estimator import Pipeline
 from weaklabel.socratic.classifier import SocraticClassifier
 from weaklabel.sources.huggingface import HuggingFaceSource, ZeroShotSource
 from weaklabel.sources.spans import PairLookup, SpanRule
@@ -34,6 +36,7 @@ __all__ = [
     "LogisticModel",
     "MajorityVote",
     "PairLookup",
+    "Pipeline",
     "SocraticClassifier",
     "SpanFeatures",
     "SpanRule",
@@ -44,6 +47,7 @@ __all__ = [
     "WeaklabelError",
     "WeaklabelWarning",
     "ZeroShotSource",
+    "label_dask",
     "learn_dependencies",
     "load",
 ]

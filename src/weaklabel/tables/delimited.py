@@ -16,20 +16,15 @@ import pyarrow.compute as pc
 
 from weaklabel import limits
 from weaklabel.errors import WeaklabelError
-from weaklabel.tables.grid import HEAD_ROWS, find_header, table_in
+from weaklabel.tables.grid import HEAD_ROWS, Note, find_header, table_in
 from weaklabel.tables.lines import read_lines
 from weaklabel.tables.values import as_text, in_chunks
 
-_RAGGED = (
-    "Put double quotes around a cell that holds the separator or a line break, and remove lines that are no part of "
-    "the table."
-)
 
-
-def read_delimited(path: Path, encoding: str, usual: str) -> Iterator[pa.Table]:
+def read_delimited(path: Path, encoding: str, usual: str, note: Note) -> Iterator[pa.Table]:
     """``usual`` is the separator that the file's name suggests. It wins a tie."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_BYTES))
-    names, rows = table_in(_records(path, encoding, _dialect(path, encoding, usual)), path, _RAGGED)
+    names, rows = table_in(_records(path, encoding, _dialect(path, encoding, usual)), path, note)
     for chunk in in_chunks(rows, lambda row: len("".join(row)) + 32 * len(row)):
         yield pa.table([pa.array(list(map(itemgetter(at), chunk)), pa.string()) for at in range(len(names))], names)
 

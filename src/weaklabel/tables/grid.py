@@ -1,16 +1,16 @@
 """Find the table in a grid of cells that a person laid out: titles above it, empty rows in it, blank edges."""
 
 import re
-import warnings
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from weaklabel.errors import WeaklabelError, WeaklabelWarning
+from weaklabel.errors import WeaklabelError
 
 Row = Sequence[Any]
+Note = Callable[[str], None]  # told of whatever is left out
 HEAD_ROWS = 200
 
 
@@ -38,7 +38,7 @@ def find_header(head: Sequence[Row]) -> int | None:
     return first if one_word or any(len(filled[at]) > 1 for at in adjoining) else header
 
 
-def table_in(rows: Iterator[tuple[int, Row]], path: Path, remedy: str) -> tuple[list[str], Iterator[Row]]:
+def table_in(rows: Iterator[tuple[int, Row]], path: Path, note: Note) -> tuple[list[str], Iterator[Row]]:
     """The column names and the data rows of a grid whose rows come with their line numbers."""
     head = list(islice(rows, HEAD_ROWS))
     at = find_header([row for _, row in head])
@@ -46,14 +46,14 @@ def table_in(rows: Iterator[tuple[int, Row]], path: Path, remedy: str) -> tuple[
         raise WeaklabelError(f"{path} is empty: it has no header in its first {HEAD_ROWS} lines.")
     line, header = head[at]
     if titles := [row[cells[0]] for _, row in head[:at] if (cells := _filled(row))]:
-        _warn(f"{path}: line {line} was taken as the header, and the title above it ({titles[0]!r:.60}) left out.")
+        note(f"{path}: line {line} was taken as the header, and the title above it ({titles[0]!r:.60}) left out.")
     width = 1 + max(cells[-1] for _, row in head[at:] if (cells := _filled(row[: len(header)])))
     names = ["" if cell is None else str(cell) for cell in header[:width]]
     names = [name if name.strip() or not column else f"column_{column + 1}" for column, name in enumerate(names)]
-    return names, _data_rows(chain(head[at + 1 :], rows), width, line, path, remedy)
+    return names, _data_rows(chain(head[at + 1 :], rows), width, line, path, note)
 
 
-def _data_rows(rows: Iterator[tuple[int, Row]], width: int, header: int, path: Path, remedy: str) -> Iterator[Row]:
+def _data_rows(rows: Iterator[tuple[int, Row]], width: int, header: int, path: Path, note: Note) -> Iterator[Row]:
     skipped = pending = 0
     for line, row in rows:
         # The first test settles nearly every row. In a lone column, an empty text is a row like any other.
@@ -65,14 +65,11 @@ def _data_rows(rows: Iterator[tuple[int, Row]], width: int, header: int, path: P
                 found = len(row) if len(row) < width else _filled(row)[-1] + 1
                 raise WeaklabelError(
                     f"{path}, line {line}: the number of cells is {found}, but the header on line {header} "
-                    f"has {width}. {remedy}"
+                    f"has {width}. Name every column, put double quotes around a cell that holds the separator or a "
+                    "line break, and remove lines that are no part of the table."
                 )
             row = row[:width]
         skipped, pending = skipped + pending, 0
         yield row
     if skipped:
-        _warn(f"{path}: empty rows were left out ({skipped:,}).")
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, WeaklabelWarning, stacklevel=2)
+        note(f"{path}: empty rows were left out ({skipped:,}).")

@@ -15,9 +15,9 @@ from typing import Any
 import pyarrow as pa
 
 from weaklabel import limits
-from weaklabel.errors import WeaklabelError, WeaklabelWarning, listing
+from weaklabel.errors import WeaklabelError, listing
 from weaklabel.tables.columns import check_names, find_name
-from weaklabel.tables.grid import table_in
+from weaklabel.tables.grid import Note, table_in
 from weaklabel.tables.values import as_text, typed_table
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS, _MOST_DIGITS = 1_048_576, 16_384, 32_767, 15
@@ -31,27 +31,27 @@ class _Formula(str):
     """The text of a formula, until its saved result is known."""
 
 
-def read_workbook(path: Path, sheet: str | None) -> Iterator[pa.Table]:
+def read_workbook(path: Path, sheet: str | None, note: Note) -> Iterator[pa.Table]:
     try:
-        grid = _grid(path, sheet, results=False)
+        grid = _grid(path, sheet, note, results=False)
         if any(isinstance(cell, _Formula) for row in grid for cell in row):
             # A script that writes text starting with = makes a formula that has no result. Its text is the value.
             grid = [
                 [str(cell) if isinstance(cell, _Formula) and result is None else result for cell, result in pairs]
-                for pairs in map(zip, grid, _grid(path, sheet, results=True))
+                for pairs in map(zip, grid, _grid(path, sheet, lambda _: None, results=True))
             ]
     except WeaklabelError:
         raise
     except _DAMAGE as error:
         raise WeaklabelError(f"{path} is damaged, has a password or is not an .xlsx workbook ({error}).") from error
     width = max(map(len, grid), default=0)
-    names, rows = table_in(enumerate((row + [None] * (width - len(row)) for row in grid), 1), path, "Name the column.")
+    names, rows = table_in(enumerate((row + [None] * (width - len(row)) for row in grid), 1), path, note)
     check_names(names, path)
     if columns := dict(zip(names, zip(*rows, strict=True), strict=False)):
         yield typed_table(columns)
 
 
-def _grid(path: Path, sheet: str | None, results: bool) -> list[list[Any]]:
+def _grid(path: Path, sheet: str | None, note: Note, results: bool) -> list[list[Any]]:
     from openpyxl import load_workbook
 
     with path.open("rb") as file, warnings.catch_warnings():
@@ -63,8 +63,7 @@ def _grid(path: Path, sheet: str | None, results: bool) -> list[list[Any]]:
             titles = [page.title for page in book.worksheets if page.sheet_state == "visible"]
             page = book[titles[0] if sheet is None else find_name(sheet, book.sheetnames, f"{path} has no sheet")]
             if sheet is None and len(titles) > 1:
-                note = f"{path}: only the sheet {titles[0]!r} was read. --sheet picks from {listing(titles[1:])}."
-                warnings.warn(note, WeaklabelWarning, stacklevel=2)
+                note(f"{path}: only the sheet {titles[0]!r} was read. --sheet picks from {listing(titles[1:])}.")
             page.reset_dimensions()  # some programs state too few rows, and openpyxl would stop there
             return [[_value(cell) for cell in row] for row in page.iter_rows()]
 

@@ -1,0 +1,55 @@
+"""``weaklabel label``"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from weaklabel.cli import options
+from weaklabel.cli.failures import collected_warnings
+from weaklabel.cli.options import OnError, split_names
+
+
+def label(
+    data: options.Data,
+    out: options.Out,
+    rules: Annotated[Path | None, Option(metavar="FILE", help="The sources, as TOML or Python.")] = None,
+    votes: Annotated[str | None, Option(metavar="COLUMNS", help="Columns of votes, as in a,b or 'lf_*'.")] = None,
+    triples: options.Triples = None,
+    classes: Annotated[
+        str | None, Option(metavar="NAMES", help="The classes, as in ham,spam. [default: the rules', or those voted]")
+    ] = None,
+    gold: Annotated[str | None, Option(metavar="COLUMN", help="A column with the true class of some rows.")] = None,
+    model: Annotated[Path | None, Option(metavar="FILE", help="Save the pipeline here, for predict.")] = None,
+    report: Annotated[Path | None, Option(metavar="FILE", help="Write an HTML report here.")] = None,
+    features: Annotated[
+        str | None, Option(metavar="COLUMNS", help="What the classifier learns from; '' for no classifier.")
+    ] = None,
+    metric: Annotated[
+        str, Option(metavar="NAME", help="What to maximise: accuracy, f1, macro_f1, balanced_accuracy or log_loss.")
+    ] = "auto",
+    sample_size: Annotated[int, Option(metavar="N", min=1, help="The most rows the classifier trains on.")] = 100_000,
+    cache: options.Cache = None,
+    on_error: options.SourceErrors = OnError.RAISE,
+    n_jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+    prefix: options.Prefix = "",
+    encoding: options.Encoding = "utf-8",
+    sheet: options.Sheet = None,
+    quiet: options.Quiet = False,
+) -> None:
+    """Label every row of a table, and train a classifier.
+
+    The votes come from --rules, --votes or both, or from --triples.
+    """
+    from weaklabel.cli.labelling import Models, Voters, label_files
+    from weaklabel.cli.runs import Run
+    from weaklabel.cli.summary import print_label_summary
+    from weaklabel.pipeline.voting import SourceOptions
+
+    voters = Voters(rules, split_names(votes), split_names(triples), split_names(classes), gold)
+    models = Models(split_names(features), metric, sample_size, model, report)
+    run = Run(data, encoding, sheet, out, prefix, scheduler, SourceOptions(n_jobs, cache, on_error.value), quiet)
+    with collected_warnings() as notes:
+        outcome = label_files(run, voters, models)
+    print_label_summary(outcome, notes, quiet)

@@ -1,0 +1,159 @@
+"""The whole job as one estimator, which saves to one file."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+
+from weaklabel.errors import WeaklabelError
+from weaklabel.pipeline.feature_columns import chosen_columns
+from weaklabel.pipeline.fitting import Fit, fit_models
+from weaklabel.pipeline.frames import Table, as_table, column_names
+from weaklabel.pipeline.labeller import Labeller
+from weaklabel.pipeline.sampling import draw_sample
+from weaklabel.pipeline.voting import SourceOptions, Voted, apply_sources, given_votes
+from weaklabel.pipeline.workers import Partitions, Progress, Workers
+from weaklabel.socratic.classifier import SocraticClassifier
+from weaklabel.sources.base import check_count
+from weaklabel.sources.source_set import SourceSet
+from weaklabel.storage.archive import Saveable
+from weaklabel.storage.atomic import PathLike
+from weaklabel.storage.codec import stored
+
+OnError = Literal["raise", "abstain"]
+
+
+@stored("pipeline")
+class Pipeline(Saveable, BaseEstimator):
+    """Applies sources to a table, fits a label model and a classifier, and saves them all in one file.
+
+    ``sources`` may be None if ``votes`` are passed to each method instead.
+    ``feature_columns`` reach the classifier as a data frame, or one name as a plain column; ``[]`` fits no classifier.
+    ``classifier`` is an unfitted ``SocraticClassifier`` with your choice of end model, label model or metric.
+    The classifier trains on at most ``sample_size`` rows; the label model uses every row.
+
+    Fitted, it has ``classes_``, ``feature_columns_``, ``label_model_`` and ``classifier_``, which may be None.
+    """
+
+    def __init__(
+        self,
+        sources: SourceSet | None = None,
+        *,
+        feature_columns: Sequence[str] | str | None = None,
+        classifier: SocraticClassifier | None = None,
+        sample_size: int = 100_000,
+        random_state: int = 0,
+    ) -> None:
+        self.sources = sources
+        self.feature_columns = feature_columns
+        self.classifier = classifier
+        self.sample_size = sample_size
+        self.random_state = random_state
+
+    def fit(
+        self,
+        table: Any,
+        *,
+        gold: str | None = None,
+        votes: Any = None,
+        n_jobs: int | None = None,
+        cache: PathLike | None = None,
+        on_error: OnError = "raise",
+    ) -> Self:
+        """Learn from a table. ``gold`` names a partly filled column; the other options are ``SourceSet.apply``'s."""
+        options = SourceOptions(n_jobs, cache, on_error)
+        self._fit(self._vote(_whole(as_table(table)), gold, votes, options, Progress()), gold, Progress())
+        return self
+
+    def fit_label(
+        self,
+        table: Any,
+        *,
+        gold: str | None = None,
+        votes: Any = None,
+        n_jobs: int | None = None,
+        cache: PathLike | None = None,
+        on_error: OnError = "raise",
+    ) -> pd.DataFrame:
+        """``fit``, and return each row's ``weak_label``, ``p_<class>`` and ``has_votes``. Gold rows keep their gold."""
+        table = as_table(table)
+        voted = self._vote(_whole(table), gold, votes, SourceOptions(n_jobs, cache, on_error), Progress())
+        fit = self._fit(voted, gold, Progress())
+        return self._labeller.frame(table, voted.ballots[0], fit.proba[0])
+
+    def label(
+        self,
+        table: Any,
+        *,
+        votes: Any = None,
+        n_jobs: int | None = None,
+        cache: PathLike | None = None,
+        on_error: OnError = "raise",
+    ) -> pd.DataFrame:
+        """The same columns for new rows, from their votes and the classifier together."""
+        labeller, table = self._labeller, as_table(table)
+        voted = self._vote(_whole(table), None, votes, SourceOptions(n_jobs, cache, on_error), Progress())
+        return labeller.frame(table, voted.ballots[0])
+
+    def predict_proba(self, table: Any) -> np.ndarray:
+        """Class probabilities from the classifier alone, or from the sources if there is no classifier."""
+        labeller, table = self._labeller, as_table(table)
+        if labeller.classifier is not None:
+            return labeller.proba(table, None)
+        return labeller.proba(table, self._vote(_whole(table), None, None, SourceOptions(), Progress()).ballots[0])
+
+    def predict(self, table: Any) -> np.ndarray:
+        return self.classes_[self.predict_proba(table).argmax(axis=1)]
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self.label_model_.classes_
+
+    @property
+    def label_model_(self) -> Any:
+        return self._labeller.label_model
+
+    @property
+    def classifier_(self) -> Any:
+        return self._labeller.classifier
+
+    @property
+    def _labeller(self) -> Labeller:
+        if not hasattr(self, "feature_columns_"):
+            raise NotFittedError("This Pipeline is not fitted yet. Call fit first.")
+        return Labeller(self._model, self.feature_columns_, isinstance(self.feature_columns, str))
+
+    def _features(self, table: Any) -> Any:
+        """The ``X`` that ``classifier_`` takes."""
+        return self._labeller.features(as_table(table))
+
+    def _vote(
+        self, partitions: Partitions, gold: str | None, votes: Any, options: SourceOptions, progress: Progress
+    ) -> Voted:
+        if votes is not None:
+            classes = getattr(self.sources or self.classifier, "classes", None)
+            return given_votes(votes, classes, partitions, gold)
+        if self.sources is None:
+            raise WeaklabelError("This pipeline has no sources, so it needs votes: pass votes=, or --triples.")
+        if not isinstance(self.sources, SourceSet):
+            raise WeaklabelError(
+                f"sources must be a SourceSet, as from load_rules(path); got {type(self.sources).__name__}."
+            )
+        return apply_sources(self.sources, partitions, gold, options, progress)
+
+    def _fit(self, voted: Voted, gold: str | None, progress: Progress) -> Fit:
+        if not voted.covered:
+            raise WeaklabelError("There are no votes at all: every source abstains on every row.")
+        sample = draw_sample(voted, check_count(self.sample_size, "sample_size"), self.random_state)
+        columns = chosen_columns(self.feature_columns, sample.table, sample.votes.classes, self.sources, gold)
+        template = SocraticClassifier(random_state=self.random_state) if self.classifier is None else self.classifier
+        fit = fit_models(Labeller(template, columns, isinstance(self.feature_columns, str)), voted, sample, progress)
+        self._model, self.feature_columns_ = fit.model, columns
+        return fit
+
+
+def _whole(table: Table) -> Partitions:
+    return Partitions(Workers(), [table], [len(table)], column_names(table))

@@ -1,0 +1,90 @@
+"""Tables that already hold votes: a column for each source, or a row for each vote."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from weaklabel import limits
+from weaklabel.errors import WeaklabelError, listing
+from weaklabel.pipeline.frames import Table, select
+from weaklabel.pipeline.workers import Partitions
+from weaklabel.tables.columns import find_name, matching
+from weaklabel.tables.values import as_text
+from weaklabel.votes.classes import ClassCoder, Classes, infer_classes
+from weaklabel.votes.container import Votes
+
+
+def expand_names(patterns: Sequence[str], columns: Sequence[str]) -> list[str]:
+    """The columns that names and patterns such as ``lf_*`` stand for."""
+    found: list[str] = []
+    for pattern in patterns:
+        alike = [name for name in columns if fnmatchcase(name.strip().casefold(), pattern.strip().casefold())]
+        found += alike if alike and not matching(pattern, columns) else [find_name(pattern, columns)]
+    return list(dict.fromkeys(found))
+
+
+def classes_in(partitions: Partitions, columns: Sequence[str]) -> Classes:
+    """The distinct votes in these columns."""
+    parts = partitions.workers.gather(partial(_distinct, columns), partitions.tables)
+    return infer_classes(pd.Series([value for part in parts for value in part], dtype=object))
+
+
+def _distinct(columns: Sequence[str], table: Table) -> list[Any]:
+    found = {name: column.dropna().unique().tolist() for name, column in select(table, columns).items()}
+    if crowded := [name for name, values in found.items() if len(values) > 4 * limits.MAX_CLASSES]:
+        raise WeaklabelError(f"{listing(crowded)} cannot hold votes: there are thousands of different values.")
+    return list(dict.fromkeys(value for values in found.values() for value in values))
+
+
+def group_triples(
+    table: pa.Table, names: Sequence[str], classes: Classes | None, gold: str | None
+) -> tuple[pa.Table, Votes]:
+    """One row per item, in order of first appearance, and the items' votes.
+
+    An item keeps the columns that are the same on all of its rows. Its gold may stand on any one of them.
+    """
+    found = [find_name(name, table.column_names) for name in names]
+    if len(set(found)) != 3:
+        raise WeaklabelError(f"--triples takes three columns, as in item,worker,answer; got {listing(names)}.")
+    item, source = (_identifiers(table[name]) for name in found[:2])
+    votes = Votes.from_triples(pd.DataFrame({0: item, 1: source, 2: select(table, found[2:]).iloc[:, 0]}), classes)
+    groups = pd.factorize(item)[0]
+    first = np.unique(groups, return_index=True)[1]
+    gold = None if gold is None else find_name(gold, table.column_names, "There is no gold column")
+    kept = [
+        name
+        for name in table.column_names
+        if name in (found[0], gold) or (name not in found and _is_constant(table[name], first[groups]))
+    ]
+    items = table.select(kept).take(first).replace_schema_metadata()
+    if gold is not None:
+        rows = _gold_rows(select(table, [gold])[gold], votes, groups, first)
+        items = items.set_column(kept.index(gold), table.schema.field(gold), table[gold].take(rows))
+    return items, votes
+
+
+def _identifiers(column: pa.ChunkedArray) -> pd.Series:
+    texts = pc.utf8_trim_whitespace(as_text(column))
+    return pc.if_else(pc.equal(texts, ""), None, texts).to_pandas()
+
+
+def _is_constant(column: pa.ChunkedArray, first_of_group: np.ndarray) -> bool:
+    texts = as_text(column).fill_null("")
+    return pc.all(pc.equal(texts, texts.take(first_of_group))).as_py()
+
+
+def _gold_rows(gold: pd.Series, votes: Votes, groups: np.ndarray, first: np.ndarray) -> np.ndarray:
+    """For each item, a row that holds its gold if any does."""
+    codes = ClassCoder(votes.classes).encode(gold, lambda row: f"Column {gold.name!r}, row {row}")
+    known, rows = np.flatnonzero(codes >= 0), first.copy()
+    rows[groups[known][::-1]] = known[::-1]
+    if len(clashes := known[codes[known] != codes[rows[groups[known]]]]):
+        item = np.asarray(votes.row_ids)[groups[clashes[0]]]
+        raise WeaklabelError(f"Column {gold.name!r} gives the item {item!r} two different gold labels. Keep one.")
+    return rows

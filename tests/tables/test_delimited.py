@@ -1,0 +1,153 @@
+import csv
+import warnings
+
+import pyarrow as pa
+import pytest
+from capped import with_spare_memory
+from hypothesis import given
+from hypothesis import strategies as st
+
+from weaklabel import limits
+from weaklabel.errors import WeaklabelError, WeaklabelWarning
+from weaklabel.tables import values
+from weaklabel.tables.files import read_chunks, read_table, write_table
+
+CLEAN = 'id,text,gold\n007,"hello, you",ham\n008,NA,\n009,"say ""hi""; 1.50",spam\n'
+COLUMNS = {"id": ["007", "008", "009"], "text": ["hello, you", "NA", 'say "hi"; 1.50'], "gold": ["ham", "", "spam"]}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="table.csv", **options):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_table([path], **options).to_pydict()
+
+    return read
+
+
+SAME = {
+    "clean": CLEAN,
+    "byte-order mark": "\ufeff" + CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "mixed line ends": CLEAN.replace("\n", "\r\n", 2),
+    "no final line end": CLEAN.rstrip(),
+    "blank lines around": "\n\n" + CLEAN + "\n\n",
+    "bare separators below": CLEAN + ",,\n,,\n",
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "trailing separator in the header only": CLEAN.replace("\n", ",\n", 1),
+    "semicolons": 'id;text;gold\n007;hello, you;ham\n008;NA;\n009;"say ""hi""; 1.50";spam\n',
+    "tabs": 'id\ttext\tgold\n007\thello, you\tham\n008\tNA\t\n009\t"say ""hi""; 1.50"\tspam\n',
+    "pipes": 'id|text|gold\n007|hello, you|ham\n008|NA|\n009|say "hi"; 1.50|spam\n',
+    "spaces after separators": 'id, text, gold\n007, "hello, you", ham\n008, NA, \n009, "say ""hi""; 1.50", spam\n',
+}
+SAME_WITH_A_WARNING = {
+    "title": ("Monthly report\n\n" + CLEAN, "line 3 was taken as the header"),
+    "title of one word": ("Report\n\n" + CLEAN, "'Report'"),
+    "padded title": ("Report,,\n,,\n" + CLEAN, "'Report'"),
+    "adjoining title": ("Monthly report\n" + CLEAN, "line 2 was taken as the header"),
+    "export details": ("Exported,2024-01-01\nBy,script\n\n" + CLEAN, "line 4 was taken as the header"),
+    "separator line": ("sep=,\n" + CLEAN, "'sep='"),
+    "empty rows": (CLEAN.replace("008", "\n  \n,,\n008"), r"empty rows were left out \(3\)"),
+}
+
+
+@pytest.mark.parametrize("content", SAME.values(), ids=SAME)
+def test_ways_of_saving_give_the_clean_result(read, content):
+    with warnings.catch_warnings(action="error"):
+        assert read(content) == COLUMNS
+
+
+@pytest.mark.parametrize(("content", "note"), SAME_WITH_A_WARNING.values(), ids=SAME_WITH_A_WARNING)
+def test_lines_that_are_left_out_are_reported(read, content, note):
+    with pytest.warns(WeaklabelWarning, match=note):
+        assert read(content) == COLUMNS
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("id,text\n1,a\n2,b,c\n3,d\n", "line 3: the number of cells is 3, but the header on line 1 has 2"),
+        ("id,text\n1,a\n2,b,c\n3,d,e\n4,f,g\n", "line 3: the number of cells is 3"),
+        ("id,text\n1,a,b\n2,c,d\n", "line 2: the number of cells is 3"),
+        ("id,text,gold\n1,a\n2,b\n3,c,ham\n", "line 2: the number of cells is 2"),
+        ("text\na, b\nc, d\n", "line 2: the number of cells is 2"),
+        ('id,text\n1,"a\nb"\n2\n', "line 4: the number of cells is 1"),
+        ("id,text\n" + "1,a\n" * 500 + "2,b,c\n", "line 502"),
+        ('id,text\n1,"open\n2,b\n3,c\n', "line 2: a cell opens with a double quote"),
+        ('id,text\n1,"open\n2,b\n3,"c"\n', "line 2: a cell opens with a double quote"),
+        ("id,text,id\n1,a,2\n", "more than one column named 'id'"),
+        ("", "is empty"),
+        ("id,text\n", "no rows of data"),
+    ],
+)
+def test_a_file_that_cannot_be_read_whole_is_refused(read, content, message):
+    with pytest.raises(WeaklabelError, match=message):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    ("content", "columns"),
+    [
+        ("text\na; b\nc; d\n", {"text": ["a; b", "c; d"]}),
+        ('text\n"a, b"\n""\nc\n', {"text": ["a, b", "", "c"]}),
+        ("id,text\n#1,'a'\n2,\\n\n", {"id": ["#1", "2"], "text": ["'a'", "\\n"]}),
+        (",text\n0,a\n1,b\n", {"": ["0", "1"], "text": ["a", "b"]}),
+        ("id,,text\n0,x,a\n", {"id": ["0"], "column_2": ["x"], "text": ["a"]}),
+        ("id,text\n1, a \n", {"id": ["1"], "text": [" a "]}),
+        ("id,text\n,a\n", {"id": [""], "text": ["a"]}),
+        ('id\ttext\n1\t"a" b\n2\t"c\n3\td\n', {"id": ["1", "2", "3"], "text": ['"a" b', '"c', "d"]}),
+    ],
+)
+def test_data_is_never_taken_for_layout(read, content, columns):
+    assert read(content) == columns
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le", "utf-16-be"])
+def test_another_encoding_is_an_option_that_the_error_names(read, encoding):
+    content = "id,text\n1,café\n".encode(encoding)
+    with pytest.raises(WeaklabelError, match="--encoding"):
+        read(content)
+    assert read(content, encoding=encoding) == {"id": ["1"], "text": ["café"]}
+
+
+def test_an_unknown_encoding_is_named(read):
+    with pytest.raises(WeaklabelError, match="no encoding named 'latin-99'"):
+        read(CLEAN, encoding="latin-99")
+
+
+@pytest.mark.parametrize("name", ["long.csv", "long.jsonl"])
+def test_an_endless_line_is_refused_without_reading_it(tmp_path, name):
+    path = tmp_path / name
+    with path.open("wb") as file:
+        file.write(b"text")
+        file.truncate(100 * limits.MAX_LINE_BYTES)
+    imports = "from pathlib import Path\nfrom weaklabel.tables.files import read_table"
+    result = with_spare_memory(200, imports, f"read_table([Path({str(path)!r})])")
+    assert "line 1 is longer than the limit of 16 MiB" in result.stderr
+
+
+def test_a_long_text_within_the_limit_is_read(read):
+    assert read("id,text\n1," + "a" * 1_000_000 + "\n")["text"] == ["a" * 1_000_000]
+
+
+def test_chunks_are_bounded_in_rows_and_in_bytes(tmp_path, monkeypatch):
+    monkeypatch.setattr(values, "CHUNK_ROWS", 4)
+    monkeypatch.setattr(values, "CHUNK_BYTES", 1000)
+    path = tmp_path / "table.csv"
+    path.write_text("text\n" + "a\n" * 8 + ("b" * 600 + "\n") * 3)
+    assert [len(chunk) for chunk in read_chunks(path)] == [4, 4, 2, 1]
+
+
+cells = st.text(st.sampled_from("a7 ,;|\t\"'\r\n\\#=é語\0"), max_size=6)
+
+
+@given(st.lists(st.tuples(cells, cells), min_size=1, max_size=8), st.sampled_from([",", "\t"]))
+def test_any_text_survives_and_the_standard_reader_agrees(tmp_path_factory, texts, separator):
+    path = tmp_path_factory.mktemp("round") / ("table.csv" if separator == "," else "table.tsv")
+    rows = [{"id": str(number), "a": a, "b": b} for number, (a, b) in enumerate(texts)]
+    write_table([pa.Table.from_pylist(rows)], path)
+    with path.open(newline="", encoding="utf-8") as file:
+        assert list(csv.DictReader(file, delimiter=separator)) == rows
+    assert read_table([path]).to_pylist() == rows
