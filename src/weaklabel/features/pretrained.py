@@ -89,7 +89,7 @@ class _Encoder(Saveable, TransformerMixin, BaseEstimator, ABC):
         return tags
 
 
-@stored("text_encoder")
+@stored("pretrained_text")
 class TextEncoder(_Encoder):
     """Texts as the mean of a frozen model's last layer over their tokens.
 
@@ -117,7 +117,7 @@ class TextEncoder(_Encoder):
         return (network(**batch).last_hidden_state * mask).sum(1) / mask.sum(1).clamp(min=1)
 
 
-@stored("image_encoder")
+@stored("pretrained_image")
 class ImageEncoder(_Encoder):
     """Images (paths, Pillow images or arrays) as a frozen model's pooled last layer. Options are ``TextEncoder``'s."""
 
