@@ -9,10 +9,12 @@ from weaklabel import __version__
 from weaklabel.cli.failures import reported
 from weaklabel.cli.label import label
 from weaklabel.cli.predict import predict
+from weaklabel.cli.stream import stream
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(label)
 app.command()(predict)
+app.command()(stream)
 
 
 def _show_version(asked: bool) -> None:

@@ -1,0 +1,154 @@
+"""Lines from a file, a growing file or a pipe, handed over in batches with a time limit."""
+
+import os
+import select
+import time
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from weaklabel import limits
+from weaklabel.errors import WeaklabelError
+from weaklabel.stream.marks import Mark, is_pipe
+
+_BLOCK = 2**18
+_MOST_BATCH_BYTES = 32 * 2**20
+_POLL_SECONDS = 0.05
+_REMEMBERED = 256  # bytes, read again to notice that a followed file was rewritten
+_EXCERPT = 1_000
+
+
+class LongLine(bytes):
+    """The start of a line over the limit. The rest was passed over, and ``end`` is the mark after it."""
+
+    end: Mark
+    finished: bool  # by a line break
+
+
+class Lines(NamedTuple):
+    lines: list[bytes]  # each with its line break, but for the input's last
+    mark: Mark  # after them
+    finished: bool  # whether the last has its line break
+
+
+def _is_finished(line: bytes) -> bool:
+    return line.finished if isinstance(line, LongLine) else line.endswith(b"\n")
+
+
+class LineReader:
+    def __init__(self, path: Path, start: Mark, *, follow: bool) -> None:
+        self.path, self.is_pipe = path, is_pipe(path)
+        self._follow = follow and not self.is_pipe
+        self._file = os.fdopen(os.dup(0), "rb", buffering=0) if str(path) == "-" else path.open("rb", buffering=0)
+        self._seen = b""
+        if not self.is_pipe:
+            self._file.seek(max(0, start.size - _REMEMBERED))
+            self._seen = self._file.read(min(start.size, _REMEMBERED))
+        self._taken = self._read = start
+        self._queue: deque[bytes] = deque()
+        self._queued_bytes = 0
+        self._partial = bytearray()
+        self._long: LongLine | None = None
+        self._ended = False
+        self.problem: WeaklabelError | None = None  # why the input ended early
+
+    def close(self) -> None:
+        self._file.close()
+
+    @property
+    def exhausted(self) -> bool:
+        return self._ended and not self._queue
+
+    def take(self, count: int, seconds: float, stopping: Callable[[], bool]) -> Lines:
+        """``count`` lines, or fewer at the end or after waiting ``seconds``. A line without its break comes alone."""
+        self._gather(count, time.monotonic() + seconds, stopping)
+        count = min(count, len(self._queue))
+        if count > 1 and not _is_finished(self._queue[count - 1]):
+            count -= 1
+        lines = [self._queue.popleft() for _ in range(count)]
+        self._queued_bytes -= sum(map(len, lines))
+        for line in lines if LongLine in map(type, lines) else [b"".join(lines)]:
+            self._taken = line.end if isinstance(line, LongLine) else self._taken.after(line)
+        return Lines(lines, self._taken, not lines or _is_finished(lines[-1]))
+
+    def _gather(self, count: int, deadline: float, stopping: Callable[[], bool]) -> None:
+        while len(self._queue) < count and self._queued_bytes < _MOST_BATCH_BYTES and not self._ended:
+            if self.is_pipe and stopping():
+                self._end()  # a pipe cannot be read again, so all that was read is handed over
+            elif self._fill():
+                if self.is_pipe and self._queue and time.monotonic() >= deadline:
+                    return
+            elif stopping() or (self._queue and time.monotonic() >= deadline):
+                return
+            else:
+                self._wait()
+                if not self._queue:
+                    return  # an idle caller may have a checkpoint to write
+
+    def _wait(self) -> None:
+        if self.is_pipe:
+            select.select([self._file], [], [], _POLL_SECONDS)
+        elif not self._ended:
+            time.sleep(_POLL_SECONDS)
+
+    def _fill(self) -> bool:
+        """Read what is there without waiting, and say whether anything was."""
+        if self.is_pipe and not select.select([self._file], [], [], 0)[0]:
+            return False
+        size = len(self._seen)
+        if self._follow and os.pread(self._file.fileno(), size, self._read.size - size) != self._seen:
+            return self._abandon("was cut short or rewritten")
+        replaced = self._follow and self._is_replaced()
+        if block := self._file.read(_BLOCK):
+            self._split(block)
+            self._seen = (self._seen + block[-_REMEMBERED:])[-_REMEMBERED:]
+        elif replaced:
+            return self._abandon("was removed or replaced")
+        elif not self._follow:
+            self._end()
+        return bool(block)
+
+    def _is_replaced(self) -> bool:
+        try:
+            return not os.path.samestat(self.path.stat(), os.fstat(self._file.fileno()))
+        except FileNotFoundError:
+            return True
+
+    def _abandon(self, what: str) -> bool:
+        self._ended = True
+        self.problem = WeaklabelError(
+            f"{self.path} {what} while it was followed, so it no longer matches the state. "
+            "To go on with its successor, run again with --new-files."
+        )
+        return False
+
+    def _split(self, block: bytes) -> None:
+        head, line_break, rest = block.partition(b"\n")
+        self._extend(head + line_break)
+        if line_break:
+            self._finish_line(finished=True)
+            *whole, tail = rest.split(b"\n")
+            self._queue.extend([line + b"\n" for line in whole])
+            self._queued_bytes += len(rest) - len(tail)
+            self._read = self._read.after(rest)
+            self._partial += tail
+
+    def _extend(self, piece: bytes) -> None:
+        self._read = self._read.after(piece)
+        if self._long is None:
+            self._partial += piece
+            if len(self._partial) - piece.endswith(b"\n") > limits.MAX_LINE_BYTES:
+                self._long = LongLine(self._partial[:_EXCERPT])
+
+    def _finish_line(self, finished: bool) -> None:
+        if self._long is not None:
+            self._long.end, self._long.finished = self._read, finished
+        if line := self._long or bytes(self._partial):
+            self._queue.append(line)
+            self._queued_bytes += len(line)
+        self._partial, self._long = bytearray(), None
+
+    def _end(self) -> None:
+        self._finish_line(finished=False)
+        self._ended = True

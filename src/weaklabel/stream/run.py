@@ -1,0 +1,153 @@
+"""The loop: read, label, write, learn and, about once a second, checkpoint."""
+
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from weaklabel.errors import WeaklabelError
+from weaklabel.label_models.drift import Alert
+from weaklabel.stream.labeller import Labeller
+from weaklabel.stream.marks import is_pipe
+from weaklabel.stream.opening import Settings, check_overwrites, check_paths, open_model, resume_files
+from weaklabel.stream.reader import LineReader, Lines
+from weaklabel.stream.records import LineFormat, Parsed
+from weaklabel.stream.state import Written, keep_pipeline, locked
+from weaklabel.stream.writers import FileWriter, PipeWriter
+
+_CHECKPOINT_SECONDS = 1.0
+_REJECTS_SHOWN = 3
+_ROWS_TO_MEET_EVERY_FIELD = 1_000
+
+
+class Stream:
+    """One run, as a context manager that holds the lock and the files. ``say`` gets each alert and warning."""
+
+    def __init__(self, settings: Settings, say: Callable[[str], None]) -> None:
+        self._settings, self._say = settings, say
+        self.labelled = self.rejected = 0  # in this run
+
+    def __enter__(self) -> "Stream":
+        settings = self._settings
+        check_paths(settings)
+        with ExitStack() as stack:
+            stack.enter_context(locked(settings.state))
+            check_overwrites(settings)
+            self.state, sources, pipeline = open_model(settings)
+            self._format = LineFormat(sources.classes, settings.prefix, settings.encoding)
+            self._labeller = Labeller(
+                self.state, sources, pipeline, settings.batch_size, settings.gold, settings.on_error, settings.cache
+            )
+            resume_files(settings, self.state)
+            self._alert(self._labeller.meet_sources())
+            self._reader = stack.enter_context(
+                closing(LineReader(settings.input, self.state.input, follow=settings.follow))
+            )
+            self._out = stack.enter_context(closing(_writer(settings.out, self.state.output)))
+            self._rejects = stack.enter_context(closing(_writer(settings.rejects, self.state.rejects)))
+            if settings.model and not self.state.labelled:
+                keep_pipeline(settings.state, settings.model)
+            self._checkpoint()
+            self._held = stack.pop_all()
+        self._line_breaks = 0 if self._reader.is_pipe else self.state.input_lines
+        self._provisional = 0  # rejects that the next run will read again
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._held.close()
+
+    def run(self, stopping: Callable[[], bool]) -> bool:
+        """Go on until the input ends or ``stopping()`` holds. Returns whether an input that has an end reached it."""
+        reader = self._reader
+        try:
+            while not reader.exhausted and (reader.is_pipe or not stopping()):
+                self._step(reader.take(self._labeller.room, self._settings.flush_after, stopping))
+                if self._unsaved and time.monotonic() - self._saved_at >= _CHECKPOINT_SECONDS:
+                    self._checkpoint()
+        except (BrokenPipeError, WeaklabelError):
+            self._checkpoint()  # a step changes the state only once its lines are written
+            raise
+        self._finish()
+        return reader.exhausted or self._settings.follow
+
+    def _step(self, batch: Lines) -> None:
+        if not batch.lines:
+            return
+        first_line, parsed = self._line_breaks + 1, self._format.parse(batch.lines)
+        result = self._labeller.label(parsed, first_line)
+        self._check_fields(parsed)
+        if parsed.rejected:
+            self._rejects.write(self._format.rejects(parsed, batch.lines, first_line))
+        if result:
+            self._out.write(self._format.labelled(parsed, result[0], result[1].votes.has_votes))
+            self._alert(self._labeller.remember(result[1]))
+        for at in sorted(parsed.rejected)[: max(0, _REJECTS_SHOWN - self.rejected)]:
+            self._say(f"Warning: Line {first_line + at:,} goes to {self._settings.rejects}. {parsed.rejected[at]}")
+        self._line_breaks += len(batch.lines) - (not batch.finished)
+        self.labelled += len(parsed.records)
+        self.rejected += len(parsed.rejected)
+        self._provisional += len(parsed.rejected)
+        self.state.labelled += len(parsed.records)
+        # A file's bad last line may still be being written, and a file with no good line is probably the wrong one.
+        if self._reader.is_pipe or result or (batch.finished and self.state.labelled):
+            self._advance(batch)
+
+    def _advance(self, batch: Lines) -> None:
+        state = self.state
+        if not self._reader.is_pipe:
+            state.input, state.input_lines = batch.mark, self._line_breaks
+        state.output, state.rejects = _moved(state.output, self._out), _moved(state.rejects, self._rejects)
+        state.rejected += self._provisional
+        self._provisional, self._unsaved = 0, True
+
+    def _check_fields(self, parsed: Parsed) -> None:
+        """A misspelt field would otherwise abstain for ever in silence."""
+        labeller = self._labeller
+        columns = labeller.sources.columns
+        is_blind = columns and set(columns) <= set(labeller.unseen) and not labeller.sources.reads_any_column
+        if is_blind and parsed.records and not (self.state.labelled or self._reader.is_pipe or self._settings.follow):
+            raise WeaklabelError(f"{self._settings.input}: {labeller.unseen_field(columns[0])}")
+        if self.labelled >= _ROWS_TO_MEET_EVERY_FIELD:
+            self._warn_of_unseen_fields()
+
+    def _warn_of_unseen_fields(self) -> None:
+        while self._labeller.unseen:
+            self._say(f"Warning: {self._labeller.unseen_field(self._labeller.unseen.pop())}")
+
+    def _alert(self, alerts: list[Alert]) -> None:
+        for alert in alerts:
+            self._say(f"Alert: {alert}")
+
+    def _checkpoint(self) -> None:
+        # The lines reach the disk before the checkpoint that counts them.
+        self._out.sync()
+        self._rejects.sync()
+        self.state.save(self._settings.state)
+        self._saved_at, self._unsaved = time.monotonic(), False
+
+    def _finish(self) -> None:
+        state, reader = self.state, self._reader
+        if reader.exhausted and not reader.problem:
+            self._out.trim()
+            self._rejects.trim()
+        state.output = _closed(state.output, self._out)
+        state.rejects = state.rejects if self._provisional else _closed(state.rejects, self._rejects)
+        self._checkpoint()
+        if self.labelled:
+            self._warn_of_unseen_fields()
+        if reader.problem:
+            raise reader.problem
+        if self._provisional and reader.exhausted and not state.labelled:
+            raise WeaklabelError(f"No line of {self._settings.input} could be labelled. See {self._settings.rejects}.")
+
+
+def _writer(path: Path, written: Written) -> PipeWriter:
+    return PipeWriter(path) if is_pipe(path) else FileWriter(path, written.mark)
+
+
+def _moved(written: Written, writer: PipeWriter) -> Written:
+    return written if writer.mark is None else Written(written.name, *writer.mark, written.beyond)
+
+
+def _closed(written: Written, writer: PipeWriter) -> Written:
+    return written._replace(beyond="foreign") if writer.ends_at_mark() else written
