@@ -16,7 +16,13 @@ from weaklabel.label_models.paper.data_programming import AugmentedDataProgrammi
 from weaklabel.label_models.structure import learn_dependencies
 from weaklabel.pipeline.estimator import Pipeline
 from weaklabel.socratic.classifier import SocraticClassifier
+from weaklabel.sources.base import Source
+from weaklabel.sources.functions import preprocessor, source
 from weaklabel.sources.huggingface import HuggingFaceSource, ZeroShotSource
+from weaklabel.sources.loading import load_rules
+from weaklabel.sources.models import ClassifierSource, ScoreSource
+from weaklabel.sources.rules import Rule, VoteColumn
+from weaklabel.sources.source_set import SourceSet
 from weaklabel.sources.spans import PairLookup, SpanRule
 from weaklabel.spans import Spans
 from weaklabel.storage.archive import load
@@ -25,6 +31,7 @@ from weaklabel.votes.container import Votes
 __all__ = [
     "AugmentedDataProgramming",
     "CNNModel",
+    "ClassifierSource",
     "CovarianceModel",
     "DataProgramming",
     "DefaultFeatures",
@@ -37,12 +44,17 @@ __all__ = [
     "MajorityVote",
     "PairLookup",
     "Pipeline",
+    "Rule",
+    "ScoreSource",
     "SocraticClassifier",
+    "Source",
+    "SourceSet",
     "SpanFeatures",
     "SpanRule",
     "Spans",
     "TextEncoder",
     "TorchModel",
+    "VoteColumn",
     "Votes",
     "WeaklabelError",
     "WeaklabelWarning",
@@ -50,4 +62,7 @@ __all__ = [
     "label_dask",
     "learn_dependencies",
     "load",
+    "load_rules",
+    "preprocessor",
+    "source",
 ]

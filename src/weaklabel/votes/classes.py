@@ -48,8 +48,8 @@ def infer_classes(values: Any) -> Classes:
     """The distinct votes among ``values``, sorted. Spellings that differ in case or outer spaces are one class."""
     names: dict[str, Any] = {}
     for value in pd.unique(pd.Series(values)):
-        if _key(value) not in ("", str(ABSTAIN)):
-            names.setdefault(_key(value), value.strip() if isinstance(value, str) else value)
+        if match_key(value) not in ("", str(ABSTAIN)):
+            names.setdefault(match_key(value), value.strip() if isinstance(value, str) else value)
     if not names:
         raise WeaklabelError("There are no votes at all: every source abstains on every row.")
     order = sorted(names, key=lambda key: (not key.isdecimal(), int(key) if key.isdecimal() else 0, key))
@@ -58,7 +58,7 @@ def infer_classes(values: Any) -> Classes:
     return check_classes(names[key] for key in order)
 
 
-def _key(value: Any) -> str:
+def match_key(value: Any) -> str:
     """The text by which a value is matched: "" when missing, and the same for 1, 1.0, "1" and "1.0"."""
     if value is None or value is pd.NA or value is pd.NaT or (isinstance(value, Real) and value != value):
         return ""
@@ -75,7 +75,7 @@ class ClassCoder:
 
     def __init__(self, classes: Classes) -> None:
         self.classes = classes
-        keys = [_key(name) for name in classes]
+        keys = [match_key(name) for name in classes]
         self._exact = {name: code for code, name in enumerate(classes) if isinstance(name, str)}
         self._codes = {"": ABSTAIN, str(ABSTAIN): ABSTAIN}
         if not any(key.isdecimal() for key in keys):
@@ -86,14 +86,14 @@ class ClassCoder:
         """The code of one value, or None if it is no class."""
         if isinstance(value, str) and value.strip() in self._exact:
             return self._exact[value.strip()]
-        return self._codes.get(_key(value))
+        return self._codes.get(match_key(value))
 
     def encode(self, values: Any, where: Callable[[int], str]) -> np.ndarray:
         """The codes of a column. ``where(i)`` starts the message about a bad value, as in "Source 'a', row 3"."""
         column = as_series(values)
         if column.dtype == object and pd.api.types.infer_dtype(column) not in ("string", "integer", "empty"):
             # Hashing would take False for 0 and True for 1.
-            positions, distinct = pd.factorize(column.map(lambda value: str(value) if _key(value) else ""))
+            positions, distinct = pd.factorize(column.map(lambda value: str(value) if match_key(value) else ""))
         else:
             positions, distinct = pd.factorize(column)
         codes = [self.code(value) for value in distinct]

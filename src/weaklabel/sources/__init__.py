@@ -1,0 +1,1 @@
+"""Rules, functions and models that vote on the rows of a table."""

@@ -1,0 +1,124 @@
+"""What every source is, and how its answers and failures become votes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from weaklabel.errors import WeaklabelError
+from weaklabel.sources.rows import Rows
+from weaklabel.votes.classes import ClassCoder, Classes
+
+FAILED = -2  # beside ABSTAIN and the class positions, in the codes that a source gives
+Outcome = tuple[np.ndarray, Exception | None]  # the codes, and the cause of the first FAILED among them
+
+
+class SourceError(WeaklabelError):
+    """A source failed on one row, or gave something that is no class."""
+
+    source: str
+    row: int
+
+
+class Source(ABC):
+    """Anything that votes. A subclass sets ``name`` and ``columns``, and implements ``vote``."""
+
+    name: str
+    columns: tuple[str, ...] | None = None  # None: it may read any column
+    version: str | int | None = None  # stands for whatever the vote cache cannot inspect
+    batch_size: int | None = None  # the most rows in one call
+    concurrency: int = 1  # calls in flight at once
+
+    # Rules release the interpreter lock, Python functions need processes, and models bring threads of their own.
+    _runs_on: ClassVar[Literal["threads", "processes", "caller"]] = "caller"
+
+    @abstractmethod
+    def vote(self, rows: Rows, classes: Classes) -> Any:
+        """For each row a class name or None; or else an integer array of class positions, with -1 to abstain."""
+
+    def check(self, classes: Classes) -> None:  # noqa: B027
+        """Raise ``WeaklabelError`` if the source cannot work with these classes."""
+
+    def definition(self) -> Any:
+        """Everything apart from the row that decides a vote. The vote cache is keyed on it."""
+        return self
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name!r}>"
+
+    def _outcome(self, rows: Rows, classes: Classes, keep_going: bool) -> Outcome:
+        """The votes. A batch that raises is halved until the failing row stands alone."""
+        try:
+            answers = self.vote(rows, classes)
+        except Exception as error:
+            if len(rows) == 1:
+                return np.array([FAILED], np.int16), error
+        else:
+            return self._read(answers, len(rows), classes)
+        middle = len(rows) // 2
+        codes, cause = self._outcome(rows._take(range(middle)), classes, keep_going)
+        if cause is not None and not keep_going:
+            return codes, cause
+        more, later_cause = self._outcome(rows._take(range(middle, len(rows))), classes, keep_going)
+        return np.concatenate([codes, more]), cause or later_cause
+
+    def _read(self, answers: Any, rows: int, classes: Classes) -> Outcome:
+        if isinstance(answers, str | dict) or not hasattr(answers, "__len__") or len(answers) != rows:
+            got = f"{len(answers)} votes" if isinstance(answers, list | np.ndarray) else f"a {type(answers).__name__}"
+            raise WeaklabelError(f"Source {self.name!r} returned {got} for {rows} rows. Return a list, one vote a row.")
+        if isinstance(answers, np.ndarray) and answers.dtype.kind == "i" and answers.ndim == 1:
+            valid = (answers >= -1) & (answers < len(classes))
+            if valid.all():
+                return answers, None
+            return np.where(valid, answers, FAILED), coder(classes).rejection(answers[~valid][0], "Its answer")
+        return read_answers(answers.tolist() if hasattr(answers, "tolist") else list(answers), classes)
+
+
+def coder(classes: Classes) -> ClassCoder:
+    return _coder(*classes)
+
+
+@lru_cache(maxsize=64, typed=True)  # typed, or the classes (0, 1) would be taken for (False, True)
+def _coder(*classes: Any) -> ClassCoder:
+    return ClassCoder(classes)
+
+
+def read_answers(answers: Sequence[Any], classes: Classes) -> Outcome:
+    """Codes for what a source returned. An exception in place of an answer marks a row on which it raised."""
+    reader = coder(classes)
+
+    def code(answer: Any) -> int:
+        found = None if isinstance(answer, Exception) else reader.code(answer)
+        return FAILED if found is None else found
+
+    # Only for these types does equality imply the same vote: False equals 0, and is no class.
+    if set(map(type, answers)) <= {str, int, type(None)}:
+        codes = np.fromiter(map({a: code(a) for a in set(answers)}.__getitem__, answers), np.int16, len(answers))
+    else:
+        codes = np.fromiter(map(code, answers), np.int16, len(answers))
+    if codes.min(initial=0) != FAILED:
+        return codes, None
+    first = answers[int(codes.argmin())]
+    return codes, first if isinstance(first, Exception) else reader.rejection(first, "Its answer")
+
+
+def class_code(name: Any, classes: Classes, where: str) -> int:
+    """The position of a class that a source's definition names, or -1 for None."""
+    code = coder(classes).code(name)
+    if code is None:
+        raise coder(classes).rejection(name, where)
+    return code
+
+
+def check_name(name: Any) -> str:
+    if not isinstance(name, str) or not name.strip():
+        raise WeaklabelError(f"A source needs a name, as text; got {name!r}.")
+    return name.strip()
+
+
+def check_count(value: Any, argument: str) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < 1:
+        raise WeaklabelError(f"{argument} must be a whole number of 1 or more; got {value!r}.")
+    return int(value)

@@ -1,0 +1,146 @@
+"""Test a rule's condition on a batch of rows. Users' text only ever reaches Arrow as an argument, never as a query."""
+
+import operator
+from collections.abc import Callable, Iterator, Mapping
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from weaklabel.errors import WeaklabelError
+from weaklabel.sources.keywords import Keywords, Tokens, fold, tokenise
+from weaklabel.sources.rows import Rows, arrow_text
+
+BOUNDS = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt, "at_most": operator.le}
+TESTS = ("keywords", "dictionary", "regex", "equals", *BOUNDS, "missing")
+DEFAULT_COLUMN = "text"
+
+Test = Callable[[Rows], np.ndarray]
+_NO_NUMBER = pa.array(["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n"], pa.large_string())
+_TRUTH = {"true": True, "yes": True, "t": True, "1": True, "false": False, "no": False, "f": False, "0": False}
+
+
+def parts(condition: Mapping[str, Any], column: str = DEFAULT_COLUMN) -> Iterator[tuple[Any, str, tuple[Any, ...]]]:
+    """A condition and those inside it, each with its column and the keys that lead to it."""
+    column = condition.get("column", column)
+    yield condition, column, ()
+    for key in ("also", "unless"):
+        for number, inner in enumerate(condition.get(key, ())):
+            for part, its_column, place in parts(inner, column):
+                yield part, its_column, (key, number, *place)
+
+
+def compile_condition(condition: Mapping[str, Any], column: str = DEFAULT_COLUMN) -> Test:
+    """A function that says on which rows every test holds and no ``unless`` does."""
+    column = condition.get("column", column)
+    needed = [_test(key, condition, column) for key in TESTS if key in condition]
+    needed += [compile_condition(inner, column) for inner in condition.get("also", ())]
+    blocking = [compile_condition(inner, column) for inner in condition.get("unless", ())]
+
+    def holds(rows: Rows) -> np.ndarray:
+        result = needed[0](rows)
+        for test in needed[1:]:
+            result = result & test(rows)
+        for test in blocking:
+            result = result & ~test(rows)
+        return result
+
+    return holds
+
+
+def _test(key: str, condition: Mapping[str, Any], column: str) -> Test:
+    value = condition[key]
+    if key in ("keywords", "dictionary"):
+        keywords = Keywords(value if key == "keywords" else value["entries"])
+        return lambda rows: keywords.found_in(rows._derive(_tokens, column))
+    if key == "regex":
+        options = pc.MatchSubstringOptions(value)
+        return lambda rows: _mask(pc.match_substring_regex(rows._derive(arrow_text, column), options=options))
+    if key == "equals":
+        return _equals(value, column)
+    if key == "missing":
+        return lambda rows: _mask(pc.not_equal(rows._derive(_trimmed, column), "")) != value
+    if isinstance(value, str):
+        moment = pd.to_datetime(value, utc=True)
+        return lambda rows: BOUNDS[key](rows._derive(_dates, column), moment)
+    measure = {None: _numbers, "words": _words, "characters": _characters}[condition.get("measure")]
+    return lambda rows: BOUNDS[key](rows._derive(measure, column), value)
+
+
+def _mask(flags: pa.BooleanArray) -> np.ndarray:
+    return (flags.fill_null(False) if flags.null_count else flags).to_numpy(zero_copy_only=False)
+
+
+def _tokens(rows: Rows, column: str) -> Tokens:
+    return tokenise(rows._derive(arrow_text, column))
+
+
+def _trimmed(rows: Rows, column: str) -> pa.LargeStringArray:
+    return pc.utf8_trim_whitespace(rows._derive(arrow_text, column))
+
+
+def _equals(wanted: list[Any], column: str) -> Test:
+    texts = {fold(value.strip()) for value in wanted if isinstance(value, str)}
+    truths = {value for value in wanted if isinstance(value, bool)}
+    # Decimals keep long ids apart, which floats would not.
+    numbers = {Decimal(str(value)) for value in wanted if not isinstance(value, str | bool)}
+
+    def is_wanted(cell: str) -> bool:
+        if fold(cell) in texts or _TRUTH.get(cell.lower()) in truths:
+            return True
+        try:
+            return bool(numbers) and Decimal(cell) in numbers
+        except (InvalidOperation, TypeError):
+            return False
+
+    def test(rows: Rows) -> np.ndarray:
+        cells = rows._derive(_trimmed, column)
+        matching = [cell for cell in cells.unique().drop_null().to_pylist() if is_wanted(cell)]
+        return _mask(pc.is_in(cells, pa.array(matching, cells.type)))
+
+    return test
+
+
+def _filled(rows: Rows, column: str) -> pa.LargeStringArray:
+    """The trimmed cells, null where they hold one of the usual marks for a missing number or date."""
+    cells = rows._derive(_trimmed, column)
+    return pc.if_else(pc.is_in(pc.ascii_lower(cells), _NO_NUMBER), None, cells)
+
+
+def _numbers(rows: Rows, column: str) -> np.ndarray:
+    cells = rows._column(column)
+    if isinstance(cells, pd.Series) and cells.dtype.kind in "iu":
+        return cells.to_numpy(float, na_value=np.nan)
+    if not isinstance(getattr(cells, "type", None), pa.DataType) or not pa.types.is_integer(cells.type):
+        cells = _filled(rows, column)
+    try:
+        return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        # The caller narrows a failing batch down to one row, so the first cell is the one to name.
+        raise WeaklabelError(
+            f"{cells[0].as_py()!r} in the column {column!r} is not a number. Write numbers like 1234.5."
+        ) from None
+
+
+def _dates(rows: Rows, column: str) -> pd.DatetimeIndex:
+    cells = _filled(rows, column).to_pylist()
+    try:
+        return pd.to_datetime(cells, format="ISO8601", utc=True)
+    except ValueError:
+        raise WeaklabelError(
+            f"{cells[0]!r} in the column {column!r} is not a date. Write dates like 2024-12-31."
+        ) from None
+
+
+def _words(rows: Rows, column: str) -> np.ndarray:
+    cells = rows._derive(_trimmed, column)
+    counts = pc.list_value_length(pc.utf8_split_whitespace(cells)).to_numpy(zero_copy_only=False)
+    return np.where(_mask(pc.not_equal(cells, "")), counts, np.nan)
+
+
+def _characters(rows: Rows, column: str) -> np.ndarray:
+    counts = pc.utf8_length(rows._derive(_trimmed, column)).to_numpy(zero_copy_only=False)
+    return np.where(counts > 0, counts, np.nan)

@@ -1,0 +1,162 @@
+"""Whole-word search for any number of keywords, at a cost that does not depend on their number.
+
+A text is cut into tokens: a word, or any other single character. In scripts written without spaces each character
+is a token. A keyword is a run of tokens, so "c++", ":)", "new york" and "免费" need no special cases. Tokens and runs
+are compared by 64-bit hashes. Regexes would not do: RE2's word boundary knows only ASCII.
+"""
+
+import unicodedata
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from weaklabel.compiled import kernel
+
+_OTHER, _WORD, _SPACE = 0, 1, 2
+_EMPTY, _PREFIX, _KEYWORD = 0, 1, 2
+_ONE = np.uint64(1)
+_NEVER_JOINED = (
+    (0x0E00, 0x109F),  # Thai, Lao, Tibetan, Myanmar
+    (0x1780, 0x17FF),  # Khmer
+    (0x1950, 0x1AAF),  # Tai scripts
+    (0x20D0, 0x20FF),  # marks that enclose symbols
+    (0x2E80, 0x312F),  # radicals, kana, bopomofo
+    (0x31A0, 0xA4CF),  # Han, Yi
+    (0xF900, 0xFAFF),  # more Han
+    (0xFE00, 0xFE0F),  # emoji variation selectors
+    (0xFF66, 0xFF9F),  # half-width kana
+)
+
+
+class Tokens(NamedTuple):
+    """Text ``i`` is ``hashes[indptr[i]:indptr[i + 1]]``. A hash's lowest bit says that a space came before."""
+
+    indptr: np.ndarray
+    hashes: np.ndarray
+
+
+class Keywords:
+    """A hash table of the keywords and of their leading tokens."""
+
+    def __init__(self, keywords: Sequence[str]) -> None:
+        tokens = tokenise(pa.array(keywords, pa.large_string()))
+        # A sparse table makes the usual lookup, a miss, end at its first slot.
+        size = max(1024, 4 << len(tokens.hashes).bit_length())
+        self._runs, self._kinds = np.zeros(size, np.uint64), np.zeros(size, np.uint8)
+        _index(*tokens, self._runs, self._kinds)
+
+    def found_in(self, tokens: Tokens) -> np.ndarray:
+        """Whether each text holds any of the keywords."""
+        return _search(*tokens, self._runs, self._kinds)
+
+
+def fold(text: str) -> str:
+    """One spelling for all letter cases, ways to compose an accent, and apostrophes."""
+    folded = unicodedata.normalize("NFC", text.casefold())
+    return folded.replace("i\u0307", "i").replace("\u2019", "'")
+
+
+def tokenise(texts: pa.LargeStringArray) -> Tokens:
+    # The kernel lowers ASCII itself, so only the other texts pass through Python.
+    foreign = pc.invert(pc.string_is_ascii(texts))
+    if foreign.true_count:
+        folded = pa.array(list(map(fold, texts.filter(foreign).to_pylist())), pa.large_string())
+        texts = pc.replace_with_mask(texts, foreign, folded)
+    if texts.null_count:
+        texts = texts.fill_null("")
+    _, offsets, data = texts.buffers()
+    starts = np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset).copy()
+    utf8 = np.frombuffer(data or b"", np.uint8)
+    utf8.flags.writeable = False  # one array type, so one compilation
+    return Tokens(*_tokenise(utf8, starts, _character_kinds()))
+
+
+@cache
+def _character_kinds() -> np.ndarray:
+    """The kind of each code point in the first two planes. The later ones hold Han and symbols."""
+    initials = np.array([unicodedata.category(chr(point))[0] for point in range(0x20000)])
+    kinds = np.where(np.isin(initials, ["L", "M", "N"]), _WORD, np.where(initials == "Z", _SPACE, _OTHER))
+    kinds[ord("_")] = _WORD
+    kinds[list(b"\t\n\v\f\r\x85")] = _SPACE
+    for first, last in _NEVER_JOINED:
+        kinds[first : last + 1][kinds[first : last + 1] == _WORD] = _OTHER
+    return kinds.astype(np.uint8)
+
+
+@kernel
+def _mix(state: np.uint64, value: np.uint64) -> np.uint64:
+    state = (state ^ value) * np.uint64(0x9E3779B97F4A7C15)
+    return state ^ (state >> np.uint64(29))
+
+
+@kernel
+def _tokenise(utf8: np.ndarray, starts: np.ndarray, kinds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    indptr, hashes = np.zeros(len(starts), np.int64), np.empty(starts[-1] - starts[0], np.uint64)
+    count, state, spaced = 0, np.uint64(0), np.uint64(0)
+    for text in range(len(starts) - 1):
+        at, previous = starts[text], _SPACE
+        while at < starts[text + 1]:
+            point = np.int64(utf8[at])
+            at += 1
+            if point >= 0x80:
+                following = 1 + (point >= 0xE0) + (point >= 0xF0)
+                point &= 0x3F >> following
+                for _ in range(min(following, starts[text + 1] - at)):
+                    point = point << 6 | utf8[at] & 0x3F
+                    at += 1
+            point += 32 * ((point >= 65) & (point <= 90))
+            kind = kinds[point] if point < len(kinds) else _OTHER
+            if kind != _SPACE:
+                if kind != _WORD or previous != _WORD:
+                    count, state, spaced = count + 1, np.uint64(0x243F6A8885A308D3), np.uint64(previous == _SPACE)
+                state = _mix(state, np.uint64(point))
+                hashes[count - 1] = state & ~_ONE | spaced
+            previous = kind
+        indptr[text + 1] = count
+    return indptr, hashes[:count]
+
+
+@kernel
+def _slot(run: np.uint64, runs: np.ndarray, kinds: np.ndarray) -> int:
+    slot = np.int64(run >> np.uint64(24)) & (len(runs) - 1)
+    while kinds[slot] != _EMPTY and runs[slot] != run:
+        slot = (slot + 1) & (len(runs) - 1)
+    return int(slot)
+
+
+@kernel
+def _extended(run: np.uint64, token: np.uint64) -> np.uint64:
+    # Mixing the run alone first makes the order of the tokens count.
+    return _mix(_mix(run, _ONE), token)
+
+
+@kernel
+def _index(indptr: np.ndarray, hashes: np.ndarray, runs: np.ndarray, kinds: np.ndarray) -> None:
+    run = np.uint64(0)
+    for keyword in range(len(indptr) - 1):
+        first, stop = indptr[keyword], indptr[keyword + 1]
+        for at in range(first, stop):
+            run = hashes[at] | _ONE if at == first else _extended(run, hashes[at])
+            slot = _slot(run, runs, kinds)
+            runs[slot], kinds[slot] = run, max(kinds[slot], _KEYWORD if at == stop - 1 else _PREFIX)
+
+
+@kernel
+def _search(indptr: np.ndarray, hashes: np.ndarray, runs: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+    found = np.zeros(len(indptr) - 1, np.bool_)
+    for text in range(len(found)):
+        stop = indptr[text + 1]
+        for first in range(indptr[text], stop):
+            run, at = hashes[first] | _ONE, first + 1
+            kind = kinds[_slot(run, runs, kinds)]
+            while kind == _PREFIX and at < stop:
+                run, at = _extended(run, hashes[at]), at + 1
+                kind = kinds[_slot(run, runs, kinds)]
+            if kind == _KEYWORD:
+                found[text] = True
+                break
+    return found

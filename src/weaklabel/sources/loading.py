@@ -1,0 +1,150 @@
+"""Read a rules file: TOML, which is plain data, or Python, which is run."""
+
+import re
+import runpy
+import sys
+import tomllib
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from importlib import invalidate_caches
+from pathlib import Path
+from typing import Any
+
+from weaklabel.errors import WeaklabelError
+from weaklabel.sources.base import Source
+from weaklabel.sources.conditions import parts
+from weaklabel.sources.foreign import is_labeling_function
+from weaklabel.sources.rules import Rule, VoteColumn
+from weaklabel.sources.schema import DefinitionError, Place, RulesFile, VotesTable, parse
+from weaklabel.sources.source_set import SourceSet
+from weaklabel.sources.text_files import read_text
+from weaklabel.storage.atomic import PathLike
+from weaklabel.votes.classes import Classes, check_classes
+
+Locate = Callable[[Place], str]
+
+
+def load_rules(path: PathLike) -> SourceSet:
+    """The sources and classes of a rules file. A name that ends in ``.py`` is run as Python; any other is TOML."""
+    path = Path(path)
+    text = read_text(path)
+    return _load_python(path) if path.suffix.lower() == ".py" else _load_toml(path, text)
+
+
+def _load_toml(path: Path, text: str) -> SourceSet:
+    locate = partial(_location, path, text.split("\n"))
+    tables = _parse_toml(path, text)
+    with _located(locate, ()):
+        file = parse(RulesFile, tables)
+    with _located(locate, ("classes",)):
+        classes = check_classes(name.strip() if isinstance(name, str) else name for name in file.classes)
+    sources: dict[str, Source] = {}
+    origins: dict[tuple[str, str], Place] = {}
+    for kind, entries in (("rule", file.rule), ("votes", file.votes)):
+        for number, table in enumerate(entries):
+            with _located(locate, (kind, number), table.get("name")):
+                source = _table_source(kind, table, path.parent, classes)
+                if sources.setdefault(source.name, source) is not source:
+                    raise DefinitionError("another source has the same name.", ("name",))
+            for _, column, place in parts(source.condition if isinstance(source, Rule) else table):
+                origins.setdefault((source.name, column), (kind, number, *place, "column"))
+    if not sources:
+        raise WeaklabelError(f"{path} has no sources. Add a [[rule]] or a [[votes]] table.")
+    loaded = SourceSet(sources.values(), classes)
+    loaded._origins.update({key: partial(locate, place) for key, place in origins.items()})
+    return loaded
+
+
+def _parse_toml(path: Path, text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise WeaklabelError(f"{path} is nested too deeply to be a rules file.") from None
+    except tomllib.TOMLDecodeError as error:
+        found = re.search(r"line (\d+)", str(error))
+        line = text.split("\n")[int(found[1]) - 1] if found else ""
+        hint = ""
+        if "\\" in line:
+            hint = r" Put a regex or a path with backslashes in single quotes, as in '\d+'."
+        elif re.search("[\u2018\u2019\u201c\u201d]", line):
+            hint = " Replace the curly quotes with straight ones."
+        elif re.match(r"\s*\[\s*(rule|votes)\s*\]", line):
+            hint = " Each source starts with double brackets, as in [[rule]]."
+        raise WeaklabelError(f"{path} is not valid TOML: {error}.{hint}") from None
+
+
+def _table_source(kind: str, table: dict[str, Any], folder: Path, classes: Classes) -> Source:
+    source = Rule._from_table(table, folder) if kind == "rule" else VoteColumn(**dict(parse(VotesTable, table)))
+    try:
+        source.check(classes)
+    except WeaklabelError as error:
+        raise DefinitionError(str(error), ("label" if kind == "rule" else "mapping",)) from None
+    return source
+
+
+@contextmanager
+def _located(locate: Locate, place: Place, name: Any = None) -> Iterator[None]:
+    try:
+        yield
+    except WeaklabelError as error:
+        which = f" ({name!r})" if name and repr(name) not in str(error) else ""
+        raise WeaklabelError(f"{locate((*place, *getattr(error, 'place', ())))}{which}: {error}") from None
+
+
+def _location(path: Path, lines: list[str], place: Place) -> str:
+    """The file and line that a path of keys leads to. ``tomllib`` keeps no positions, so the keys are searched for."""
+    first, stop, found = 0, len(lines), False
+    if len(place) > 1 and isinstance(place[1], int):
+        headers = [n for n, line in enumerate(lines) if re.match(r"(?i)\s*\[\[?\s*(rule|votes)\s*\]", line)]
+        own = [n for n in headers if str(place[0]) in lines[n].lower().partition("]")[0]]
+        if place[1] >= len(own):
+            return f"{path}, {place[0]} number {place[1] + 1}"
+        first, found = own[place[1]], True
+        stop, place = next((n for n in headers if n > first), stop), place[2:]
+    for key in (key for key in place if isinstance(key, str)):
+        name = rf"""["']?{re.escape(key)}["']?\s*[=.\]]"""
+        # A key at the start of a line is preferred to the same key inside a nested table.
+        for pattern in (rf"(?i)\s*\[*\s*{name}", rf"(?i)[^#]*?[{{,.]\s*{name}"):
+            line = next((n for n in range(first, stop) if re.match(pattern, lines[n])), None)
+            if line is not None:
+                first, found = line, True
+                break
+    return f"{path}, line {first + 1}" if found else str(path)
+
+
+def _load_python(path: Path) -> SourceSet:
+    names = _run(path)
+    sources = names.get("sources", names.get("SOURCES"))
+    if isinstance(sources, SourceSet):
+        return sources
+    classes = names.get("classes", names.get("CLASSES"))
+    if classes is None:
+        raise WeaklabelError(f'{path} does not name its classes. Add a line such as: classes = ["ham", "spam"]')
+    if sources is None:
+        items = (item for value in names.values() for item in (value if isinstance(value, list | tuple) else [value]))
+        sources = {id(item): item for item in items if isinstance(item, Source) or is_labeling_function(item)}.values()
+        if not sources:
+            raise WeaklabelError(f"{path} has no sources. Decorate its functions with @weaklabel.source.")
+    with _located(lambda _: str(path), ()):
+        return SourceSet(sources, classes)
+
+
+def _run(path: Path) -> dict[str, Any]:
+    """The file's variables. Neither it nor the modules beside it stay importable, so they are pickled by value."""
+    folder, before = path.resolve().parent, set(sys.modules)
+    sys.path.insert(0, str(folder))
+    invalidate_caches()
+    try:
+        return runpy.run_path(str(path), run_name="weaklabel_rules")
+    except Exception as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
+        line = f", line {lines[-1]}" if lines else ""
+        kind = "" if isinstance(error, WeaklabelError) else f"{type(error).__name__}: "
+        raise WeaklabelError(f"{path}{line}: {kind}{error}") from error
+    finally:
+        sys.path.remove(str(folder))
+        for name in set(sys.modules) - before:
+            if getattr(sys.modules[name], "__file__", None) == str(folder / f"{name}.py"):
+                del sys.modules[name]

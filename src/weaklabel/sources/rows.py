@@ -1,0 +1,207 @@
+"""One view of pandas, Polars, Arrow and plain Python tables, so that a source gives the same votes on each."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from weaklabel.errors import WeaklabelError, listing, suggestion
+
+Derived = TypeVar("Derived")
+Column = Any  # a list, a pandas Series or an Arrow array
+
+
+class MissingColumnError(WeaklabelError, AttributeError, LookupError):
+    """Also an AttributeError, so that ``getattr(row, name, default)`` works."""
+
+
+def find_column(name: object, names: Iterable[str]) -> str:
+    """The column that ``name`` means: itself, or the only one that differs in letter case or outer spaces."""
+    name, names = str(name), list(names)
+    alike = [other for other in names if other == name] or [
+        other for other in names if other.strip().casefold() == name.strip().casefold()
+    ]
+    if not alike:
+        raise MissingColumnError(f"There is no column {name!r}. {suggestion(name, names)}")
+    if len(alike) > 1:
+        raise WeaklabelError(f"The column {name!r} could be any of {listing(alike)}. Rename all but one.")
+    return alike[0]
+
+
+class Row:
+    """What a Python source is given: ``row.text`` or ``row["text"]``. It has no methods to shadow a column."""
+
+    __slots__ = ("__dict__", "_weaklabel_preprocessed")
+
+    def __init__(self, cells: Iterable[tuple[str, Any]]) -> None:
+        self.__dict__.update(cells)
+
+    def __getitem__(self, name: object) -> Any:
+        cells = self.__dict__
+        return cells[name] if isinstance(name, str) and name in cells else cells[find_column(name, cells)]
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith(("__", "_weaklabel")):
+            raise AttributeError(name)
+        return self[name]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError("Sources share a row, so it cannot be changed. Return the value from a preprocessor.")
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.__dict__
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Row, (list(self.__dict__.items()),)
+
+    def __repr__(self) -> str:
+        return f"Row({self.__dict__})"
+
+
+class Rows:
+    """A batch of rows. Each form of a column is worked out once, however many sources ask for it."""
+
+    def __init__(self, names: Sequence[str], fetch: Callable[[str], Column], length: int) -> None:
+        self.names = names
+        self._fetch, self._length = fetch, length
+        self._derived: dict[Hashable, Any] = {}
+        self._within: tuple[Rows, Sequence[int]] | None = None
+
+    def __len__(self) -> int:
+        return self._length
+
+    def values(self, column: str) -> list[Any]:
+        """A column's cells as Python values, with None where one is missing."""
+        return self._derive(_values, column)
+
+    def texts(self, column: str) -> list[str]:
+        """A column's cells as text, with "" where one is missing."""
+        return ["" if value is None else str(value) for value in self.values(column)]
+
+    def frame(self, columns: Iterable[str] | None = None) -> pd.DataFrame:
+        """These columns, or all, as a pandas frame."""
+        return pd.DataFrame({name: _series(self._column(name)) for name in columns or self.names})
+
+    def _derive(self, form: Callable[["Rows", Any], Derived], argument: Hashable) -> Derived:
+        if (form, argument) not in self._derived:
+            self._derived[form, argument] = form(self, argument)
+        return self._derived[form, argument]
+
+    def _column(self, name: str) -> Column:
+        return self._derive(_fetched, name)
+
+    def _per_row(self, form: Callable[["Rows", Any], list[Derived]], argument: Hashable) -> list[Derived]:
+        """Like ``_derive``, but a selection shares its items with the batch it was taken from."""
+        if self._within is None:
+            return self._derive(form, argument)
+        items = self._within[0]._per_row(form, argument)
+        return [items[position] for position in self._within[1]]
+
+    def _slice(self, start: int, stop: int) -> "Rows":
+        stop = min(stop, len(self))
+        if stop - start == len(self):
+            return self
+        return Rows(self.names, lambda name: _sliced(self._column(name), start, stop), stop - start)
+
+    def _take(self, positions: Sequence[int]) -> "Rows":
+        taken = Rows(self.names, lambda name: _taken(self._column(name), positions), len(positions))
+        taken._within = self, positions
+        return taken
+
+    def _detached(self, columns: Iterable[str] | None) -> "Rows":
+        """A copy for another process. A pickled Arrow slice would carry the whole column with it."""
+        names = self.names if columns is None else [find_column(name, self.names) for name in columns]
+        copies = {name: _taken(self._column(name), range(len(self))) for name in names}
+        return Rows(list(copies), copies.__getitem__, len(self))
+
+
+def as_rows(table: Any) -> Rows:
+    """From a data frame, a dict of columns, a list of dicts, or texts, which become the column ``text``."""
+    if isinstance(table, pd.DataFrame):
+        names = list(map(str, table.columns))
+        return Rows(names, lambda name: table[table.columns[names.index(name)]], len(table))
+    if hasattr(table, "to_arrow"):
+        table = table.to_arrow()
+    if isinstance(table, pa.Table | pa.RecordBatch):
+        return Rows(table.column_names, table.column, table.num_rows)
+    if isinstance(table, list | tuple) and len(table) and all(isinstance(item, dict) for item in table):
+        keys = {str(key): key for record in table for key in record}
+        return Rows(list(keys), lambda name: [record.get(keys[name]) for record in table], len(table))
+    given = table if isinstance(table, Mapping) else {"text": table}
+    columns = {str(name): _as_column(cells) for name, cells in given.items()}
+    lengths = {len(cells) for cells in columns.values()}
+    if len(lengths) > 1:
+        raise WeaklabelError(f"The columns differ in length: {sorted(lengths)}.")
+    return Rows(list(columns), columns.__getitem__, max(lengths, default=0))
+
+
+def _as_column(cells: Any) -> Column:
+    cells = cells.to_arrow() if hasattr(cells, "to_arrow") else cells
+    if isinstance(cells, list | pd.Series | pa.Array | pa.ChunkedArray):
+        return cells
+    if isinstance(cells, tuple | range) or (isinstance(cells, np.ndarray) and cells.ndim == 1):
+        return pd.Series(cells) if isinstance(cells, np.ndarray) else list(cells)
+    raise WeaklabelError(
+        f"Sources apply to a pandas, Polars or Arrow table, or a list of texts or dicts; got {type(cells).__name__}."
+    )
+
+
+def _fetched(rows: Rows, name: str) -> Column:
+    return rows._fetch(find_column(name, rows.names))
+
+
+def _sliced(column: Column, start: int, stop: int) -> Column:
+    return column.iloc[start:stop] if isinstance(column, pd.Series) else column[start:stop]
+
+
+def _taken(column: Column, positions: Sequence[int]) -> Column:
+    if isinstance(column, list):
+        return [column[position] for position in positions]
+    return column.take(np.asarray(positions, np.int64))
+
+
+def _series(column: Column) -> pd.Series:
+    if isinstance(column, list):
+        return pd.Series(column)
+    return column.reset_index(drop=True) if isinstance(column, pd.Series) else column.to_pandas()
+
+
+def _values(rows: Rows, name: str) -> list[Any]:
+    column = rows._column(name)
+    cells = column if isinstance(column, list) else column.tolist() if hasattr(column, "tolist") else column.to_pylist()
+    return [
+        None if cell is pd.NA or cell is pd.NaT or (isinstance(cell, float) and cell != cell) else cell
+        for cell in cells
+    ]
+
+
+def row_objects(rows: Rows, columns: tuple[str, ...] | None) -> list[Row]:
+    """A ``Row`` for each row, holding these columns or all. Use it through ``Rows._per_row``."""
+    names = rows.names if columns is None else columns
+    if not names:
+        return [Row(()) for _ in range(len(rows))]
+    return [Row(zip(names, cells, strict=True)) for cells in zip(*map(rows.values, names), strict=True)]
+
+
+def arrow_text(rows: Rows, name: str) -> pa.LargeStringArray:
+    """A column as Arrow text, null where missing. Use it through ``Rows._derive``."""
+    column = rows._column(name)
+    try:
+        if isinstance(column, list | pd.Series):
+            column = pa.array(column, from_pandas=True)
+        if column.type in (pa.string(), pa.large_string()):
+            column = column.cast(pa.large_string())
+            return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    except (pa.ArrowException, UnicodeError, OverflowError):
+        pass  # mixed types, or half a surrogate pair: go cell by cell
+    return pa.array([None if cell is None else _utf8(cell) for cell in rows.values(name)], pa.large_string())
+
+
+def _utf8(cell: Any) -> bytes:
+    if isinstance(cell, bytes):
+        cell = cell.decode(errors="replace")
+    elif isinstance(cell, float) and cell.is_integer():
+        cell = int(cell)  # pandas turns a column of whole numbers into floats when one is missing
+    return str(cell).encode(errors="replace")

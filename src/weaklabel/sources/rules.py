@@ -1,0 +1,133 @@
+"""Sources that are plain data: declarative rules, and columns that already hold votes."""
+
+import copy
+import json
+import os
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from weaklabel.errors import WeaklabelError
+from weaklabel.sources.base import Outcome, Source, check_name, class_code
+from weaklabel.sources.conditions import BOUNDS, TESTS, Test, compile_condition, parts
+from weaklabel.sources.rows import Rows
+from weaklabel.sources.schema import Condition, DefinitionError, RuleTable, parse
+from weaklabel.sources.text_files import read_dictionary
+from weaklabel.storage.codec import stored
+from weaklabel.votes.classes import ABSTAIN, Classes, match_key
+
+
+@stored("rule")
+class Rule(Source):
+    """Votes for ``label`` where a condition holds. The keyword arguments are the keys of a TOML rule.
+
+    A dictionary file is read at once and kept in the rule.
+    """
+
+    _runs_on = "threads"
+
+    def __init__(self, name: str, label: Any, **condition: Any) -> None:
+        try:
+            self._define({"name": name, "label": label, **condition}, Path())
+        except DefinitionError as error:
+            raise WeaklabelError(f"Rule {name!r}: {error}") from None
+
+    @classmethod
+    def _from_table(cls, table: Mapping[str, Any], folder: Path) -> "Rule":
+        rule = cls.__new__(cls)
+        rule._define(table, folder)
+        return rule
+
+    def _define(self, table: Mapping[str, Any], folder: Path) -> None:
+        condition = parse(RuleTable, table).model_dump(exclude_none=True)
+        self.name, self.label = check_name(condition.pop("name")), condition.pop("label", None)
+        self.condition = _with_dictionaries(condition, folder)
+        self.columns = _columns(condition)
+
+    def with_unless(self, unless: Mapping[str, Any]) -> "Rule":
+        """A copy that also abstains where this condition holds."""
+        added = _with_dictionaries(parse(Condition, unless).model_dump(exclude_none=True), Path())
+        rule = copy.copy(self)
+        rule.condition = {**self.condition, "unless": [*self.condition.get("unless", ()), added]}
+        rule.columns = _columns(rule.condition)
+        return rule
+
+    def to_toml(self) -> str:
+        """The rule as it stands in a rules file."""
+        return "\n".join(["[[rule]]", *_toml_pairs({"name": self.name, "label": self.label, **self.condition}), ""])
+
+    def check(self, classes: Classes) -> None:
+        if class_code(self.label, classes, f"The label of the rule {self.name!r}") == ABSTAIN:
+            raise WeaklabelError(f"The rule {self.name!r} needs one of the classes as its label.")
+
+    def vote(self, rows: Rows, classes: Classes) -> np.ndarray:
+        return np.where(self._holds(rows), class_code(self.label, classes, self.name), ABSTAIN)
+
+    def _read(self, answers: Any, rows: int, classes: Classes) -> Outcome:
+        return answers, None
+
+    @cached_property
+    def _holds(self) -> Test:
+        return compile_condition(self.condition)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_holds"}
+
+
+def _with_dictionaries(condition: dict[str, Any], folder: Path) -> dict[str, Any]:
+    for part, _, place in parts(condition):
+        if "dictionary" in part:
+            try:
+                if not isinstance(part["dictionary"], str | os.PathLike):
+                    raise WeaklabelError("dictionary is the name of a file. A list of words goes in keywords.")
+                file = os.fspath(part["dictionary"]).strip()
+                part["dictionary"] = {"file": file, "entries": read_dictionary(folder / file)}
+            except WeaklabelError as error:
+                raise DefinitionError(str(error), (*place, "dictionary")) from None
+    return condition
+
+
+def _columns(condition: Mapping[str, Any]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(column for part, column, _ in parts(condition) if any(key in part for key in TESTS)))
+
+
+def _toml_pairs(table: Mapping[str, Any]) -> Iterator[str]:
+    for key, value in table.items():
+        if key in BOUNDS:
+            yield f"{key} = {value}"  # a number or an ISO date, both bare
+        else:
+            single = key in ("equals", "also", "unless") and len(value) == 1
+            yield f"{key} = {_toml(value['file'] if key == 'dictionary' else value[0] if single else value)}"
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return f"{{ {', '.join(_toml_pairs(value))} }}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_toml, value))}]"
+    if isinstance(value, str) and "\\" in value and "'" not in value and value.isprintable():
+        return f"'{value}'"
+    return str(value) if isinstance(value, float) else json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
+
+
+@stored("vote_column")
+class VoteColumn(Source):
+    """A column that already holds votes. ``mapping`` turns its values into classes, or into None to abstain."""
+
+    _runs_on = "threads"
+    columns: tuple[str]
+
+    def __init__(self, column: str, *, name: str | None = None, mapping: Mapping[Any, Any] | None = None) -> None:
+        self.name, self.columns = check_name(column if name is None else name), (column,)
+        self.mapping = {match_key(value): label for value, label in (mapping or {}).items()}
+
+    def check(self, classes: Classes) -> None:
+        for label in self.mapping.values():
+            class_code(label, classes, f"The mapping of {self.name!r}")
+
+    def vote(self, rows: Rows, classes: Classes) -> list[Any]:
+        values = rows.values(self.columns[0])
+        return [self.mapping.get(match_key(value), value) for value in values] if self.mapping else values

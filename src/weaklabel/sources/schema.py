@@ -1,0 +1,151 @@
+"""What a rule may say, checked the same way in a rules file and in Python."""
+
+import re
+from collections.abc import Mapping
+from datetime import date
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, field_validator, model_validator
+
+from weaklabel.errors import WeaklabelError, listing, suggestion
+from weaklabel.sources.conditions import BOUNDS, TESTS
+
+Place = tuple[str | int, ...]
+Model = TypeVar("Model", bound="_Table")
+
+
+class DefinitionError(WeaklabelError):
+    """A fault in a rule, with the keys and list positions that lead to it."""
+
+    def __init__(self, message: str, place: Place = ()) -> None:
+        super().__init__(message)
+        self.place = place
+
+
+def _one_or_more(value: Any) -> Any:
+    return list(value) if isinstance(value, list | tuple | set | frozenset) else [value]
+
+
+def _lowered(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            raise ValueError(f'expected a table, such as {{ keywords = ["song"] }}; got {given!r}.')
+        table = {}
+        for key, value in given.items():
+            if _lowered(key) not in cls.model_fields:
+                raise DefinitionError(f"{key!r} is not a key here. {suggestion(key, cls.model_fields)}", (key,))
+            if _lowered(key) in table:
+                raise DefinitionError(f"{key!r} is given twice.", (key,))
+            table[_lowered(key)] = value
+        return table
+
+
+class Condition(_Table):
+    column: str | None = None
+    keywords: list[str] | None = None
+    dictionary: Any = None
+    regex: str | None = None
+    equals: Annotated[list[Any], BeforeValidator(_one_or_more)] | None = None
+    measure: Annotated[Literal["words", "characters"], BeforeValidator(_lowered)] | None = None
+    above: Any = None
+    at_least: Any = None
+    below: Any = None
+    at_most: Any = None
+    missing: bool | None = None
+    also: Annotated[list["Condition"], BeforeValidator(_one_or_more)] | None = None
+
+    @field_validator("keywords", mode="before")
+    @classmethod
+    def _keywords(cls, given: Any) -> list[str]:
+        if not isinstance(given, list | tuple | set | frozenset):
+            raise ValueError(f'expected a list, such as ["song", "new york"]; got {given!r}.')
+        if not all(isinstance(word, str) or type(word) is int for word in given):
+            raise ValueError("each keyword is text, in quotes.")
+        keywords = [word for word in (str(word).strip() for word in given) if word]
+        if not keywords:
+            raise ValueError("the list is empty.")
+        return sorted(keywords) if isinstance(given, set | frozenset) else keywords
+
+    @field_validator("regex")
+    @classmethod
+    def _regex(cls, regex: str) -> str:
+        if not regex:
+            raise ValueError("it is empty, so it would match every row.")
+        if "\b" in regex:
+            raise ValueError(r"""between double quotes \b is a backspace. Write '\b' in TOML, or r"\b" in Python.""")
+        if any(letter.isalnum() for letter in re.findall(r"(?<=\\b)[^\0-\x7f]|[^\0-\x7f](?=\\b)", regex)):
+            raise ValueError(r"\b knows only ASCII letters, so it fails beside others. Use keywords, or (^|\PL).")
+        try:
+            pc.match_substring_regex(pa.array([""]), regex)
+        except pa.ArrowInvalid as error:
+            raise ValueError(f"{error}. The syntax is RE2's, which has no look-around or back-references.") from None
+        return regex
+
+    @field_validator("equals")
+    @classmethod
+    def _equals(cls, values: list[Any]) -> list[Any]:
+        if not values or not all(isinstance(value, str | int | float) for value in values):
+            raise ValueError("expected text, a number, true or false, or a list of those. Dates take bounds.")
+        return values
+
+    @field_validator(*BOUNDS)
+    @classmethod
+    def _bound(cls, bound: Any) -> Any:
+        if isinstance(bound, date):
+            return bound.isoformat()
+        if isinstance(bound, bool) or not isinstance(bound, int | float) or bound != bound:
+            raise ValueError(f"expected a number or a date, without quotes; got {bound!r}.")
+        return bound
+
+    @model_validator(mode="after")
+    def _has_a_test(self) -> Self:
+        bounds = [bound for key in BOUNDS if (bound := getattr(self, key)) is not None]
+        if self.measure and (not bounds or any(isinstance(bound, str) for bound in bounds)):
+            raise DefinitionError(f"it needs a number in one of {listing(BOUNDS)}.", ("measure",))
+        if not self.also and all(getattr(self, key) is None for key in TESTS):
+            raise ValueError(f"there is nothing to test. Give one of {listing(TESTS, most=len(TESTS))}.")
+        return self
+
+
+class RuleTable(Condition):
+    name: str
+    label: Any
+    unless: Annotated[list[Condition], BeforeValidator(_one_or_more)] | None = None
+
+
+class VotesTable(_Table):
+    column: str
+    name: str | None = None
+    mapping: dict[str, Any] | None = None
+
+
+class RulesFile(_Table):
+    classes: list[Any]
+    rule: Annotated[list[dict[str, Any]], BeforeValidator(_one_or_more)] = []
+    votes: Annotated[list[dict[str, Any]], BeforeValidator(_one_or_more)] = []
+
+
+def parse(model: type[Model], table: Any) -> Model:
+    """Check a table, or raise ``DefinitionError`` about its first fault."""
+    try:
+        return model.model_validate(table)
+    except ValidationError as errors:
+        fault = errors.errors()[0]
+    cause = fault.get("ctx", {}).get("error")
+    place = (*fault["loc"], *getattr(cause, "place", ()))
+    keys = [str(key) for key in place if isinstance(key, str)]
+    if fault["type"] == "missing":
+        raise DefinitionError(f"the key {keys[-1]!r} is missing.", place[:-1])
+    message = str(cause) if cause else f"{fault['msg'].lower()}; got {fault['input']!r}."
+    keys = keys[:-1] if keys and message.startswith(repr(keys[-1])) else keys
+    raise DefinitionError(f"in {'.'.join(keys)}, {message}" if keys else message, place)

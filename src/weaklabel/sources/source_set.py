@@ -1,0 +1,162 @@
+"""Sources and classes together: a table goes in and votes come out."""
+
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property, partial
+from typing import Any, Literal
+
+import numpy as np
+
+from weaklabel.errors import WeaklabelError, WeaklabelWarning
+from weaklabel.sources.base import Source, check_count, check_name
+from weaklabel.sources.chunk import Failures, Job
+from weaklabel.sources.foreign import LabelingFunctionSource, is_labeling_function
+from weaklabel.sources.functions import FunctionSource
+from weaklabel.sources.rows import Rows, as_rows, find_column
+from weaklabel.sources.scheduling import run_all
+from weaklabel.storage.archive import Saveable
+from weaklabel.storage.atomic import PathLike
+from weaklabel.storage.codec import stored
+from weaklabel.votes.classes import check_classes
+from weaklabel.votes.container import Votes, check_sources
+
+Progress = bool | Callable[[int], object] | None
+
+
+class PythonSources(tuple[Source, ...]):
+    """Sources saved in one pickle, so that those which share a preprocessor or a model still do once loaded."""
+
+
+@stored("source_set")
+class SourceSet(Saveable):
+    """Named sources that vote for the same classes."""
+
+    def __init__(self, sources: Iterable[Any], classes: Iterable[Any]) -> None:
+        if not isinstance(sources, Iterable) or isinstance(sources, str):
+            raise WeaklabelError(f"sources must be a list of sources; got {sources!r}.")
+        listed = [_as_source(item) for item in sources]
+        if not listed:
+            raise WeaklabelError("There are no sources.")
+        self.sources = (PythonSources if any(isinstance(item, FunctionSource) for item in listed) else tuple)(listed)
+        self.classes = check_classes(classes)
+        check_sources(self.names)
+        for item in listed:
+            item.check(self.classes)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(item.name for item in self.sources)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The columns that the sources are known to read. See also ``reads_any_column``."""
+        return tuple(dict.fromkeys(column for item in self.sources for column in item.columns or ()))
+
+    @property
+    def reads_any_column(self) -> bool:
+        """Whether some source, such as a Python function, does not say which columns it reads."""
+        return any(item.columns is None for item in self.sources)
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    def __iter__(self) -> Iterator[Source]:
+        return iter(self.sources)
+
+    def __repr__(self) -> str:
+        return f"<SourceSet: {len(self):,} sources, classes {list(self.classes)}>"
+
+    def apply(
+        self,
+        table: Any,
+        *,
+        n_jobs: int | None = None,
+        cache: PathLike | None = None,
+        on_error: Literal["raise", "abstain"] = "raise",
+        progress: Progress = False,
+        first_row: int = 0,
+    ) -> Votes:
+        """The votes on each row of a pandas, Polars or Arrow table, or of a list of texts or dicts, in order.
+
+        ``n_jobs`` is the number of cores, -1 for all. By default all are used once the work is large enough to gain.
+        ``cache`` is a file that keeps the votes of functions and models between runs.
+        With ``on_error="abstain"`` a row on which a source fails is an abstention, and a warning counts them.
+        ``progress`` shows a bar, or is called with each number of rows done. Messages count rows from ``first_row``.
+        """
+        votes, failures = self._apply(
+            table, n_jobs=n_jobs, cache=cache, on_error=on_error, progress=progress, first_row=first_row
+        )
+        for name, failed in failures.items():
+            warnings.warn(
+                f"Source {name!r} failed on {len(failed.rows):,} of {len(votes):,} rows and abstains there. "
+                f"The first was row {failed.rows[0]}: {failed.first}",
+                WeaklabelWarning,
+                stacklevel=2,
+            )
+        return votes
+
+    def _apply(
+        self,
+        table: Any,
+        *,
+        n_jobs: int | None = None,
+        cache: PathLike | None = None,
+        on_error: str = "raise",
+        progress: Progress = False,
+        first_row: int = 0,
+    ) -> tuple[Votes, dict[str, Failures]]:
+        if on_error not in ("raise", "abstain"):
+            raise WeaklabelError(f"on_error must be 'raise' or 'abstain'; got {on_error!r}.")
+        if n_jobs is not None and n_jobs != -1:
+            check_count(n_jobs, "n_jobs, unless -1 for all cores,")
+        rows, width = as_rows(table), len(self.sources) * len(self.classes)
+        if len(rows):
+            self._check_columns(rows)
+        job = Job(dict(enumerate(self.sources)), self.classes, width, on_error == "abstain", first_row)
+        keys, failures = [np.empty(0, np.int64)], dict[str, Failures]()
+        with job.caching(cache) as job, _advancing(progress, len(rows)) as advance:
+            for part in run_all(job, rows, n_jobs, advance):
+                keys.append(part.keys)
+                for name, failed in part.failures.items():
+                    failures.setdefault(name, Failures([], failed.first)).rows.extend(failed.rows)
+        ordered = np.sort(np.concatenate(keys))
+        indptr = np.searchsorted(ordered, np.arange(len(rows) + 1) * width)
+        return Votes(indptr, (ordered % width).astype(np.int32), self.classes, self.names), failures
+
+    def _check_columns(self, rows: Rows) -> None:
+        for column in self.columns:
+            try:
+                find_column(column, rows.names)
+            except WeaklabelError as error:
+                name = next(item.name for item in self.sources if column in (item.columns or ()))
+                where = f"{self._origins[name, column]()} ({name!r})" if (name, column) in self._origins else None
+                raise WeaklabelError(f"{where or f'Source {name!r}'}: {error}") from None
+
+    @cached_property
+    def _origins(self) -> dict[tuple[str, str], Callable[[], str]]:
+        """Where in its rules file a source names a column. Not saved: by then the file may have changed."""
+        return {}
+
+
+def _as_source(item: Any) -> Source:
+    if is_labeling_function(item):
+        return LabelingFunctionSource(item)
+    if not isinstance(item, Source):
+        remedy = "Decorate it with @weaklabel.source." if callable(item) else "See source, Rule and ClassifierSource."
+        raise WeaklabelError(f"{getattr(item, '__name__', item)!r} is not a source. {remedy}")
+    check_name(getattr(item, "name", None))
+    return item
+
+
+@contextmanager
+def _advancing(progress: Progress, rows: int) -> Iterator[Callable[[int], object]]:
+    if callable(progress) or not progress:
+        yield progress or (lambda _: None)
+        return
+    from rich.console import Console
+    from rich.progress import Progress as Bars
+
+    console = Console(stderr=True)
+    with Bars(console=console, transient=True, disable=not (console.is_terminal or console.is_jupyter)) as bars:
+        yield partial(bars.advance, bars.add_task("Applying sources", total=rows))

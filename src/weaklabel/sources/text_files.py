@@ -1,0 +1,49 @@
+"""Read a rules file or a dictionary as editors and spreadsheets save them."""
+
+import csv
+from pathlib import Path
+
+from weaklabel import limits
+from weaklabel.errors import WeaklabelError, suggestion
+
+
+def read_text(path: Path) -> str:
+    if not path.is_file():
+        beside = [file.name for file in path.parent.glob(f"*{path.suffix}") if file.is_file()]
+        raise WeaklabelError(f"There is no file {path}. {suggestion(path.name, beside) if beside else ''}".strip())
+    if path.stat().st_size > limits.MAX_RULES_BYTES:
+        raise WeaklabelError(f"{path} is larger than the limit of {limits.MAX_RULES_BYTES // 2**20} MiB.")
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise WeaklabelError(f"{path} is not UTF-8 text (line {line}). Save it as UTF-8.") from None
+    except OSError as error:
+        raise WeaklabelError(f"Cannot read {path}: {error.strerror}.") from None
+    if "\0" in text:
+        raise WeaklabelError(f"{path} is not UTF-8 text. Save it as UTF-8.")
+    return text
+
+
+def read_dictionary(path: Path) -> list[str]:
+    """The entries of a file with one a line. Blank lines, outer spaces and repeats are dropped."""
+    lines = read_text(path).split("\n")
+    if path.suffix.lower() in (".csv", ".tsv"):
+        # A spreadsheet quotes some cells, and pads lines with whichever separator it uses.
+        lines = [_only_cell(line, path, number) for number, line in enumerate(lines, 1)]
+    entries = list(dict.fromkeys(entry for entry in map(str.strip, lines) if entry))
+    if not entries:
+        raise WeaklabelError(f"The dictionary {path} is empty.")
+    return entries
+
+
+def _only_cell(line: str, path: Path, number: int) -> str:
+    line = line.strip(" ,;\t")
+    if not any(mark in line for mark in ',;\t"'):
+        return line
+    if line.startswith('"') and line.endswith('"') and '"' not in line[1:-1].replace('""', ""):
+        return next(csv.reader([line]))[0]
+    raise WeaklabelError(
+        f"{path}, line {number} has more than one cell. A dictionary has one entry a line; "
+        "in a .txt file the whole line is the entry."
+    )
