@@ -11,6 +11,7 @@ from weaklabel.pipeline.exports import classes_in, expand_names
 from weaklabel.pipeline.output import check_new_columns, write_labels
 from weaklabel.pipeline.workers import Partitions
 from weaklabel.socratic.classifier import SocraticClassifier
+from weaklabel.socratic.metrics import check_metric
 from weaklabel.sources.loading import load_rules
 from weaklabel.sources.rules import VoteColumn
 from weaklabel.sources.source_set import SourceSet
@@ -37,6 +38,7 @@ class Models(NamedTuple):
 
 def label_files(run: Run, voters: Voters, models: Models) -> Outcome:
     _check_choice(voters)
+    check_metric(models.metric)
     run.check({"--model": models.model, "--report": models.report}, [voters.rules])
     rules = None if voters.rules is None else load_rules(voters.rules)
     classes = None if voters.classes is None else check_classes(voters.classes)

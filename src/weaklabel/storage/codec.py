@@ -29,7 +29,7 @@ def stored(tag: str) -> Callable[[Class], Class]:
 
     def register(cls: Class) -> Class:
         # Compared by name, since reloading a module makes its classes anew.
-        if tag != "text_encoder" and repr(_CLASS_OF_TAG.get(tag, cls)) != repr(cls):
+        if repr(_CLASS_OF_TAG.get(tag, cls)) != repr(cls):
             raise TypeError(f"The tag {tag!r} already belongs to {_CLASS_OF_TAG[tag]}.")
         _CLASS_OF_TAG[tag], _TAG_OF_CLASS[cls] = cls, tag
         return cls

@@ -1,0 +1,65 @@
+"""Files larger than memory, and a cluster on this machine: ``python -m benchmarks.speed.scale``.
+
+At the full size it needs about 8 GB in the temporary folder.
+"""
+
+import argparse
+import tempfile
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+
+from benchmarks.speed.command import accuracy, run_command, write_rules, write_texts
+from benchmarks.speed.measure import Row, print_table
+
+_FILE_ROWS = 250_000
+
+
+def _write_input(folder: Path, count: int) -> tuple[Path, Path]:
+    (data := folder / "texts").mkdir()
+    for number, start in enumerate(range(0, count, _FILE_ROWS)):
+        write_texts(data / f"{number}.csv", min(_FILE_ROWS, count - start), seed=number)
+    write_rules(folder / "rules.toml")
+    return data, folder / "rules.toml"
+
+
+def file_rows(count: int) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as name:
+        (data, rules), out, model = _write_input(Path(name), count), Path(name) / "out.csv", Path(name) / "model"
+        for command, source in (("label", ["--rules", rules]), ("predict", [])):
+            measured = run_command(command, data, *source, "--model", model, "--out", out)
+            note = f"{count / measured[0]:,.0f} rows a second; {accuracy(out):.1%} right"
+            yield Row(f"`weaklabel {command}` on {count:,} texts in CSV files", "within 2 GiB", *measured, note=note)
+            out.unlink()
+
+
+def cluster_rows(count: int) -> Iterator[Row]:
+    from distributed import LocalCluster
+
+    with tempfile.TemporaryDirectory() as name:
+        (data, rules), out, alone = _write_input(Path(name), count), Path(name) / "out.csv", None
+        for workers in (1, 2):
+            with LocalCluster(
+                n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+            ) as cluster:
+                measured = run_command(
+                    "label", data, "--rules", rules, "--out", out, "--scheduler", cluster.scheduler_address
+                )
+            work = f"`weaklabel label` on {count:,} texts, Dask, {workers} worker{'s' * (workers > 1)}"
+            note = f"the client's memory; {accuracy(out):.1%} right"
+            yield Row(work, "", *measured, "1 worker" if alone else "", alone, note)
+            alone = measured[0]
+
+
+def rows(files: int = 20_000_000, cluster: int = 4_000_000) -> Iterator[Row]:
+    if files:
+        yield from file_rows(files)
+    if cluster and find_spec("distributed"):
+        yield from cluster_rows(cluster)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--files", type=int, default=20_000_000, help="rows on one machine; 0 skips this part")
+    parser.add_argument("--cluster", type=int, default=4_000_000, help="rows on the cluster; 0 skips this part")
+    print_table(rows(**vars(parser.parse_args())))

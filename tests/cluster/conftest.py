@@ -1,0 +1,1 @@
+from commands import command_in_example_folder  # noqa: F401
