@@ -1,13 +1,15 @@
 """Compiled loops, and running them over blocks of rows on several cores."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from typing import TypeVar, cast
 
 import numba
 
 Function = TypeVar("Function", bound=Callable[..., object])
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _SMALLEST_BLOCK = 32_768
@@ -19,14 +21,19 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
-def over_blocks(work: Callable[[int, int], Result], rows: int) -> list[Result]:
-    """``work(start, stop)`` for each block of rows, in order.
+def blocks_of(rows: int) -> list[tuple[int, int]]:
+    """(start, stop) of each block. They depend on the row count alone, so sums round alike on every machine."""
+    blocks = max(1, min(_MOST_BLOCKS, rows // _SMALLEST_BLOCK))
+    return list(pairwise(rows * block // blocks for block in range(blocks + 1)))
 
-    The blocks depend on the row count alone, so sums round the same way whatever the number of cores.
-    """
-    blocks = min(_MOST_BLOCKS, rows // _SMALLEST_BLOCK)
-    if blocks < 2:
-        return [work(0, rows)]
-    edges = [rows * block // blocks for block in range(blocks + 1)]
+
+def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    if len(items) == 1:
+        return [work(items[0])]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(pool.map(work, edges[:-1], edges[1:]))
+        return list(pool.map(work, items))
+
+
+def over_blocks(work: Callable[[int, int], Result], rows: int) -> list[Result]:
+    """``work(start, stop)`` for each block of rows, in order."""
+    return in_threads(lambda block: work(*block), blocks_of(rows))

@@ -35,6 +35,11 @@ class Evidence:
         return self.prior + self.silence + by_row @ self.votes
 
 
+def check_any_votes(count: int) -> None:
+    if not count:
+        raise WeaklabelError("There are no votes at all: every source abstains on every row.")
+
+
 class BaseLabelModel(Saveable, BaseEstimator, ABC):
     """A subclass learns in ``_fit`` and states its scores in ``_evidence``.
 
@@ -59,10 +64,7 @@ class BaseLabelModel(Saveable, BaseEstimator, ABC):
 
     def fit(self, votes: Any, y: Any = None) -> Self:
         """Learn from votes. ``y`` holds gold for some rows, with None, NaN or -1 for the others."""
-        votes = as_votes(votes, self.classes)
-        if not len(votes.cells):
-            raise WeaklabelError("There are no votes at all: every source abstains on every row.")
-        gold = None if y is None else encode_gold(y, votes.classes, len(votes))
+        votes, gold = self._training_input(votes, y)
         notes = self._fit(votes, gold)
         self._remember(votes)
         self._warn(notes)
@@ -80,7 +82,15 @@ class BaseLabelModel(Saveable, BaseEstimator, ABC):
     def label(self, votes: Any) -> pd.DataFrame:
         """A frame with ``weak_label``, one ``p_<class>`` per class and ``has_votes``."""
         matched = self._matched(votes)
-        frame = label_frame(self._proba(matched), matched.classes, matched.has_votes)
+        return self._labelled(votes, matched, self._proba(matched))
+
+    def _training_input(self, votes: Any, y: Any) -> tuple[Votes, np.ndarray | None]:
+        votes = as_votes(votes, self.classes)
+        check_any_votes(len(votes.cells))
+        return votes, None if y is None else encode_gold(y, votes.classes, len(votes))
+
+    def _labelled(self, votes: Any, matched: Votes, proba: np.ndarray) -> pd.DataFrame:
+        frame = label_frame(proba, matched.classes, matched.has_votes)
         index = votes.index if isinstance(votes, pd.DataFrame) else matched.row_ids
         return frame if index is None else frame.set_axis(index)
 

@@ -1,56 +1,71 @@
 """The default label model."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, Self
 
 import numpy as np
-from scipy.special import softmax
 
-from weaklabel.label_models.base import BaseLabelModel, Evidence
+from weaklabel.label_models.base import check_any_votes
+from weaklabel.label_models.core.correction import find_correction
+from weaklabel.label_models.core.findings import findings
+from weaklabel.label_models.core.fit import fit
+from weaklabel.label_models.core.partitions import Data, Partitions, in_memory, in_partitions
+from weaklabel.label_models.core.rows import Rows
+from weaklabel.label_models.trusting import Dependencies, TrustingModel
 from weaklabel.storage.codec import stored
-from weaklabel.votes.classes import check_balance
-from weaklabel.votes.container import Votes, cell_counts, indicators
+from weaklabel.votes.container import Votes
+from weaklabel.votes.matching import as_votes
 
 
 @stored("label_model")
-class LabelModel(BaseLabelModel):
-    """A vote in which classes with few votes count for more, refined by two EM steps where sources have a choice."""
+class LabelModel(TrustingModel):
+    """Learns each source's confusion table and, where it is evidence, its silence.
+
+    The model is tested against how the sources really agree. As far as it fails, or the votes cannot test it,
+    it stays anchored to a weighted vote and says so.
+
+    ``class_balance`` is shares or counts, in order or by name; by default it is learned. ``dependencies`` is "learn",
+    None, or groups of sources that repeat each other.
+
+    Beside what every label model has, a fitted one has ``accuracy_interval_`` (95%, shape (sources, 2)),
+    ``dependencies_``, ``copies_`` and ``trust_``, from 0 (the anchor) to 1 (the likelihood).
+    """
 
     def __init__(
-        self,
-        classes: Iterable[Any] | None = None,
-        *,
-        class_balance: Any = None,
-        dependencies: str | Sequence[Sequence[str | int]] | None = "learn",
+        self, classes: Iterable[Any] | None = None, *, class_balance: Any = None, dependencies: Dependencies = "learn"
     ) -> None:
         self.classes = classes
         self.class_balance = class_balance
         self.dependencies = dependencies
 
     def _fit(self, votes: Votes, gold: np.ndarray | None) -> list[str]:
-        k, counts, matrix = len(votes.classes), cell_counts(votes), indicators(votes)
-        totals = counts.sum(axis=0) + 1.0
-        weights = np.tile(1.5 * np.diag((totals / totals.mean()) ** -0.25), (len(counts), 1))
-        prior, choosing = np.zeros(k), np.repeat((counts > 0).sum(axis=1) > 1, k)
-        for _ in range(2):
-            proba = softmax(prior + matrix @ weights, axis=1)
-            if gold is not None:
-                proba[gold >= 0] = np.eye(k)[gold[gold >= 0]]
-            joint = (matrix.T @ proba).reshape(-1, k, k)
-            confusion = joint + 1 + 2 * np.eye(k)
-            weights[choosing] = np.log(confusion / confusion.sum(axis=1, keepdims=True)).reshape(-1, k)[choosing]
-        cast = np.where(counts.any(axis=1), counts.sum(axis=1), np.nan)
-        self.class_balance_ = proba[votes.has_votes].mean(axis=0)
-        if self.class_balance is not None:
-            self.class_balance_ = check_balance(self.class_balance, votes.classes)
-            prior = np.log(self.class_balance_)
-        self.accuracy_, self.coverage_ = np.einsum("jyy->j", joint) / cast, np.nan_to_num(cast) / len(votes)
-        margin = 2 * np.sqrt(self.accuracy_ * (1 - self.accuracy_) / cast)
-        self.accuracy_interval_ = np.clip(self.accuracy_[:, None] + np.outer(margin, [-1, 1]), 0, 1)
-        self.dependencies_: list[tuple[str, str]] = []
-        self.copies_: list[tuple[str, ...]] = []
-        self._prior, self._weights = prior, weights
-        return []
+        return self._fit_data(in_memory(Rows(votes, gold)), votes)
 
-    def _evidence(self, votes: Votes) -> Evidence:
-        return Evidence(self._prior, self._weights[votes.cells], np.zeros((len(votes), len(self._prior))))
+    def _fit_partitions(self, partitions: Partitions) -> Self:
+        """``fit`` on every row of data that is not in memory."""
+        shapes = partitions.map(lambda votes, _: (votes[:0], len(votes.cells)))
+        check_any_votes(sum(count for _, count in shapes))
+        like = as_votes(shapes[0][0], self.classes)
+        notes = self._fit_data(in_partitions(partitions), like)
+        self._remember(like)
+        self._warn(notes)
+        return self
+
+    def _fit_data(self, data: Data, like: Votes) -> list[str]:
+        balance, declared = self._options(like)
+        solution, checks = fit(data, len(like.classes), balance, declared)
+        known = data.gold_rows()
+        correction = find_correction(data, solution.weights, known, balance, solution.trust)
+        final = correction.applied(solution.weights)
+        self._solution, self._correction = solution, correction
+        self._gold_counts = None if known is None else known.expected(final)
+        self._final_counts = None
+        if known is not None or solution.trust < 1:
+            self._final_counts = data.total(lambda rows: rows.counts(rows.proba(final), final.overlap))
+        found = findings(solution, checks, like)
+        self._adopt(found)
+        return list(found.warnings.values())
+
+    @property
+    def _label_counts(self) -> np.ndarray:
+        return self._solution.counts if self._final_counts is None else self._final_counts

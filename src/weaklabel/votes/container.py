@@ -131,6 +131,11 @@ class Votes:
 
     def __getitem__(self, rows: Any) -> "Votes":
         """The rows picked by a position, slice, mask or list of positions."""
+        if isinstance(rows, slice) and rows.step is None:  # a view, with no copy of the votes
+            span = range(len(self))[rows]
+            indptr, ids = self.indptr[span.start : span.start + len(span) + 1], self.row_ids
+            cells = self.cells[indptr[0] : indptr[-1]]
+            return replace(self, indptr=indptr - indptr[0], cells=cells, row_ids=None if ids is None else ids[rows])
         picked = np.atleast_1d(np.arange(len(self))[rows])
         starts = self.indptr[picked]
         counts = self.indptr[picked + 1] - starts

@@ -1,0 +1,62 @@
+"""How often each two votes meet on a row: the Gram matrix of the vote indicators."""
+
+import numpy as np
+from numba import uint64
+
+from weaklabel.compiled import kernel
+from weaklabel.votes.container import Votes, indicators
+
+_WORDS = 64
+_BITS_FROM_ROWS = 30_000  # below this, compiling costs more than it saves
+_DENSE_FROM = 0.03  # the share of filled cells at which a dense product overtakes a sparse one
+_BLOCK_ROWS = 4_096
+
+
+@kernel
+def _ones(word: int) -> int:
+    # The compiler turns this classic sequence into one instruction.
+    word -= (word >> uint64(1)) & uint64(0x5555555555555555)
+    word = (word & uint64(0x3333333333333333)) + ((word >> uint64(2)) & uint64(0x3333333333333333))
+    return (((word + (word >> uint64(4))) & uint64(0x0F0F0F0F0F0F0F0F)) * uint64(0x0101010101010101)) >> uint64(56)
+
+
+@kernel
+def _count_by_bits(indptr: np.ndarray, cells: np.ndarray, column: np.ndarray, gram: np.ndarray) -> None:
+    """The lower triangle. Cells that are not wanted have the spare column ``len(gram)``."""
+    bits = np.empty((len(gram) + 1, _WORDS), np.uint64)
+    for first in range(0, len(indptr) - 1, 64 * _WORDS):
+        last = min(first + 64 * _WORDS, len(indptr) - 1)
+        chunk = cells[indptr[first] : indptr[last]]
+        starting = np.zeros(len(chunk) + 1, np.uint16)
+        for row in range(first + 1, last):
+            starting[indptr[row] - indptr[first]] += 1
+        bits.fill(0)
+        at = uint64(0)
+        for vote in range(len(chunk)):
+            at += starting[vote]
+            bits[column[uint64(chunk[vote])], at % uint64(_WORDS)] |= uint64(1) << (at // uint64(_WORDS))
+        for a in range(len(gram)):
+            for b in range(a + 1):
+                both = uint64(0)
+                for word in range(_WORDS):
+                    both += _ones(bits[a, word] & bits[b, word])
+                gram[a, b] += both
+
+
+def count_pairs(votes: Votes, cells: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """Shape (cells, cells); each row counts for its weight."""
+    rows, width = len(votes), len(votes.sources) * len(votes.classes)
+    gram = np.zeros((len(cells), len(cells)))
+    filled = len(votes.cells) / max(rows * width, 1)
+    if weights is None and rows >= _BITS_FROM_ROWS and filled >= _DENSE_FROM / 3:
+        column = np.full(width, len(cells), np.uint32)
+        column[cells] = np.arange(len(cells))
+        _count_by_bits(votes.indptr, votes.cells, column, gram)
+        return gram + np.tril(gram, -1).T
+    matrix = indicators(votes)[:, cells] if len(cells) < width else indicators(votes)
+    weighted = matrix if weights is None else (matrix * weights[:, None]).tocsr()
+    if filled < _DENSE_FROM:
+        return (matrix.T @ weighted).toarray()
+    for start in range(0, rows, _BLOCK_ROWS):
+        gram += matrix[start : start + _BLOCK_ROWS].toarray().T @ weighted[start : start + _BLOCK_ROWS].toarray()
+    return gram

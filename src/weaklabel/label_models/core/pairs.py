@@ -1,0 +1,84 @@
+"""Second-order statistics: which votes meet, and which sources therefore depend on each other."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from weaklabel.label_models.core.pair_counts import count_pairs
+from weaklabel.label_models.core.partitions import Data
+from weaklabel.label_models.structure import busiest_sources, find_structure
+
+Pair = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Only the busiest sources, ``kept``, are compared; the other arrays are indexed by position among those."""
+
+    rows: float
+    kept: np.ndarray
+    together: np.ndarray  # [source, vote, source, vote]
+    original: np.ndarray  # the first of the source's exact copies, usually itself
+    dependence: np.ndarray  # [source, source]: correlation given the class, 0 to 1
+    declared: bool
+
+    @property
+    def cast(self) -> np.ndarray:
+        return np.einsum("icic->ic", self.together)
+
+    @property
+    def repeats(self) -> np.ndarray:
+        """Dependence that makes sources cast the same vote. Sources that merely avoid each other repeat nothing."""
+        agreeing = np.einsum("icjc->ij", self.together) > self.cast @ self.cast.T / self.rows
+        return self.dependence * (agreeing | (self.dependence == 1))
+
+    def copies(self, sources: int) -> np.ndarray:
+        """The size of each source's group of exact copies."""
+        sizes = np.ones(sources)
+        sizes[self.kept] = np.bincount(self.original)[self.original]
+        return sizes
+
+    def overlap(self, sources: int, floor: float) -> sparse.csr_array:
+        """How much of a vote is already said by the same vote of another source. Below ``floor``, nothing is."""
+        amount = self.repeats if self.declared else np.maximum(self.repeats - floor, 0) / (1 - floor)
+        first, second = np.nonzero(amount)
+        return sparse.csr_array((amount[first, second], (self.kept[first], self.kept[second])), (sources, sources))
+
+
+def measure_pairs(data: Data, cast: np.ndarray, rows: float, declared: Sequence[Pair] | None) -> Pairs:
+    """``declared`` lists the dependent pairs; with None they are learned."""
+    k = cast.shape[1]
+    kept = np.union1d(busiest_sources(cast), np.array(declared or [], int))
+    kept = kept[cast[kept].any(axis=1)]
+    used = np.flatnonzero(cast[kept])
+    cells = (kept[:, None] * k + np.arange(k)).ravel()[used]
+    gram = np.zeros((len(kept) * k,) * 2)
+    gram[np.ix_(used, used)] = data.total(lambda block: count_pairs(block.votes, cells, block.weights))
+    together, original = gram.reshape(len(kept), k, len(kept), k), np.arange(len(kept))
+    dependence = np.eye(len(kept))
+    if declared is None:
+        structure = find_structure(gram, rows, k)
+        for members in structure.copies:
+            original[list(members)] = members[0]
+        for (first, second), strength in zip(structure.edges, structure.strengths, strict=True):
+            dependence[first, second] = dependence[second, first] = min(strength, 0.99)
+        dependence = dependence[np.ix_(original, original)]
+    elif declared:
+        position = {source: at for at, source in enumerate(kept.tolist())}
+        alike = _correlation(together, rows)
+        for first, second in declared:
+            if first in position and second in position:
+                a, b = position[first], position[second]
+                dependence[a, b] = dependence[b, a] = alike[a, b]
+    np.fill_diagonal(dependence, 0)
+    return Pairs(rows, kept, together, original, dependence, declared is not None)
+
+
+def _correlation(together: np.ndarray, rows: float) -> np.ndarray:
+    """How alike two sources' votes are. It includes what the class explains, so it errs towards discounting."""
+    cast = np.einsum("icic->ic", together)
+    covariance = np.einsum("icjc->ij", together) - cast @ cast.T / rows
+    spread = np.sqrt(np.maximum(covariance.diagonal(), 1e-9))
+    return np.clip(np.round(covariance / np.outer(spread, spread), 9), 1e-3, 1)

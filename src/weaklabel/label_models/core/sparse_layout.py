@@ -1,0 +1,46 @@
+"""Sums over votes as sparse matrix products. It suits any votes, and small inputs need no compiling."""
+
+import numpy as np
+from scipy import sparse
+
+from weaklabel.votes.container import Votes, indicators
+
+
+def normalised(scores: np.ndarray, factor: np.ndarray | float = 1.0) -> np.ndarray:
+    """The softmax of each row times its factor, in place."""
+    if scores.shape[1] == 2:  # NumPy is slow along so short an axis
+        odds = np.exp(np.clip((scores[:, 1] - scores[:, 0]) * factor, -300, 300))
+        scores[:, 0] = first = 1 / (1 + odds)
+        scores[:, 1] = odds * first
+        return scores
+    scores -= scores.max(axis=1, keepdims=True)
+    scores *= np.reshape(factor, (-1, 1))
+    return as_shares(np.exp(np.maximum(scores, -300, out=scores), out=scores))
+
+
+def as_shares(amounts: np.ndarray) -> np.ndarray:
+    amounts /= (amounts @ np.ones(amounts.shape[1]))[:, None]
+    return amounts
+
+
+class SparseLayout:
+    def __init__(self, votes: Votes, overlap: sparse.csr_array) -> None:
+        self.cast = self.discounted = indicators(votes)
+        if overlap.nnz:
+            between_cells = sparse.kron(overlap, sparse.eye_array(len(votes.classes)), format="csr")
+            between_cells.eliminate_zeros()
+            self.discounted = self.cast + self.cast * (self.cast @ between_cells)
+            self.discounted.sort_indices()
+            self.discounted.data = 1 / self.discounted.data
+        self._by_cell = self.cast.T
+
+    def sums(self, table: np.ndarray, bias: np.ndarray | float = 0.0) -> np.ndarray:
+        """Each row's discounted sum of its votes' lines of ``table``."""
+        return self.discounted @ table + bias
+
+    def posterior(self, table: np.ndarray, bias: np.ndarray) -> np.ndarray:
+        return normalised(self.sums(table, bias))
+
+    def spread(self, mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The sum of ``mass`` over the rows that hold each cell, and over all rows."""
+        return self._by_cell @ mass, np.ones(len(mass)) @ mass
