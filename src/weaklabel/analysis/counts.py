@@ -1,0 +1,56 @@
+"""Every per-source count, in one pass over the votes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from weaklabel.compiled import kernel, over_blocks
+from weaklabel.votes.container import Votes
+
+
+class SourceCounts(NamedTuple):
+    """Numbers of votes, each of shape (sources, classes), by the class that was voted for."""
+
+    cast: np.ndarray
+    overlapping: np.ndarray  # another source voted on the row
+    conflicting: np.ndarray  # another source voted for another class
+    judged: np.ndarray  # the row has gold
+    right: np.ndarray  # the vote is the row's gold
+
+
+@kernel
+def _count(indptr: np.ndarray, cells: np.ndarray, codes: np.ndarray, gold: np.ndarray) -> np.ndarray:
+    # A vote adds to one slot, by its row (alone, unanimous, split) and its gold (none, other, same).
+    slots = np.zeros((len(codes), 3, 3), np.int64)
+    for row in range(len(indptr) - 1):
+        start, stop = indptr[row], indptr[row + 1]
+        split = False
+        for at in range(start + 1, stop):
+            split |= codes[cells[at]] != codes[cells[start]]
+        company = (stop - start > 1) + np.int64(split)
+        truth = gold[row] if len(gold) else -1
+        for at in range(start, stop):
+            slots[cells[at], company, (truth >= 0) + np.int64(codes[cells[at]] == truth)] += 1
+    return slots
+
+
+def source_counts(votes: Votes, gold: np.ndarray | None = None) -> SourceCounts:
+    """``gold`` holds a code for each row, -1 where unknown."""
+    m, k = len(votes.sources), len(votes.classes)
+    codes = np.tile(np.arange(k, dtype=np.int16), m)
+    known = np.empty(0, np.int16) if gold is None else np.ascontiguousarray(gold, np.int16)
+    parts = over_blocks(lambda a, b: _count(votes.indptr[a : b + 1], votes.cells, codes, known[a:b]), len(votes))
+    slots = np.sum(parts, axis=0).reshape(m, k, 3, 3)
+    by_company, by_gold = slots.sum(axis=3), slots.sum(axis=2)
+    return SourceCounts(
+        by_company.sum(axis=2),
+        by_company[..., 1:].sum(axis=2),
+        by_company[..., 2],
+        by_gold[..., 1:].sum(axis=2),
+        by_gold[..., 2],
+    )
+
+
+def share(part: np.ndarray, whole: np.ndarray | int) -> np.ndarray:
+    """``part / whole``, and NaN where there is nothing to divide by."""
+    return part / np.where(whole, whole, np.nan)

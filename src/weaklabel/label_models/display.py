@@ -1,0 +1,43 @@
+"""How a fitted model shows itself in a notebook."""
+
+from html import escape
+from typing import Any
+
+import pandas as pd
+
+_MOST_SOURCES = 20
+
+
+class Displayed:
+    """For a label model, or an estimator with a ``label_model_``. It goes before ``BaseEstimator`` among the bases."""
+
+    def _repr_html_(self) -> str | None:
+        model: Any = getattr(self, "label_model_", self)
+        if not hasattr(model, "sources_"):
+            return None  # a notebook then shows the plain repr
+        classifier = getattr(self, "classifier_", self)
+        balance = sorted(zip(model.class_balance_, map(str, model.classes_), strict=True), reverse=True)
+        lines = [
+            "Class balance: " + ", ".join(f"{name} {share:.1%}" for share, name in balance[:10]),
+            *(f"Subset: {each.rows:,} rows {each.description}" for each in getattr(classifier, "subsets_", ())),
+            *(f"Warning: {note}" for note in getattr(classifier, "warnings_", None) or getattr(model, "warnings_", ())),
+        ]
+        count = len(model.sources_)
+        title = f"<b>{escape(type(self).__name__)}</b>: {count:,} sources, {len(model.classes_):,} classes"
+        title += f"; the {_MOST_SOURCES} with the most votes" * (count > _MOST_SOURCES)
+        table = estimates(model).nlargest(_MOST_SOURCES, "coverage").dropna(axis=1, how="all")
+        body = table.to_html(float_format="{:.1%}".format, na_rep="no votes", border=0)
+        return f"<div><p>{title}</p>{body}<ul>{''.join(f'<li>{escape(line)}</li>' for line in lines)}</ul></div>"
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        page = self._repr_html_()
+        return {"text/plain": repr(self)} | ({"text/html": page} if page else {})
+
+
+def estimates(model: Any) -> pd.DataFrame:
+    """A label model's ``coverage`` and ``accuracy`` per source, with a 95% interval if the model has one."""
+    frame = pd.DataFrame(
+        {"coverage": model.coverage_, "accuracy": model.accuracy_}, pd.Index(model.sources_, name="source")
+    )
+    frame[["accuracy_low", "accuracy_high"]] = getattr(model, "accuracy_interval_", float("nan"))
+    return frame
