@@ -10,6 +10,7 @@ from weaklabel.features.default import DefaultFeatures
 from weaklabel.features.pretrained import ImageEncoder, TextEncoder
 from weaklabel.features.spans import SpanFeatures
 from weaklabel.label_models.default import LabelModel
+from weaklabel.label_models.incremental import IncrementalLabelModel
 from weaklabel.label_models.majority import MajorityVote
 from weaklabel.label_models.paper.covariance import CovarianceModel, IncrementalCovarianceModel
 from weaklabel.label_models.paper.data_programming import AugmentedDataProgramming, DataProgramming
@@ -17,7 +18,8 @@ from weaklabel.label_models.structure import learn_dependencies
 from weaklabel.pipeline.estimator import Pipeline
 from weaklabel.socratic.classifier import SocraticClassifier
 from weaklabel.sources.base import Source
-from weaklabel.sources.functions import preprocessor, source
+from weaklabel.sources.decorator import source
+from weaklabel.sources.functions import preprocessor
 from weaklabel.sources.huggingface import HuggingFaceSource, ZeroShotSource
 from weaklabel.sources.loading import load_rules
 from weaklabel.sources.models import ClassifierSource, ScoreSource
@@ -38,6 +40,7 @@ __all__ = [
     "HuggingFaceSource",
     "ImageEncoder",
     "IncrementalCovarianceModel",
+    "IncrementalLabelModel",
     "LSTMModel",
     "LabelModel",
     "LogisticModel",

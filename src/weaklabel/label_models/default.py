@@ -1,6 +1,7 @@
 """The default label model."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from weaklabel.label_models.base import check_any_votes
 from weaklabel.label_models.core.correction import find_correction
 from weaklabel.label_models.core.findings import findings
 from weaklabel.label_models.core.fit import fit
+from weaklabel.label_models.core.memory import Memory
 from weaklabel.label_models.core.partitions import Data, Partitions, in_memory, in_partitions
 from weaklabel.label_models.core.rows import Rows
 from weaklabel.label_models.trusting import Dependencies, TrustingModel
@@ -56,16 +58,11 @@ class LabelModel(TrustingModel):
         solution, checks = fit(data, len(like.classes), balance, declared)
         known = data.gold_rows()
         correction = find_correction(data, solution.weights, known, balance, solution.trust)
-        final = correction.applied(solution.weights)
-        self._solution, self._correction = solution, correction
-        self._gold_counts = None if known is None else known.expected(final)
-        self._final_counts = None
+        final, label_counts = correction.applied(solution.weights), solution.counts
         if known is not None or solution.trust < 1:
-            self._final_counts = data.total(lambda rows: rows.counts(rows.proba(final), final.overlap))
+            label_counts = data.total(lambda rows: rows.counts(rows.proba(final), final.overlap))
+        no_rows = Rows(replace(like[:0], row_ids=None))
+        self._memory = Memory(solution, solution, no_rows, known or no_rows, label_counts, correction)
         found = findings(solution, checks, like)
         self._adopt(found)
         return list(found.warnings.values())
-
-    @property
-    def _label_counts(self) -> np.ndarray:
-        return self._solution.counts if self._final_counts is None else self._final_counts

@@ -11,11 +11,11 @@ from weaklabel.errors import WeaklabelError
 from weaklabel.label_models.base import BaseLabelModel, Evidence
 from weaklabel.label_models.core.accuracy import accuracy_interval, accuracy_of
 from weaklabel.label_models.core.findings import Findings
-from weaklabel.label_models.core.fit import Solution
+from weaklabel.label_models.core.memory import Memory
 from weaklabel.label_models.core.pairs import Pair
 from weaklabel.label_models.core.rows import VOTED, Rows, cast_in
 from weaklabel.label_models.core.sparse_layout import SparseLayout
-from weaklabel.label_models.core.weights import Correction, Weights
+from weaklabel.label_models.core.weights import Weights
 from weaklabel.label_models.structure.declared import declared_pairs
 from weaklabel.votes.classes import check_balance
 from weaklabel.votes.container import Votes, vote_rows
@@ -27,36 +27,29 @@ class TrustingModel(BaseLabelModel):
     classes: Iterable[Any] | None
     class_balance: Any
     dependencies: Dependencies
-    _solution: Solution
-    _correction: Correction
-    _gold_counts: np.ndarray | None
-
-    @property
-    def _label_counts(self) -> np.ndarray:
-        """The counts under the final labels."""
-        return self._solution.counts
+    _memory: Memory
 
     @property
     def accuracy_(self) -> np.ndarray:  # type: ignore[override]
-        return accuracy_of(self._label_counts)
+        return accuracy_of(self._memory.label_counts)
 
     @property
     def accuracy_interval_(self) -> np.ndarray:
-        return accuracy_interval(self._solution, self._label_counts, self._gold_counts)
+        return accuracy_interval(self._memory.solution, self._memory.label_counts, self._memory.known)
 
     @property
     def coverage_(self) -> np.ndarray:  # type: ignore[override]
-        counts = self._solution.counts
+        counts = self._memory.solution.counts
         return np.minimum(cast_in(counts).sum(axis=1) / max(counts[VOTED:].sum(), 1e-9), 1)
 
     @property
     def class_balance_(self) -> np.ndarray:  # type: ignore[override]
-        mass = self._label_counts[VOTED:].sum(axis=0) + 1e-9
-        return mass / mass.sum() if self._solution.plan.balance is None else self._solution.plan.balance
+        mass = self._memory.label_counts[VOTED:].sum(axis=0) + 1e-9
+        return mass / mass.sum() if self._memory.solution.plan.balance is None else self._memory.solution.plan.balance
 
     @property
     def trust_(self) -> float:
-        return self._solution.trust
+        return self._memory.solution.trust
 
     def _options(self, like: Votes) -> tuple[np.ndarray | None, list[Pair] | None]:
         """The checked class balance and the declared dependencies."""
@@ -74,7 +67,7 @@ class TrustingModel(BaseLabelModel):
         self.dependencies_, self.copies_ = found.dependencies, found.copies
 
     def _weights(self, votes: Votes) -> Weights:
-        return self._correction.applied(self._solution.weights)
+        return self._memory.correction.applied(self._memory.solution.weights)
 
     def _proba(self, votes: Votes) -> np.ndarray:
         weights, proba = self._weights(votes), np.empty((len(votes), len(votes.classes)))

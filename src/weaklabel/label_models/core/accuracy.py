@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import betaincinv
 
 from weaklabel.label_models.core.fit import Solution
-from weaklabel.label_models.core.rows import by_source
+from weaklabel.label_models.core.rows import Rows, by_source
 
 # The standard error that a model with no trust leaves, however many rows there are.
 _RULE_ERROR = 0.2
@@ -18,7 +18,7 @@ def accuracy_of(counts: np.ndarray) -> np.ndarray:
     return np.einsum("jyy->j", joint) / np.where(cast > 0, cast, np.nan)
 
 
-def accuracy_interval(solution: Solution, counts: np.ndarray, gold_counts: np.ndarray | None) -> np.ndarray:
+def accuracy_interval(solution: Solution, counts: np.ndarray, known: Rows) -> np.ndarray:
     """A 95% interval, shape (sources, 2): a beta distribution around the estimate, updated with the gold."""
     accuracy, cast = accuracy_of(counts), by_source(counts).sum(axis=(1, 2))
     mean = np.clip(accuracy, 0.02, 0.98)
@@ -27,9 +27,10 @@ def accuracy_interval(solution: Solution, counts: np.ndarray, gold_counts: np.nd
     systematic = (1 - solution.trust) * np.where(solution.plan.anchor.is_rule, _RULE_ERROR, _CHOOSER_ERROR)
     worth = np.maximum(mean * (1 - mean) / (sampling + systematic**2) - 1, 1)
     right, wrong = accuracy * worth + 0.5, (1 - accuracy) * worth + 0.5
-    if gold_counts is not None:
-        hits = np.einsum("jyy->j", by_source(gold_counts))
-        right, wrong = right + hits, wrong + by_source(gold_counts).sum(axis=(1, 2)) - hits
+    if len(known):
+        checked = by_source(known.expected(solution.weights))
+        hits = np.einsum("jyy->j", checked)
+        right, wrong = right + hits, wrong + checked.sum(axis=(1, 2)) - hits
     low, high = betaincinv(right, wrong, 0.025), betaincinv(right, wrong, 0.975)
     return np.column_stack([np.minimum(low, accuracy), np.maximum(high, accuracy)])
 

@@ -15,13 +15,13 @@ _BINS = 200
 def find_correction(
     data: Data, weights: Weights, known: Rows | None, balance: np.ndarray | None, trust: float
 ) -> Correction:
-    k = len(weights.prior)
+    cells, k = weights.table.shape
     if known is not None:
         correction = fit_correction(weights, known, trust)
     elif balance is not None and trust < 1:
-        correction = Correction.none(k).shifted((1 - trust) * _within_balance(data, weights, balance))
+        correction = Correction.none(cells, k).shifted((1 - trust) * _within_balance(data, weights, balance))
     else:
-        return Correction.none(k)
+        return Correction.none(cells, k)
     return correction.shifted(_for_rare_class(data, weights, correction.applied(weights))) if k == 2 else correction
 
 

@@ -75,17 +75,13 @@ def fit(
     if plan.overlap.nnz and overall < 1:
         # Where the model fails, weak edges are more often a sign of that than of one source repeating another.
         plan = replace(plan, overlap=pairs.overlap(len(cast), floor=_WEAK_EDGE * (1 - overall)))
-        voted = voted_counts(data, plan)
+        voted = data.total(plan.voted)
     return _solve(data, plan, trial.counts if overall > 0.5 else voted, voted, MOST_PASSES, earlier), checks
-
-
-def voted_counts(data: Data, plan: Plan) -> np.ndarray:
-    return data.total(lambda rows: rows.voted(plan.overlap, plan.anchor.strength, plan.anchor.doubt))
 
 
 def _try_likelihood(data: Data, plan: Plan, pairs: Pairs) -> tuple[Solution, Plan, Checks]:
     """Silence comes second, since blocks of rows that nobody labelled would otherwise pass for a class."""
-    is_rule, voted = plan.anchor.is_rule, voted_counts(data, plan)
+    is_rule, voted = plan.anchor.is_rule, data.total(plan.voted)
     trial = _solve(data, plan, voted, voted, _TRIAL_PASSES)
     speech, speech_trust = None, 0.0
     if trial.tables.selective.any():

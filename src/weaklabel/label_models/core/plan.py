@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from weaklabel.label_models.core.anchor import Anchor
+from weaklabel.label_models.core.rows import Rows
 from weaklabel.storage.codec import stored
 
 
@@ -19,6 +20,10 @@ class Plan:
     balance: np.ndarray | None  # if the user gave it
     speech_trust: float
     choice_trust: float
+
+    def voted(self, rows: Rows) -> np.ndarray:
+        """The counts under the anchor."""
+        return rows.voted(self.overlap, self.anchor.strength, self.anchor.doubt)
 
     def trust(self, cast: np.ndarray) -> float:
         """Each factor counts by the share of the votes that rest on it."""

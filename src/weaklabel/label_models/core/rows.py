@@ -4,7 +4,7 @@
 hold that vote; the last two lines are the same for all rows with votes, and for all rows without.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,7 @@ from scipy import sparse
 from weaklabel.label_models.core.bundled_layout import BundledLayout, bundle_sources
 from weaklabel.label_models.core.sparse_layout import SparseLayout, as_shares, normalised
 from weaklabel.label_models.core.weights import Weights
+from weaklabel.storage.codec import stored
 from weaklabel.votes.container import Votes, cell_counts, indicators
 
 VOTED, SILENT = -2, -1
@@ -30,12 +31,12 @@ def cast_in(counts: np.ndarray) -> np.ndarray:
     return by_source(counts).sum(axis=2)
 
 
+@stored("weighted_rows")
 @dataclass(frozen=True)
 class Rows:
     votes: Votes
     gold: np.ndarray | None = None  # codes, -1 where unknown
     weights: np.ndarray | None = None  # how many rows each stands for
-    _layouts: list[tuple[sparse.csr_array, SparseLayout | BundledLayout]] = field(default_factory=list, init=False)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Rows":
         gold, weights = (None if column is None else column[rows] for column in (self.gold, self.weights))
@@ -51,6 +52,10 @@ class Rows:
     @cached_property
     def _silent(self) -> np.ndarray:
         return np.flatnonzero(self.sizes == 0)
+
+    @cached_property
+    def _layouts(self) -> list[tuple[sparse.csr_array, SparseLayout | BundledLayout]]:
+        return []
 
     @property
     def multiplicity(self) -> np.ndarray:

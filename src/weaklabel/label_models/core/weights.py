@@ -52,17 +52,19 @@ class Correction:
     scale: float
     spoken: np.ndarray  # (classes,)
     unspoken: np.ndarray  # (classes,)
-    table: np.ndarray  # (cells, classes), possibly for the first cells only
+    table: np.ndarray  # (cells, classes)
 
     @classmethod
-    def none(cls, k: int) -> "Correction":
-        return cls(1.0, np.zeros(k), np.zeros(k), np.zeros((0, k)))
+    def none(cls, cells: int, k: int) -> "Correction":
+        return cls(1.0, np.zeros(k), np.zeros(k), np.zeros((cells, k)))
 
     def shifted(self, bias: np.ndarray) -> "Correction":
         return replace(self, spoken=self.spoken + bias)
 
+    def faded(self, factor: float) -> "Correction":
+        return Correction(self.scale**factor, self.spoken * factor, self.unspoken * factor, self.table * factor)
+
     def applied(self, weights: Weights) -> Weights:
-        table = self.scale * weights.table
-        table[: len(self.table)] += self.table
+        table = self.scale * weights.table + self.table
         spoken = self.scale * (weights.prior + weights.spoken) + self.spoken - weights.prior
         return replace(weights, spoken=spoken, unspoken=weights.unspoken + self.unspoken, table=table)
