@@ -1,11 +1,11 @@
 """Choose a torch device, and load Hugging Face models. Nothing here imports torch until it is called."""
 
-from collections.abc import Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
-from typing import Any
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from weaklabel.errors import WeaklabelError, require
 
@@ -28,49 +28,67 @@ def _loading(model: str) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError) as error:
+        cause = str(error).strip().partition("\n")[0]
         raise WeaklabelError(
-            f"Cannot load the model {model!r}: {str(error).strip().splitlines()[0]} "
+            f"Cannot load the model {model!r}: {cause} "
             "Give the name of a model on the Hugging Face hub, or a folder written by save_pretrained."
         ) from error
 
 
-def load_part(auto_class: str, model: str, revision: str | None, **options: Any) -> Any:
-    """A model's config, tokenizer, image processor or network, by the name of its ``Auto`` class."""
-    require("torch", "neural")  # transformers imports without it, and fails later
-    loader = getattr(require("transformers", "neural"), auto_class)
-    with _loading(model):
-        # A saved file can name any model, so code that comes with one must never run.
-        return loader.from_pretrained(model, revision=revision, trust_remote_code=False, **options)
+class Loaded(NamedTuple):
+    preprocessor: Any  # a tokenizer or an image processor
+    network: Any
+    fingerprint: str
+
+    def tokenize(self, texts: list[str], pairs: list[str] | None = None) -> Any:
+        """A padded batch on the network's device. A text that is too long loses its end; its pair stays whole."""
+        tokenizer, config = self.preprocessor, self.network.config
+        if tokenizer.pad_token is None:  # GPT-2 and its kin have none
+            tokenizer.pad_token = tokenizer.eos_token
+            config.pad_token_id = tokenizer.pad_token_id
+        length = tokenizer.model_max_length
+        if length >= _UNSTATED_LENGTH:
+            length = getattr(config, "max_position_embeddings", 514) - 2  # RoBERTa reserves two positions
+        batch = tokenizer(texts, pairs, padding=True, truncation="only_first", max_length=length, return_tensors="pt")
+        return batch.to(self.network.device)
 
 
-def frozen(network: Any, device: str | None) -> Any:
-    """The network ready for inference, in 32 bits whatever it was saved in."""
-    return network.float().to(pick_device(device)).eval()
+class HubModel(ABC):
+    """Holds a model's name or folder. Its weights load on first use, and are neither saved nor pickled."""
 
+    model: str
+    revision: str | None
+    device: str | None
 
-def fingerprint(model: str, revision: str | None) -> str:
-    """Text that changes whenever the model's files do: its commit on the hub, or a folder's sizes and times."""
-    if Path(model).is_dir():
-        files = sorted(file for file in Path(model).resolve().iterdir() if file.is_file())
-        return repr([(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files])
-    download = require("huggingface_hub", "neural").hf_hub_download
-    with _loading(model):
-        return f"{model}@{Path(download(model, 'config.json', revision=revision)).parent.name}"
+    @abstractmethod
+    def _load(self) -> tuple[Any, Any]:
+        """The preprocessor and the network."""
 
+    @cached_property
+    def _loaded(self) -> Loaded:
+        fingerprint, (preprocessor, network) = self._fingerprint(), self._load()
+        # Recent versions of transformers load in the precision of the file, which a CPU may lack.
+        return Loaded(preprocessor, network.float().to(pick_device(self.device)).eval(), fingerprint)
 
-def tokenize(tokenizer: Any, network: Any, texts: list[str], pairs: list[str] | None = None) -> Any:
-    """A padded batch on the network's device. A text that is too long loses its end; its pair stays whole."""
-    if tokenizer.pad_token is None:  # GPT-2 and its kin have none
-        tokenizer.pad_token = tokenizer.eos_token
-        network.config.pad_token_id = tokenizer.pad_token_id
-    length = tokenizer.model_max_length
-    if length >= _UNSTATED_LENGTH:
-        length = getattr(network.config, "max_position_embeddings", 514) - 2  # RoBERTa reserves two positions
-    batch = tokenizer(texts, pairs, padding=True, truncation="only_first", max_length=length, return_tensors="pt")
-    return batch.to(network.device)
+    def _part(self, auto_class: str, **options: Any) -> Any:
+        """The config, tokenizer, image processor or network, by the name of its ``Auto`` class."""
+        require("torch", "neural")  # transformers imports without it, and fails later
+        loader = getattr(require("transformers", "neural"), auto_class)
+        with _loading(self.model):
+            # A saved file can name any model, so code that comes with one must never run.
+            return loader.from_pretrained(self.model, revision=self.revision, trust_remote_code=False, **options)
 
+    def _fingerprint(self) -> str:
+        """Names the weights in use, for a cache: their commit on the hub, or a folder's sizes and times."""
+        if "_loaded" in vars(self):  # the files may have changed since
+            return self._loaded.fingerprint
+        if Path(self.model).is_dir():
+            files = sorted(file for file in Path(self.model).resolve().iterdir() if file.is_file())
+            return repr([(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files])
+        download = require("huggingface_hub", "neural").hf_hub_download
+        with _loading(self.model):
+            return f"{self.model}@{Path(download(self.model, 'config.json', revision=self.revision)).parent.name}"
 
-def by_length(texts: Sequence[str], batch_size: int) -> list[np.ndarray]:
-    """Positions in batches of like length, so that little work goes into padding."""
-    order = np.argsort([len(text) for text in texts], kind="stable")
-    return [order[start : start + batch_size] for start in range(0, len(order), batch_size)]
+    def __getstate__(self) -> dict[str, Any]:
+        cached = {name for name in vars(self) if isinstance(getattr(type(self), name, None), cached_property)}
+        return {name: value for name, value in vars(self).items() if name not in cached}

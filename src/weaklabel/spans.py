@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from weaklabel.errors import WeaklabelError, suggestion
@@ -42,7 +43,7 @@ class Candidate:
     @cached_property
     def between(self) -> Words:
         """The words between two spans, in reading order. Empty for one span, and for two that overlap."""
-        return tokens(self.text[min(self.offsets)[1] : max(self.offsets)[0]])
+        return tokens(self._between())
 
     @property
     def distance(self) -> int:
@@ -51,12 +52,11 @@ class Candidate:
 
     def before(self, window: int, span: int | None = None) -> Words:
         """Up to ``window`` words before ``mentions[span]``, or else before all the spans."""
-        words = tokens(self.text[: self._extent(span)[0]])
-        return words[max(0, len(words) - window) :]
+        return tokens(self._before(window, span))
 
     def after(self, window: int, span: int | None = None) -> Words:
         """Up to ``window`` words after ``mentions[span]``, or else after all the spans."""
-        return tokens(self.text[self._extent(span)[1] :])[:window]
+        return tokens(self._after(window, span))
 
     def marked(self, *, window: int | None = None, mask: bool = False) -> str:
         """The text with its spans as ``<1> aspirin </1>`` and ``<2> pain </2>``, or with ``mask`` as ``<1>``, ``<2>``.
@@ -76,6 +76,15 @@ class Candidate:
                 pieces.append(piece)
         return " ".join("".join(pieces).split())
 
+    def _between(self) -> str:
+        return self.text[min(self.offsets)[1] : max(self.offsets)[0]]
+
+    def _before(self, window: int, span: int | None) -> str:
+        return _trimmed(self.text[: self._extent(span)[0]], window, head=False, tail=True)
+
+    def _after(self, window: int, span: int | None) -> str:
+        return _trimmed(self.text[self._extent(span)[1] :], window, head=True, tail=False)
+
     def _extent(self, span: int | None) -> tuple[int, int]:
         if span is not None:
             return self.offsets[span]
@@ -84,8 +93,12 @@ class Candidate:
 
 def _trimmed(text: str, window: int | None, *, head: bool, tail: bool) -> str:
     """The first ``window`` words if ``head``, and the last if ``tail``. An ellipsis stands for a cut in the middle."""
+    if window is None:
+        return text
+    if not isinstance(window, int | np.integer) or window < 0:
+        raise WeaklabelError(f"window must be a number of words, 0 or more; got {window!r}.")
     words = list(_TOKEN.finditer(text))
-    if window is None or len(words) <= window * (head + tail):
+    if len(words) <= window * (head + tail):
         return text
     parts = [text[: words[window].start()]] if head else []
     parts += [text[words[-window - 1].end() :]] if tail else []
@@ -115,22 +128,19 @@ class Spans:
         return (self.column, *(name for span in self.spans for name in span))
 
     def __call__(self, row: Any) -> Candidate:
-        return self._candidate([row[name] for name in self.columns], "This row")
+        return self._candidate([row[name] for name in self.columns])
 
-    def candidates(self, table: Any, *, first_row: int = 0) -> list[Candidate]:
+    def candidates(self, table: Any) -> list[Candidate]:
         """The candidate of each row of a pandas, Polars or Arrow table."""
         frame = as_pandas(table)
-        for name in self.columns:
-            if name not in frame.columns:
-                raise WeaklabelError(f"The spans need a column {name!r}. {suggestion(name, frame.columns)}")
-        rows = zip(*(frame[name].tolist() for name in self.columns), strict=True)
-        return [self._candidate(values, f"Row {number}") for number, values in enumerate(rows, first_row)]
+        rows = zip(*(_column(frame, name) for name in self.columns), strict=True)
+        return [self._candidate(values, f"Row {number}: ") for number, values in enumerate(rows)]
 
     def marked(self, table: Any, *, window: int | None = None, mask: bool = False) -> list[str]:
         """``Candidate.marked`` for each row: the input for an LSTM, a text encoder or a regex rule."""
         return [candidate.marked(window=window, mask=mask) for candidate in self.candidates(table)]
 
-    def _candidate(self, values: Any, where: str) -> Candidate:
+    def _candidate(self, values: Any, where: str = "") -> Candidate:
         text, *offsets = values
         text = "" if pd.isna(text) else str(text)
         spans = []
@@ -138,7 +148,7 @@ class Spans:
             start, end = map(_whole, span)
             if not 0 <= start < end <= len(text):
                 raise WeaklabelError(
-                    f"{where}: {names[0]} = {span[0]!r} and {names[1]} = {span[1]!r} are not a span of its "
+                    f"{where}{names[0]} = {span[0]!r} and {names[1]} = {span[1]!r} are not a span of its "
                     f"{len(text)} characters of text. Offsets count characters from 0, and the end is exclusive."
                 )
             spans.append((start, end))
@@ -146,6 +156,14 @@ class Spans:
 
     def __repr__(self) -> str:
         return f"Spans({', '.join(map(repr, self.spans))}, column={self.column!r})"
+
+
+def _column(frame: pd.DataFrame, name: str) -> list[Any]:
+    """The cells of the column with this name or, as for sources, the only one like it but for case and spaces."""
+    alike = [other for other in frame.columns if str(other).strip().casefold() == name.strip().casefold()]
+    if name not in alike and len(alike) != 1:
+        raise WeaklabelError(f"The spans need a column {name!r}. {suggestion(name, frame.columns)}")
+    return frame[name if name in alike else alike[0]].tolist()
 
 
 def _whole(value: Any) -> int:

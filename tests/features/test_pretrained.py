@@ -9,6 +9,7 @@ import weaklabel as wl
 from weaklabel.features.pretrained import TextEncoder
 
 transformers = pytest.importorskip("transformers")
+TINY = {"hidden_size": 4, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 4}
 TEXTS = ["The cat sleeps on the sofa all afternoon.", "Shares fell.", "A kitten is napping.", "Shares fell.", None]
 
 
@@ -47,14 +48,44 @@ def test_each_distinct_text_is_encoded_once_also_across_runs(encoder, embedded, 
 
 
 def test_new_weights_in_a_folder_never_get_old_vectors(encoder, tmp_path):
-    folder, results = tmp_path / "model", []
-    encoder._loaded[0].save_pretrained(folder)
-    config = transformers.BertConfig(hidden_size=4, num_hidden_layers=1, num_attention_heads=1, intermediate_size=4)
-    for time in (1, 2):
-        transformers.BertModel(config).save_pretrained(folder)
-        os.utime(folder / "model.safetensors", (time, time))
-        results.append(wl.TextEncoder(folder, cache=tmp_path / "cache").transform(["a text"]))
-    assert not np.allclose(*results)
+    folder, config = tmp_path / "model", transformers.BertConfig(**TINY)
+    encoder._loaded.preprocessor.save_pretrained(folder)
+    transformers.BertModel(config).save_pretrained(folder)
+    os.utime(folder / "model.safetensors", (0, 0))
+    old = wl.TextEncoder(folder, cache=tmp_path / "cache")
+    old.transform(["seen before"])
+    transformers.BertModel(config).save_pretrained(folder)
+    texts = ["seen before", "seen after, with the old weights still in memory"]
+    stale, fresh = old.transform(texts), clone(old).transform(texts)
+    assert np.array_equal(fresh, wl.TextEncoder(folder).transform(texts))
+    assert not np.isclose(fresh, stale).all(axis=1).any()
+
+
+@pytest.mark.parametrize("family", ["GPT2", "T5"])
+def test_decoders_without_padding_and_encoder_decoders_ignore_the_rest_of_the_batch(family, tmp_path):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(available(TEXT_ENCODER))
+    tokenizer.model_input_names, tokenizer.eos_token = ["input_ids", "attention_mask"], "[SEP]"
+    config = getattr(transformers, f"{family}Config")(**TINY, vocab_size=len(tokenizer))
+    network = transformers.AutoModel.from_config(config).half()
+    tokenizer.pad_token = None
+    encoder = wl.TextEncoder(tmp_path)
+    encoder._part = {"AutoModel": network, "AutoTokenizer": tokenizer}.get
+    together = encoder.transform(TEXTS[:2])
+    np.testing.assert_allclose(together[1], encoder.transform(TEXTS[1:2])[0], atol=1e-5)
+
+
+@pytest.mark.parametrize("family", ["CLIP", "ViT"])
+def test_an_image_vector_uses_only_weights_that_the_checkpoint_has(family, tmp_path):
+    sizes = TINY | {"image_size": 224, "patch_size": 112}
+    if family == "CLIP":
+        network = transformers.CLIPModel(transformers.CLIPConfig(text_config=TINY, vision_config=sizes))
+    else:
+        network = transformers.ViTForImageClassification(transformers.ViTConfig(**sizes))
+    network.save_pretrained(tmp_path)
+    (tmp_path / "preprocessor_config.json").write_text(f'{{"image_processor_type": "{family}ImageProcessor"}}')
+    first, second = (wl.ImageEncoder(tmp_path).transform([np.eye(9)]) for _ in range(2))
+    assert first.shape == (1, 4)
+    assert np.array_equal(first, second)
 
 
 def test_a_damaged_cache_and_a_folder_without_a_model_are_named(encoder, tmp_path):

@@ -94,7 +94,7 @@ def test_a_bad_offset_names_the_source_and_its_row():
         (lambda: wl.SpanRule("r", "no", wl.Spans("drug"), column="between", regex="a"), "needs two spans"),
         (lambda: wl.SpanRule("r", "no", "drug", regex="a"), "needs a Spans"),
         (lambda: wl.SpanRule("r", "cause", SPANS, regex="a"), "Did you mean 'causes'"),
-        (lambda: wl.SpanRule("r", "no", SPANS, column="betwen", regex="a"), "Did you mean 'between'"),
+        (lambda: wl.SpanRule("r", "no", SPANS, column="betwen", regex="a"), "no column 'betwen'"),
         (lambda: wl.SpanRule("r", "no", SPANS, column="before", regex="a", window=-1), "window must be"),
         (lambda: wl.PairLookup("r", "no", wl.Spans("drug"), pairs=[("a", "b")]), "two spans or two columns"),
         (lambda: wl.PairLookup("r", "no", SPANS, pairs=["ab"]), "pair 0 must be two entities"),

@@ -2,19 +2,18 @@
 
 import hashlib
 import sqlite3
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from weaklabel import hub
 from weaklabel.errors import WeaklabelError, require
 from weaklabel.features.raw import as_image, as_texts, image_rows
+from weaklabel.hub import HubModel
 from weaklabel.storage.archive import Saveable
 from weaklabel.storage.atomic import PathLike
 from weaklabel.storage.codec import stored
@@ -22,7 +21,7 @@ from weaklabel.storage.codec import stored
 _CACHE_FILE = "embeddings-1.sqlite"  # the number is the format
 
 
-class _Encoder(Saveable, TransformerMixin, BaseEstimator, ABC):
+class _Encoder(HubModel, Saveable, TransformerMixin, BaseEstimator):
     def __init__(
         self,
         model: PathLike,
@@ -59,7 +58,7 @@ class _Encoder(Saveable, TransformerMixin, BaseEstimator, ABC):
         torch = require("torch", "neural")
         if self.batch_size < 1:
             raise WeaklabelError(f"batch_size must be 1 or more; got {self.batch_size}.")
-        identity = f"{type(self).__name__} {hub.fingerprint(self.model, self.revision)} ".encode()
+        identity = f"{type(self).__name__} {self._fingerprint()} ".encode()
         found: dict[int, bytes] = {}
         with _open_cache(self.cache) as known, torch.inference_mode():
             for rows, items in self._batches(X):
@@ -76,12 +75,8 @@ class _Encoder(Saveable, TransformerMixin, BaseEstimator, ABC):
         return np.stack([np.frombuffer(found[row], "<f4") for row in range(len(found))])
 
     def set_params(self, **params: Any) -> Self:
-        vars(self).pop("_loaded", None)
+        self.__dict__.pop("_loaded", None)
         return super().set_params(**{name: _plain(value) for name, value in params.items()})
-
-    def _load(self, preprocessor: str) -> tuple[Any, Any]:
-        network = hub.frozen(hub.load_part("AutoModel", self.model, self.revision), self.device)
-        return hub.load_part(preprocessor, self.model, self.revision), network
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -97,22 +92,22 @@ class TextEncoder(_Encoder):
     ``cache`` folder, vectors are kept between calls and runs. A text past the model's length limit loses its end.
     """
 
-    @cached_property
-    def _loaded(self) -> tuple[Any, Any]:
-        tokenizer, network = self._load("AutoTokenizer")
-        return tokenizer, network.get_encoder() if network.config.is_encoder_decoder else network
+    def _load(self) -> tuple[Any, Any]:
+        network = self._part("AutoModel")
+        return self._part("AutoTokenizer"), network.get_encoder() if network.config.is_encoder_decoder else network
 
     def _batches(self, X: Any) -> Iterator[tuple[np.ndarray, list[Any]]]:
         texts = as_texts(X)
-        for rows in hub.by_length(texts, self.batch_size):
+        order = np.argsort([len(text) for text in texts], kind="stable")  # like lengths need little padding
+        for start in range(0, len(texts), self.batch_size):
+            rows = order[start : start + self.batch_size]
             yield rows, [texts[row] for row in rows]
 
     def _content(self, item: str) -> bytes:
         return item.encode()
 
     def _embed(self, items: list[str]) -> Any:
-        tokenizer, network = self._loaded
-        batch = hub.tokenize(tokenizer, network, items)
+        batch, network = self._loaded.tokenize(items), self._loaded.network
         mask = batch["attention_mask"].unsqueeze(-1)
         return (network(**batch).last_hidden_state * mask).sum(1) / mask.sum(1).clamp(min=1)
 
@@ -121,21 +116,20 @@ class TextEncoder(_Encoder):
 class ImageEncoder(_Encoder):
     """Images (paths, Pillow images or arrays) as a frozen model's pooled last layer. Options are ``TextEncoder``'s."""
 
-    @cached_property
-    def _loaded(self) -> tuple[Any, Any]:
-        return self._load("AutoImageProcessor")
+    def _load(self) -> tuple[Any, Any]:
+        return self._part("AutoImageProcessor"), self._part("AutoModel")
 
     def _batches(self, X: Any) -> Iterator[tuple[np.ndarray, list[Any]]]:
         images = image_rows(X)
         for start in range(0, len(images), self.batch_size):
             rows = np.arange(start, min(start + self.batch_size, len(images)))
-            yield rows, [as_image(images[row], row) for row in rows]
+            yield rows, [as_image(images[row], row) for row in rows.tolist()]
 
     def _content(self, item: Any) -> bytes:
         return f"{item.size}".encode() + item.tobytes()
 
     def _embed(self, items: list[Any]) -> Any:
-        processor, network = self._loaded
+        processor, network, _ = self._loaded
         pixels = processor(images=items, return_tensors="pt")["pixel_values"].to(network.device)
         if hasattr(network, "vision_model"):  # CLIP and its kin also hold a text model
             network = network.vision_model

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any, Self
 
@@ -36,17 +36,25 @@ class SpanFeatures(Saveable, TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn which features exist from a table."""
-        counts = Counter(name for row in self._describe(X) for name in row)
+        self.fit_transform(X)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> sparse.csr_array:
+        described = list(self._describe(X))
+        counts = Counter(name for row in described for name in row)
         self.names_ = sorted(name for name, count in counts.items() if count >= _MIN_ROWS)
         if not self.names_:
             raise WeaklabelError(f"No span feature occurs in {_MIN_ROWS} rows or more. Fit on more rows.")
-        return self
+        return self._matrix(described)
 
     def transform(self, X: Any) -> sparse.csr_array:
         """The features of a table, shape (rows, features)."""
         check_is_fitted(self)
+        return self._matrix(self._describe(X))
+
+    def _matrix(self, described: Iterable[set[str]]) -> sparse.csr_array:
         position = {name: column for column, name in enumerate(self.names_)}
-        rows = [sorted(position[name] for name in row if name in position) for row in self._describe(X)]
+        rows = [sorted(position[name] for name in row if name in position) for row in described]
         indices = np.fromiter((column for row in rows for column in row), np.int32)
         indptr = np.cumsum([0, *map(len, rows)], dtype=np.int32)
         return sparse.csr_array((np.ones(len(indices)), indices, indptr), shape=(len(rows), len(position)))

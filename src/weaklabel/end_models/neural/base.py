@@ -53,7 +53,7 @@ class NeuralModel(NoiseAwareModel):
     def fit(self, X: Any, soft_labels: Any, sample_weight: Any = None) -> Self:
         training, device = torch_module("training"), pick_device(self.device)
         self._check_options()
-        vars(self).pop("weights_", None)  # if this fit fails, old weights must not meet a new vocabulary
+        self.__dict__.pop("weights_", None)  # if this fit fails, old weights must not meet a new vocabulary
         inputs = self._inputs(X, learn=True)
         labels, weights = check_soft_labels(soft_labels, sample_weight, inputs.count)
         self.n_classes_ = labels.shape[1]
@@ -90,7 +90,7 @@ class NeuralModel(NoiseAwareModel):
     def _check_options(self) -> None:
         for name, value in self.get_params(deep=False).items():
             counts = name in ("max_epochs", "patience", "batch_size", "hidden_size", "image_size", "max_words")
-            if counts and not (isinstance(value, Integral) and value >= 1):
+            if counts and not (isinstance(value, Integral) and int(value) >= 1):
                 raise WeaklabelError(f"{name} must be a whole number, 1 or more; got {value!r}.")
         if not (isinstance(self.learning_rate, Real) and 0 < self.learning_rate < np.inf):
             raise WeaklabelError(f"learning_rate must be a positive number; got {self.learning_rate!r}.")

@@ -1,0 +1,157 @@
+"""Rules for mention and relation tasks, and distant supervision from known pairs of entities."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from weaklabel.errors import WeaklabelError
+from weaklabel.sources.base import Source, check_name, class_code
+from weaklabel.sources.rows import Rows
+from weaklabel.sources.rules import Rule
+from weaklabel.spans import Candidate, Spans
+from weaklabel.storage.codec import stored
+from weaklabel.votes.classes import ABSTAIN, Classes, match_key
+from weaklabel.votes.container import as_pandas, is_table
+
+# What a span rule can test, from a candidate and the size of the window.
+_Part = Callable[[Candidate, int], Any]
+_OF_ANY: dict[str, _Part] = {
+    "masked": lambda candidate, _: candidate.marked(mask=True),
+    "before": lambda candidate, window: candidate._before(window, None).strip(),
+    "after": lambda candidate, window: candidate._after(window, None).strip(),
+    "span1": lambda candidate, _: candidate.mentions[0],
+    "before1": lambda candidate, window: candidate._before(window, 0).strip(),
+    "after1": lambda candidate, window: candidate._after(window, 0).strip(),
+}
+_OF_PAIR: dict[str, _Part] = {
+    "span2": lambda candidate, _: candidate.mentions[1],
+    "before2": lambda candidate, window: candidate._before(window, 1).strip(),
+    "after2": lambda candidate, window: candidate._after(window, 1).strip(),
+    "between": lambda candidate, _: candidate._between().strip(),
+    "distance": lambda candidate, _: candidate.distance,
+    "in_order": lambda candidate, _: candidate.in_order,
+}
+_PARTS = _OF_ANY | _OF_PAIR
+
+
+def _candidates(rows: Rows, spans: Spans) -> list[Candidate]:
+    return [spans._candidate(values) for values in zip(*map(rows.values, spans.columns), strict=True)]
+
+
+def _parts(rows: Rows, key: tuple[Spans, int]) -> Rows:
+    """The rows with their candidates' parts as further columns. Rules with the same spans and window share them."""
+    spans, window = key
+
+    def fetch(name: str) -> Any:
+        if name not in _PARTS:
+            return rows._column(name)
+        return [_PARTS[name](candidate, window) for candidate in rows._derive(_candidates, spans)]
+
+    return Rows(list(dict.fromkeys([*_PARTS, *rows.names])), fetch, len(rows))
+
+
+def _check_spans(spans: Any, name: str) -> Spans:
+    if not isinstance(spans, Spans):
+        raise WeaklabelError(f"Source {name!r} needs a Spans, such as Spans('drug', 'effect'); got {spans!r}.")
+    return spans
+
+
+@stored("span_rule")
+class SpanRule(Source):
+    """A ``Rule`` whose ``column`` may also be a part of the row's candidate.
+
+    The parts are ``span1``, ``span2``, ``between``, ``distance``, ``in_order``, ``masked`` (the text with ``<1>`` and
+    ``<2>`` for the spans), and ``window`` words ``before`` or ``after`` all spans or one: ``before1``, ``after2``.
+    """
+
+    def __init__(self, name: str, label: Any, spans: Spans, *, window: int = 3, **condition: Any) -> None:
+        self.rule = Rule(name, label, **condition)
+        self.name, self.spans, self.window = self.rule.name, _check_spans(spans, name), window
+        read = self.rule.columns or ()
+        self.columns = tuple(dict.fromkeys([*spans.columns, *(column for column in read if column not in _PARTS)]))
+        if len(spans.spans) == 1 and (of_pair := [column for column in read if column in _OF_PAIR]):
+            raise WeaklabelError(f"Rule {name!r} tests {of_pair[0]!r}, which needs two spans; it has one.")
+
+    def check(self, classes: Classes) -> None:
+        self.rule.check(classes)
+
+    def vote(self, rows: Rows, classes: Classes) -> np.ndarray:
+        return self.rule.vote(rows._derive(_parts, (self.spans, self.window)), classes)
+
+    def definition(self) -> Any:
+        return self.rule.label, self.rule.condition, self.spans.columns, self.window
+
+
+@stored("pair_lookup")
+class PairLookup(Source):
+    """Votes for ``label`` where a row's two entities are a known pair, whatever their letter case and spacing.
+
+    ``entities`` is a ``Spans``, to look up the mentions, or two columns, such as of ids. ``pairs`` is an iterable or
+    a table of two columns. ``otherwise`` is the vote where both entities are known, but not as a pair.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        label: Any,
+        entities: Spans | Sequence[str],
+        *,
+        pairs: Any,
+        symmetric: bool = False,
+        otherwise: Any = None,
+    ) -> None:
+        self.name, self.label, self.otherwise = check_name(name), label, otherwise
+        self.spans = entities if isinstance(entities, Spans) else None
+        self.columns = entities.columns if isinstance(entities, Spans) else tuple(entities)
+        if isinstance(entities, str) or len(self.spans.spans if self.spans else self.columns) != 2:
+            raise WeaklabelError(f"Source {name!r} needs two spans or two columns; got {entities!r}.")
+        known = _read_pairs(pairs, name)
+        self.pairs = sorted(known | {(second, first) for first, second in known} if symmetric else known)
+
+    def check(self, classes: Classes) -> None:
+        class_code(self.otherwise, classes, f"otherwise= of {self.name!r}")
+        if class_code(self.label, classes, f"The label of {self.name!r}") == ABSTAIN:
+            raise WeaklabelError(f"Source {self.name!r} needs one of the classes as its label.")
+
+    def vote(self, rows: Rows, classes: Classes) -> list[Any]:
+        entities: Iterable[Sequence[Any]]
+        if self.spans is None:
+            entities = zip(*map(rows.values, self.columns or ()), strict=True)
+        else:
+            entities = (candidate.mentions for candidate in rows._derive(_candidates, self.spans))
+        return [self._vote(*map(_entity, pair)) for pair in entities]
+
+    def definition(self) -> Any:
+        return self.label, self.otherwise, self.columns, self.pairs
+
+    def _vote(self, first: str, second: str) -> Any:
+        pairs, firsts, seconds = self._known
+        if (first, second) in pairs:
+            return self.label
+        return self.otherwise if first in firsts and second in seconds else None
+
+    @cached_property
+    def _known(self) -> tuple[set[tuple[str, str]], set[str], set[str]]:
+        return set(self.pairs), {first for first, _ in self.pairs}, {second for _, second in self.pairs}
+
+
+def _entity(value: Any) -> str:
+    return " ".join(match_key(value).split())
+
+
+def _read_pairs(pairs: Any, name: str) -> set[tuple[str, str]]:
+    if isinstance(pairs, str | PathLike) or not (is_table(pairs) or isinstance(pairs, Iterable)):
+        raise WeaklabelError(f"Source {name!r}: pairs is a list of pairs or a data frame. Read a file with pandas.")
+    known = set()
+    for number, pair in enumerate(as_pandas(pairs).itertuples(index=False, name=None) if is_table(pairs) else pairs):
+        if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2:
+            raise WeaklabelError(f"Source {name!r}: pair {number} must be two entities; got {pair!r}.")
+        first, second = map(_entity, pair)
+        if first and second:
+            known.add((first, second))
+    if not known:
+        raise WeaklabelError(f"Source {name!r} has no pairs to look up.")
+    return known
