@@ -14,8 +14,13 @@ def crowd(weaklabel):
 
 
 def test_one_vote_a_row_gives_one_row_an_item_with_its_own_columns(weaklabel, crowd):
-    crowd.assign(seconds=range(len(crowd))).to_csv("timed.csv", index=False)
-    assert "200 items from 800 votes" in weaklabel(f"label timed.csv {TRIPLES} --out out.csv --model model").out
+    timed = crowd.assign(seconds=range(len(crowd)))
+    timed.loc[1, "text"] += " (edited)"
+    timed.to_csv("timed.csv", index=False)
+    result = weaklabel(f"label timed.csv {TRIPLES} --out out.csv --model model")
+    assert "200 items from 800 votes" in result.out
+    assert "lacks 'seconds'" in result.err
+    assert "'text' differs between the rows of some items (1)" in result.err
     out = pd.read_csv("out.csv", dtype=str)
     assert list(out) == ["item", "text", "weak_label", "p_ham", "p_spam", "has_votes"]
     assert out[["item", "text"]].equals(crowd[["item", "text"]].drop_duplicates().reset_index(drop=True))
@@ -36,6 +41,12 @@ def test_bare_triples_get_the_label_models_labels_however_they_are_typed(weaklab
     assert "--triples" in weaklabel.error("predict bare.csv --model model --out again.csv")
     triples.replace("worker_01", "newcomer").to_csv("bare.csv", index=False)
     assert "'newcomer'" in weaklabel.error(f"predict bare.csv {TRIPLES} --model model --out again.csv")
+
+
+def test_a_slip_that_would_make_a_new_class_is_pointed_out(weaklabel, crowd):
+    crowd.loc[1, "answer"] = "ham."
+    crowd.drop(columns="text").to_csv("slip.csv", index=False)
+    assert "'ham' and 'ham.' were taken for two classes" in weaklabel(f"label slip.csv {TRIPLES} --out out.csv").err
 
 
 def test_an_items_gold_may_stand_on_any_of_its_rows_but_not_differ(weaklabel, crowd):

@@ -1,10 +1,14 @@
+import datetime as dt
 import os
 import subprocess
 import sys
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from commands import LABEL, column, read_rows, write_rows
 
@@ -140,3 +144,42 @@ def test_help_imports_nothing_heavy(arguments):
     assert "weaklabel" in result.stdout
     assert "typer" in imported
     assert not imported & {"numpy", "pandas", "pyarrow", "sklearn"}
+
+
+ODD_TYPES = {
+    "view": (["a", "b"], pa.string_view()),
+    "huge": ([2**64 - 1, None], pa.uint64()),
+    "single": ([0.1, float("-inf")], pa.float32()),
+    "half": (np.array([0.5, 1], np.float16), pa.float16()),
+    "exact": ([Decimal("1." + "0" * 40), None], pa.decimal256(50, 40)),
+    "never": ([dt.datetime(9999, 12, 31), dt.datetime(1, 1, 1)], pa.timestamp("us")),
+    "nanos": ([1_700_000_000_123_456_789, None], pa.timestamp("ns", "Europe/Oslo")),
+    "clock": ([1_001, None], pa.time64("ns")),
+    "span": ([1, None], pa.duration("ns")),
+    "day": ([dt.date(1, 1, 1), dt.date(2024, 1, 1)], pa.date32()),
+    "map": ([[("k", 1)], None], pa.map_(pa.string(), pa.int8())),
+    "vector": ([[0.5, float("nan")], [1, 2]], pa.list_(pa.float32(), 2)),
+    "deep": ([{"at": [dt.date(2024, 1, 1)], "raw": b"\xff"}, None], None),
+    "fixed": ([b"\xff\xfe", b"ab"], pa.binary(2)),
+    "kind": (["x", None], pa.dictionary(pa.int8(), pa.string())),
+    "nothing": ([None, None], pa.null()),
+}
+
+
+@pytest.mark.parametrize("target", ["parquet", "csv", "jsonl", "xlsx"])
+def test_columns_of_any_type_pass_through(weaklabel, target):
+    odd = {name: pa.array(values, kind) for name, (values, kind) in ODD_TYPES.items()}
+    pq.write_table(
+        pa.concat_tables([pa.table({"text": pa.array(["song", "free"], pa.string_view()), **odd})] * 5), "in.parquet"
+    )
+    weaklabel(f"label in.parquet --rules rules.toml --out out.{target}")
+    given, out = pq.read_table("in.parquet"), read_table([Path(f"out.{target}")])
+    assert out["weak_label"].to_pylist() == ["ham", "spam"] * 5
+    if target == "parquet":
+        assert out.select(given.column_names).drop_columns("vector").equals(given.drop_columns("vector"))
+    else:
+        first = {name: str(value) for name, value in out.to_pylist()[0].items()}
+        assert (first["huge"], first["single"], first["clock"]) == (str(2**64 - 1), "0.1", "00:00:00.000001001")
+        assert first["nanos"].startswith("2023-11-14 23:13:20.123456789")
+    if target == "jsonl":
+        assert "NaN" not in Path("out.jsonl").read_text()

@@ -20,6 +20,7 @@ NEVER = {
     "User ID": ROWS % 5,
     "orderId": ROWS % 5,
     "": ROWS[::-1],
+    "split": ["train", "test"] * 20,
     "line": ROWS * 10,
     "code": [f"a{row}-f" for row in ROWS],
     "created": pd.date_range("2024-01-01", periods=40, freq="h"),

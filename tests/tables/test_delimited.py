@@ -95,6 +95,7 @@ def test_a_file_that_cannot_be_read_whole_is_refused(read, content, message):
         ("id,text\n#1,'a'\n2,\\n\n", {"id": ["#1", "2"], "text": ["'a'", "\\n"]}),
         (",text\n0,a\n1,b\n", {"": ["0", "1"], "text": ["a", "b"]}),
         ("id,,text\n0,x,a\n", {"id": ["0"], "column_2": ["x"], "text": ["a"]}),
+        ("id,,,text\n0,x,y,a\n", {"id": ["0"], "column_2": ["x"], "column_3": ["y"], "text": ["a"]}),
         ("id,text\n1, a \n", {"id": ["1"], "text": [" a "]}),
         ("id,text\n,a\n", {"id": [""], "text": ["a"]}),
         ('id\ttext\n1\t"a" b\n2\t"c\n3\td\n', {"id": ["1", "2", "3"], "text": ['"a" b', '"c', "d"]}),
@@ -102,6 +103,11 @@ def test_a_file_that_cannot_be_read_whole_is_refused(read, content, message):
 )
 def test_data_is_never_taken_for_layout(read, content, columns):
     assert read(content) == columns
+
+
+def test_names_for_groups_of_columns_are_a_title(read):
+    with pytest.warns(WeaklabelWarning, match="'Item'"):
+        assert list(read("Item,,Votes,\nid,text,a,b\n1,x,ham,\n")) == ["id", "text", "a", "b"]
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le", "utf-16-be"])

@@ -2,12 +2,12 @@
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from weaklabel.cli.runs import Outcome, Run
 from weaklabel.errors import WeaklabelError
 from weaklabel.pipeline.estimator import Pipeline
-from weaklabel.pipeline.exports import classes_in, expand_names
+from weaklabel.pipeline.exports import classes_in, expand_names, warn_of_lookalikes
 from weaklabel.pipeline.output import check_new_columns, write_labels
 from weaklabel.pipeline.workers import Partitions
 from weaklabel.socratic.classifier import SocraticClassifier
@@ -18,6 +18,7 @@ from weaklabel.sources.source_set import SourceSet
 from weaklabel.storage.atomic import atomic_path
 from weaklabel.tables.columns import matching
 from weaklabel.votes.classes import Classes, check_classes
+from weaklabel.votes.container import Votes
 
 
 class Voters(NamedTuple):
@@ -45,7 +46,10 @@ def label_files(run: Run, voters: Voters, models: Models) -> Outcome:
     with run.opened(voters.triples, classes, voters.gold) as opened, ExitStack() as staged:
         partitions, progress = opened.partitions, opened.progress
         sources = _with_vote_columns(rules, voters, classes, partitions) if voters.votes else rules
-        check_new_columns(partitions.columns, (sources or opened.votes).classes, run.prefix, with_votes=True)
+        voted_for = cast(SourceSet | Votes, sources or opened.votes).classes
+        if rules is None and classes is None:
+            warn_of_lookalikes(voted_for)
+        check_new_columns(partitions.columns, voted_for, run.prefix, with_votes=True)
         pipeline = Pipeline(
             sources,
             feature_columns=models.features and expand_names(models.features, partitions.columns),

@@ -55,7 +55,8 @@ class Run:
     def check(self, more_outputs: Mapping[str, Path | None], more_inputs: Sequence[Path | None]) -> None:
         """Refuse before any work whatever would fail at the end, or would overwrite an input."""
         format_of(self.out)
-        files = {"--cache": self.source_options.cache and Path(self.source_options.cache), **more_outputs}
+        cache = self.source_options.cache
+        files = {"--cache": Path(cache) if cache else None, **more_outputs}
         check_outputs({"--out": self.out, **files}, [*find_files(self.data), *more_inputs])
         if self.scheduler:
             check_parts_folder(self.out)

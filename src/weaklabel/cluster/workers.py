@@ -45,7 +45,8 @@ class DaskWorkers(Workers):
                 yield future.result()
         except distributed.KilledWorker as error:
             raise WeaklabelError(
-                "Several workers died on the same partition, perhaps for lack of memory. Their logs say more."
+                "Several workers died while holding the same partition, perhaps for lack of memory; see their logs. "
+                "If workers come and go by design, raise Dask's distributed.scheduler.allowed-failures."
             ) from error
         except (distributed.CancelledError, distributed.comm.CommClosedError) as error:
             raise WeaklabelError(f"The cluster cancelled the work or went away: {error}") from error

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from weaklabel.errors import WeaklabelError
+from weaklabel.label_models.display import Displayed
 from weaklabel.pipeline.feature_columns import chosen_columns
 from weaklabel.pipeline.fitting import Fit, fit_models
 from weaklabel.pipeline.frames import Table, as_table, column_names
@@ -27,7 +28,7 @@ OnError = Literal["raise", "abstain"]
 
 
 @stored("pipeline")
-class Pipeline(Saveable, BaseEstimator):
+class Pipeline(Saveable, Displayed, BaseEstimator):
     """Applies sources to a table, fits a label model and a classifier, and saves them all in one file.
 
     ``sources`` may be None if ``votes`` are passed to each method instead.

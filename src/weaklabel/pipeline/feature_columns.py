@@ -13,7 +13,7 @@ from weaklabel.tables.columns import find_name, matching
 from weaklabel.votes.classes import ABSTAIN, ClassCoder, Classes
 
 _INSPECTED = 2_000
-_ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid|guid)|index|unnamed: \d+|__index_level_\d+__)|.*[a-z]I[dD]|")
+_ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid|guid)|index|split|fold|unnamed: \d+|__index_level_\d+__)|.*[a-z]I[dD]|")
 _ANSWER_NAME = re.compile(r"(?i)(.*[\W_])?(gold|label|truth)([\W_].*)?|y|target|class")
 # A gap between two words, or a character of a script that leaves no gaps.
 _WORD = r"[^\W\d_][,.!?]?\s+(?=[^\W\d_])|[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]"
@@ -32,7 +32,8 @@ def chosen_columns(
         voting = [source.columns[0] for source in sources or () if isinstance(source, VoteColumn)]
         return _default_columns(sample, classes, sources.columns if sources else (), [*voting, *filter(None, [gold])])
     names = [named] if isinstance(named, str) else list(dict.fromkeys(map(str, named)))
-    found = [find_name(name, list(sample.columns)) for name in names]
+    columns = list(sample.columns)
+    found = [find_name(name, columns) for name in names]
     if gold is not None and matching(gold, found):
         raise WeaklabelError(
             f"The gold column {gold!r} cannot be a feature: the classifier would only learn to copy it."

@@ -1,7 +1,7 @@
 """The few operations that a pipeline needs on a partition, which is a pandas frame or an Arrow table."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,8 +11,9 @@ from weaklabel.errors import WeaklabelError
 from weaklabel.features.inputs import as_rows
 from weaklabel.tables.columns import check_names, find_name
 from weaklabel.tables.schema import visible
+from weaklabel.tables.values import as_text
 
-Table = pd.DataFrame | pa.Table
+Table: TypeAlias = pd.DataFrame | pa.Table
 
 
 def as_table(table: Any) -> Table:
@@ -40,17 +41,20 @@ def column_names(table: Table) -> list[str]:
 
 def select(table: Table, names: Sequence[str]) -> pd.DataFrame:
     """These columns under these names, whatever letter case the table spells them in."""
-    found = [find_name(name, column_names(table)) for name in names]
+    columns = column_names(table)
+    found = [find_name(name, columns) for name in names]
     frame = table[found] if isinstance(table, pd.DataFrame) else _to_pandas(table.select(found))
     return frame.set_axis(list(names), axis=1)
 
 
 def take_rows(table: Table, positions: np.ndarray) -> pd.DataFrame:
-    if isinstance(table, pd.DataFrame):
-        return table.iloc[positions]
-    return _to_pandas(visible(table).take(positions))
+    # Converted first, because Arrow cannot take rows from columns of every type.
+    return (table if isinstance(table, pd.DataFrame) else _to_pandas(visible(table))).iloc[positions]
 
 
 def _to_pandas(table: pa.Table) -> pd.DataFrame:
+    for at, field in enumerate(table.schema):
+        if field.type == pa.time64("ns"):  # pandas has no such type
+            table = table.set_column(at, field.name, as_text(table[at]))
     # The metadata would turn some columns into an index.
     return table.to_pandas(ignore_metadata=True, use_threads=False)

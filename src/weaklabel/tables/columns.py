@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 
 from weaklabel.errors import WeaklabelError, listing, suggestion
 
@@ -11,10 +11,9 @@ def _key(name: object) -> str:
     return unicodedata.normalize("NFKC", str(name)).strip().casefold()
 
 
-def matching(name: str, names: Iterable[str]) -> list[str]:
+def matching(name: str, names: Collection[str]) -> list[str]:
     """The name itself if it is there, and otherwise those that differ from it only in letter case or outer spaces."""
-    alike = [other for other in names if _key(other) == _key(name)]
-    return [name] if name in alike else alike
+    return [name] if name in names else [other for other in names if _key(other) == _key(name)]
 
 
 def find_name(name: str, names: Sequence[str], missing: str = "The table has no column") -> str:

@@ -22,7 +22,8 @@ def find_header(head: Sequence[Row]) -> int | None:
     """The position of the header among a file's first rows, or None if they are all empty.
 
     It is the first row that is as full as the table, provided that everything above it is clearly no part of the
-    table: lone cells, or a block that an empty row sets off. In any doubt it is the first row, so no data is skipped.
+    table: lone cells, names for groups of columns, or a block that an empty row sets off. In any doubt it is the first
+    row, so that no data is skipped.
     """
     filled = {at: cells for at, row in enumerate(head) if (cells := _filled(row))}
     if not filled:
@@ -35,7 +36,9 @@ def find_header(head: Sequence[Row]) -> int | None:
     gap = max((at for at in range(header) if at not in filled), default=-1)
     adjoining = range(gap + 1, header)
     one_word = header and len(head[header - 1]) == 1 and re.fullmatch(r"\w+", str(head[header - 1][0]))
-    return first if one_word or any(len(filled[at]) > 1 for at in adjoining) else header
+    names_only = not any(re.fullmatch(r"[\d\W]+", str(head[header][at])) for at in filled[header])
+    most_cells = max(1, width // 2 * names_only)
+    return first if one_word or any(len(filled[at]) > most_cells for at in adjoining) else header
 
 
 def table_in(rows: Iterator[tuple[int, Row]], path: Path, note: Note) -> tuple[list[str], Iterator[Row]]:

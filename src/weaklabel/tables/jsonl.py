@@ -61,10 +61,9 @@ def _members(name: str, column: pa.ChunkedArray) -> list[str]:
     """``"name": value`` for each row."""
     kind, key = column.type, as_json(name) + ": "
     if pa.types.is_floating(kind):
-        # JSON has no NaN or infinity.
         finite, missing = pc.is_finite(column), pc.is_null(column, nan_is_null=True)
         spelt = zip(as_text(column).to_pylist(), finite.to_pylist(), missing.to_pylist(), strict=True)
         return [key + (text if number else "null" if absent else f'"{text}"') for text, number, absent in spelt]
     if pa.types.is_integer(kind) or pa.types.is_decimal(kind) or pa.types.is_boolean(kind):
         return [key + text for text in as_text(column).fill_null("null").to_pylist()]
-    return [key + as_json(value) for value in column.to_pylist()]
+    return [key + as_json(value) for value in (as_text(column) if pa.types.is_time(kind) else column).to_pylist()]

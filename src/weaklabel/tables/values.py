@@ -71,6 +71,8 @@ def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
         return as_text(column.cast(kind.value_type))
     if pa.types.is_floating(kind):
         return pc.replace_substring_regex(column.cast(pa.string()), r"^(-?\d+)$", r"\1.0").cast(pa.large_string())
+    if pa.types.is_time(kind):
+        return pc.replace_substring_regex(column.cast(pa.string()), r"\.0+$", "").cast(pa.large_string())
     if is_text(kind) or (pa.types.is_primitive(kind) and not _spelt_in_python(kind)) or pa.types.is_decimal(kind):
         return column.cast(pa.large_string())
     return pa.chunked_array([pa.array(map(_text, column.to_pylist()), pa.large_string())])
@@ -95,4 +97,13 @@ def _beyond_json(value: Any) -> str:
     return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
 
 
-as_json = json.JSONEncoder(ensure_ascii=False, default=_beyond_json).encode
+_strict_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=_beyond_json).encode
+
+
+def as_json(value: Any) -> str:
+    """JSON has no NaN or infinity, so those become null and text."""
+    try:
+        return _strict_json(value)
+    except ValueError:
+        spelling = {"NaN": None, "Infinity": "inf", "-Infinity": "-inf"}
+        return _strict_json(json.loads(json.dumps(value, default=_beyond_json), parse_constant=spelling.get))

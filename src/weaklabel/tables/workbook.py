@@ -93,7 +93,7 @@ def write_workbook(chunks: Iterable[pa.Table], path: Path) -> None:
                 )
             if not number:
                 page.append([_cell(page, name, name) for name in chunk.column_names])
-            columns = [zip(column.to_pylist(), as_text(column).to_pylist(), strict=True) for column in chunk.columns]
+            columns = [_values_and_texts(column) for column in chunk.columns]
             for row in zip(*columns, strict=True):
                 page.append([_cell(page, value, text) for value, text in row])
     except BaseException:
@@ -102,6 +102,12 @@ def write_workbook(chunks: Iterable[pa.Table], path: Path) -> None:
         raise
     with path.open("wb") as file:
         book.save(file)
+
+
+def _values_and_texts(column: pa.ChunkedArray) -> Iterator[tuple[Any, str]]:
+    texts = as_text(column).to_pylist()
+    # Python's own time of day has no nanoseconds.
+    return zip(texts if column.type == pa.time64("ns") else column.to_pylist(), texts, strict=True)
 
 
 def _cell(page: Any, value: Any, text: str) -> Any:
