@@ -112,9 +112,10 @@ def _filled(rows: Rows, column: str) -> pa.LargeStringArray:
 
 def _numbers(rows: Rows, column: str) -> np.ndarray:
     cells = rows._column(column)
-    if isinstance(cells, pd.Series) and cells.dtype.kind in "iu":
+    if isinstance(cells, pd.Series) and cells.dtype.kind in "iuf":
         return cells.to_numpy(float, na_value=np.nan)
-    if not isinstance(getattr(cells, "type", None), pa.DataType) or not pa.types.is_integer(cells.type):
+    arrow = isinstance(cells, pa.Array | pa.ChunkedArray)
+    if not (arrow and (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type))):
         cells = _filled(rows, column)
     try:
         return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)

@@ -2,8 +2,11 @@
 
 import copy
 from collections.abc import Callable, Iterable
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
+
+import pandas as pd
 
 from weaklabel.errors import WeaklabelError
 from weaklabel.sources.functions import FunctionSource
@@ -15,6 +18,8 @@ class DataPoint(SimpleNamespace):
 
     def __getitem__(self, name: Any) -> Any:
         cells = vars(self)
+        if isinstance(name, list):
+            return pd.Series(cells)[name]
         return cells[name] if name in cells else cells[find_column(name, cells)]
 
     def __setitem__(self, name: str, value: Any) -> None:
@@ -26,12 +31,11 @@ class DataPoint(SimpleNamespace):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
-        if name in ("get", "keys", "items"):  # the methods of a pandas row, unless a column has the name
-            return getattr(vars(self), name)
-        return self.copy_of_fields if name == "copy" else self[name]
-
-    def copy_of_fields(self) -> "DataPoint":
-        return DataPoint(**vars(self))
+        if name == "copy":
+            return partial(_copied, self)
+        # The methods of a pandas row work too, but a column of the same name comes first.
+        is_method = name not in ("name", "size") and hasattr(pd.Series, name)
+        return getattr(pd.Series(vars(self)), name) if is_method else self[name]
 
 
 def is_labeling_function(value: Any) -> bool:
@@ -91,13 +95,18 @@ class _Call:
 class LabelingFunctionSource(FunctionSource):
     """A labelling function as a source. Its rows keep pandas' values, so a missing number is NaN."""
 
-    def __init__(self, lf: Any, **options: Any) -> None:
+    def __init__(self, lf: Any, name: str | None = None, **options: Any) -> None:
         call = _Call(lf._f, lf._resources, lf._pre) if _is_standard(lf) else _Call(lf)
-        super().__init__(call, **{**options, "name": options.get("name") or lf.name})
+        super().__init__(call, name or lf.name, **options)
+        self._lf = lf
+
+    def __call__(self, row: Any) -> Any:
+        return self._lf(row)
 
     def _inputs(self, rows: Rows) -> list[Any]:
         return rows._per_row(_stages, self.columns)
 
 
 def _stages(rows: Rows, columns: tuple[str, ...] | None) -> list[Stage]:
-    return [Stage(DataPoint(**cells)) for cells in rows.frame(columns).to_dict("records")]
+    records = rows.frame(columns).to_dict("records") or [{}] * len(rows)
+    return [Stage(DataPoint(**cells)) for cells in records]

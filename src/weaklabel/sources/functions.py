@@ -2,8 +2,8 @@
 
 import inspect
 from collections.abc import Callable, Iterable
-from functools import partial, update_wrapper
-from typing import Any, overload
+from functools import update_wrapper
+from typing import Any
 
 from weaklabel.errors import WeaklabelError
 from weaklabel.sources.base import Outcome, Source, check_count, check_name, read_answers
@@ -64,32 +64,6 @@ class FunctionSource(Source):
                 if not keep_going:
                     break
         return read_answers(answers, classes)
-
-
-@overload
-def source(function: Callable[..., Any], /, **options: Any) -> FunctionSource: ...
-@overload
-def source(**options: Any) -> Callable[[Callable[..., Any]], FunctionSource]: ...
-def source(  # type: ignore[misc]
-    function: Callable[..., Any] | None = None,
-    /,
-    *,
-    name: str | None = None,
-    columns: str | Iterable[str] | None = None,
-    version: str | int | None = None,
-    batch_size: int | None = None,
-    concurrency: int = 1,
-) -> Any:
-    """Make a source of a function that takes a row and returns a class, or None to abstain.
-
-    ``columns`` limits what the row holds. With ``batch_size`` the function takes a list of rows and returns a list.
-    ``concurrency`` calls run at once, in threads. ``version`` stands for what the vote cache cannot inspect, such
-    as a remote model: change it when that changes.
-    """
-    make = partial(
-        FunctionSource, name=name, columns=columns, version=version, batch_size=batch_size, concurrency=concurrency
-    )
-    return make if function is None else make(function)
 
 
 class Preprocessor:

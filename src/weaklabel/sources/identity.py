@@ -13,6 +13,7 @@ import sysconfig
 from collections.abc import Iterator
 from functools import cache, cached_property
 from hashlib import blake2b
+from inspect import ismodule
 from itertools import pairwise
 from pathlib import Path
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
@@ -26,18 +27,24 @@ from weaklabel.sources.rows import Rows
 from weaklabel.votes.classes import Classes
 
 _SELF_CONTAINED = frozenset(
-    ["_abc", "_collections", "_functools", "_operator", "_sre", "_struct", "abc", "array", "base64", "bisect", "builtins", "cmath", "collections", "copy", "copyreg", "dataclasses", "datetime", "decimal", "difflib", "enum", "fractions", "functools", "heapq", "html", "itertools", "json", "math", "numbers", "numpy", "operator", "pandas", "re", "regex", "scipy", "sklearn", "statistics", "string", "textwrap", "types", "typing", "unicodedata", "weaklabel"]
+    {"_abc", "_collections", "_functools", "_operator", "_sre", "_struct", "abc", "array", "base64", "bisect"}
+    | {"builtins", "cmath", "collections", "copy", "copyreg", "dataclasses", "datetime", "decimal", "difflib", "enum"}
+    | {"fractions", "functools", "heapq", "html", "itertools", "json", "math", "numbers", "operator", "re", "reprlib"}
+    | {"statistics", "string", "textwrap", "types", "typing", "unicodedata"}
+    | {"numpy", "pandas", "regex", "scipy", "sklearn", "weaklabel"}
 )
 # Names by which those libraries do look outside, or reach code that cannot be followed.
 _OUTWARD = re.compile(
-    r"open|input|eval|exec|globals|__import__|hash|id|now|utcnow|today|random|default_rng|"
-    r"load|load_\w+|loadtxt|loadmat|genfromtxt|fromfile|memmap|read_\w+|fetch_\w+"
+    r"now|utcnow|today|rand(om|n|int)?|default_rng|rvs|load(_\w+|txt|mat)?|genfromtxt|fromfile|memmap|"
+    r"read(_\w+|lines?)?|fetch_\w+|Excel\w+|HDFStore"
 )
+_OUTWARD_BUILTINS = ("open", "input", "eval", "exec", "globals", "__import__", "hash", "id")
 _WRITE_ONLY = ("append", "extend", "add")
 _SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes, range, type(...)})
 # Attributes that differ from one process to the next and decide nothing.
 _INCIDENTAL = frozenset(
-    ["__dict__", "__doc__", "__firstlineno__", "__module__", "__slotnames__", "__weakref__", "__annotations__", "__dataclass_fields__", "__dataclass_params__", "_abc_impl", "_stop_words_id"]
+    {"__dict__", "__doc__", "__firstlineno__", "__module__", "__slotnames__", "__weakref__", "__annotations__"}
+    | {"__dataclass_fields__", "__dataclass_params__", "_abc_impl", "_stop_words_id"}
 )
 
 
@@ -112,6 +119,8 @@ class _Digest:
     def add(self, value: Any) -> None:
         if type(value) in _SCALARS:
             self._write(repr(value))
+        elif isinstance(value, ModuleType):  # never a cycle: each function reads its own names from it
+            self._add_module(value)
         elif id(value) in self._inside:
             self._write(f"cycle {self._inside.index(id(value))}")
         else:
@@ -140,8 +149,6 @@ class _Digest:
         elif isinstance(value, CodeType):
             self._write(f"code {sys.implementation.cache_tag} {value.co_argcount} {value.co_kwonlyargcount}")
             self.add((value.co_code, value.co_consts, value.co_names, value.co_varnames, value.co_exceptiontable))
-        elif isinstance(value, ModuleType):
-            self._add_module(value)
         elif isinstance(value, FunctionType | type):
             self._add_definition(value)
         else:
@@ -157,7 +164,8 @@ class _Digest:
 
     def _add_library(self, library: str, name: str) -> bool:
         """Note something from a library by name. Returns whether that name says all there is to say."""
-        trusted = self._any_library or (library in _SELF_CONTAINED and not _OUTWARD.fullmatch(name.rpartition(".")[2]))
+        outward = name in _OUTWARD_BUILTINS or _OUTWARD.fullmatch(name.rpartition(".")[2])
+        trusted = self._any_library or (library in _SELF_CONTAINED and not outward)
         # Our own releases keep the meaning of a vote, and must not throw away votes that were paid for.
         release = getattr(sys.modules.get(library), "__version__", "") if trusted and library != "weaklabel" else ""
         self._write(f"{library} {release} {name}")
@@ -170,11 +178,15 @@ class _Digest:
             self._write("urllib.parse")
         elif library := _library(module.__name__):
             self._add_library(library, module.__name__)
-            self.opaque.update(f"{library}.{name}" for name in self._names if _OUTWARD.fullmatch(name) and name != "id")
         else:
-            used = {name: vars(module)[name] for name in self._names if name in vars(module)}
+            # Data counts even if unnamed here, since the module may be handed on to a helper.
+            used = {
+                name: value
+                for name, value in vars(module).items()
+                if name in self._names or not (name.startswith("__") or callable(value) or ismodule(value))
+            }
             self.add(used)
-            if not used or "getattr" in self._names:
+            if "getattr" in self._names or not used.keys() & self._names:
                 self.opaque.add(module.__name__)
 
     def _add_definition(self, value: FunctionType | type) -> None:
@@ -196,22 +208,16 @@ class _Digest:
         outer, self._names = self._names, tuple(sorted({name for code in codes for name in code.co_names}))
         scope, closure, read = {**vars(builtins), **function.__globals__}, _closure(function), {}
         for step, following in (pair for code in codes for pair in pairwise(dis.get_instructions(code))):
+            name = step.argval
+            known = {"LOAD_GLOBAL": scope, "LOAD_NAME": scope, "LOAD_DEREF": closure}.get(step.opname)
             if step.opname == "IMPORT_NAME":
-                package = step.argval.partition(".")[0]
-                read[step.argval] = __import__(package) if package in _SELF_CONTAINED else _Unknown(step.argval)
-            # What is only appended to, such as a log of calls, cannot reach a vote.
-            elif following.opname not in ("LOAD_ATTR", "LOAD_METHOD") or following.argval not in _WRITE_ONLY:
-                self._note_read(step, scope, closure, read)
-            else:
-                self._note_read(step, scope, closure, read, skip=(list, set))
+                package = name.partition(".")[0]
+                read[f"import {name}"] = __import__(package) if package in _SELF_CONTAINED else _Unknown(name)
+            elif known and name in known and not _only_added_to(known[name], following):
+                read[f"{step.opname} {name}"] = known[name]
         self.add((function.__code__, function.__defaults__, function.__kwdefaults__, read, vars(function)))
+        self.opaque.update(filter(_OUTWARD.fullmatch, self._names))
         self._names = outer
-
-    @staticmethod
-    def _note_read(step: dis.Instruction, scope: dict, closure: dict, read: dict, skip: tuple = ()) -> None:
-        known = {"LOAD_GLOBAL": scope, "LOAD_NAME": scope, "LOAD_DEREF": closure}.get(step.opname, {})
-        if known and step.argval in known and type(known[step.argval]) not in skip:
-            read[f"{step.opname} {step.argval}"] = known[step.argval]
 
     def _add_object(self, value: Any) -> None:
         kind = type(value)
@@ -257,6 +263,12 @@ class _Digest:
 class _Unknown:
     def __init__(self, name: str) -> None:
         self.name = name
+
+
+def _only_added_to(value: Any, following: dis.Instruction) -> bool:
+    """Whether this use of a value cannot reach a vote, as with a log of calls."""
+    is_method = following.opname in ("LOAD_ATTR", "LOAD_METHOD")
+    return type(value) in (list, set) and is_method and following.argval in _WRITE_ONLY
 
 
 def _closure(function: FunctionType) -> dict[str, Any]:

@@ -1,0 +1,156 @@
+"""Our label models behind Snorkel's methods."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn import metrics as scores
+
+from weaklabel.compat.snorkel.labeling.analysis import conditional_table
+from weaklabel.compat.snorkel.utils import probs_to_preds
+from weaklabel.errors import WeaklabelError, WeaklabelWarning, suggestion
+from weaklabel.label_models import default
+from weaklabel.label_models.majority import majority_proba
+from weaklabel.storage import archive
+from weaklabel.storage.atomic import PathLike
+from weaklabel.votes.classes import ABSTAIN, encode_gold
+from weaklabel.votes.container import Votes
+
+__all__ = ["LabelModel", "MajorityLabelVoter"]
+
+_IDLE_OPTIONS = (
+    *("verbose", "device", "seed", "log_freq", "n_epochs", "lr", "l2", "prec_init", "mu_eps"),
+    *("optimizer", "optimizer_config", "lr_scheduler", "lr_scheduler_config"),
+)
+_METRICS: dict[str, Callable[..., float]] = {
+    "accuracy": scores.accuracy_score,
+    "precision": scores.precision_score,
+    "recall": scores.recall_score,
+    "f1": scores.f1_score,
+    "f1_micro": partial(scores.f1_score, average="micro"),
+    "f1_macro": partial(scores.f1_score, average="macro"),
+    "fbeta": scores.f1_score,  # score() has no way to pass a beta
+    "matthews_corrcoef": scores.matthews_corrcoef,
+    "roc_auc": scores.roc_auc_score,
+}
+_BINARY_METRICS = ("precision", "recall", "f1", "fbeta", "roc_auc")
+
+
+def _check_names(names: Any, valid: Sequence[str], kind: str) -> None:
+    for name in names:
+        if name not in valid:
+            raise WeaklabelError(f"{name!r} is not {kind}. {suggestion(name, valid)}")
+
+
+class _Labeler(ABC):
+    def __init__(self, cardinality: int = 2, **kwargs: Any) -> None:
+        _check_names(kwargs, _IDLE_OPTIONS, "an option")
+        self.cardinality = cardinality
+
+    @abstractmethod
+    def _proba(self, votes: Votes) -> np.ndarray: ...
+
+    def predict_proba(self, L: np.ndarray) -> np.ndarray:
+        """Class probabilities, shape (rows, classes)."""
+        return self._proba(self._votes(L))
+
+    def predict(self, L: np.ndarray, return_probs: bool = False, tie_break_policy: str = "abstain") -> Any:
+        """Class numbers. Under the policy "abstain", a row without votes gives -1 whatever the class balance."""
+        votes = self._votes(L)
+        probs = self._proba(votes)
+        preds = probs_to_preds(probs, tie_break_policy)
+        if tie_break_policy == "abstain":
+            preds[~votes.has_votes] = ABSTAIN
+        return (preds, probs) if return_probs else preds
+
+    def score(
+        self,
+        L: np.ndarray,
+        Y: np.ndarray,
+        metrics: Sequence[str] | None = ["accuracy"],
+        tie_break_policy: str = "abstain",
+    ) -> dict[str, float]:
+        """Scores on the rows that have both gold and a prediction. If that leaves rows out, the coverage is stated."""
+        metrics = metrics or ["accuracy"]
+        _check_names(metrics, [*_METRICS, "coverage"], "a metric")
+        if self.cardinality > 2 and (binary := [name for name in metrics if name in _BINARY_METRICS]):
+            raise WeaklabelError(f"{binary[0]!r} is for two classes. Use 'accuracy', 'f1_micro' or 'f1_macro'.")
+        preds, probs = self.predict(L, True, tie_break_policy)
+        gold = encode_gold(np.ravel(Y), tuple(range(self.cardinality)), len(preds), "Y")
+        scored, coverage = (gold != ABSTAIN) & (preds != ABSTAIN), float(np.mean(preds != ABSTAIN))
+        if not scored.any():
+            raise WeaklabelError("No row has both gold and a prediction, so there is nothing to score.")
+        if coverage < 1 and "coverage" not in metrics:
+            message = f"These scores leave out the rows without a prediction: coverage is {coverage:.1%}."
+            warnings.warn(message, WeaklabelWarning, stacklevel=2)
+        return {
+            name: coverage
+            if name == "coverage"
+            else float(_METRICS[name](gold[scored], probs[scored, 1] if name == "roc_auc" else preds[scored]))
+            for name in metrics
+        }
+
+    def save(self, destination: PathLike) -> None:
+        """Write the model as plain data. A failure leaves an older file intact."""
+        archive.save({"snorkel": type(self).__name__, "state": vars(self)}, destination)
+
+    def load(self, source: PathLike) -> None:
+        """Become the model that ``save`` wrote."""
+        saved = archive.load(source)
+        if not isinstance(saved, dict) or saved.get("snorkel") != type(self).__name__:
+            raise WeaklabelError(f"{source} was not saved by weaklabel.compat.snorkel's {type(self).__name__}.")
+        vars(self).clear()
+        vars(self).update(saved["state"])
+
+    def _votes(self, L: np.ndarray) -> Votes:
+        return Votes.from_array(L, range(self.cardinality))
+
+
+class MajorityLabelVoter(_Labeler):
+    """The classes with the most votes share the probability. It needs no fitting."""
+
+    def _proba(self, votes: Votes) -> np.ndarray:
+        return majority_proba(votes)
+
+
+class LabelModel(_Labeler):
+    """``weaklabel.LabelModel``, which has no optimiser: the options for one are accepted and have no effect."""
+
+    def fit(
+        self,
+        L_train: np.ndarray,
+        Y_dev: np.ndarray | None = None,
+        class_balance: Sequence[float] | None = None,
+        progress_bar: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        """Learn from votes. ``Y_dev`` gives the class balance, unless ``class_balance`` does."""
+        _check_names(kwargs, _IDLE_OPTIONS, "an option")
+        votes = self._votes(L_train)
+        balance: Any = class_balance
+        if balance is None and Y_dev is not None:
+            gold = encode_gold(np.ravel(Y_dev), votes.classes, np.size(Y_dev), "Y_dev")
+            # A class that a small sample lacks is rare, not impossible.
+            balance = np.maximum(np.bincount(gold[gold != ABSTAIN], minlength=self.cardinality), 0.5)
+        self._model = default.LabelModel(votes.classes, class_balance=balance).fit(votes)
+        self._conditional = conditional_table(votes, self._model.predict_proba(votes))
+
+    def get_weights(self) -> np.ndarray:
+        """Each function's estimated accuracy; NaN for one that never voted."""
+        return self._fitted().accuracy_.copy()
+
+    def get_conditional_probs(self) -> np.ndarray:
+        """Entry ``[j, v + 1, y]`` is the estimated probability that function ``j`` gives ``v`` on class ``y``."""
+        self._fitted()
+        return self._conditional.copy()
+
+    def _proba(self, votes: Votes) -> np.ndarray:
+        return self._fitted().predict_proba(votes)
+
+    def _fitted(self) -> default.LabelModel:
+        if not hasattr(self, "_model"):
+            raise WeaklabelError("This LabelModel is not fitted yet. Call fit first.")
+        return self._model
