@@ -85,6 +85,7 @@ def test_the_command_writes_parts_and_replaces_only_its_own(client, weaklabel):
     assert_same_labels(pd.read_parquet("out.parquet"), pd.read_parquet("alone.parquet"))
     weaklabel(f"predict comments.csv --model model --out out.parquet {cluster}")
     assert pd.read_parquet("out.parquet").id.tolist() == column("comments.csv", "id")
+    assert "also an input" in weaklabel.error(f"predict out.parquet --model model --out out.parquet {cluster}")
     Path("out.parquet/notes.txt").write_text("mine")
     assert "not parts of an earlier output" in weaklabel.error(f"{line} --out out.parquet {cluster}")
 

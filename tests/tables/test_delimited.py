@@ -90,6 +90,7 @@ def test_a_file_that_cannot_be_read_whole_is_refused(read, content, message):
 @pytest.mark.parametrize(
     ("content", "columns"),
     [
+        ("text\nx y\na|b\nc|d\ne|f\n", {"text": ["x y", "a|b", "c|d", "e|f"]}),
         ("text\na; b\nc; d\n", {"text": ["a; b", "c; d"]}),
         ('text\n"a, b"\n""\nc\n', {"text": ["a, b", "", "c"]}),
         ("id,text\n#1,'a'\n2,\\n\n", {"id": ["#1", "2"], "text": ["'a'", "\\n"]}),

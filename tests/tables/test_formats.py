@@ -1,7 +1,10 @@
 import datetime as dt
+import errno
 import json
 import zipfile
+from contextlib import nullcontext
 from decimal import Decimal
+from pathlib import Path
 
 import openpyxl
 import pyarrow as pa
@@ -10,7 +13,7 @@ import pytest
 
 from weaklabel import limits
 from weaklabel.errors import WeaklabelError, WeaklabelWarning
-from weaklabel.tables import values
+from weaklabel.tables import files, values
 from weaklabel.tables.files import read_chunks, read_table, warn_of_retyping, write_table
 
 FORMATS = ["csv", "tsv", "jsonl", "parquet", "xlsx"]
@@ -152,7 +155,7 @@ def test_keys_and_types_that_arrive_in_a_later_chunk_are_kept(tmp_path, monkeypa
         ("[" * 100_000, "line 2 is not JSON"),
         ('[{"a": 1}]', "line 2 is not an object"),
         ('{"a": "\\ud83d"}', "half of a surrogate pair"),
-        (json.dumps(dict.fromkeys(range(limits.MAX_JSON_KEYS))), "different keys; the limit"),
+        ("\n".join(json.dumps({key: 1}) for key in range(8_000)), "8,001 different keys"),
     ],
     ids=["syntax", "depth", "array", "surrogate", "keys"],
 )
@@ -205,6 +208,16 @@ def test_a_truncated_file_is_called_damaged(tmp_path, suffix, kept):
     path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
     with pytest.raises(WeaklabelError, match="is damaged"):
         read_table([path])
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs the device that is always full")
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_a_full_disk_is_reported_as_that(monkeypatch, suffix):
+    monkeypatch.setattr(files, "atomic_path", lambda _: nullcontext(Path("/dev/full")))
+    with pytest.raises(OSError, match="No space") as caught:
+        write_table([pa.table({"a": range(5_000)})], Path(f"out.{suffix}"))
+    assert caught.value.errno == errno.ENOSPC
 
 
 @pytest.mark.parametrize("failure", [KeyboardInterrupt, OSError])

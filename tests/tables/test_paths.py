@@ -63,6 +63,13 @@ def test_types_widen_across_files_without_loss():
     assert read_table(find_files([Path()])).to_pydict() == {"n": [1, 2**40], "id": [str(2**60 + 1), "0.5"]}
 
 
+def test_types_that_cannot_widen_are_refused():
+    pq.write_table(pa.table({"id": pa.array([2**64 - 1], pa.uint64())}), "1.parquet")
+    pq.write_table(pa.table({"id": [-1]}), "2.parquet")
+    with pytest.raises(WeaklabelError, match="'id' types that cannot be joined"):
+        read_table(find_files([Path()]))
+
+
 @pytest.mark.parametrize("name", ["in.csv", "sub/../in.csv", "soft.csv", "hard.csv"])
 def test_no_name_of_an_input_can_be_an_output(name):
     touch("in.csv")

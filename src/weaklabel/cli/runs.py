@@ -57,7 +57,9 @@ class Run:
         format_of(self.out)
         cache = self.source_options.cache
         files = {"--cache": Path(cache) if cache else None, **more_outputs}
-        check_outputs({"--out": self.out, **files}, [*find_files(self.data), *more_inputs])
+        inputs = find_files(self.data)
+        folders = {file.parent for file in inputs} if self.scheduler else ()  # the output is then a folder too
+        check_outputs({"--out": self.out, **files}, [*inputs, *folders, *more_inputs])
         if self.scheduler:
             check_parts_folder(self.out)
         for flag, path in (files | ({} if self.scheduler else {"--out": self.out})).items():

@@ -14,6 +14,7 @@ from weaklabel.pipeline.labeller import Labeller
 from weaklabel.pipeline.output import check_new_columns
 from weaklabel.pipeline.voting import Ballot, SourceOptions
 from weaklabel.pipeline.workers import Partitions, Progress
+from weaklabel.sources.source_set import SourceSet
 from weaklabel.storage.atomic import PathLike
 
 
@@ -42,9 +43,10 @@ def label_dask(
     sizes = list(workers.gather(len, tables))
     empty = as_table(dask_frames.utils.make_meta(frame))
     partitions = Partitions(workers, tables, sizes, column_names(empty))
+    if isinstance(pipeline.sources, SourceSet):
+        check_new_columns(partitions.columns, pipeline.sources.classes, "", with_votes=True)
     voted = pipeline._vote(partitions, gold, None, SourceOptions(1, cache, on_error), Progress())
     fit = pipeline._fit(voted, gold, Progress())
-    check_new_columns(partitions.columns, fit.sample.votes.classes, "", with_votes=True)
     meta = _labelled(pipeline._labeller, empty, Ballot(fit.sample.votes[:0]), None)
     parts = workers.keep(partial(_labelled, pipeline._labeller), tables, voted.ballots, fit.proba)
     return dask_frames.from_delayed(parts, meta, verify_meta=False)

@@ -21,7 +21,7 @@ def check_new_columns(columns: Sequence[str], classes: Classes, prefix: str, wit
     if taken := [column for name in new for column in matching(prefix + name, columns)]:
         raise WeaklabelError(
             f"The table already has the columns {listing(taken)}, which would be overwritten. "
-            "Give the new ones other names with a prefix, as in --prefix new_."
+            "Rename them, or give the command a prefix for the new ones, as in --prefix new_."
         )
 
 

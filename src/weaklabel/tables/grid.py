@@ -35,7 +35,8 @@ def find_header(head: Sequence[Row]) -> int | None:
     header = next(at for at, cells in filled.items() if len(cells) + (cells[0] == 1) >= width)
     gap = max((at for at in range(header) if at not in filled), default=-1)
     adjoining = range(gap + 1, header)
-    one_word = header and len(head[header - 1]) == 1 and re.fullmatch(r"\w+", str(head[header - 1][0]))
+    # One word alone on its line is more likely to head a single column than to be a title.
+    one_word = any(len(head[at]) == 1 and re.fullmatch(r"\w+", str(head[at][0])) for at in adjoining)
     names_only = not any(re.fullmatch(r"[\d\W]+", str(head[header][at])) for at in filled[header])
     most_cells = max(1, width // 2 * names_only)
     return first if one_word or any(len(filled[at]) > most_cells for at in adjoining) else header

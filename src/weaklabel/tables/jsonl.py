@@ -23,8 +23,11 @@ def read_jsonl(path: Path, encoding: str) -> Iterator[pa.Table]:
     for chunk in in_chunks((item for item in numbered if item[1]), lambda item: 4 * len(item[1])):
         records = [_record(line, number, path) for number, line in chunk]
         keys = dict.fromkeys(key for record in records for key in record)
-        if len(keys) > limits.MAX_JSON_KEYS:
-            raise WeaklabelError(f"{path} has {len(keys):,} different keys; the limit is {limits.MAX_JSON_KEYS:,}.")
+        if len(keys) * len(records) > limits.MAX_JSON_CELLS:
+            raise WeaklabelError(
+                f"{path} has {len(keys):,} different keys in {len(records):,} lines, and each would be a column. "
+                "Nest the keys that vary inside one object."
+            )
         columns = {key: [record.get(key) for record in records] for key in keys}
         try:
             yield typed_table(columns | {JSON_LINE: [line for _, line in chunk]})

@@ -58,7 +58,10 @@ def conform(chunk: pa.Table, schema: pa.Schema) -> pa.Table:
         if column is None or column.type == pa.null():
             column = pa.nulls(len(chunk), field.type)
         elif column.type != field.type:
-            column = (as_text(column) if is_mixed(field) else column).cast(field.type)
+            try:
+                column = (as_text(column) if is_mixed(field) else column).cast(field.type)
+            except pa.ArrowInvalid as error:
+                raise WeaklabelError(f"The files give {field.name!r} types that cannot be joined ({error}).") from error
         arrays.append(column)
     return pa.table(arrays, schema=schema)
 

@@ -1,5 +1,6 @@
 """Excel workbooks (.xlsx). A sheet is at most about a million rows, and is read whole."""
 
+import io
 import math
 import re
 import warnings
@@ -100,8 +101,8 @@ def write_workbook(chunks: Iterable[pa.Table], path: Path) -> None:
         with suppress(OSError):
             page.close()  # left open, it prints a traceback when it is collected
         raise
-    with path.open("wb") as file:
-        book.save(file)
+    book.save(packed := io.BytesIO())  # on a full disk, openpyxl would leave its archive open
+    path.write_bytes(packed.getvalue())
 
 
 def _values_and_texts(column: pa.ChunkedArray) -> Iterator[tuple[Any, str]]:
