@@ -60,7 +60,7 @@ class LabelModel(TrustingModel):
         correction = find_correction(data, solution.weights, known, balance, solution.trust)
         final, label_counts = correction.applied(solution.weights), solution.counts
         if known is not None or solution.trust < 1:
-            label_counts = data.total(lambda rows: rows.counts(rows.proba(final), final.overlap))
+            label_counts = data.total(lambda rows: rows.labelled(final))
         no_rows = Rows(replace(like[:0], row_ids=None))
         self._memory = Memory(solution, solution, no_rows, known or no_rows, label_counts, correction)
         found = findings(solution, checks, like)

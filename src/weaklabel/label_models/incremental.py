@@ -155,11 +155,11 @@ class IncrementalLabelModel(TrustingModel):
             return []
         reviewed = self._review_is_due()
         notes = self._review() if reviewed else []
-        weights = self._weights(batch.votes)
+        weights = self._weights(batch.votes, leaning=False)
         proba = batch.proba(weights)
         self._monitor.update(batch.votes, proba, batch.gold)
-        label_counts = self._memory.label_counts + batch.counts(proba, weights.overlap)
-        self._memory = replace(self._memory, label_counts=label_counts).trimmed()
+        added = 0 if reviewed else batch.counts(proba, weights.overlap)
+        self._memory = replace(self._memory, label_counts=self._memory.label_counts + added).trimmed()
         if reviewed and self._named and (self.dependencies == "learn" or not self.dependencies):
             self._memory = self._memory.about(self._memory.lasting_sources())
             self.sources_ = self._memory.sources
@@ -175,11 +175,16 @@ class IncrementalLabelModel(TrustingModel):
         balance, declared = self._options(like)
         waiting = declared is None and self._rows < _STRUCTURE_FROM_ROWS
         data, earlier = in_memory(memory.recent), memory.earlier if memory.earlier.counts.any() else None
-        solution, checks = fit(data, len(like.classes), balance, [] if waiting else declared, earlier)
+        worth = memory.recent.multiplicity.sum() / (memory.recent.multiplicity**2).sum()
+        solution, checks = fit(data, len(like.classes), balance, [] if waiting else declared, earlier, worth)
         correction = memory.correction
         if len(memory.known) or balance is not None:
             correction = find_correction(data, solution.weights, memory.known or None, balance, solution.trust)
-        self._memory = replace(memory, solution=solution, correction=correction)
+        label_counts = solution.counts
+        if len(memory.known) or solution.trust < 1:
+            final = correction.applied(solution.weights)
+            label_counts = memory.earlier.counts + data.total(lambda rows: rows.labelled(final))
+        self._memory = replace(memory, solution=solution, correction=correction, label_counts=label_counts)
         self._reviewed_rows, self._unreviewed_batches, self._unreviewed_gold = self._rows, 0.0, 0
 
         found = findings(solution, checks, like)
@@ -198,9 +203,9 @@ class IncrementalLabelModel(TrustingModel):
             return votes
         return match_sources(votes, self.sources_, self._named)
 
-    def _weights(self, votes: Votes) -> Weights:
+    def _weights(self, votes: Votes, leaning: bool = True) -> Weights:
         """A source that has not voted yet gets an ordinary vote."""
         memory, k = self._memory.about(votes.sources), len(votes.classes)
-        weights = memory.correction.applied(memory.solution.weights)
+        weights = memory.correction.applied(memory.solution.weights, leaning)
         unheard = cast_in(memory.solution.counts).sum(axis=1) == 0
         return replace(weights, table=weights.table + np.kron(unheard[:, None], vote_weight(k) * (np.eye(k) - 1 / k)))

@@ -67,7 +67,7 @@ class TrustingModel(BaseLabelModel):
         self.dependencies_, self.copies_ = found.dependencies, found.copies
 
     def _weights(self, votes: Votes) -> Weights:
-        return self._memory.correction.applied(self._memory.solution.weights)
+        return self._memory.correction.applied(self._memory.solution.weights, leaning=True)
 
     def _proba(self, votes: Votes) -> np.ndarray:
         weights, proba = self._weights(votes), np.empty((len(votes), len(votes.classes)))
@@ -80,7 +80,7 @@ class TrustingModel(BaseLabelModel):
 
     def _evidence(self, votes: Votes) -> Evidence:
         weights, rows = self._weights(votes), Rows(votes)
-        damping = weights.damping(rows.scores(weights), rows.sizes)
+        damping = rows.damping(rows.scores(weights), weights)
         shares = SparseLayout(votes, weights.overlap).discounted.data * damping[vote_rows(votes)]
         rest = weights.prior + np.where(votes.has_votes[:, None], weights.spoken, weights.unspoken)
         # Damping shrinks the prior too, and that part, which differs by row, is shown with the silence.

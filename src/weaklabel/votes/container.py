@@ -14,7 +14,7 @@ from weaklabel import limits
 from weaklabel.errors import WeaklabelError, listing
 from weaklabel.storage.codec import stored
 from weaklabel.votes.classes import ABSTAIN, ClassCoder, Classes, check_classes, class_array, infer_classes
-from weaklabel.votes.packing import pack
+from weaklabel.votes.packing import count_cells, pack
 
 
 @stored("votes")
@@ -50,7 +50,7 @@ class Votes:
         if array.dtype.kind == "f":
             array = np.where(np.isnan(array), ABSTAIN, array)
         if classes is None:
-            classes = range(max(2, int(min(array.max(initial=0), limits.MAX_CLASSES)) + 1))
+            classes = range(max(2, int(min(array.max(initial=0), limits.MAX_CLASSES - 1)) + 1))
         classes = check_classes(classes)
         valid = np.arange(ABSTAIN, len(classes))
         if array.dtype.kind != "i" and np.isin(array, valid).all():
@@ -89,9 +89,10 @@ class Votes:
         coder = ClassCoder(infer_classes(labels) if classes is None else check_classes(classes))
         codes = coder.encode(labels, lambda at: vote_place(str(sources.iloc[at]), rows.iloc[at]))
         (row_index, row_ids), (source_index, names) = pd.factorize(rows), pd.factorize(sources)
-        for part, index in (("row", row_index), ("source", source_index)):
-            if (index < 0).any():
-                raise WeaklabelError(f"Vote number {np.argmax(index < 0) + 1} names no {part}.")
+        for part, index, ids in (("row", row_index, row_ids), ("source", source_index, names)):
+            unnamed = np.isin(index, [-1, *_blank(ids)])
+            if unnamed.any():
+                raise WeaklabelError(f"Vote number {np.argmax(unnamed) + 1} names no {part}.")
         names, k, cast = check_sources(names), len(coder.classes), codes != ABSTAIN
         width = max(1, len(names)) * k
         keys = np.sort(row_index[cast] * width + source_index[cast] * k + codes[cast])
@@ -170,7 +171,7 @@ def vote_codes(votes: Votes) -> np.ndarray:
 def cell_counts(votes: Votes) -> np.ndarray:
     """How often each source voted for each class, shape (sources, classes)."""
     shape = len(votes.sources), len(votes.classes)
-    return np.bincount(votes.cells, minlength=shape[0] * shape[1]).reshape(shape)
+    return count_cells(votes.cells, shape[0] * shape[1]).reshape(shape)
 
 
 def indicators(votes: Votes) -> sparse.csr_array:
@@ -210,12 +211,21 @@ def as_pandas(table: Any) -> pd.DataFrame:
 def _two_dimensional(codes: Any) -> np.ndarray:
     if sparse.issparse(codes):
         raise WeaklabelError("A sparse matrix cannot tell class 0 from an abstention. Use Votes.from_triples.")
-    array = codes if isinstance(codes, np.ndarray) else np.array(codes, dtype=object)
+    if isinstance(codes, np.ma.MaskedArray):
+        codes = np.where(np.ma.getmaskarray(codes), np.array(None), codes.data)
+    array = np.asarray(codes, None if isinstance(codes, np.ndarray) else object)
     if array.ndim != 2:
         raise WeaklabelError(f"votes needs one row per item and one column per source; got shape {array.shape}.")
-    if array.dtype == object and pd.api.types.infer_dtype(array.ravel(), skipna=False) in ("integer", "floating"):
-        return np.array(array.tolist())
-    return np.asarray(array)
+    if array.dtype == object:
+        filled = np.where(pd.isna(array), ABSTAIN, array)
+        if pd.api.types.infer_dtype(filled.ravel()) in ("integer", "floating", "mixed-integer-float"):
+            return np.array(filled.tolist())
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
+
+
+def _blank(ids: pd.Index) -> list[int]:
+    """The positions of ids that are empty text, as an empty cell of a CSV file is."""
+    return [] if ids.dtype.kind in "iufM" else np.flatnonzero(ids.astype(str).str.strip() == "").tolist()
 
 
 def _triple_columns(triples: Any) -> list[pd.Series]:

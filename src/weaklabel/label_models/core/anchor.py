@@ -48,7 +48,10 @@ def find_anchor(cast: np.ndarray, rows: float, pairs: Pairs) -> Anchor:
     company = np.full(len(cast), counted.sum() / rows)
     company[pairs.kept] = (pairs.together.sum(axis=(1, 3)) * others).sum(axis=1) / pairs.cast.sum(axis=1)
     by_choosers = counted[~is_rule].sum() / counted.sum()
-    checked = np.maximum((company / (company + 1)) ** 4, by_choosers**2 * np.minimum(company / 2, 1))
+    # Other rules vouch for a rule only in numbers; choosers, who do not share its reasons for firing, soon do.
+    checked = np.maximum(
+        (company / (company + 1)) ** 4, by_choosers**2 * (3 - 2 * by_choosers) * np.minimum(company / 2, 1)
+    )
     doubt = _DOUBT * (counted.sum(axis=0) + 1) / (counted.sum() + k)
     return Anchor(is_rule, copies, np.where(is_rule, strength, 1), checked, doubt)
 

@@ -1,5 +1,7 @@
 """Bring in what is known from outside the votes: gold, and the class balance."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import logit
 
@@ -19,10 +21,12 @@ def find_correction(
     if known is not None:
         correction = fit_correction(weights, known, trust)
     elif balance is not None and trust < 1:
-        correction = Correction.none(cells, k).shifted((1 - trust) * _within_balance(data, weights, balance))
+        correction = replace(Correction.none(cells, k), spoken=(1 - trust) * _within_balance(data, weights, balance))
     else:
         return Correction.none(cells, k)
-    return correction.shifted(_for_rare_class(data, weights, correction.applied(weights))) if k == 2 else correction
+    if k > 2:
+        return correction
+    return replace(correction, lean=_for_rare_class(data, weights, correction.applied(weights)))
 
 
 def _within_balance(data: Data, weights: Weights, balance: np.ndarray) -> np.ndarray:
@@ -30,7 +34,7 @@ def _within_balance(data: Data, weights: Weights, balance: np.ndarray) -> np.nda
     bias = np.zeros(len(balance))
 
     def won(rows: Rows) -> np.ndarray:
-        sharp = normalised(rows.scores(weights) + bias, 3 * weights.crowded(rows.sizes))
+        sharp = normalised(rows.scores(weights) + bias, 3 * rows.crowded(weights))
         return np.append((rows.multiplicity * (rows.sizes > 0)) @ sharp, rows.multiplicity.sum())
 
     for _ in range(30):
@@ -51,7 +55,7 @@ def _for_rare_class(data: Data, weights: Weights, corrected: Weights) -> np.ndar
     def binned(rows: Rows) -> np.ndarray:
         count, after = rows.multiplicity * (rows.sizes > 0), rows.proba(corrected)
         bins = (after[:, 1] * _BINS).astype(int).clip(max=_BINS - 1)
-        columns = *after.T, *rows.proba(weights).T, corrected.crowded(rows.sizes)
+        columns = *after.T, *rows.proba(weights).T, rows.crowded(corrected)
         return np.array([np.bincount(bins, count * column, _BINS) for column in columns])
 
     table = data.total(binned)

@@ -55,15 +55,21 @@ class Checks:
 
 
 def fit(
-    data: Data, k: int, balance: np.ndarray | None, declared: Sequence[Pair] | None, earlier: Solution | None = None
+    data: Data,
+    k: int,
+    balance: np.ndarray | None,
+    declared: Sequence[Pair] | None,
+    earlier: Solution | None = None,
+    worth: float = 1.0,
 ) -> tuple[Solution, Checks]:
     """``declared`` lists the dependent sources, or is None to learn them.
 
     ``earlier`` holds the counts of rows that are no longer at hand. The checks can only use the rows that are.
+    Faded rows say more than their weights add up to, by the factor ``worth``.
     """
     totals = data.total(Rows.cast)
     cast, rows = totals[:-1].reshape(-1, k), totals[-1]
-    pairs = measure_pairs(data, cast, rows, declared)
+    pairs = measure_pairs(data, cast, rows, declared, worth)
     if earlier is not None:
         cast, rows = cast + cast_in(earlier.counts), rows + earlier.counts[VOTED:].sum()
     unchecked = Plan(find_anchor(cast, rows, pairs), pairs.overlap(len(cast), floor=0), balance, 0, 1)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 MOST_PASSES = 90
-_TOLERANCE = 0.003  # of a count's squared step over its sampling variance
+_TOLERANCE = 0.01  # of a count's squared step over its sampling variance
 
 
 def settle(

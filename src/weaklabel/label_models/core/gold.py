@@ -17,7 +17,7 @@ def fit_correction(weights: Weights, known: Rows, trust: float) -> Correction:
     """The more the model is trusted, the more gold it takes to move it."""
     cells, k = weights.table.shape
     layout, spoken = SparseLayout(known.votes, weights.overlap), (known.sizes > 0)[:, None]
-    base, damping = known.scores(weights), weights.crowded(known.sizes)[:, None] * spoken
+    base, damping = known.scores(weights), known.crowded(weights)[:, None] * spoken
     truth, count = np.eye(k)[known.gold], known.multiplicity[:, None]
     # Gold that lacks a class it should have met was picked by class, so it can only compare the classes it has.
     lacking = ~truth.any(axis=0) & (known.multiplicity @ known.proba(weights) > 8)
@@ -29,7 +29,7 @@ def fit_correction(weights: Weights, known: Rows, trust: float) -> Correction:
     def unpack(standard: np.ndarray) -> Correction:
         scale, bias, silent_bias, by_class, by_cell = np.split(standard * spread, np.cumsum(sizes)[:-1])
         table = np.tile(by_class.reshape(k, k), (cells // k, 1)) + own * by_cell[:, None]
-        return Correction(float(np.exp(scale[0])), bias, silent_bias, table)
+        return Correction(float(np.exp(scale[0])), bias, silent_bias, table, np.zeros(k))
 
     def loss(standard: np.ndarray) -> tuple[float, np.ndarray]:
         change = unpack(standard)

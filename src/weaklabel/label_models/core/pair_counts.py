@@ -4,6 +4,7 @@ import numpy as np
 from numba import uint64
 
 from weaklabel.compiled import kernel
+from weaklabel.label_models.core.bundled_layout import row_steps
 from weaklabel.votes.container import Votes, indicators
 
 _WORDS = 64
@@ -26,14 +27,10 @@ def _count_by_bits(indptr: np.ndarray, cells: np.ndarray, column: np.ndarray, gr
     bits = np.empty((len(gram) + 1, _WORDS), np.uint64)
     for first in range(0, len(indptr) - 1, 64 * _WORDS):
         last = min(first + 64 * _WORDS, len(indptr) - 1)
-        chunk = cells[indptr[first] : indptr[last]]
-        starting = np.zeros(len(chunk) + 1, np.uint16)
-        for row in range(first + 1, last):
-            starting[indptr[row] - indptr[first]] += 1
+        chunk, steps, at = cells[indptr[first] : indptr[last]], row_steps(indptr, first, last), uint64(0)
         bits.fill(0)
-        at = uint64(0)
-        for vote in range(len(chunk)):
-            at += starting[vote]
+        for vote in range(uint64(len(chunk))):
+            at += steps[vote]
             bits[column[uint64(chunk[vote])], at % uint64(_WORDS)] |= uint64(1) << (at // uint64(_WORDS))
         for a in range(len(gram)):
             for b in range(a + 1):

@@ -47,15 +47,15 @@ class Pairs:
         return sparse.csr_array((amount[first, second], (self.kept[first], self.kept[second])), (sources, sources))
 
 
-def measure_pairs(data: Data, cast: np.ndarray, rows: float, declared: Sequence[Pair] | None) -> Pairs:
-    """``declared`` lists the dependent pairs; with None they are learned."""
-    k = cast.shape[1]
+def measure_pairs(data: Data, cast: np.ndarray, rows: float, declared: Sequence[Pair] | None, worth: float) -> Pairs:
+    """``declared`` lists the dependent pairs; with None they are learned. A unit of weight is ``worth`` rows."""
+    k, rows = cast.shape[1], rows * worth
     kept = np.union1d(busiest_sources(cast), np.array(declared or [], int))
     kept = kept[cast[kept].any(axis=1)]
     used = np.flatnonzero(cast[kept])
     cells = (kept[:, None] * k + np.arange(k)).ravel()[used]
     gram = np.zeros((len(kept) * k,) * 2)
-    gram[np.ix_(used, used)] = data.total(lambda block: count_pairs(block.votes, cells, block.weights))
+    gram[np.ix_(used, used)] = worth * data.total(lambda block: count_pairs(block.votes, cells, block.weights))
     together, original = gram.reshape(len(kept), k, len(kept), k), np.arange(len(kept))
     dependence = np.eye(len(kept))
     if declared is None:

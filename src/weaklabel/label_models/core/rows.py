@@ -4,19 +4,24 @@
 hold that vote; the last two lines are the same for all rows with votes, and for all rows without.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
 
-from weaklabel.label_models.core.bundled_layout import BundledLayout, bundle_sources
-from weaklabel.label_models.core.sparse_layout import SparseLayout, as_shares, normalised
+from weaklabel.label_models.core.bundled_layout import BundledLayout, find_bundling
+from weaklabel.label_models.core.sparse_layout import Labels, SparseLayout, normalised
 from weaklabel.label_models.core.weights import Weights
 from weaklabel.storage.codec import stored
 from weaklabel.votes.container import Votes, cell_counts, indicators
 
+Layout = TypeVar("Layout")
+
 VOTED, SILENT = -2, -1
+_SURE = 3.5  # a lead in log odds, or about 97%
 _BUNDLES_FROM_ROWS = 30_000  # below this, compiling costs more than it saves
 
 
@@ -54,24 +59,13 @@ class Rows:
         return np.flatnonzero(self.sizes == 0)
 
     @cached_property
-    def _layouts(self) -> list[tuple[sparse.csr_array, SparseLayout | BundledLayout]]:
-        return []
+    def _layouts(self) -> dict[type, tuple[sparse.csr_array, Any]]:
+        """The latest of each kind, since a fit makes many passes with one overlap."""
+        return {}
 
     @property
     def multiplicity(self) -> np.ndarray:
         return np.ones(len(self)) if self.weights is None else self.weights
-
-    def layout(self, overlap: sparse.csr_array) -> SparseLayout | BundledLayout:
-        """The quickest way to sum over these votes. The latest one is kept, as a fit makes many passes."""
-        for known, layout in self._layouts:
-            if known is overlap or not (known.nnz or overlap.nnz):
-                return layout
-        votes, bundles = self.votes, None
-        if len(votes) >= _BUNDLES_FROM_ROWS and len(votes.cells) * 20 >= len(votes) * len(votes.sources):
-            bundles = bundle_sources(len(votes.classes), overlap)
-        layout = SparseLayout(votes, overlap) if bundles is None else BundledLayout(votes, overlap, bundles)
-        self._layouts[:] = [(overlap, layout)]
-        return layout
 
     def cast(self) -> np.ndarray:
         """The number of votes in each cell, and last the number of rows."""
@@ -81,25 +75,45 @@ class Rows:
 
     def scores(self, weights: Weights) -> np.ndarray:
         """Log scores before damping."""
-        scores = self.layout(weights.overlap).sums(weights.table, weights.prior + weights.spoken)
-        scores[self._silent] = weights.prior + weights.unspoken
-        return scores
+        return self._sums(_labels(weights), weights.overlap)
 
     def proba(self, weights: Weights) -> np.ndarray:
         scores = self.scores(weights)
-        return normalised(scores, weights.damping(scores, self.sizes))
+        return normalised(scores, self.damping(scores, weights))
+
+    def crowded(self, weights: Weights) -> np.ndarray:
+        """What each row's score is worth, given how many different votes it has."""
+        if not weights.crowding:
+            return np.ones(len(self))
+        sizes = self.sizes
+        if weights.overlap.nnz:
+            none = np.zeros(len(weights.prior))
+            sizes = self._sums(Labels(np.ones_like(weights.table), none, none, are_logs=False), weights.overlap)[:, 0]
+        return np.exp(-weights.crowding * np.log(np.maximum(sizes, 1.0)))
+
+    def damping(self, scores: np.ndarray, weights: Weights) -> np.ndarray:
+        """The factor on each row's scores. It changes how sure a label is, never the label.
+
+        An error that every source shares leaves no trace in the votes, so past ``_SURE`` a lead grows only as a log.
+        """
+        top = scores if scores.shape[1] == 2 else np.partition(scores, -2, axis=1)[:, -2:]
+        lead, factor = np.abs(top[:, 1] - top[:, 0]), self.crowded(weights)
+        sure = np.flatnonzero(lead * factor > _SURE)
+        factor[sure] = (_SURE + np.log1p(lead[sure] * factor[sure] - _SURE)) / lead[sure]
+        return factor
+
+    def labelled(self, weights: Weights) -> np.ndarray:
+        """The counts under the labels that the model hands out."""
+        return self.counts(self.proba(weights), weights.overlap)
 
     def expected(self, weights: Weights) -> np.ndarray:
         """The counts under the generative model: the E step."""
-        proba = self.layout(weights.overlap).posterior(weights.table, weights.prior + weights.spoken)
-        proba[self._silent] = normalised((weights.prior + weights.unspoken)[None])
-        return self.counts(proba, weights.overlap)
+        return self._counts_under(_labels(weights), weights.overlap)
 
     def voted(self, overlap: sparse.csr_array, strength: np.ndarray, doubt: np.ndarray) -> np.ndarray:
         """The counts when a row's label is its share of the votes, plus ``doubt`` in votes for each class."""
-        k = len(doubt)
-        tally = self.layout(overlap).sums(np.kron(strength[:, None], np.eye(k)), doubt)
-        return self.counts(as_shares(tally), overlap)
+        table = (strength[:, None, None] * np.eye(len(doubt))).reshape(-1, len(doubt))
+        return self._counts_under(Labels(table, doubt, doubt, are_logs=False), overlap)
 
     def counts(self, proba: np.ndarray, overlap: sparse.csr_array) -> np.ndarray:
         """The counts for these labels, which gold overrides. ``proba`` is used up."""
@@ -108,6 +122,41 @@ class Rows:
             proba[known] = np.eye(proba.shape[1])[self.gold[known]]
         if self.weights is not None:
             proba *= self.weights[:, None]
-        spread, total = self.layout(overlap).spread(proba)
-        silent = np.ones(len(self._silent)) @ proba[self._silent]
+        spread, total = self._sparse(overlap).spread(proba)
+        silent = proba[self._silent].sum(axis=0)
         return np.vstack([spread, np.maximum(total - silent, 0), silent])
+
+    def _counts_under(self, labels: Labels, overlap: sparse.csr_array) -> np.ndarray:
+        bundled = self._bundled(overlap) if self.gold is None and self.weights is None else None
+        counted = None if bundled is None else bundled.count(labels)
+        if counted is None:
+            return self.counts(labels.of(self._sums(labels, overlap)), overlap)
+        as_if_voted, silent = len(self._silent) * labels.of(np.array([labels.bias, labels.silent]))
+        return np.vstack([counted[0], np.maximum(counted[1] - as_if_voted, 0), silent])
+
+    def _sums(self, labels: Labels, overlap: sparse.csr_array) -> np.ndarray:
+        sums = (self._bundled(overlap) or self._sparse(overlap)).sums(labels.table, labels.bias)
+        sums[self._silent] = labels.silent
+        return sums
+
+    def _sparse(self, overlap: sparse.csr_array) -> SparseLayout:
+        return self._kept(SparseLayout, overlap, lambda: SparseLayout(self.votes, overlap))
+
+    def _bundled(self, overlap: sparse.csr_array) -> BundledLayout | None:
+        def build() -> BundledLayout | None:
+            bundling = find_bundling(len(self.votes.classes), overlap)
+            return None if bundling is None else BundledLayout(self.votes, overlap, bundling)
+
+        rows, sources = self.votes.shape
+        pays = rows >= max(_BUNDLES_FROM_ROWS, 100 * sources) and 20 * len(self.votes.cells) >= rows * sources
+        return self._kept(BundledLayout, overlap, build) if pays else None
+
+    def _kept(self, kind: type, overlap: sparse.csr_array, build: Callable[[], Layout]) -> Layout:
+        known = self._layouts.get(kind)
+        if known is None or (known[0] is not overlap and known[0].nnz + overlap.nnz):
+            known = self._layouts[kind] = overlap, build()
+        return known[1]
+
+
+def _labels(weights: Weights) -> Labels:
+    return Labels(weights.table, weights.prior + weights.spoken, weights.prior + weights.unspoken, are_logs=True)

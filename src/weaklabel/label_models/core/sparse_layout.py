@@ -1,5 +1,7 @@
 """Sums over votes as sparse matrix products. It suits any votes, and small inputs need no compiling."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import sparse
 
@@ -23,6 +25,19 @@ def as_shares(amounts: np.ndarray) -> np.ndarray:
     return amounts
 
 
+@dataclass(frozen=True)
+class Labels:
+    """A way to label rows: ``bias`` plus their votes' lines of ``table`` are log scores, or else plain amounts."""
+
+    table: np.ndarray
+    bias: np.ndarray
+    silent: np.ndarray  # in place of ``bias``, for rows without votes
+    are_logs: bool
+
+    def of(self, sums: np.ndarray) -> np.ndarray:
+        return normalised(sums) if self.are_logs else as_shares(sums)
+
+
 class SparseLayout:
     def __init__(self, votes: Votes, overlap: sparse.csr_array) -> None:
         self.cast = self.discounted = indicators(votes)
@@ -37,9 +52,6 @@ class SparseLayout:
     def sums(self, table: np.ndarray, bias: np.ndarray | float = 0.0) -> np.ndarray:
         """Each row's discounted sum of its votes' lines of ``table``."""
         return self.discounted @ table + bias
-
-    def posterior(self, table: np.ndarray, bias: np.ndarray) -> np.ndarray:
-        return normalised(self.sums(table, bias))
 
     def spread(self, mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The sum of ``mass`` over the rows that hold each cell, and over all rows."""

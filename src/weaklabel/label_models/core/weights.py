@@ -7,8 +7,6 @@ from scipy import sparse
 
 from weaklabel.storage.codec import stored
 
-_SURE = 3.5  # a lead in log odds, or about 97%
-
 
 @stored("vote_weights")
 @dataclass(frozen=True)
@@ -23,25 +21,7 @@ class Weights:
     unspoken: np.ndarray  # (classes,)
     table: np.ndarray  # (sources * classes, classes)
     overlap: sparse.csr_array  # (sources, sources)
-    crowding: float = 0.0
-
-    def crowded(self, sizes: np.ndarray) -> np.ndarray:
-        """Votes that share errors are worth less than their sum: ``n`` of them, ``n ** -crowding`` of it."""
-        return (np.maximum(np.arange(sizes.max(initial=0) + 1.0), 1) ** -self.crowding)[sizes]
-
-    def damping(self, scores: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        """The factor on each row's scores. It changes how sure a label is, never the label.
-
-        An error that every source shares leaves no trace in the votes, so past ``_SURE`` a lead grows only as a log.
-        """
-        if scores.shape[1] == 2:
-            lead = np.abs(scores[:, 1] - scores[:, 0])
-        else:
-            lead = np.diff(np.partition(scores, -2, axis=1)[:, -2:])[:, 0]
-        factor = self.crowded(sizes) if self.crowding else np.ones(len(scores))
-        sure = np.flatnonzero(lead * factor > _SURE)
-        factor[sure] = (_SURE + np.log1p(lead[sure] * factor[sure] - _SURE)) / lead[sure]
-        return factor
+    crowding: float = 0.0  # votes that share errors are worth less than their sum: n of them, n ** -crowding of it
 
 
 @stored("weight_correction")
@@ -53,18 +33,17 @@ class Correction:
     spoken: np.ndarray  # (classes,)
     unspoken: np.ndarray  # (classes,)
     table: np.ndarray  # (cells, classes)
+    lean: np.ndarray  # (classes,): a bias towards a rare class, which serves the labels but not the estimates
 
     @classmethod
     def none(cls, cells: int, k: int) -> "Correction":
-        return cls(1.0, np.zeros(k), np.zeros(k), np.zeros((cells, k)))
-
-    def shifted(self, bias: np.ndarray) -> "Correction":
-        return replace(self, spoken=self.spoken + bias)
+        return cls(1.0, np.zeros(k), np.zeros(k), np.zeros((cells, k)), np.zeros(k))
 
     def faded(self, factor: float) -> "Correction":
-        return Correction(self.scale**factor, self.spoken * factor, self.unspoken * factor, self.table * factor)
+        parts = self.spoken, self.unspoken, self.table, self.lean
+        return Correction(self.scale**factor, *(part * factor for part in parts))
 
-    def applied(self, weights: Weights) -> Weights:
+    def applied(self, weights: Weights, leaning: bool = False) -> Weights:
         table = self.scale * weights.table + self.table
-        spoken = self.scale * (weights.prior + weights.spoken) + self.spoken - weights.prior
+        spoken = self.scale * (weights.prior + weights.spoken) + self.spoken + leaning * self.lean - weights.prior
         return replace(weights, spoken=spoken, unspoken=weights.unspoken + self.unspoken, table=table)
