@@ -1,5 +1,6 @@
 """Every public name. Importing them also registers each class that a saved file may hold."""
 
+from weaklabel.analysis.facade import Analysis
 from weaklabel.cluster.frames import label_dask
 from weaklabel.end_models.logistic import LogisticModel
 from weaklabel.end_models.neural.cnn import CNNModel
@@ -16,6 +17,7 @@ from weaklabel.label_models.paper.covariance import CovarianceModel, Incremental
 from weaklabel.label_models.paper.data_programming import AugmentedDataProgramming, DataProgramming
 from weaklabel.label_models.structure import learn_dependencies
 from weaklabel.pipeline.estimator import Pipeline
+from weaklabel.report.pages import write_report
 from weaklabel.socratic.classifier import SocraticClassifier
 from weaklabel.sources.base import Source
 from weaklabel.sources.decorator import source
@@ -31,6 +33,7 @@ from weaklabel.storage.archive import load
 from weaklabel.votes.container import Votes
 
 __all__ = [
+    "Analysis",
     "AugmentedDataProgramming",
     "CNNModel",
     "ClassifierSource",
@@ -68,4 +71,5 @@ __all__ = [
     "load_rules",
     "preprocessor",
     "source",
+    "write_report",
 ]

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from weaklabel import __version__
+from weaklabel.cli.analyze import analyze, explain, report
 from weaklabel.cli.failures import reported
 from weaklabel.cli.label import label
 from weaklabel.cli.predict import predict
@@ -15,6 +16,9 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 app.command()(label)
 app.command()(predict)
 app.command()(stream)
+app.command()(analyze)
+app.command()(explain)
+app.command()(report)
 
 
 def _show_version(asked: bool) -> None:

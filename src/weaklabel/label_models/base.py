@@ -14,6 +14,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from weaklabel.errors import WeaklabelError, WeaklabelWarning
+from weaklabel.label_models.display import Displayed
 from weaklabel.storage.archive import Saveable
 from weaklabel.votes.classes import Classes, class_array, encode_gold
 from weaklabel.votes.container import Votes
@@ -40,7 +41,7 @@ def check_any_votes(count: int) -> None:
         raise WeaklabelError("There are no votes at all: every source abstains on every row.")
 
 
-class BaseLabelModel(Saveable, BaseEstimator, ABC):
+class BaseLabelModel(Saveable, Displayed, BaseEstimator, ABC):
     """A subclass learns in ``_fit`` and states its scores in ``_evidence``.
 
     Fitted, every label model has ``classes_``, ``sources_``, ``class_balance_``, ``warnings_`` and, per source,

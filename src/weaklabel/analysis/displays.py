@@ -1,0 +1,59 @@
+"""The overview's tables with their figures written out, for the terminal and the report."""
+
+import pandas as pd
+
+from weaklabel.analysis.layout import percent
+
+
+def whole(column: pd.Series) -> pd.Series:
+    """Counts; tied classes share the credit, so some are fractions."""
+    return column.map(lambda count: f"{count:,.1f}".removesuffix(".0"))
+
+
+def out_of(part: pd.Series, total: pd.Series) -> list[str]:
+    return [f"{some} of {all_}" if all_ != "0" else "-" for some, all_ in zip(whole(part), whole(total), strict=True)]
+
+
+def interval(low: float, high: float) -> str:
+    return "" if low != low else f"{low:.0%}-{high:.0%}"
+
+
+def sources_shown(table: pd.DataFrame, has_gold: bool) -> pd.DataFrame:
+    shown = pd.DataFrame({"Source": table.index}, table.index)
+    for name in ("coverage", "overlap", "conflict"):
+        shown[name.title()] = table[name].map(percent)
+    shown["Accuracy"] = [percent(accuracy, "no votes") for accuracy in table["accuracy"]]
+    if table["accuracy_low"].notna().any():
+        shown["95% interval"] = list(map(interval, table["accuracy_low"], table["accuracy_high"]))
+    if has_gold:
+        shown["Right on gold"] = out_of(table["gold_right"], table["gold_votes"])
+    return shown.assign(**{"Changed": whole(table["changed"]), "Only vote": whole(table["only_vote"])})
+
+
+def classes_shown(table: pd.DataFrame) -> pd.DataFrame:
+    table = table[table["gold_votes"] > 0].reset_index()
+    names = {"Source": table["source"], "Class": table["class"].astype(str)}
+    scores = {name.title(): table[name].map(percent) for name in ("precision", "recall")}
+    return pd.DataFrame({**names, "Right on gold": out_of(table["gold_right"], table["gold_votes"]), **scores})
+
+
+def dependencies_shown(table: pd.DataFrame) -> pd.DataFrame:
+    names = {"Source": table["first"], "Other source": table["second"], "Kind": table["kind"]}
+    shares = {name.title(): table[name].map(percent) for name in ("overlap", "agreement")}
+    return pd.DataFrame({**names, "Shared rows": whole(table["shared_rows"]), **shares})
+
+
+def majority_shown(table: pd.DataFrame, has_gold: bool) -> pd.DataFrame:
+    shown = pd.DataFrame({"Outcome": table.index, "Rows": whole(table["rows"])})
+    shown["Share"] = (table["rows"] / table["rows"].sum()).map(percent)
+    if has_gold:
+        shown["Model right"] = out_of(table["model_right"], table["gold_rows"])
+        shown["Majority right"] = out_of(table["majority_right"], table["gold_rows"])
+    return shown
+
+
+def evaluation_shown(table: pd.DataFrame) -> pd.DataFrame:
+    shown = pd.DataFrame({"Method": table.index, "Coverage": table["coverage"].map(percent)})
+    shown["Gold rows covered"] = out_of(table["gold_covered"], table["gold_rows"])
+    headings = {"accuracy": "Accuracy there", "macro_f1": "Macro F1 there", "accuracy_all": "Accuracy on all"}
+    return shown.assign(**{heading: table[name].map(percent) for name, heading in headings.items()})

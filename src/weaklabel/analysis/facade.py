@@ -1,0 +1,106 @@
+"""The public face of the analysis."""
+
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from weaklabel.analysis.case import open_case
+from weaklabel.analysis.evaluation import evaluation_table, majority_table
+from weaklabel.analysis.explanation import Explanation, explain
+from weaklabel.analysis.gold_choice import labelled_rows, rows_to_label
+from weaklabel.analysis.influence import influence_table
+from weaklabel.analysis.overview import Overview
+from weaklabel.analysis.source_tables import dependency_table, precision_recall, source_table
+from weaklabel.analysis.subsets import subset_table
+from weaklabel.analysis.suggestions import suggestion_table
+from weaklabel.analysis.terminal import as_text
+from weaklabel.errors import WeaklabelError
+from weaklabel.sources.base import check_count
+from weaklabel.sources.source_set import SourceSet
+
+
+class Analysis:
+    """What a fitted label model, ``SocraticClassifier`` or ``Pipeline`` makes of some rows. Print it to see it all.
+
+    ``table`` holds the rows, or a classifier's ``X``; a label model needs it only for examples and suggestions.
+    ``votes`` default to those of ``sources``, which default to a pipeline's own.
+    Gold for some rows is either ``gold``, a column's name, or ``y``, a value for each row.
+    ``difference_features`` and ``subset_marks`` are for a model that was fitted with them.
+
+    Each table is worked out when it is asked for. Rows are numbered by position, from 0.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        table: Any = None,
+        *,
+        votes: Any = None,
+        gold: str | None = None,
+        y: Any = None,
+        sources: SourceSet | None = None,
+        difference_features: Any = None,
+        subset_marks: Any = None,
+    ) -> None:
+        self._case = open_case(model, table, votes, y, gold, sources, difference_features, subset_marks)
+
+    def sources(self) -> pd.DataFrame:
+        """Per source: coverage, overlap and conflict as shares of all rows, and accuracy, estimated and on gold."""
+        return source_table(self._case)
+
+    def precision_recall(self) -> pd.DataFrame:
+        """Per source and class that it votes for: precision and recall on the rows with gold."""
+        return precision_recall(self._case)
+
+    def influence(self) -> pd.DataFrame:
+        """Per source: the labels ``changed`` if it abstained, without a refit, and the rows with its ``only_vote``."""
+        return influence_table(self._case)
+
+    def dependencies(self) -> pd.DataFrame:
+        """The edges of the dependency graph, the pairs that overlap most first."""
+        return dependency_table(self._case)
+
+    def against_majority(self) -> pd.DataFrame:
+        """How often the labels follow, settle or overrule the majority vote, and which is right on gold."""
+        return majority_table(self._case)
+
+    def evaluation(self) -> pd.DataFrame:
+        """Scores on gold for majority vote and each of the model's outputs, with the coverage beside each."""
+        return evaluation_table(self._case)
+
+    def subsets(self) -> pd.DataFrame:
+        """Each subset that a classifier found, in plain words and with example rows."""
+        return subset_table(self._case)
+
+    def suggestions(self, count: int = 3) -> pd.DataFrame:
+        """Up to ``count`` exceptions to rules, and as many new rules, each with TOML to paste and example rows."""
+        return suggestion_table(self._case, check_count(count, "count"))
+
+    def rows_to_label(self, count: int = 100, *, random_state: int | None = 0) -> pd.DataFrame:
+        """The rows without gold that are most worth labelling next, under the table's own index."""
+        return labelled_rows(self._case, rows_to_label(self._case, check_count(count, "count"), random_state))
+
+    def explain(self, row: int) -> Explanation:
+        """One row's label as a sum of parts: the prior, each vote, each subset, the abstentions and the end model."""
+        rows = len(self._case.votes)
+        if not isinstance(row, Integral) or not 0 <= row < rows:
+            raise WeaklabelError(f"row must be a position from 0 to {rows - 1}; got {row!r}.")
+        return explain(self._case, int(row), int(row))
+
+    @cached_property
+    def _overview(self) -> Overview:
+        rows = len(self._case.votes)
+        return Overview(self._case, np.arange(rows), rows)
+
+    def __str__(self) -> str:
+        return as_text(self._overview)
+
+    def __repr__(self) -> str:
+        rows, sources = self._case.votes.shape
+        return f"<Analysis: {rows:,} rows, {sources:,} sources, {self._case.known.sum():,} with gold>"
+
+    def _repr_html_(self) -> str:
+        return self.sources().to_html(max_rows=60, float_format="{:.3f}".format, na_rep="", border=0)

@@ -1,0 +1,70 @@
+"""What ``label`` and ``analyze`` share: gold files going in, and the report and the rows to label coming out."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from weaklabel.analysis.case import Case, open_case
+from weaklabel.analysis.gold_choice import rows_to_label
+from weaklabel.analysis.gold_file import check_unfilled, sheet_of, with_gold_files
+from weaklabel.analysis.overview import Overview
+from weaklabel.errors import WeaklabelError
+from weaklabel.pipeline.estimator import Pipeline
+from weaklabel.pipeline.sampling import Sample
+from weaklabel.pipeline.voting import Voted
+from weaklabel.report.pages import analysis_page, save_page
+from weaklabel.storage.atomic import atomic_path
+from weaklabel.tables.files import write_table
+from weaklabel.tables.paths import format_of
+
+_ROWS_TO_LABEL = 100
+
+
+class Review:
+    def __init__(
+        self,
+        report: Path | None,
+        to_label: Path | None,
+        gold_files: Sequence[Path] | None,
+        encoding: str,
+        gold_column: str | None = None,
+    ) -> None:
+        self.report, self.to_label, self.gold_files = report, to_label, list(gold_files or ())
+        self._encoding, self._gold_column = encoding, gold_column
+
+    @property
+    def outputs(self) -> dict[str, Path | None]:
+        return {"--report": self.report, "--to-label": self.to_label}
+
+    def check(self) -> None:
+        """Refuse before any work whatever would fail later, or would lose labels."""
+        if self.to_label:
+            format_of(self.to_label)
+            check_unfilled(self.to_label)
+        for path in self.gold_files:
+            if not path.is_file():
+                raise WeaklabelError(f"--gold-file {path}: there is no such file.")
+
+    def with_gold(self, voted: Voted) -> Voted:
+        return with_gold_files(voted, self.gold_files, self._encoding) if self.gold_files else voted
+
+    def write(self, pipeline: Pipeline, sample: Sample, rows: int, staged: ExitStack) -> None:
+        """The files take their places when ``staged`` closes without an error."""
+        if self.report or self.to_label:
+            self.write_files(self.overview(pipeline, sample, rows), staged)
+
+    def overview(self, pipeline: Pipeline, sample: Sample, rows: int) -> Overview:
+        return Overview(replace(case_of(pipeline, sample), gold_column=self._gold_column), sample.table.index, rows)
+
+    def write_files(self, overview: Overview, staged: ExitStack) -> None:
+        if self.report:
+            save_page(analysis_page(overview), staged.enter_context(atomic_path(self.report)))
+        if self.to_label:
+            sheet = sheet_of(overview.case, rows_to_label(overview.case, _ROWS_TO_LABEL, 0), overview.numbers)
+            write_table([sheet], staged.enter_context(atomic_path(self.to_label)))
+
+
+def case_of(pipeline: Pipeline, sample: Sample) -> Case:
+    case = open_case(pipeline, sample.table, sample.votes)
+    return case if sample.gold is None else replace(case, gold=sample.gold)
