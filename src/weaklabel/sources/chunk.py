@@ -1,5 +1,6 @@
 """Apply some sources to one chunk of rows. Threads, worker processes and the caller all run this."""
 
+import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
@@ -161,7 +162,11 @@ def _call_each(
 
 
 def _described(cause: Exception) -> str:
-    return str(cause) if isinstance(cause, WeaklabelError) else f"It raised {type(cause).__name__}: {cause}"
+    if isinstance(cause, WeaklabelError):
+        return str(cause)
+    mixes_text = isinstance(cause, TypeError) and re.search(r"'str' and '(int|float)'", str(cause))
+    hint = ". Cells read from CSV are text: convert them, as in float(row.price)." if mixes_text else ""
+    return f"It raised {type(cause).__name__}: {cause}{hint}"
 
 
 def _error(source: Source, row: int, cause: Exception) -> SourceError:

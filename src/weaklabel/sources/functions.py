@@ -39,7 +39,7 @@ class FunctionSource(Source):
     def __call__(self, row: Any) -> Any:
         return self.function(row)
 
-    def vote(self, rows: Rows, classes: Classes) -> list[Any]:
+    def vote(self, rows: Rows, classes: Classes) -> Any:
         inputs = self._inputs(rows)
         answers = self.function(list(inputs)) if self.batch_size else map(self.function, inputs)
         if isinstance(answers, str | dict) or not isinstance(answers, Iterable):

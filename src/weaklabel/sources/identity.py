@@ -20,6 +20,7 @@ from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, Modul
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from weaklabel.errors import WeaklabelError, listing
 from weaklabel.sources.base import Source
@@ -144,6 +145,8 @@ class _Digest:
             self.add(value.tolist()) if value.dtype.kind in "OT" else self.hash.update(value.tobytes())
         elif kind is np.ndarray:  # padding between fields holds arbitrary bytes
             self.add({name: value[name] for name in value.dtype.names})
+        elif isinstance(value, pa.Array | pa.ChunkedArray):  # how pandas holds text
+            self.add(value.to_pylist())
         elif isinstance(value, re.Pattern):
             self.add(("regex", value.pattern, value.flags))
         elif isinstance(value, CodeType):
@@ -238,7 +241,7 @@ class _Digest:
         elif kind.__name__ in ("member_descriptor", "getset_descriptor"):
             self._write(value.__name__)
         elif hasattr(value, "_generate_mapped_data_point"):  # a Snorkel preprocessor, without its memo
-            self.add({name: item for name, item in vars(value).items() if name != "_cache"})
+            self.add({name: item for name, item in vars(value).items() if name not in ("_cache", "_memoize_key")})
             self.add(None if kind.__name__ == "LambdaMapper" else kind)
         elif (library := _library(kind.__module__)) is None or self._add_library(library, kind.__qualname__):
             self._add_state(value)
@@ -248,14 +251,14 @@ class _Digest:
     def _add_state(self, value: Any) -> None:
         """An object as pickle sees it: how to make one, and what to put in it."""
         try:
-            recipe = value.__reduce_ex__(4)
+            recipe: Any = value.__reduce_ex__(4)
         except Exception:
             self.opaque.add(type(value).__qualname__)
             return
         if isinstance(recipe, str):
             self.add((recipe, getattr(value, "__name__", None)))
             return
-        make, arguments, state, items, pairs, *_ = (*recipe, None, None, None)
+        make, arguments, state, items, pairs = [*recipe, None, None, None][:5]
         state = _attributes(state, type(value)) if isinstance(state, dict) else state
         self.add((type(value), make, arguments, state, list(items or ()), list(pairs or ())))
 

@@ -70,6 +70,8 @@ def _parse_toml(path: Path, text: str) -> dict[str, Any]:
             hint = r" Put a regex or a path with backslashes in single quotes, as in '\d+'."
         elif re.search("[\u2018\u2019\u201c\u201d]", line):
             hint = " Replace the curly quotes with straight ones."
+        elif "\xa0" in line:
+            hint = " The line holds a non-breaking space. Type a plain one."
         elif re.match(r"\s*\[\s*(rule|votes)\s*\]", line):
             hint = " Each source starts with double brackets, as in [[rule]]."
         raise WeaklabelError(f"{path} is not valid TOML: {error}.{hint}") from None
@@ -146,5 +148,6 @@ def _run(path: Path) -> dict[str, Any]:
     finally:
         sys.path.remove(str(folder))
         for name in set(sys.modules) - before:
-            if getattr(sys.modules[name], "__file__", None) == str(folder / f"{name}.py"):
+            top, file = name.partition(".")[0], Path(getattr(sys.modules[name], "__file__", None) or "")
+            if top not in before and (file == folder / f"{top}.py" or file.is_relative_to(folder / top)):
                 del sys.modules[name]

@@ -190,7 +190,7 @@ def arrow_text(rows: Rows, name: str) -> pa.LargeStringArray:
     column = rows._column(name)
     try:
         if isinstance(column, list | pd.Series):
-            column = pa.array(column, from_pandas=True)
+            column = pa.array(column, pa.large_string(), from_pandas=True)
         if column.type in (pa.string(), pa.large_string()):
             column = column.cast(pa.large_string())
             return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column

@@ -3,14 +3,17 @@
 import multiprocessing
 import pickle
 import time
+import traceback
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache, lru_cache
+from itertools import takewhile
 
 import cloudpickle
 
 from weaklabel.errors import WeaklabelError
+from weaklabel.sources.base import SourceError
 from weaklabel.sources.chunk import Job, Part
 from weaklabel.sources.rows import Rows
 
@@ -115,21 +118,33 @@ def _on_workers(payload: bytes, job: Job, rows: Rows, first: int, size: int, wor
 
     declared = [source.columns for source in job.sources.values()]
     columns = None if None in declared else [name for names in declared for name in names or ()]
+    failures: list[SourceError] = []
     tasks = (
         delayed(_work)(payload, rows._slice(start, start + size)._detached(columns), start)
-        for start in range(first, len(rows), size)
+        for start in takewhile(lambda _: not failures, range(first, len(rows), size))
     )
     try:
         # loky starts clean processes without importing the main script again, so that needs no guard.
-        yield from Parallel(workers, backend="loky", return_as="generator", max_nbytes=None)(tasks)
+        for part in Parallel(workers, backend="loky", batch_size=1, return_as="generator", max_nbytes=None)(tasks):
+            if isinstance(part, Part):
+                yield part
+            else:
+                failures.append(part)
     except BrokenExecutor as error:
         raise WeaklabelError(
             "A worker process died while applying the sources, perhaps for lack of memory. Try n_jobs=1."
         ) from error
+    if failures:
+        raise failures[0]
 
 
 _unpickled = lru_cache(maxsize=1)(pickle.loads)
 
 
-def _work(payload: bytes, rows: Rows, start: int) -> Part:
-    return _unpickled(payload).run(rows, start)
+def _work(payload: bytes, rows: Rows, start: int) -> Part | SourceError:
+    try:
+        return _unpickled(payload).run(rows, start)
+    except SourceError as error:
+        # Raised here, it would overtake the failures of earlier rows, and kill workers before they save their votes.
+        error.add_note("".join(traceback.format_exception(error.__cause__)))
+        return error

@@ -1,10 +1,12 @@
 """Read a rules file or a dictionary as editors and spreadsheets save them."""
 
-import csv
+import re
 from pathlib import Path
 
 from weaklabel import limits
 from weaklabel.errors import WeaklabelError, suggestion
+
+_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 
 
 def read_text(path: Path) -> str:
@@ -27,23 +29,19 @@ def read_text(path: Path) -> str:
 
 def read_dictionary(path: Path) -> list[str]:
     """The entries of a file with one a line. Blank lines, outer spaces and repeats are dropped."""
-    lines = read_text(path).split("\n")
-    if path.suffix.lower() in (".csv", ".tsv"):
-        # A spreadsheet quotes some cells, and pads lines with whichever separator it uses.
-        lines = [_only_cell(line, path, number) for number, line in enumerate(lines, 1)]
-    entries = list(dict.fromkeys(entry for entry in map(str.strip, lines) if entry))
+    separators = ",;\t" if path.suffix.lower() == ".csv" else "\t"
+    cells = (_only_cell(line, separators, path, number) for number, line in enumerate(read_text(path).split("\n"), 1))
+    entries = list(dict.fromkeys(filter(None, cells)))
     if not entries:
         raise WeaklabelError(f"The dictionary {path} is empty.")
     return entries
 
 
-def _only_cell(line: str, path: Path, number: int) -> str:
-    line = line.strip(" ,;\t")
-    if not any(mark in line for mark in ',;\t"'):
-        return line
-    if line.startswith('"') and line.endswith('"') and '"' not in line[1:-1].replace('""', ""):
-        return next(csv.reader([line]))[0]
-    raise WeaklabelError(
-        f"{path}, line {number} has more than one cell. A dictionary has one entry a line; "
-        "in a .txt file the whole line is the entry."
-    )
+def _only_cell(line: str, separators: str, path: Path, number: int) -> str:
+    # A spreadsheet pads lines with whichever separator it uses, and quotes some cells.
+    line = line.strip().strip(separators).strip()
+    if quoted := _QUOTED.fullmatch(line):
+        return quoted[1].replace('""', '"').strip()
+    if any(separator in line for separator in separators):
+        raise WeaklabelError(f"{path}, line {number} has more than one cell. A dictionary has one entry a line.")
+    return line

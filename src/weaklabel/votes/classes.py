@@ -1,5 +1,6 @@
 """Class names, and the one rule by which any value becomes a class code."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from itertools import islice
 from numbers import Real
@@ -26,9 +27,11 @@ def check_classes(classes: Iterable[Any]) -> Classes:
     names = tuple(map(_plain_name, listed))
     if len(names) < 2:
         raise WeaklabelError(f"classes needs at least two names; got {list(names)}.")
-    texts = [str(name).strip() for name in names]
+    # Letter case may tell two names apart, but the way a number is written may not.
+    texts = [match_key(name) if _is_number(match_key(name)) else str(name).strip() for name in names]
+    same_text, same_value = Counter(texts), Counter(names)
     for name, text in zip(names, texts, strict=True):
-        if texts.count(text) > 1:
+        if same_text[text] > 1 or same_value[name] > 1:
             raise WeaklabelError(f"The class {name!r} is listed twice.")
         if text in ("", str(ABSTAIN)):
             raise WeaklabelError(f"A class cannot be named {name!r}: that value means an abstention.")
@@ -52,7 +55,7 @@ def infer_classes(values: Any) -> Classes:
             names.setdefault(match_key(value), value.strip() if isinstance(value, str) else value)
     if not names:
         raise WeaklabelError("There are no votes at all: every source abstains on every row.")
-    order = sorted(names, key=lambda key: (not key.isdecimal(), int(key) if key.isdecimal() else 0, key))
+    order = sorted(names, key=lambda key: (not _is_number(key), int(key) if _is_number(key) else 0, key))
     if len(order) == 1:
         raise WeaklabelError(f"Every vote is {names[order[0]]!r}, so the classes cannot be inferred. Name them.")
     return check_classes(names[key] for key in order)
@@ -64,7 +67,11 @@ def match_key(value: Any) -> str:
         return ""
     text = str(value).strip().casefold()
     whole, point, fraction = text.partition(".")
-    return whole if point and whole.removeprefix("-").isdecimal() and not fraction.strip("0") else text
+    return whole if point and _is_number(whole) and not fraction.strip("0") else text
+
+
+def _is_number(key: str) -> bool:
+    return key.removeprefix("-").isdecimal()
 
 
 class ClassCoder:
@@ -76,11 +83,12 @@ class ClassCoder:
     def __init__(self, classes: Classes) -> None:
         self.classes = classes
         keys = [match_key(name) for name in classes]
-        self._exact = {name: code for code, name in enumerate(classes) if isinstance(name, str)}
+        self._exact = {name.strip(): code for code, name in enumerate(classes) if isinstance(name, str)}
         self._codes = {"": ABSTAIN, str(ABSTAIN): ABSTAIN}
-        if not any(key.isdecimal() for key in keys):
+        if not any(map(_is_number, keys)):
             self._codes |= {str(code): code for code in range(len(classes))}
-        self._codes |= {key: code for code, key in enumerate(keys) if keys.count(key) == 1}
+        uses = Counter(keys)
+        self._codes |= {key: code for code, key in enumerate(keys) if uses[key] == 1}
 
     def code(self, value: Any) -> int | None:
         """The code of one value, or None if it is no class."""

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from weaklabel import limits
+from weaklabel.analysis.counts import source_counts
 from weaklabel.errors import WeaklabelError
 from weaklabel.votes.classes import encode_gold
-from weaklabel.votes.container import Votes, cell_counts, indicators, vote_codes, vote_rows, vote_sources
+from weaklabel.votes.container import Votes, indicators, vote_codes, vote_rows
 
 
 class LFAnalysis:
@@ -21,10 +22,7 @@ class LFAnalysis:
         self._names = None if lfs is None else [lf.name for lf in lfs]
         if self._names is not None and len(self._names) != len(votes.sources):
             raise WeaklabelError(f"There are {len(self._names)} functions for {len(votes.sources)} columns of votes.")
-        self._rows, self._sources, self._codes = vote_rows(votes), vote_sources(votes), vote_codes(votes)
-        self._overlapping = np.diff(votes.indptr) > 1
-        self._conflicting = np.zeros(len(votes), bool)
-        self._conflicting[self._rows[1:][(np.diff(self._rows) == 0) & (np.diff(self._codes) != 0)]] = True
+        self._counts = source_counts(votes)
 
     def label_coverage(self) -> float:
         """The share of rows with a vote."""
@@ -32,29 +30,30 @@ class LFAnalysis:
 
     def label_overlap(self) -> float:
         """The share of rows with two votes or more."""
-        return float(self._overlapping.mean())
+        return float(np.mean(np.diff(self._votes.indptr) > 1))
 
     def label_conflict(self) -> float:
         """The share of rows whose votes differ."""
-        return float(self._conflicting.mean())
+        rows, codes = vote_rows(self._votes), vote_codes(self._votes)
+        return len(np.unique(rows[1:][(np.diff(rows) == 0) & (np.diff(codes) != 0)])) / len(self._votes)
 
     def lf_polarities(self) -> list[list[int]]:
         """The classes that each function votes for."""
-        return [np.flatnonzero(counts).tolist() for counts in cell_counts(self._votes)]
+        return [np.flatnonzero(counts).tolist() for counts in self._counts.cast]
 
     def lf_coverages(self) -> np.ndarray:
         """The share of rows on which each function votes."""
-        return _share(self._count(slice(None)), len(self._votes))
+        return _share(self._counts.cast.sum(axis=1), len(self._votes))
 
     def lf_overlaps(self, normalize_by_coverage: bool = False) -> np.ndarray:
         """The share of all rows, or of its own, on which each function votes together with another."""
-        total = self._count(slice(None)) if normalize_by_coverage else len(self._votes)
-        return _share(self._count(self._overlapping[self._rows]), total)
+        total = self._counts.cast.sum(axis=1) if normalize_by_coverage else len(self._votes)
+        return _share(self._counts.overlapping.sum(axis=1), total)
 
     def lf_conflicts(self, normalize_by_overlaps: bool = False) -> np.ndarray:
         """The share of all rows, or of its overlaps, on which each function votes against another."""
-        total = self._count(self._overlapping[self._rows]) if normalize_by_overlaps else len(self._votes)
-        return _share(self._count(self._conflicting[self._rows]), total)
+        total = self._counts.overlapping.sum(axis=1) if normalize_by_overlaps else len(self._votes)
+        return _share(self._counts.conflicting.sum(axis=1), total)
 
     def lf_empirical_accuracies(self, Y: np.ndarray) -> np.ndarray:
         """The share of each function's votes that match known gold; 0 if it has none."""
@@ -79,13 +78,11 @@ class LFAnalysis:
             columns["Learned Weight"] = np.ravel(est_weights)
         return pd.DataFrame(columns, index=self._names)
 
-    def _count(self, votes: Any) -> np.ndarray:
-        return np.bincount(self._sources[votes], minlength=len(self._votes.sources))
-
     def _scored(self, Y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         # Gold may hold classes that no function votes for.
-        gold = encode_gold(np.ravel(Y), tuple(range(limits.MAX_CLASSES)), len(self._votes), "Y")[self._rows]
-        return self._count(gold == self._codes), self._count((gold != self._codes) & (gold >= 0))
+        gold = encode_gold(np.ravel(Y), tuple(range(limits.MAX_CLASSES)), len(self._votes), "Y")
+        counts = source_counts(self._votes, gold)
+        return counts.right.sum(axis=1), (counts.judged - counts.right).sum(axis=1)
 
 
 def _share(part: np.ndarray, total: Any) -> np.ndarray:

@@ -1,0 +1,117 @@
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from weaklabel.errors import WeaklabelError
+from weaklabel.votes.classes import ClassCoder, check_balance, check_classes, class_array, encode_gold, infer_classes
+from weaklabel.votes.output import label_frame
+
+
+@pytest.mark.parametrize(
+    ("classes", "message"),
+    [
+        ("ab", "list of names"),
+        ({"a", "b"}, "list of names"),
+        (2, "list of names"),
+        (["a"], "at least two"),
+        (["a", " a"], "twice"),
+        ([1, "1"], "twice"),
+        (["1", "1.0"], "twice"),
+        ([1, True], "twice"),
+        ([-1, 1], "abstention"),
+        (["-1.0", "1"], "abstention"),
+        (["", "a"], "abstention"),
+        ([0.5, 1], "whole number"),
+        ([None, 1], "whole number"),
+        (range(10**12), "limit"),
+    ],
+)
+def test_bad_classes_are_refused(classes, message):
+    with pytest.raises(WeaklabelError, match=message):
+        check_classes(classes)
+
+
+@pytest.mark.parametrize(
+    ("classes", "values", "codes"),
+    [
+        (("ham", "spam"), ["spam", " HAM ", 1, 0.0, "1", "1.0", np.int8(0)], [1, 0, 1, 0, 1, 1, 0]),
+        (("ham", "spam"), [None, np.nan, np.float32("nan"), pd.NA, pd.NaT, "", " ", -1, "-1", -1.0], [-1] * 10),
+        (("ham", "spam"), [False, True, 0.9, 2, -2, "eggs", [0]], [None] * 7),
+        ((1, 2, 5), [1, "2", 5.0, 0], [0, 1, 2, None]),
+        ((-2, 2), [-2, 0], [0, None]),
+        ((-3, -2), [-2, 0], [1, None]),
+        (("us", "US"), ["us", "US ", "Us"], [0, 1, None]),
+        ((" us", "US"), [" us", "US"], [0, 1]),
+        ((False, True), [True, "FALSE", np.True_, 0], [1, 0, 1, 0]),
+        (("None", "nan"), ["none", None, "nan", np.nan], [0, -1, 1, -1]),
+    ],
+)
+def test_how_a_value_becomes_a_code(classes, values, codes):
+    assert [ClassCoder(classes).code(value) for value in values] == codes
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        ["spam", None, "ham"],
+        np.array([1, -1, 0]),
+        np.array([1, np.nan, 0]),
+        pd.Series([1, None, 0], [5, 3, 4], "Int64"),
+        pd.Series(["spam", None, "ham"], dtype="category"),
+        pa.chunked_array([["spam", None], ["ham"]]),
+        ("spam", np.nan, 0),
+    ],
+)
+def test_gold_in_any_form(column):
+    assert encode_gold(column, ("ham", "spam"), 3).tolist() == [1, -1, 0]
+
+
+@pytest.mark.parametrize(
+    ("gold", "message"),
+    [
+        ([0, False, 1], "y, row 1: False"),
+        (["ham", "ham", "spma"], "row 2: 'spma'.*Did you mean 'spam'"),
+        ([0, 1], "2 values for 3 rows"),
+        (np.zeros((3, 2)), "one value per row"),
+    ],
+)
+def test_bad_gold_is_named(gold, message):
+    with pytest.raises(WeaklabelError, match=message):
+        encode_gold(gold, ("ham", "spam"), 3)
+
+
+@pytest.mark.parametrize(
+    ("values", "classes"),
+    [
+        (["spam", "Ham ", "HAM", None, ""], ("Ham", "spam")),
+        (["10", "2", "-1"], ("2", "10")),
+        ([1.0, 0.0, np.nan], (0, 1)),
+        ([2, -2, -3, 0], (-3, -2, 0, 2)),
+    ],
+)
+def test_inferred_classes(values, classes):
+    assert infer_classes(values) == classes
+
+
+@pytest.mark.parametrize(("values", "message"), [([None, -1], "no votes at all"), (["a", "A"], "Name them")])
+def test_classes_that_cannot_be_inferred(values, message):
+    with pytest.raises(WeaklabelError, match=message):
+        infer_classes(values)
+
+
+@pytest.mark.parametrize("balance", [[90, 10], (0.9, 0.1), {"spam": 1, "Ham": 9}, pd.Series({"spam": 1, "ham": 9})])
+def test_a_balance_is_normalised(balance):
+    np.testing.assert_allclose(check_balance(balance, ("ham", "spam")), [0.9, 0.1])
+
+
+@pytest.mark.parametrize("balance", [[1], [1, 0], [1, -1], [1, np.inf], ["a", "b"], {"ham": 1, "eggs": 1}, 0.5])
+def test_a_bad_balance_names_the_argument(balance):
+    with pytest.raises(WeaklabelError, match="class_balance"):
+        check_balance(balance, ("ham", "spam"))
+
+
+def test_output_keeps_the_types_of_class_names():
+    assert class_array((1, "a")).tolist() == [1, "a"]
+    frame = label_frame(np.array([[0.2, 0.8]]), (3, 7), np.array([False]))
+    assert frame.to_dict("records") == [{"weak_label": 7, "p_3": 0.2, "p_7": 0.8, "has_votes": False}]
