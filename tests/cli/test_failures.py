@@ -61,7 +61,7 @@ def test_wrong_usage_has_its_own_status(weaklabel):
 def test_no_output_is_replaced_unless_all_are(weaklabel):
     write_rows("long.csv", [*read_rows("comments.csv")[:30], {"id": "1", "text": "long " * 9000, "gold": ""}])
     Path("model").write_text("older")
-    assert "32,767" in weaklabel.error("label long.csv --rules rules.toml --out o.xlsx --model model")
+    assert "32,767" in weaklabel.error("label long.csv --rules rules.toml --out o.xlsx --model model --report r.html")
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
@@ -83,7 +83,7 @@ def test_running_out_of_space_leaves_earlier_outputs(weaklabel):
     code = f"for line in {lines}:\n try: main(line)\n except SystemExit as ending: print(ending.code)"
     before = snapshot()
     result = with_file_limit(20_000, "from weaklabel.cli import main", code)
-    assert result.stdout.split() == ["1"] * 3
+    assert result.stdout.split() == ["1"] * 3, result.stderr
     assert "Traceback" not in result.stderr
     assert result.stderr.count("Error: ") == 3
     assert snapshot() == before

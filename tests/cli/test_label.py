@@ -129,6 +129,11 @@ def test_options_reach_the_saved_pipeline(weaklabel):
     assert (pipeline.feature_columns_, pipeline.classifier_.metric_) == (["text", "Likes"], "macro_f1")
 
 
+def test_the_report_is_written_with_the_labels(weaklabel):
+    assert "Wrote out.csv, report.html." in weaklabel(f"{LABEL} --out out.csv --report report.html").out
+    assert "check_out" in Path("report.html").read_text("utf-8")
+
+
 def test_a_terminal_shows_progress(weaklabel, monkeypatch):
     assert "Writing labels" not in weaklabel(f"{LABEL} --out out.csv --features", "").err
     monkeypatch.setenv("FORCE_COLOR", "1")
@@ -146,8 +151,9 @@ def test_help_imports_nothing_heavy(arguments):
     assert not imported & {"numpy", "pandas", "pyarrow", "sklearn"}
 
 
+NEWEST_TEXT = pa.string_view() if int(pa.__version__.split(".")[0]) >= 21 else pa.large_string()
 ODD_TYPES = {
-    "view": (["a", "b"], pa.string_view()),
+    "view": (["a", "b"], NEWEST_TEXT),
     "huge": ([2**64 - 1, None], pa.uint64()),
     "single": ([0.1, float("-inf")], pa.float32()),
     "half": (np.array([0.5, 1], np.float16), pa.float16()),
@@ -170,7 +176,7 @@ ODD_TYPES = {
 def test_columns_of_any_type_pass_through(weaklabel, target):
     odd = {name: pa.array(values, kind) for name, (values, kind) in ODD_TYPES.items()}
     pq.write_table(
-        pa.concat_tables([pa.table({"text": pa.array(["song", "free"], pa.string_view()), **odd})] * 5), "in.parquet"
+        pa.concat_tables([pa.table({"text": pa.array(["song", "free"], NEWEST_TEXT), **odd})] * 5), "in.parquet"
     )
     weaklabel(f"label in.parquet --rules rules.toml --out out.{target}")
     given, out = pq.read_table("in.parquet"), read_table([Path(f"out.{target}")])

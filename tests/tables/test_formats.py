@@ -29,7 +29,7 @@ TYPED = pa.table(
         "day": [dt.date(2024, 1, 2), None],
         "when": pa.array([dt.datetime(2024, 1, 2, 3, tzinfo=dt.UTC), None], pa.timestamp("ns", "UTC")),
         "kind": pa.array(["a", None]).dictionary_encode(),
-        "nested": [{"tags": ["é"], "n": 1}, None],
+        "nested": [{"n": 1, "tags": ["é"]}, None],
         "raw": [b"\xff\x00", None],
     }
 )
@@ -67,7 +67,7 @@ def test_typed_values_are_spelt_in_full_in_csv(tmp_path):
     write_table([TYPED], tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_text("utf-8").splitlines()[1:] == [
         "9223372036854775807,7,0.30000000000000004,1.50,true,2024-01-02,2024-01-02 03:00:00+00:00,a,"
-        '"{""tags"": [""é""], ""n"": 1}",/wA=',
+        '"{""n"": 1, ""tags"": [""é""]}",/wA=',
         ",-1,2.0,,,,,,,",
     ]
 
@@ -77,7 +77,7 @@ def test_typed_values_keep_their_json_types(tmp_path):
     first, second = (tmp_path / "out.jsonl").read_text("utf-8").splitlines()
     assert first == (
         '{"big": 9223372036854775807, "small": 7, "real": 0.30000000000000004, "money": 1.50, "flag": true, '
-        '"day": "2024-01-02", "when": "2024-01-02 03:00:00+00:00", "kind": "a", "nested": {"tags": ["é"], "n": 1}, '
+        '"day": "2024-01-02", "when": "2024-01-02 03:00:00+00:00", "kind": "a", "nested": {"n": 1, "tags": ["é"]}, '
         '"raw": "/wA=", "odd": null}'
     )
     assert json.loads(second) == dict.fromkeys(TYPED.column_names) | {"small": -1, "real": 2.0, "odd": "inf"}
@@ -87,7 +87,7 @@ def test_a_workbook_gets_text_where_excel_would_lose_something(tmp_path):
     write_table([TYPED], tmp_path / "out.xlsx")
     assert list(openpyxl.load_workbook(tmp_path / "out.xlsx").active.values)[1] == (
         *("9223372036854775807", 7, 0.1 + 0.2, 1.5, True, dt.datetime(2024, 1, 2), "2024-01-02 03:00:00+00:00"),
-        *("a", '{"tags": ["é"], "n": 1}', "/wA="),
+        *("a", '{"n": 1, "tags": ["é"]}', "/wA="),
     )
 
 

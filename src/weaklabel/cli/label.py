@@ -8,6 +8,7 @@ from typer import Option
 from weaklabel.cli import options
 from weaklabel.cli.failures import collected_warnings
 from weaklabel.cli.options import OnError, split_names
+from weaklabel.cli.review_options import GoldFiles, ToLabel
 
 
 def label(
@@ -22,6 +23,8 @@ def label(
     gold: Annotated[str | None, Option(metavar="COLUMN", help="A column with the true class of some rows.")] = None,
     model: Annotated[Path | None, Option(metavar="FILE", help="Save the pipeline here, for predict.")] = None,
     report: Annotated[Path | None, Option(metavar="FILE", help="Write an HTML report here.")] = None,
+    to_label: ToLabel = None,
+    gold_files: GoldFiles = None,
     features: Annotated[
         str | None, Option(metavar="COLUMNS", help="What the classifier learns from; '' for no classifier.")
     ] = None,
@@ -43,13 +46,15 @@ def label(
     The votes come from --rules, --votes or both, or from --triples.
     """
     from weaklabel.cli.labelling import Models, Voters, label_files
+    from weaklabel.cli.reviewing import Review
     from weaklabel.cli.runs import Run
     from weaklabel.cli.summary import print_label_summary
     from weaklabel.pipeline.voting import SourceOptions
 
     voters = Voters(rules, split_names(votes), split_names(triples), split_names(classes), gold)
-    models = Models(split_names(features), metric, sample_size, model, report)
+    models = Models(split_names(features), metric, sample_size, model)
+    review = Review(report, to_label, gold_files, encoding, gold)
     run = Run(data, encoding, sheet, out, prefix, scheduler, SourceOptions(n_jobs, cache, on_error.value), quiet)
     with collected_warnings() as notes:
-        outcome = label_files(run, voters, models)
+        outcome = label_files(run, voters, models, review)
     print_label_summary(outcome, notes, quiet)

@@ -4,7 +4,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple, cast
 
-from weaklabel.cli.runs import Outcome, Run
+from weaklabel.cli.reviewing import Review
+from weaklabel.cli.runs import Opened, Outcome, Run
 from weaklabel.errors import WeaklabelError
 from weaklabel.pipeline.estimator import Pipeline
 from weaklabel.pipeline.exports import classes_in, expand_names, warn_of_lookalikes
@@ -34,36 +35,42 @@ class Models(NamedTuple):
     metric: str
     sample_size: int
     model: Path | None
-    report: Path | None
 
 
-def label_files(run: Run, voters: Voters, models: Models) -> Outcome:
+def label_files(run: Run, voters: Voters, models: Models, review: Review) -> Outcome:
     _check_choice(voters)
     check_metric(models.metric)
-    run.check({"--model": models.model, "--report": models.report}, [voters.rules])
+    outputs = {"--model": models.model, **review.outputs}
+    run.check(outputs, [voters.rules, *review.gold_files])
+    review.check()
     rules = None if voters.rules is None else load_rules(voters.rules)
     classes = None if voters.classes is None else check_classes(voters.classes)
     with run.opened(voters.triples, classes, voters.gold) as opened, ExitStack() as staged:
         partitions, progress = opened.partitions, opened.progress
         sources = _with_vote_columns(rules, voters, classes, partitions) if voters.votes else rules
+        pipeline = _pipeline(sources, opened, models)
         voted_for = cast(SourceSet | Votes, sources or opened.votes).classes
         if rules is None and classes is None:
             warn_of_lookalikes(voted_for)
         check_new_columns(partitions.columns, voted_for, run.prefix, with_votes=True)
-        pipeline = Pipeline(
-            sources,
-            feature_columns=models.features and expand_names(models.features, partitions.columns),
-            classifier=SocraticClassifier(metric=models.metric),
-            sample_size=models.sample_size,
-        )
-        voted = pipeline._vote(partitions, voters.gold, opened.votes, run.source_options, progress)
+        voted = review.with_gold(pipeline._vote(partitions, voters.gold, opened.votes, run.source_options, progress))
         fit = pipeline._fit(voted, voters.gold, progress)
-        # The other outputs take their places only once the labels have, so a failure leaves all three as they were.
+        # The other outputs take their places only once the labels have, so a failure leaves all as they were.
         if models.model:
             pipeline.save(staged.enter_context(atomic_path(models.model)))
+        progress.start("Analysing the sources")
+        review.write(pipeline, fit.sample, partitions.rows, staged)
         counts = write_labels(pipeline._labeller, partitions, voted.ballots, fit.proba, run.out, run.prefix, progress)
-    written = [path for path in (run.out, models.model, models.report) if path]
-    return Outcome(pipeline, opened, counts, voted.covered, written, fit.sample)
+    return Outcome(pipeline, opened, counts, voted.covered, [run.out, *filter(None, outputs.values())], fit.sample)
+
+
+def _pipeline(sources: SourceSet | None, opened: Opened, models: Models) -> Pipeline:
+    return Pipeline(
+        sources,
+        feature_columns=models.features and expand_names(models.features, opened.partitions.columns),
+        classifier=SocraticClassifier(metric=models.metric),
+        sample_size=models.sample_size,
+    )
 
 
 def _check_choice(voters: Voters) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from weaklabel.analysis.subsets import subset_sentence
 from weaklabel.cli.runs import Outcome
 from weaklabel.errors import listing
 from weaklabel.tables.columns import matching
@@ -68,14 +69,14 @@ def _sources(outcome: Outcome) -> Iterator[str]:
         accuracy = "no votes" if np.isnan(model.accuracy_[at]) else f"{model.accuracy_[at]:.1%}"
         yield f"{model.sources_[at]:<{width}}  {model.coverage_[at]:>8.1%}  {accuracy:>18}"
     if more := len(model.sources_) - len(shown):
-        yield f"and {more:,} sources with fewer votes; --report lists them all."
+        yield f"and {more:,} sources with fewer votes; weaklabel analyze lists them all."
 
 
 def _subsets(outcome: Outcome) -> Iterator[str]:
     classifier = outcome.pipeline.classifier_
     if classifier is not None:
         yield "Subsets where the sources behave differently:" + " none found." * (not classifier.subsets_)
-        yield from (f"  {subset.rows:,} rows {subset.description}" for subset in classifier.subsets_)
+        yield from (f"  {subset_sentence(subset)}" for subset in classifier.subsets_)
 
 
 def _written(outcome: Outcome) -> Iterator[str]:
