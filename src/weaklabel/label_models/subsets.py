@@ -19,6 +19,7 @@ from weaklabel.votes.container import Votes, vote_rows, vote_sources
 _PENALTY = 2.0  # the precision of the prior on each change in log odds
 _LONGEST_STEP = 1.5
 _SETTLED = 0.01
+_MOST_DRIFT = 0.005  # of the share of votes that are right
 
 
 @stored("subset_weights")
@@ -92,13 +93,19 @@ def fit_subset_weights(
     start = logit(np.clip(np.nan_to_num(accuracy, nan=0.5), 0.05, 0.95))
     odds = np.column_stack([start + weights.offsets, weights.weights])
     penalty = np.r_[0.01, np.full(weights.weights.shape[1], _PENALTY)]
+    anchored = None
     for _ in range(passes):
         applied = SubsetWeights(weights.offsets * choice, weights.weights * choice[:, None])
         sums = statistics(Guess(odds, applied))
+        cast, right = sums[:, -1, 0], sums[:, -1, 1]
+        anchored = right if anchored is None else anchored
+        if np.abs(right - anchored).sum() > _MOST_DRIFT * cast.sum():
+            # Subsets only move accuracy between rows. If the totals move, EM is crowning one of the sources.
+            choice = choice / 2
         gradient = sums[:, :-1, -1] - penalty * odds
         step = np.linalg.solve(sums[:, :-1, :-1] + np.diag(penalty), gradient[..., None])[..., 0]
         odds = odds + step / np.maximum(1, np.abs(step).max(axis=1, keepdims=True) / _LONGEST_STEP)
-        overall = logit(np.clip(sums[:, -1, 1] / np.maximum(sums[:, -1, 0], 1), 0.01, 0.99))
+        overall = logit(np.clip(right / np.maximum(cast, 1), 0.01, 0.99))
         # The offset makes up for what the subsets take, so it cannot exceed their sum.
         reach = np.abs(odds[:, 1:]).sum(axis=1)
         weights = SubsetWeights(np.clip(odds[:, 0] - overall, -reach, reach), odds[:, 1:])

@@ -1,6 +1,7 @@
 """Socratic learning as an estimator."""
 
 import warnings
+import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
@@ -23,6 +24,7 @@ from weaklabel.features.default import DefaultFeatures
 from weaklabel.features.inputs import as_matrix, as_rows
 from weaklabel.label_models.base import BaseLabelModel
 from weaklabel.label_models.default import LabelModel
+from weaklabel.label_models.display import Displayed
 from weaklabel.label_models.subsets import Guess, SubsetWeights, fit_subset_weights, subset_statistics
 from weaklabel.socratic.describe import describe
 from weaklabel.socratic.dialogue import Dialogue
@@ -38,14 +40,15 @@ from weaklabel.votes.matching import as_votes
 
 
 @stored("socratic_classifier")
-class SocraticClassifier(Saveable, ClassifierMixin, BaseEstimator):
+class SocraticClassifier(Saveable, Displayed, ClassifierMixin, BaseEstimator):
     """Trains a classifier on noisy votes, and uses its disagreement with them to find where sources go wrong.
 
-    ``end_model`` is a noise-aware model or any scikit-learn classifier; the default is linear. ``label_model``
-    defaults to ``LabelModel``; one that is already fitted is kept as it is. ``features`` is any transformer; the default
-    is ``DefaultFeatures``. ``metric`` is accuracy, balanced_accuracy, f1, macro_f1 or log_loss; auto means F1 for two
-    skewed classes and otherwise accuracy. The search for subsets ends at ``max_subsets``, or after ``patience`` rounds
-    without gain. ``refine=False`` runs the paper's Algorithm 1 with nothing added.
+    ``end_model`` is a noise-aware model or any scikit-learn classifier; the default is linear.
+    ``label_model`` defaults to ``LabelModel``; one that is already fitted is kept as it is.
+    ``features`` is any transformer; the default is ``DefaultFeatures``.
+    ``metric`` is accuracy, balanced_accuracy, f1, macro_f1 or log_loss; auto is F1 for two skewed classes.
+    The search for subsets ends at ``max_subsets``, or after ``patience`` rounds without gain.
+    ``refine=False`` runs the paper's Algorithm 1 with nothing added.
 
     Fitted, it has ``label_proba_``, ``subsets_``, ``history_``, ``label_model_``, ``end_model_``, ``features_``,
     ``metric_``, ``classes_`` and ``warnings_``.
@@ -123,12 +126,12 @@ class SocraticClassifier(Saveable, ClassifierMixin, BaseEstimator):
         self.label_proba_ = self._training_labels(train, pool, outcome.labels)
         source = self._difference or self.features_
         self.subsets_ = describe(self._cuts, candidates, source, train.rows, train.votes, self.label_proba_)
-        self._labeller = outcome.labeller
+        self._checksum, self._labeller = _checksum(train.votes), outcome.labeller
         self._warn(table)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Class probabilities from the features alone, shifted so that the largest is the best answer for the metric."""
+        """Class probabilities from features alone, shifted so that the largest is the best answer for the metric."""
         check_is_fitted(self, "_labeller")
         rows, needs_matrix = as_rows(X), not self.end_model_.takes_raw_input
         return softmax(self._end_model.scores(Inputs(rows, self._matrix(rows) if needs_matrix else None)), axis=1)
@@ -142,6 +145,11 @@ class SocraticClassifier(Saveable, ClassifierMixin, BaseEstimator):
         """Labels for new rows that have votes too, by the rule that gave ``label_proba_``."""
         return softmax(self._label_scores(X, votes, difference_features)[2], axis=1)
 
+    def subset_marks(self, X: Any, *, difference_features: Any = None) -> np.ndarray:
+        """Which rows are in each of ``subsets_``, as True or False; shape (rows, subsets)."""
+        check_is_fitted(self, "_labeller")
+        return self._subset_marks(X, difference_features)
+
     @property
     def end_model_(self) -> NoiseAwareModel:
         """The fitted end model. It takes the output of ``features_``, unless it reads the rows themselves."""
@@ -149,7 +157,7 @@ class SocraticClassifier(Saveable, ClassifierMixin, BaseEstimator):
 
     @property
     def history_(self) -> pd.DataFrame:
-        """A line per round: its number of ``subsets``, ``agreement``, ``score`` on gold, and whether it was ``chosen``."""
+        """A line per round: how many ``subsets``, ``agreement``, ``score`` on gold, and which was ``chosen``."""
         return pd.DataFrame(self._history)
 
     def _check_options(self) -> None:
@@ -207,6 +215,10 @@ class SocraticClassifier(Saveable, ClassifierMixin, BaseEstimator):
         self.warnings_ = [*self.label_model_.warnings_, *notes]
         for note in notes:
             warnings.warn(note, WeaklabelWarning, stacklevel=3)
+
+    def _was_trained_on(self, votes: Votes) -> bool:
+        """Whether these matched votes are those of ``label_proba_``, in the same order."""
+        return _checksum(votes) == self._checksum
 
     def _matrix(self, rows: Any) -> Any:
         return _with_columns(as_matrix(self.features_.transform(rows)))
@@ -275,6 +287,10 @@ class SocraticClassifier(Saveable, ClassifierMixin, BaseEstimator):
 def _inputs(rows: Any, matrix: Any, end_model: NoiseAwareModel | None) -> Inputs:
     """The raw rows are carried along only for a model that reads them."""
     return Inputs(rows if end_model is not None and end_model.takes_raw_input else matrix, matrix)
+
+
+def _checksum(votes: Votes) -> int:
+    return zlib.crc32(votes.cells.astype("<i4").tobytes(), zlib.crc32(votes.indptr.astype("<i8").tobytes()))
 
 
 def _with_columns(matrix: Any) -> Any:

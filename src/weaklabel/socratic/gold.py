@@ -18,7 +18,6 @@ from weaklabel.socratic.stacking import Stack, fit_stack
 from weaklabel.votes.container import indicators
 
 _LEAST_GOLD = 10
-GOLD_WEIGHT = 1.0
 
 
 def is_enough(gold: np.ndarray) -> bool:
@@ -46,14 +45,15 @@ def teach(pool: Pool, vote_scores: np.ndarray, feedback: Feedback, weak: Views, 
     for fold, inputs in alone.held_out.items():
         gold_scores[:, folds == fold] = scores_of(gold_models[fold], inputs)
     on_gold = np.concatenate([[vote_scores[known]], feedback.out_of_fold[:, known], gold_scores])
-    expected = [1.0, *[feedback.weight] * len(weak), *[0.0] * len(alone)]
+    expected = [feedback.anchor.sharpness, *[feedback.weight] * len(weak), *[0.0] * len(alone)]
     for fold in rounds:
         seen = folds != fold
         teacher = fit_stack(list(on_gold[:, seen]), truth[seen], expected, cast[known[seen]])
         views = [vote_scores, *feedback.out_of_fold, *scores_of(gold_models[fold], pool.inputs)]
         labels, weights = softmax(teacher.scores(views, cast), axis=1), np.ones(len(pool))
-        labels[known[seen]], weights[known] = truth[seen], GOLD_WEIGHT * seen
-        models = students.fit(labels, weights) if fold is None else students.fit(labels, weights, -1)
+        labels[known[seen]], weights[known] = truth[seen], seen
+        # The students of the folds differ little, so each starts from the one before.
+        models = students.fit(labels, weights, None if fold is None else 0)
         if fold is not None:
             student_scores[:, folds == fold] = scores_of(models, alone.held_out[fold])
     others = [*weak.fit(feedback.labels, feedback.row_weights), *gold_models[None]]

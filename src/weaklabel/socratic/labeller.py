@@ -18,7 +18,7 @@ from weaklabel.votes.container import Votes, indicators, vote_codes, vote_source
 class Labeller:
     """Log scores ``trust * augmented label model + the votes' lines of corrections + view``.
 
-    Only gold moves ``trust`` from 1 and makes corrections. The plain algorithm has no view.
+    Only gold makes corrections. The plain algorithm has no view either, and a trust of 1.
     """
 
     augmentation: Augmentation

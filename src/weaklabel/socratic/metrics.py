@@ -6,6 +6,7 @@ from scipy.special import log_softmax
 from weaklabel.errors import WeaklabelError, suggestion
 
 METRICS = ("accuracy", "balanced_accuracy", "f1", "macro_f1", "log_loss")
+SHIFTED = ("balanced_accuracy", "f1", "macro_f1")  # for these the most probable class is not the best answer
 _SKEWED = 0.4
 _LARGEST_SHIFT = 3.0
 

@@ -8,7 +8,8 @@ import numpy as np
 from weaklabel.end_models.base import NoiseAwareModel
 from weaklabel.socratic.augment import Augmentation
 
-Z = 3.0
+_STANDARD_ERRORS = 3.0  # high, as the features were picked from many
+_LEAST_GAIN = 0.001
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,6 @@ class Round:
     subsets: int
     augmentation: Augmentation
     labels: np.ndarray  # (rows, classes): what the end model was trained on
-    scores: np.ndarray  # (rows, classes): the end model's log scores
     agreement: np.ndarray  # for each compared row, the label model's probability of the end model's class
     score: float  # NaN without gold
     answers: np.ndarray  # the end model's class for each gold row
@@ -37,10 +37,7 @@ def is_clearly_better(new: Round, best: Round) -> bool:
         if abs(new.score - best.score) > noise:
             return new.score > best.score
     gains = new.agreement - best.agreement
-    return bool(gains.sum() > Z * np.sqrt(np.square(gains).sum()) and gains.mean() > MIN)
-
-
-MIN = 0.001
+    return bool(gains.sum() > _STANDARD_ERRORS * np.sqrt(np.square(gains).sum()) and gains.mean() > _LEAST_GAIN)
 
 
 def search(

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-_WEIGHT_PENALTY, _BIAS_PENALTY, _VOTE_PENALTY = 3.0, 0.5, 1.0
+_WEIGHT_PENALTY, _BIAS_PENALTY, _VOTE_PENALTY = 10.0, 0.5, 1.0
 _MOST_ROWS = 20_000
 
 
