@@ -84,28 +84,30 @@ def fit_subset_weights(
     weights: SubsetWeights,
     accuracy: np.ndarray,
     choice: np.ndarray,
+    trust: float = 0.0,
     passes: int = 20,
 ) -> SubsetWeights:
     """Improve on ``weights``. ``statistics(guess)`` is the sum of ``subset_statistics`` over all rows.
 
-    ``accuracy`` is the label model's estimate per source, and ``choice`` comes from ``freedom``.
+    ``accuracy`` is the label model's estimate per source, and ``choice`` comes from ``freedom``. As far as the label
+    model has ``trust`` in its likelihood, EM may revise the overall accuracies too. Otherwise it only moves accuracy
+    between rows: on dependent sources it would crown one of them.
     """
-    start = logit(np.clip(np.nan_to_num(accuracy, nan=0.5), 0.05, 0.95))
-    odds = np.column_stack([start + weights.offsets, weights.weights])
-    penalty = np.r_[0.01, np.full(weights.weights.shape[1], _PENALTY)]
-    anchored = None
+    start = logit(np.clip(np.nan_to_num(accuracy, nan=0.5), 0.01, 0.99))
+    odds = np.column_stack([np.clip(start, -2, 2) + weights.offsets, weights.weights])
+    penalty, anchored = np.r_[0.01, np.full(weights.weights.shape[1], _PENALTY)], None
     for _ in range(passes):
         applied = SubsetWeights(weights.offsets * choice, weights.weights * choice[:, None])
         sums = statistics(Guess(odds, applied))
         cast, right = sums[:, -1, 0], sums[:, -1, 1]
         anchored = right if anchored is None else anchored
-        if np.abs(right - anchored).sum() > _MOST_DRIFT * cast.sum():
-            # Subsets only move accuracy between rows. If the totals move, EM is crowning one of the sources.
+        if np.abs(right - anchored).sum() > (_MOST_DRIFT + trust**2) * cast.sum():
             choice = choice / 2
         gradient = sums[:, :-1, -1] - penalty * odds
         step = np.linalg.solve(sums[:, :-1, :-1] + np.diag(penalty), gradient[..., None])[..., 0]
         odds = odds + step / np.maximum(1, np.abs(step).max(axis=1, keepdims=True) / _LONGEST_STEP)
         overall = logit(np.clip(right / np.maximum(cast, 1), 0.01, 0.99))
+        overall += trust * choice * (start - overall)
         # The offset makes up for what the subsets take, so it cannot exceed their sum.
         reach = np.abs(odds[:, 1:]).sum(axis=1)
         weights = SubsetWeights(np.clip(odds[:, 0] - overall, -reach, reach), odds[:, 1:])

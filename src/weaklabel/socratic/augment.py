@@ -15,6 +15,11 @@ from weaklabel.storage.codec import stored
 from weaklabel.votes.container import Votes, cell_counts
 
 
+def trust_of(model: BaseLabelModel) -> float:
+    """From 0 to 1: how far the model has checked that its likelihood fits the votes."""
+    return float(getattr(model, "trust_", 0.0))
+
+
 @stored("augmentation")
 @dataclass(frozen=True, eq=False)
 class Augmentation:
@@ -37,7 +42,7 @@ class Augmentation:
             return cls(SubsetWeights(refitted.weights_ - model.weights_, refitted.subset_weights_), choice, refitted)
         scores = model._evidence(votes).scores(votes) + view
         statistics = partial(subset_statistics, votes=votes, marks=marks, scores=scores, gold=gold)
-        return cls(fit_subset_weights(statistics, zeros, model.accuracy_, choice), choice)
+        return cls(fit_subset_weights(statistics, zeros, model.accuracy_, choice, trust_of(model)), choice)
 
     def scores(self, model: BaseLabelModel, votes: Votes, marks: np.ndarray) -> np.ndarray:
         """The augmented model's log scores, shape (rows, classes)."""

@@ -26,6 +26,7 @@ from weaklabel.label_models.base import BaseLabelModel
 from weaklabel.label_models.default import LabelModel
 from weaklabel.label_models.display import Displayed
 from weaklabel.label_models.subsets import Guess, SubsetWeights, fit_subset_weights, subset_statistics
+from weaklabel.socratic.augment import trust_of
 from weaklabel.socratic.describe import describe
 from weaklabel.socratic.dialogue import Dialogue
 from weaklabel.socratic.gold import is_enough
@@ -273,6 +274,7 @@ class SocraticClassifier(Saveable, Displayed, ClassifierMixin, BaseEstimator):
                 old.weights,
                 self.label_model_.accuracy_,
                 old.choice,
+                trust_of(self.label_model_),
                 passes,
             )
             self._labeller = replace(self._labeller, augmentation=replace(old, weights=weights))

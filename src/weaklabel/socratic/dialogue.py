@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -71,7 +72,8 @@ class Dialogue:
         def play(features: list[int]) -> Round:
             augmentation, scores = self._augment(features, feedback.scores)
             labels = feedback.combined(scores)
-            return self._round(augmentation, scores, labels, weak.out_of_fold(labels, np.ones(len(pool))).mean(axis=0))
+            predicted = weak.out_of_fold(labels, np.ones(len(pool))).mean(axis=0)
+            return self._round(augmentation, self._crossed(features, feedback.scores), labels, predicted)
 
         best, features, history = self._search(play, is_clearly_better)
         return Outcome(*self._finish(best, features, feedback, weak), features, history)
@@ -112,10 +114,17 @@ class Dialogue:
         best, history = search(first, lambda count: play(path[:count]), len(path), self.patience, better)
         return best, path[: best.subsets], history
 
-    def _augment(self, features: list[int], view: np.ndarray) -> tuple[Augmentation, np.ndarray]:
-        pool, marks, rows = self.pool, self.binary[:, features].toarray(), np.flatnonzero(self.pool.training)
+    def _augment(self, features: list[int], view: np.ndarray, used: Any = True) -> tuple[Augmentation, np.ndarray]:
+        """The subsets' weights from the ``used`` training rows, and the log scores that they give every row."""
+        pool, marks, rows = self.pool, self.binary[:, features].toarray(), np.flatnonzero(self.pool.training & used)
         augmentation = Augmentation.fit(self.label_model, pool.votes[rows], marks[rows], view[rows], pool.gold[rows])
         return augmentation, augmentation.scores(self.label_model, pool.votes, marks)
+
+    def _crossed(self, features: list[int], view: np.ndarray) -> np.ndarray:
+        """Each half's log scores under weights from the other half. In sample, any subset raises the agreement."""
+        odd = np.zeros(len(self.pool), bool)
+        odd[self.pool.compared[1::2]] = True
+        return np.where(odd[:, None], self._augment(features, view, ~odd)[1], self._augment(features, view, odd)[1])
 
     def _round(
         self,

@@ -8,6 +8,7 @@ from scipy.special import logsumexp, softmax
 from weaklabel.end_models.base import centred
 from weaklabel.end_models.blend import Blend
 from weaklabel.label_models.base import BaseLabelModel
+from weaklabel.socratic.augment import trust_of
 from weaklabel.socratic.learners import Views, log_balance
 from weaklabel.socratic.stacking import balancing_bias, fit_stack
 from weaklabel.votes.classes import check_balance
@@ -32,7 +33,7 @@ class Anchor:
 
 def anchor_of(model: BaseLabelModel, votes: Votes) -> Anchor:
     """A label model that does not trust its likelihood ranks well, but is timid and cannot tell the class balance."""
-    given, doubt = getattr(model, "class_balance", None), 1 - getattr(model, "trust_", 0.0)
+    given, doubt = getattr(model, "class_balance", None), 1 - trust_of(model)
     own = centred(model._evidence(votes).scores(votes))
     # Timid labels spread their mass over all classes, and the end model would learn that as the balance.
     sharpness = _sharpness(own[votes.has_votes]) ** doubt
