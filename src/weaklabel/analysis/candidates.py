@@ -1,22 +1,26 @@
 """The conditions that a rule could test, as a matrix to search and as rules to apply."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from weaklabel.errors import WeaklabelError
 from weaklabel.features.binary import Cuts
 from weaklabel.features.condition import Condition
 from weaklabel.features.default import DefaultFeatures
-from weaklabel.sources.conditions import DEFAULT_COLUMN, compile_condition
+from weaklabel.sources.conditions import DEFAULT_COLUMN
 from weaklabel.sources.rows import Rows, as_rows
+from weaklabel.sources.rules import Rule
 
 _MOST_ROWS, _MOST_CELLS = 30_000, 2_000_000
-_MOST_TRIED = 25
+_MOST_TRIED = 50
+_STOP_WORD_WORTH = 0.4
 _KEYS = {"==": "equals", ">": "above", "<=": "at_most"}
 
 
@@ -40,19 +44,25 @@ class Candidates:
     def best(self, columns: np.ndarray, scores: np.ndarray) -> Iterator[Candidate]:
         """Those of ``columns`` that score above 0, best first. Each is applied as a real rule, to every row."""
         order = np.argsort(-scores, kind="stable")[:_MOST_TRIED]
-        for column in columns[order[scores[order] > 0]]:
-            cuts = self._cuts
-            operator = "<=" if cuts.below[column] else ">"
-            condition = self._features._condition(int(cuts.columns[column]), operator, float(cuts.thresholds[column]))
+        found = [(self._condition(columns[at]), scores[at]) for at in order if scores[at] > 0]
+        for condition, _ in sorted(found, key=lambda pair: -pair[1] * _plainness(pair[0])):
             if test := _rule_test(condition):
-                try:
-                    yield Candidate(condition, test, compile_condition(test)(self._rows))
-                except WeaklabelError:  # rules are stricter than features about what a number is
-                    continue
+                with suppress(WeaklabelError):  # rules are stricter than features about what a number is
+                    yield Candidate(condition, test, Rule("candidate", 0, **test)._holds(self._rows))
+
+    def _condition(self, column: int) -> Condition:
+        cut = self._cuts[np.array([column])]
+        return self._features._condition(int(cut.columns[0]), "<=" if cut.below[0] else ">", float(cut.thresholds[0]))
 
     @cached_property
     def _rows(self) -> Rows:
         return as_rows(self._content)
+
+
+def _plainness(condition: Condition) -> float:
+    """A stop word often marks the same rows as a telling one, so it must do far better to be chosen."""
+    words = str(condition.value).split() if condition.operator == "contains" else []
+    return float(np.prod([_STOP_WORD_WORTH if word in ENGLISH_STOP_WORDS else 1 for word in words]))
 
 
 def _rule_test(condition: Condition) -> dict[str, Any] | None:
@@ -61,9 +71,10 @@ def _rule_test(condition: Condition) -> dict[str, Any] | None:
         return column | {"missing": True}
     if condition.operator != "contains":
         return column | {_KEYS[condition.operator]: value}
-    # A phrase with a sign in it depends on spacing, and would puzzle whoever reads the rule.
+    # A phrase with a sign in it depends on spacing, and nobody would keep a rule about "the".
     words = str(value).split()
-    if not all(any(map(str.isalnum, word)) for word in words):
+    is_filler = all(word in ENGLISH_STOP_WORDS and len(word) < 4 for word in words)
+    if is_filler or not all(any(map(str.isalnum, word)) for word in words):
         return None
     return column | {"keywords": ["".join(words) if all(map(_is_unspaced, words)) else value]}
 

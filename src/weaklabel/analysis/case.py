@@ -124,7 +124,7 @@ def open_case(
         raise WeaklabelError(f"To analyse this {type(model).__name__}, pass {_needed(classifier, sources)}.")
     frame = _readable(table, classifier is not None and not columns)
     votes = label_model._matched(_applied(sources, table, classifier) if votes is None else votes)
-    rows = len(votes) if table is None else (as_rows(table).shape[0] if frame is None else len(frame))
+    rows = len(votes) if table is None else (np.shape(as_rows(table))[0] if frame is None else len(frame))
     if rows != len(votes) or not rows:
         raise WeaklabelError(f"Pass the same rows, and at least one: the table has {rows:,}, the votes {len(votes):,}.")
     if classifier is None:
@@ -162,7 +162,8 @@ def _readable(table: Any, is_features: bool) -> pd.DataFrame | None:
     """A classifier's ``X`` may also be a matrix or images, which mean nothing to a reader."""
     if table is None:
         return None
-    if is_features and not isinstance(rows := as_rows(table, "table"), pd.DataFrame):
+    rows: Any = as_rows(table, "table") if is_features else table
+    if is_features and not isinstance(rows, pd.DataFrame):
         if sparse.issparse(rows) or rows.ndim != 1 or not any(isinstance(row, str) for row in rows[:100]):
             return None
     elif isinstance(table, Votes) or (isinstance(table, np.ndarray) and table.ndim > 1):

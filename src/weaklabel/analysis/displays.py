@@ -14,6 +14,10 @@ def out_of(part: pd.Series, total: pd.Series) -> list[str]:
     return [f"{some} of {all_}" if all_ != "0" else "-" for some, all_ in zip(whole(part), whole(total), strict=True)]
 
 
+def estimate(accuracy: float, coverage: float) -> str:
+    return percent(accuracy, "no estimate" if coverage else "no votes")
+
+
 def interval(low: float, high: float) -> str:
     return "" if low != low else f"{low:.0%}-{high:.0%}"
 
@@ -22,7 +26,7 @@ def sources_shown(table: pd.DataFrame, has_gold: bool) -> pd.DataFrame:
     shown = pd.DataFrame({"Source": table.index}, table.index)
     for name in ("coverage", "overlap", "conflict"):
         shown[name.title()] = table[name].map(percent)
-    shown["Accuracy"] = [percent(accuracy, "no votes") for accuracy in table["accuracy"]]
+    shown["Accuracy"] = list(map(estimate, table["accuracy"], table["coverage"]))
     if table["accuracy_low"].notna().any():
         shown["95% interval"] = list(map(interval, table["accuracy_low"], table["accuracy_high"]))
     if has_gold:

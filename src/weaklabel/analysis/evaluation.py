@@ -24,12 +24,10 @@ def _methods(case: Case, rows: np.ndarray) -> Iterator[tuple[str, np.ndarray, np
     """Each method's name, its probabilities for ``rows``, and which of all the rows it answers."""
     labels, voted = case.labels, case.votes.has_votes
     yield "majority vote", majority_proba(case.votes[rows]), voted
-    if not isinstance(labels, ClassifierLabels):
-        yield "label model", labels.opinion[rows], voted
-        return
-    yield "label model", case.model._proba(case.votes)[rows], voted
-    yield "final labels", labels.opinion[rows], np.ones_like(voted)
-    yield "classifier", labels.predicted[rows], np.ones_like(voted)
+    yield "label model", labels.of_label_model.proba[rows], voted
+    if isinstance(labels, ClassifierLabels):
+        yield "final labels", labels.opinion[rows], np.ones_like(voted)
+        yield "classifier", labels.predicted[rows], np.ones_like(voted)
 
 
 def _scores(guess: np.ndarray, gold: np.ndarray, answered: np.ndarray) -> tuple[float, float, float]:

@@ -35,7 +35,9 @@ class Explanation:
     parts: pd.DataFrame
 
     def __repr__(self) -> str:
-        return "\n\n".join(["\n".join(self._heading()), text_table(self._shown()), self._legend()])
+        return "\n\n".join(
+            ["\n".join(shortened(line, 400) for line in self._heading()), text_table(self._shown()), self._legend()]
+        )
 
     def _repr_html_(self) -> str:
         table = self._shown().to_html(index=False, border=0)
@@ -50,7 +52,8 @@ class Explanation:
         so_far = softmax(self.parts.filter(regex="^score_").cumsum().to_numpy(), axis=1)
         chances = so_far[:, list(self.proba.index).index(self.label)]
         shown = self.parts[["part", "source", "vote", "subset"]].dropna(axis=1, how="all").astype(object).fillna("")
-        return shown.assign(push=self.parts["push"].map("{:+.2f}".format), running=[f"{p:.1%}" for p in chances])
+        push = self.parts["push"].map("{:+.2f}".format).where(self.parts["part"] != "gold", "decides")
+        return shown.assign(push=push, running=[f"{p:.1%}" for p in chances])
 
     def _legend(self) -> str:
         label, rival = (shortened(repr(name), 40) for name in (self.label, self.rival))

@@ -56,7 +56,7 @@ class Analysis:
         return precision_recall(self._case)
 
     def influence(self) -> pd.DataFrame:
-        """Per source: the labels ``changed`` if it abstained, without a refit, and the rows with its ``only_vote``."""
+        """Per source: the labels that the label model would lose or change without its votes, with no refit."""
         return influence_table(self._case)
 
     def dependencies(self) -> pd.DataFrame:

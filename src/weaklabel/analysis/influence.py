@@ -17,16 +17,17 @@ _REACH = 3  # withholding a vote also frees the share that it took from those th
 
 
 def influence_table(case: Case) -> pd.DataFrame:
-    labels, votes, m = case.labels, case.votes, len(case.votes.sources)
+    """The label model answers, as a classifier has learned from the source and would hide its part."""
+    labels, votes, m = case.labels.of_label_model, case.votes, len(case.votes.sources)
     sizes, k = np.diff(votes.indptr), len(votes.classes)
-    final, changed = labels.opinion.argmax(axis=1), np.zeros(m, int)
+    final, changed = labels.proba.argmax(axis=1), np.zeros(m, int)
     for rows in _blocks(_contested(labels), sizes * np.maximum(sizes, k)):
         part = votes[rows]
         origin = rows[vote_rows(part)]
         differs = labels.with_votes(origin, without_each_vote(part)) != final[origin]
         changed += np.bincount(vote_sources(part)[differs], minlength=m)
     alone = np.bincount(votes.cells[votes.indptr[:-1][sizes == 1]] // k, minlength=m)
-    return pd.DataFrame({"changed": changed, "only_vote": alone}, source_index(votes))
+    return pd.DataFrame({"changed": changed + alone, "only_vote": alone}, source_index(votes))
 
 
 def without_each_vote(votes: Votes) -> Votes:
@@ -39,13 +40,13 @@ def without_each_vote(votes: Votes) -> Votes:
 def _contested(labels: Labels) -> np.ndarray:
     """The rows to try. That costs the square of a row's votes, so crowded ones with a safe lead are left out."""
     sizes = np.diff(labels.votes.indptr)
-    contested = sizes > 0
+    contested = sizes > 1
     for rows in _blocks(np.flatnonzero(sizes > _CROWDED), sizes * len(labels.votes.classes)):
         parts = labels.parts(rows)
-        pull = np.ptp(parts.evidence.votes, axis=1) + np.abs(parts.subsets).sum(axis=1)
+        pull = np.ptp(parts.evidence.votes, axis=1)
         reach = _REACH * np.maximum.reduceat(pull, parts.votes.indptr[:-1])
         # Parts that are not listed with the votes, such as a label model's subsets, can narrow the lead.
-        contested[rows] = (lead(parts.scores) <= reach) | (lead(labels.opinion[rows]) < 0.5)
+        contested[rows] = (lead(parts.scores) <= reach) | (lead(labels.proba[rows]) < 0.5)
     return np.flatnonzero(contested)
 
 

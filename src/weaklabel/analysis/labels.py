@@ -35,6 +35,10 @@ class Labels:
         """The output, except that a row which the fit held at its gold has what the model would say itself."""
         return self.proba
 
+    @property
+    def of_label_model(self) -> "Labels":
+        return self
+
     def with_votes(self, rows: np.ndarray, votes: Votes) -> np.ndarray:
         """The class of each of ``rows``, had it got these votes."""
         return self._predict(votes, None if self._marks is None else self._marks[rows]).argmax(axis=1)
@@ -78,6 +82,11 @@ class ClassifierLabels(Labels):
         """From the features alone."""
         return self.classifier.predict_proba(self._X)
 
+    @cached_property
+    def of_label_model(self) -> Labels:
+        """From the votes alone."""
+        return Labels(self.model, self.votes)
+
     @property
     def marks(self) -> np.ndarray:
         """Which rows are in each subset."""
@@ -86,10 +95,6 @@ class ClassifierLabels(Labels):
     @cached_property
     def trained(self) -> bool:
         return self.classifier._was_trained_on(self.votes)
-
-    def with_votes(self, rows: np.ndarray, votes: Votes) -> np.ndarray:
-        scores = self.classifier._labeller.vote_scores(self.model, votes, self.marks[rows]) + self._view[rows]
-        return np.where(votes.has_votes, scores.argmax(axis=1), self.predicted[rows].argmax(axis=1))
 
     def parts(self, rows: np.ndarray) -> LabelParts:
         marks, scores = self._scored
@@ -108,11 +113,6 @@ class ClassifierLabels(Labels):
             free = np.count_nonzero(self.proba, axis=1) > 1
             scores = np.where(free[:, None], logs(self.proba), scores)
         return marks, scores
-
-    @cached_property
-    def _view(self) -> np.ndarray:
-        marks, scores = self._scored
-        return scores - self.classifier._labeller.vote_scores(self.model, self.votes, marks)
 
 
 def logs(proba: np.ndarray) -> np.ndarray:

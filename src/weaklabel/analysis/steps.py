@@ -13,20 +13,22 @@ from weaklabel.errors import listing
 _LOW_COVERAGE = 0.9
 _ENOUGH_GOLD = 500
 _MOST_NAMED = 5
+_LEAST_OVERRULED = 5
 
 
 class Step(NamedTuple):
     title: str
     text: str
-    toml: str = ""
+    code: str = ""  # to paste into a rules file or a shell
     examples: Sequence[int] = ()
 
 
 def next_steps(case: Case, sources: pd.DataFrame, suggestions: pd.DataFrame) -> list[Step]:
     edits, rules = (suggestions[suggestions["kind"] == kind] for kind in ("unless", "rule"))
+    poor = list(_poor_sources(case, sources))
     return [
         *_missing_classes(case),
-        *_poor_sources(case, sources),
+        *(poor or ([] if len(edits) else _costliest_source(case, sources))),
         *(Step("Add an exception", *_details(edit)) for _, edit in edits.iterrows()),
         *(Step("Cover more rows", *_details(rule)) for _, rule in rules.iterrows()),
         *([] if len(rules) else _coverage(case)),
@@ -63,6 +65,19 @@ def _accuracy_of(name: object, line: pd.Series) -> str:
     return f"{name!r} (estimated {line['accuracy']:.0%} right{on_gold})"
 
 
+def _costliest_source(case: Case, sources: pd.DataFrame) -> Iterator[Step]:
+    """The source with the most wrong votes, where nothing more definite is known."""
+    source = int((sources["votes"] * (1 - sources["accuracy"])).fillna(0).argmax())
+    rows, codes = case.votes_of(source)
+    overruled = rows[case.best_guess[rows, codes] == 0]
+    if len(overruled) >= _LEAST_OVERRULED:
+        text = (
+            f"{_accuracy_of(sources.index[source], sources.iloc[source])} seems to cast the most wrong votes, "
+            f"and is overruled on {counted(len(overruled), 'row')}. Look for what they have in common."
+        )
+        yield Step("Read a source's errors", text, examples=case.distinct(overruled, 3))
+
+
 def _coverage(case: Case) -> Iterator[Step]:
     silent = (~case.votes.has_votes).nonzero()[0]
     if len(silent) > (1 - _LOW_COVERAGE) * len(case.votes):
@@ -73,13 +88,11 @@ def _coverage(case: Case) -> Iterator[Step]:
 def _gold(case: Case) -> Iterator[Step]:
     known = int(case.known.sum())
     if known < min(_ENOUGH_GOLD, len(case.votes)):
-        state = (
-            f"Only {counted(known, 'row')} of gold checked these estimates" if known else "Nothing here has met gold"
-        )
         yield Step(
             "Label some rows",
-            f"{state}. Write the rows most worth labelling with --to-label FILE, fill in the gold column, and feed "
-            "the file back with --gold-file FILE. In Python, use rows_to_label().",
+            f"{f'With {known:,} gold rows' if known else 'Without gold'}, the accuracies are rough. Write out the rows "
+            "most worth labelling, fill in their gold column, and feed the file back. In Python, use rows_to_label().",
+            "weaklabel label ... --to-label next.csv\nweaklabel label ... --gold-file next.csv",
         )
 
 

@@ -9,23 +9,25 @@ from weaklabel.analysis.layout import counted
 from weaklabel.socratic.subset import Subset
 
 _EXAMPLES = 3
+_LEAST_CHANGE = 0.02
 _COLUMNS = ["rows", "source", "votes_inside", "accuracy_inside", "accuracy_outside", "text", "examples"]
 
 
 def most_changed(subset: Subset) -> int | None:
     """The source whose accuracy differs most surely in the subset. A fall counts double, as it can be mended."""
     change = np.nan_to_num(subset.accuracy_inside - subset.accuracy_outside)
-    evidence = np.maximum(change, -2 * change) * np.sqrt(subset.votes_inside)
+    evidence = np.maximum(change, -2 * change) * np.sqrt(subset.votes_inside) * (np.abs(change) >= _LEAST_CHANGE)
     return int(evidence.argmax()) if evidence.max() > 0 else None
 
 
 def subset_sentence(subset: Subset) -> str:
     rows, at = f"the {counted(subset.rows, 'row')} {subset.description}", most_changed(subset)
     if at is None:
-        return f"No source votes both inside and outside {rows}."
-    outside, inside = (f"{accuracy[at]:.0%}" for accuracy in (subset.accuracy_outside, subset.accuracy_inside))
-    word = "and also" if inside == outside else "but"
-    return f"{subset.sources[at]!r} is right {outside} of the time, {word} {inside} on {rows}."
+        return f"No one source's accuracy changes much on {rows}."
+    return (
+        f"{subset.sources[at]!r} is right {subset.accuracy_outside[at]:.0%} of the time, but "
+        f"{subset.accuracy_inside[at]:.0%} on {rows} ({counted(subset.votes_inside[at], 'vote')})."
+    )
 
 
 def subset_table(case: Case) -> pd.DataFrame:

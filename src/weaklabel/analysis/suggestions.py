@@ -135,7 +135,7 @@ class _RuleSearch:
         return new * precision * ((precision >= least) & (new >= _LEAST_ROWS) & (doubted <= (1 - least) * new))
 
     def _accept(self, code: int, candidate: Candidate, seen: float, right: float, new: float) -> Suggestion:
-        label, examples = self.case.votes.classes[code], np.flatnonzero(candidate.holds & self.uncovered)
+        label, rows = self.case.votes.classes[code], np.flatnonzero(candidate.holds & self.uncovered)
         name = re.sub(r"\W+", "_", f"{label}_{candidate.condition.feature}")
         while name in self.names:
             name += "_2"
@@ -146,7 +146,7 @@ class _RuleSearch:
             f"votes, and agrees with {right:,.0f} of the {counted(seen, 'label')} where it meets other evidence."
         )
         toml = Rule(name, label, **_brief(candidate.test, DEFAULT_COLUMN)).to_toml()
-        examples = self.case.distinct(examples, _EXAMPLES)
+        examples = self.case.distinct(rows, _EXAMPLES)
         return Suggestion("rule", name, label, candidate.test, int(new), text, toml, examples)
 
 

@@ -25,12 +25,17 @@ def _sections(overview: Overview) -> Iterator[tuple[str, str]]:
     yield "What to do next", "\n\n".join(_steps(overview))
     if len(sources) > _MOST_LINES:
         sources = sources.sort_values("votes", ascending=False, kind="stable")
-    legend = "Accuracy is estimated. Changed: labels that would differ if the source abstained."
+    legend = "Accuracy is estimated. Changed: labels that the label model would lose or change without the source."
     yield "Sources", f"{_table(displays.sources_shown(sources, gold))}\n{legend}"
     yield "Precision and recall on gold", _table(overview.shown["classes"])
     yield "Dependent sources", _table(overview.shown["dependencies"]) or "None found."
     subsets = (line for _, line in overview.subsets.iterrows())
-    yield "Subsets", "\n".join("\n".join([line["text"], *_examples(overview, line["examples"])]) for line in subsets)
+    yield (
+        "Subsets",
+        "\n".join(
+            "\n".join([shortened(line["text"], 2_000), *_examples(overview, line["examples"])]) for line in subsets
+        ),
+    )
     yield "Against majority vote", _table(overview.shown["majority"])
     if gold:
         yield "Scores on gold", f"{_table(overview.shown['evaluation'])}\n{overview.gold_caveat}".strip()
@@ -39,9 +44,9 @@ def _sections(overview: Overview) -> Iterator[tuple[str, str]]:
 
 def _steps(overview: Overview) -> Iterator[str]:
     for number, step in enumerate(overview.steps, 1):
-        text = textwrap.fill(f"{number}. {step.title}. {step.text}", _WIDTH, subsequent_indent="   ")
-        toml = ["", *(f"   {line}" for line in step.toml.strip().split("\n"))] if step.toml else []
-        yield "\n".join([text, *_examples(overview, step.examples), *toml])
+        text = textwrap.fill(shortened(f"{number}. {step.title}. {step.text}", 2_000), _WIDTH, subsequent_indent="   ")
+        code = ["", *(f"   {line}" for line in step.code.strip().split("\n"))] if step.code else []
+        yield "\n".join([text, *_examples(overview, step.examples), *code])
 
 
 def _examples(overview: Overview, rows: Sequence[int]) -> list[str]:

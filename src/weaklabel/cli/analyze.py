@@ -8,6 +8,7 @@ from typer import Option
 from weaklabel.cli import options
 from weaklabel.cli.options import OnError, split_names
 from weaklabel.cli.review_options import GoldFiles, ToLabel
+from weaklabel.errors import WeaklabelError
 
 SavedPipeline = Annotated[Path, Option("--model", metavar="FILE", help="A pipeline saved by label --model.")]
 
@@ -66,15 +67,9 @@ def report(
     """Write a stream's report: accuracy over time, and alerts."""
     from weaklabel.report.pages import save_page, stream_page
     from weaklabel.stream.state import read_state
-    from weaklabel.tables.paths import check_outputs
 
+    if out.suffix.lower() not in (".html", ".htm"):  # which also keeps it from replacing one of the stream's files
+        raise WeaklabelError(f"--out {out} is a web page, so its name must end in .html.")
     stream = read_state(state)
-    check_outputs(
-        {"--out": out},
-        [
-            *(file for file in state.iterdir() if file.suffix != ".html"),
-            Path(stream.output.name) if stream.output.name else None,
-        ],
-    )
     save_page(stream_page(stream.model, stream.labelled, stream.rejected), out)
     print(f"Wrote {out}.")

@@ -53,7 +53,7 @@ def _render(template: str, context: dict[str, Any]) -> str:
         lstrip_blocks=True,
     )
     jinja.filters |= {"percent": layout.percent, "counted": layout.counted, "whole": "{:,.0f}".format}
-    jinja.globals |= {"interval": displays.interval}
+    jinja.globals |= {"estimate": displays.estimate, "interval": displays.interval}
     script = (files(__package__) / "templates" / "page.js").read_text(encoding="utf-8")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     return jinja.get_template(template).render(context, script=script, script_digest=digest)

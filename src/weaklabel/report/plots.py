@@ -18,6 +18,7 @@ Arguments = ParamSpec("Arguments")
 COLOURS = ["#2563eb", "#d97706", "#059669", "#db2777", "#7c3aed", "#0891b2", "#65a30d", "#78350f"]
 _RED, _GREY, _INK = "#dc2626", "#cbd5e1", "#475569"
 _NAME_LENGTH, _GREY_LINES = 22, 30
+_LEAST_RANGE = 0.4
 _STYLE = {
     "svg.fonttype": "none",  # the browser draws the text, in any script
     "svg.hashsalt": "weaklabel",  # the same page from the same input
@@ -131,7 +132,9 @@ def history_plot(axes: Any, values: pd.DataFrame, alerts: Sequence[Any]) -> None
         lines += axes.plot(column, color=colour, linewidth=2.2 if name in alerted else 1.1, marker=marker)
         for alert in (alert for alert in alerts if alert.name == name):
             axes.axvline(alert.row, color=colour, linestyle=":", linewidth=1.2)
-    axes.set(xlabel="Rows seen")
+    low, high = axes.get_ylim()
+    margin = max(0, _LEAST_RANGE - high + low) / 2  # a tighter scale would make noise look like change
+    axes.set(xlabel="Rows seen", xlim=(0, None), ylim=(max(low - margin, -0.01), min(high + margin, 1.01)))
     axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.yaxis.set_major_formatter("{x:.0%}")
     # Labels are given apart from the lines, or one that starts with an underscore would be dropped.

@@ -35,4 +35,4 @@ async function copy(button) {
 
 for (const button of document.querySelectorAll(".sortable th button")) button.onclick = () => sortBy(button.parentNode);
 for (const input of document.querySelectorAll("input[data-table]")) input.oninput = () => search(input);
-for (const button of document.querySelectorAll(".toml button")) button.onclick = () => copy(button);
+for (const button of document.querySelectorAll(".code button")) button.onclick = () => copy(button);

@@ -1,0 +1,108 @@
+import tomllib
+
+import numpy as np
+import pytest
+from reviewed import MARKUP, comments, comments_pipeline, drifting_batches, label_models, panel, quietly
+
+import weaklabel as wl
+
+
+def cells(page, table, column):
+    return page.locator(f"#{table} tbody tr:visible td:nth-child({column})").all_inner_texts()
+
+
+def fits_the_window(page):
+    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def streamed(**options):
+    model = wl.IncrementalLabelModel([0, 1])
+    for batch in drifting_batches(**options):
+        quietly(model.partial_fit, batch)
+    return model
+
+
+def test_a_rule_sets_report_sorts_searches_and_offers_toml(opened):
+    analysis = wl.Analysis(comments_pipeline(), comments(), gold="gold")
+    page = opened(analysis)
+    assert page.locator("img").count() == 3
+    assert page.locator(".subset").count() == len(analysis.subsets())
+    by_accuracy = analysis.sources()["accuracy"].sort_values().index.tolist()
+    for expected in (by_accuracy, by_accuracy[::-1]):
+        page.get_by_role("button", name="Accuracy").click()
+        assert cells(page, "source-table", 1) == expected
+
+    every = cells(page, "row-table", 2)
+    page.get_by_label("Search text").fill("GIVING away")
+    assert 0 < len(found := cells(page, "row-table", 2)) < len(every)
+    assert found == [text for text in every if "giving away" in text]
+
+    page.get_by_role("button", name="Copy").first.click()
+    assert tomllib.loads(page.evaluate("String(getSelection())")) == tomllib.loads(analysis.suggestions()["toml"][0])
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert fits_the_window(page)
+
+
+def test_users_text_stays_text(opened):
+    classes, table = [MARKUP, "</title>_\x01漢"], comments()[:300].drop(columns="gold")
+    rules = [
+        wl.Rule(MARKUP + rule.name, classes[rule.label == "spam"], **rule.condition)
+        for rule in comments_pipeline().sources
+    ]
+    table["text"] = MARKUP + " " + table["text"]
+    pipeline = quietly(wl.Pipeline(wl.SourceSet(rules, classes)).fit, table)
+    page = opened(wl.Analysis(pipeline, table, y=classes * 10 + [None] * 280))
+    assert cells(page, "source-table", 1) == [rule.name for rule in rules]
+    assert all(text.startswith(MARKUP) for text in cells(page, "row-table", 2))
+    assert (page.locator("img").count(), page.locator("script").count()) == (3, 1)
+    page = opened(streamed(names=[MARKUP + str(at) for at in range(4)]))
+    assert MARKUP + "0" in cells(page, "alert-table", 2)
+    assert (page.locator("img").count(), page.evaluate("window.ran")) == (3, None)
+
+
+def test_five_hundred_sources_stay_readable(opened):
+    votes, _ = panel(1_000, 500, 5, 0.02)
+    votes[:, 7] = -1
+    page = opened(wl.Analysis(quietly(wl.LabelModel().fit, votes), votes=votes))
+    assert len(cells(page, "source-table", 1)) == 500
+    assert page.evaluate("document.body.scrollHeight") < 4_000
+    assert fits_the_window(page)
+    for _ in range(2):
+        page.get_by_role("button", name="Accuracy").click()
+        assert cells(page, "source-table", 5)[-1] == "no votes"
+    page.get_by_label("Find a source").fill("source_499")
+    assert cells(page, "source-table", 1) == ["source_499"]
+
+
+def test_a_streams_report_opens_with_its_alert(opened):
+    model = streamed()
+    page = opened(model)
+    assert "accuracy of source 'source_0' fell" in page.locator(".steps").inner_text()
+    assert page.get_by_alt_text("Accuracy over time").is_visible()
+    assert cells(page, "alert-table", 2) == [alert.name for alert in model.alerts_[::-1]]
+
+
+def test_a_million_rows_give_a_small_page(tmp_path):
+    votes, gold = panel(1_000_000, 5, 2, 0.3)
+    wl.write_report(wl.Analysis(wl.MajorityVote().fit(votes), votes=votes, y=gold * 2 - 1), tmp_path / "large.html")
+    assert "1,000,000" in (tmp_path / "large.html").read_text()
+    assert (tmp_path / "large.html").stat().st_size < 300_000
+
+
+@pytest.mark.parametrize("model", label_models(2), ids=repr)
+def test_every_label_model_gives_a_report_of_the_least_input(model, tmp_path):
+    quietly(model.fit, np.array([[1, -1], [0, -1], [1, -1]]))
+    wl.write_report(wl.Analysis(model, [None], votes=[[-1, -1]], y=[1]), tmp_path / "least.html")
+    page = (tmp_path / "least.html").read_text()
+    assert "No votes from &#39;source_0&#39;, &#39;source_1&#39;" in page
+    assert "nan%" not in page
+
+
+def test_a_stream_that_has_seen_nothing_gives_a_report(tmp_path):
+    wl.write_report(wl.IncrementalLabelModel([0, 1]).partial_fit(np.empty((0, 3), int)), tmp_path / "empty.html")
+    assert "Nothing calls for action" in (tmp_path / "empty.html").read_text()
+
+
+def test_only_an_analysis_or_a_stream_has_a_report(tmp_path):
+    with pytest.raises(wl.WeaklabelError, match=r"pass Analysis\(model"):
+        wl.write_report(wl.MajorityVote(), tmp_path / "none.html")
