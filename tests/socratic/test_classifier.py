@@ -62,6 +62,26 @@ def test_no_subsets_are_invented(seed):
     assert wl.SocraticClassifier().fit(x, votes).subsets_ == []
 
 
+def test_a_small_crowd_gives_no_subsets_by_overfitting():
+    rng, (x, _, gold) = np.random.default_rng(0), planted(250)
+    votes = np.where(rng.random((250, 15)) < 0.75, gold[:, None], 1 - gold[:, None])
+    assert wl.SocraticClassifier().fit(x, np.where(rng.random(votes.shape) < 0.25, votes, -1)).subsets_ == []
+
+
+def test_dense_features_allow_a_curved_boundary():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(1200, 2)) * [1, 1000]
+    gold = (x[:, 0] * x[:, 1] > 0).astype(int)
+    votes = np.where(rng.random((1200, 3)) < 0.75, gold[:, None], 1 - gold[:, None])
+    model = wl.SocraticClassifier(max_subsets=1).fit(x[:600], votes[:600])
+    assert model.score(x[600:], gold[600:]) > 0.88
+
+
+def test_unseen_forms_of_a_word_are_recognised():
+    model = wl.SocraticClassifier().fit(["subscribe now", "lovely song"] * 10, [[1], [0]] * 10)
+    assert model.predict(["subscribers", "songs"]).tolist() == [1, 0]
+
+
 def test_subsets_take_their_names_from_frames_and_transformers():
     x, votes, _ = planted()
     frame = pd.DataFrame(x.toarray()).add_prefix("w")
@@ -90,9 +110,12 @@ def test_new_rows_are_labelled_as_well_and_the_parts_add_up(options, gold_rows):
     model = wl.SocraticClassifier(max_subsets=2, **options).fit(x[old], votes[old], some_gold(gold[old], gold_rows))
     labels, silent = model.label_proba(x[new], votes[new]), (votes < 0).all(axis=1)
     assert abs(accuracy(labels, gold[new]) - accuracy(model.label_proba_[100:], gold[100:1200])) < 0.06
-    np.testing.assert_allclose(softmax(model._label_parts(x[new], votes[new]).scores, axis=1), labels, atol=1e-6)
-    parts = model._label_parts(x[old], votes[old], trained=np.arange(1200))
-    np.testing.assert_allclose(softmax(parts.scores, axis=1), model.label_proba_, atol=1e-6)
+    parts = model._labeller.parts(model.label_model_, *model._label_scores(x[new], votes[new]))
+    np.testing.assert_allclose(softmax(parts.scores, axis=1), labels, atol=1e-6)
+    # What is left for the end model is exactly its view, so the other parts are complete.
+    view, voted = model._labeller.view, parts.votes.has_votes
+    expected = 0 if view is None else view.scores(model._reader.inputs(x[new]))[voted]
+    np.testing.assert_allclose(parts.end_model[voted], expected, atol=1e-6)
     final = np.vstack([model.label_proba_, labels])[100:][silent[100:]]
     np.testing.assert_allclose(final, model.predict_proba(x[100:][silent[100:]]), atol=1e-6)
 

@@ -70,6 +70,11 @@ class DefaultFeatures(Saveable, TransformerMixin, BaseEstimator):
         missing = ["text" if name is None else name for name in self.encoders_ if name not in columns]
         raise WeaklabelError(f"X lacks the columns {listing(missing)}, which the model was fitted on.")
 
+    def _text(self, rows: Rows) -> pd.Series | None:
+        """The text column with the most terms, if there is one."""
+        widths = [encoder.width * isinstance(encoder, TextColumn) for encoder in self.encoders_.values()]
+        return self._matched(rows)[int(np.argmax(widths))] if any(widths) else None
+
     def _scale(self, encoder: Encoder) -> float:
         if isinstance(encoder, TextColumn):
             return 1.0

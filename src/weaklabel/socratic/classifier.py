@@ -10,7 +10,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted
@@ -21,7 +20,7 @@ from weaklabel.end_models.wrapper import as_end_model
 from weaklabel.errors import WeaklabelError, WeaklabelWarning
 from weaklabel.features.binary import Cuts
 from weaklabel.features.default import DefaultFeatures
-from weaklabel.features.inputs import as_matrix, as_rows
+from weaklabel.features.inputs import Matrix, as_rows
 from weaklabel.label_models.base import BaseLabelModel
 from weaklabel.label_models.default import LabelModel
 from weaklabel.label_models.display import Displayed
@@ -31,8 +30,8 @@ from weaklabel.socratic.describe import describe
 from weaklabel.socratic.dialogue import Dialogue
 from weaklabel.socratic.gold import is_enough
 from weaklabel.socratic.metrics import check_metric, resolve_metric
-from weaklabel.socratic.parts import LabelParts
-from weaklabel.socratic.pool import Pool
+from weaklabel.socratic.pool import Pool, shuffled_order
+from weaklabel.socratic.reader import Reader
 from weaklabel.socratic.training import Table, checked_rows
 from weaklabel.storage.archive import Saveable
 from weaklabel.storage.codec import stored
@@ -97,36 +96,27 @@ class SocraticClassifier(Saveable, Displayed, ClassifierMixin, BaseEstimator):
         vars(self).pop("_labeller", None)  # a fit that fails must not leave half of each model
         end_model = None if self.end_model is None else as_end_model(self.end_model)
         train = Table.of(X, self._votes(votes), y)
-        table, count = train.with_valid(X_valid, y_valid, votes_valid), len(train.votes)
+        table = train.with_valid(X_valid, y_valid, votes_valid)
         self._fit_label_model(table if self.refine else train)
-        self.features_ = DefaultFeatures() if self.features is None else clone(self.features, safe=False)
-        matrix = _with_columns(as_matrix(self.features_.fit_transform(table.rows)))
-        pool = Pool.shuffled(_inputs(table.rows, matrix, end_model), table.votes, table.gold, count, self.random_state)
-
-        self._difference, candidates = None, matrix[:count] if count < len(pool) else matrix
-        if difference_features is not None:
-            self._difference = DefaultFeatures()
-            candidates = self._difference.fit_transform(checked_rows(difference_features, count, "difference_features"))
-        cuts = Cuts.learn(candidates if self.max_subsets else candidates[:, :0])
-        binary = sparse.csr_array(cuts.apply(candidates))
-        binary.resize(len(pool), len(cuts))  # the valid rows are in no subset
         self.metric_ = resolve_metric(self.metric, self._class_shares(table))
-        dialogue = Dialogue(
-            pool,
-            self.label_model_,
-            end_model,
-            binary[pool.position].tocsc(),
-            self.metric_,
-            self.max_subsets,
-            self.patience,
-        )
+        reader = self._reader = Reader(DefaultFeatures() if self.features is None else clone(self.features, safe=False))
+        count, matrix = len(train.votes), reader.learn_matrix(table.rows)
+        pool, candidates = self._pool(table, count, matrix, end_model), matrix[:count]
+        if difference_features is not None:
+            reader.difference = DefaultFeatures()
+            candidates = reader.difference.fit_transform(
+                checked_rows(difference_features, count, "difference_features")
+            )
+        cuts = Cuts.learn(candidates if self.max_subsets else candidates[:, :0])
+        binary = pool.arranged(cuts.apply(candidates))
+
+        dialogue = Dialogue(pool, self.label_model_, end_model, binary, self.metric_, self.max_subsets, self.patience)
         outcome = dialogue.refined() if self.refine else dialogue.plain()
 
+        reader.cuts, source = cuts[np.array(outcome.features, int)], reader.difference or reader.features
         self._end_model, self._history = outcome.end_model, outcome.history
-        self._cuts = cuts[np.array(outcome.features, int)]
         self.label_proba_ = self._training_labels(train, pool, outcome.labels)
-        source = self._difference or self.features_
-        self.subsets_ = describe(self._cuts, candidates, source, train.rows, train.votes, self.label_proba_)
+        self.subsets_ = describe(reader.cuts, candidates, source, train.rows, train.votes, self.label_proba_)
         self._checksum, self._labeller = _checksum(train.votes), outcome.labeller
         self._warn(table)
         return self
@@ -134,8 +124,9 @@ class SocraticClassifier(Saveable, Displayed, ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Class probabilities from features alone, shifted so that the largest is the best answer for the metric."""
         check_is_fitted(self, "_labeller")
-        rows, needs_matrix = as_rows(X), not self.end_model_.takes_raw_input
-        return softmax(self._end_model.scores(Inputs(rows, self._matrix(rows) if needs_matrix else None)), axis=1)
+        rows = as_rows(X)
+        inputs = Inputs(rows, None) if self.end_model_.takes_raw_input else self._reader.inputs(rows)
+        return softmax(self._end_model.scores(inputs), axis=1)
 
     def predict(self, X: Any) -> np.ndarray:
         """The best class for each row."""
@@ -149,11 +140,16 @@ class SocraticClassifier(Saveable, Displayed, ClassifierMixin, BaseEstimator):
     def subset_marks(self, X: Any, *, difference_features: Any = None) -> np.ndarray:
         """Which rows are in each of ``subsets_``, as True or False; shape (rows, subsets)."""
         check_is_fitted(self, "_labeller")
-        return self._subset_marks(X, difference_features)
+        return self._reader.marks(as_rows(X), difference_features)
+
+    @property
+    def features_(self) -> Any:
+        """The fitted transformer."""
+        return self._reader.features
 
     @property
     def end_model_(self) -> NoiseAwareModel:
-        """The fitted end model. It takes the output of ``features_``, unless it reads the rows themselves."""
+        """The fitted end model. One that you gave takes the output of ``features_``, or else the rows themselves."""
         return self._end_model.members[0]
 
     @property
@@ -198,6 +194,15 @@ class SocraticClassifier(Saveable, Displayed, ClassifierMixin, BaseEstimator):
             codes = self.label_model_._proba(table.votes)[table.votes.has_votes].argmax(axis=1)
         return np.bincount(codes, minlength=len(self.classes_)) / len(codes)
 
+    def _pool(self, table: Table, count: int, matrix: Matrix, end_model: NoiseAwareModel | None) -> Pool:
+        order = shuffled_order(matrix, table.votes, table.gold, self.random_state)
+        if end_model is None and self.refine:
+            self._reader.learn_extension(table.rows, matrix[order])
+            matrix = self._reader.extended(table.rows, matrix)
+        # The raw rows are carried along only for a model that reads them.
+        inputs = Inputs(table.rows if end_model is not None and end_model.takes_raw_input else matrix, matrix)
+        return Pool(inputs.take(order), table.votes[order], table.gold[order], order, order < count)
+
     def _training_labels(self, train: Table, pool: Pool, labels: np.ndarray) -> np.ndarray:
         silent, known = np.flatnonzero(pool.training & ~pool.votes.has_votes), train.gold >= 0
         if len(silent):
@@ -221,24 +226,12 @@ class SocraticClassifier(Saveable, Displayed, ClassifierMixin, BaseEstimator):
         """Whether these matched votes are those of ``label_proba_``, in the same order."""
         return _checksum(votes) == self._checksum
 
-    def _matrix(self, rows: Any) -> Any:
-        return _with_columns(as_matrix(self.features_.transform(rows)))
-
     @property
     def _subset_weights(self) -> SubsetWeights:
         return self._labeller.augmentation.weights
 
-    def _subset_marks(self, X: Any, difference_features: Any = None, matrix: Any = None) -> np.ndarray:
-        """Which rows are in each subset, shape (rows, subsets). ``matrix`` saves computing the features again."""
-        rows = as_rows(X)
-        if not len(self._cuts):
-            return np.zeros((rows.shape[0], 0), bool)
-        if self._difference is None:
-            return self._cuts.apply(self._matrix(rows) if matrix is None else matrix).toarray()
-        if difference_features is None:
-            raise WeaklabelError("The subsets were found in difference_features, so pass those for these rows too.")
-        given = checked_rows(difference_features, rows.shape[0], "difference_features", "X")
-        return self._cuts.apply(self._difference.transform(given)).toarray()
+    def _subset_marks(self, X: Any) -> np.ndarray:
+        return self.subset_marks(X)
 
     def _label_scores(
         self, X: Any, votes: Any, difference_features: Any = None
@@ -247,21 +240,14 @@ class SocraticClassifier(Saveable, Displayed, ClassifierMixin, BaseEstimator):
         check_is_fitted(self, "_labeller")
         votes = self.label_model_._matched(votes)
         rows = checked_rows(X, len(votes))
-        inputs, silent = Inputs(rows, self._matrix(rows)), np.flatnonzero(~votes.has_votes)
-        marks = self._subset_marks(rows, difference_features, inputs.matrix)
+        inputs, silent = self._reader.inputs(rows), np.flatnonzero(~votes.has_votes)
+        marks = self._reader.marks(rows, difference_features, inputs.matrix)
         scores = self._labeller.vote_scores(self.label_model_, votes, marks)
         if self._labeller.view is not None:
             scores = scores + self._labeller.view.scores(inputs)
         if len(silent):
             scores[silent] = self._end_model.scores(inputs.take(silent))
         return votes, marks, scores
-
-    def _label_parts(self, X: Any, votes: Any, difference_features: Any = None, *, trained: Any = None) -> LabelParts:
-        """The parts of ``label_proba``; or of ``label_proba_``, if ``trained`` gives these rows' positions in it."""
-        votes, marks, scores = self._label_scores(X, votes, difference_features)
-        if trained is not None:
-            scores = np.log(np.maximum(self.label_proba_[trained], 1e-300))
-        return self._labeller.parts(self.label_model_, votes, marks, scores)
 
     def _refit_subsets(
         self, map_partitions: Callable[[Callable[[Any, Any], Any]], Iterable[Any]], passes: int = 2
@@ -281,20 +267,10 @@ class SocraticClassifier(Saveable, Displayed, ClassifierMixin, BaseEstimator):
 
     def _subset_statistics(self, guess: Guess, X: Any, votes: Any) -> np.ndarray:
         votes, rows, view = self.label_model_._matched(votes), as_rows(X), self._labeller.view
-        inputs = Inputs(rows, self._matrix(rows))
+        inputs = self._reader.inputs(rows)
         scores = self.label_model_._evidence(votes).scores(votes) + (0 if view is None else view.scores(inputs))
-        return subset_statistics(guess, votes, self._subset_marks(rows, matrix=inputs.matrix), scores)
-
-
-def _inputs(rows: Any, matrix: Any, end_model: NoiseAwareModel | None) -> Inputs:
-    """The raw rows are carried along only for a model that reads them."""
-    return Inputs(rows if end_model is not None and end_model.takes_raw_input else matrix, matrix)
+        return subset_statistics(guess, votes, self._reader.marks(rows, matrix=inputs.matrix), scores)
 
 
 def _checksum(votes: Votes) -> int:
     return zlib.crc32(votes.cells.astype("<i4").tobytes(), zlib.crc32(votes.indptr.astype("<i8").tobytes()))
-
-
-def _with_columns(matrix: Any) -> Any:
-    """Rows that yield no features, such as empty texts, get a constant one."""
-    return matrix if matrix.shape[1] else np.zeros((matrix.shape[0], 1), np.float32)

@@ -1,13 +1,22 @@
 """The training and valid rows as one table, in an order that does not depend on how they arrived."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from weaklabel.end_models.blend import Inputs
-from weaklabel.features.inputs import take
+from weaklabel.features.inputs import Matrix
 from weaklabel.votes.container import Votes, vote_rows, vote_sources
+
+
+def shuffled_order(matrix: Matrix, votes: Votes, gold: np.ndarray, random_state: int | None) -> np.ndarray:
+    """A random order that follows each row's content, so that reordering the input changes no fold."""
+    rng = np.random.default_rng(random_state)
+    projection = matrix @ rng.standard_normal(matrix.shape[1])
+    voters = np.bincount(vote_rows(votes), rng.random(len(votes.sources))[vote_sources(votes)], len(votes))
+    cells = np.bincount(vote_rows(votes), np.sqrt(votes.cells + 2.0), len(votes))
+    return np.lexsort((gold, cells, voters, projection.astype(np.float32)))[rng.permutation(len(votes))]
 
 
 @dataclass(frozen=True)
@@ -17,16 +26,6 @@ class Pool:
     gold: np.ndarray  # -1 where unknown
     position: np.ndarray  # in the caller's order, where the valid rows follow the training rows
     training: np.ndarray  # False for the valid rows
-
-    @classmethod
-    def shuffled(cls, inputs: Inputs, votes: Votes, gold: np.ndarray, training: int, random_state: int | None) -> Self:
-        """Sorted by a random function of each row's content, so that reordering the input changes no fold."""
-        rng = np.random.default_rng(random_state)
-        projection = inputs.matrix @ rng.standard_normal(inputs.matrix.shape[1])
-        voters = np.bincount(vote_rows(votes), rng.random(len(votes.sources))[vote_sources(votes)], len(votes))
-        cells = np.bincount(vote_rows(votes), np.sqrt(votes.cells + 2.0), len(votes))
-        order = np.lexsort((gold, cells, voters, projection.astype(np.float32)))[rng.permutation(len(votes))]
-        return cls(inputs.take(order), replace(votes[order], row_ids=None), gold[order], order, order < training)
 
     def __len__(self) -> int:
         return len(self.gold)
@@ -46,6 +45,12 @@ class Pool:
         folds[np.argsort(self.gold, kind="stable")] = np.arange(len(self)) % count
         return folds
 
+    def arranged(self, binary: sparse.sparray) -> sparse.csc_array:
+        """The training rows' binary features in this order. The valid rows have none."""
+        padded = sparse.csr_array(binary)
+        padded.resize(len(self), binary.shape[1])
+        return padded[self.position].tocsc()
+
     def restored(self, values: np.ndarray) -> np.ndarray:
         """The training rows' values in the caller's order."""
-        return take(values, np.argsort(self.position)[: self.training.sum()])
+        return values[np.argsort(self.position)[: self.training.sum()]]
