@@ -29,7 +29,7 @@ def stream(
     batch_size: Annotated[int, Option(metavar="N", min=1, help="Rows between two updates of the model.")] = 1_000,
     alpha: Annotated[
         float | None,
-        Option(metavar="RATE", min=0, max=1, help="How much each batch forgets. [default: as before, at first 0.05]"),
+        Option(metavar="RATE", help="How much each batch forgets. [default: as before, at first 0.05]"),
     ] = None,
     follow: Annotated[bool, Option("--follow", help="At the end of the file, wait for more lines.")] = False,
     flush_after: Annotated[

@@ -30,7 +30,6 @@ class Seen(NamedTuple):
 
     votes: Votes
     gold: np.ndarray
-    marks: np.ndarray  # (rows, subsets)
 
 
 @dataclass
@@ -61,9 +60,8 @@ class Labeller:
         """Bring the model up to date with this run's sources and batch size."""
         waiting, model = self.state.waiting, self.state.model
         alerts = self._learn() if waiting and (waiting[0].sources != self.sources.names or self.room <= 0) else []
-        if not set(self.sources.names) <= set(getattr(model, "sources_", ())):
-            with _quiet():
-                model.partial_fit(self.sources.apply({"text": []}))
+        if not hasattr(model, "classes_"):
+            model.partial_fit(self.sources.apply({"text": []}))
         return alerts
 
     def label(self, parsed: Parsed, first_line: int) -> tuple[np.ndarray, Seen] | None:
@@ -80,22 +78,22 @@ class Labeller:
             votes, gold = votes[kept], gold[kept]
         if not parsed.records:
             return None
-        marks, X = np.zeros((len(votes), 0), bool), None
+        marks = X = None
         if self._classifier is not None:
             columns = {name: field_values(parsed.records, name, names) for name in self._features}
             X = self.pipeline._features(typed_table({name: _whole(cells) for name, cells in columns.items()}))
             marks = self._classifier._subset_marks(X)
-        proba = self.state.model.predict_proba(votes, subset_marks=marks if marks.size else None)
+        proba = self.state.model.predict_proba(votes, subset_marks=marks)
         if X is not None and not votes.has_votes.all():
             proba[~votes.has_votes] = self._classifier.predict_proba(X[~votes.has_votes])
         proba[gold >= 0] = np.eye(proba.shape[1])[gold[gold >= 0]]
-        return proba, Seen(votes, gold, marks)
+        return proba, Seen(votes, gold)
 
     def remember(self, seen: Seen) -> list[Alert]:
         """Add labelled rows to the batch, and learn from it once it is whole."""
         if self.state.waiting:
-            votes, gold, marks = self.state.waiting
-            seen = Seen(concatenate([votes, seen.votes]), np.append(gold, seen.gold), np.vstack([marks, seen.marks]))
+            votes, gold = self.state.waiting
+            seen = Seen(concatenate([votes, seen.votes]), np.append(gold, seen.gold))
         self.state.waiting = list(seen)
         return self._learn() if self.room <= 0 else []
 
@@ -103,11 +101,12 @@ class Labeller:
         return f"No line so far has the field {name!r}. {suggestion(name, self._names) if self._names else ''}".strip()
 
     def _learn(self) -> list[Alert]:
-        model, (votes, gold, marks) = self.state.model, self.state.waiting
+        model, (votes, gold) = self.state.model, self.state.waiting
         known = set(model.alerts_)
         y = np.array([*model.classes_.tolist(), None], object)[gold] if (gold >= 0).any() else None
-        with _quiet():
-            model.partial_fit(votes, y, subset_marks=marks if marks.size else None)
+        # A young model has doubts that pass. Those that remain are shown when the run ends.
+        with warnings.catch_warnings(action="ignore", category=WeaklabelWarning):
+            model.partial_fit(votes, y)
         self.state.waiting, self.state.learned = [], self.state.learned + len(votes)
         return [alert for alert in model.alerts_ if alert not in known]
 
@@ -152,8 +151,3 @@ class Labeller:
 def _whole(cells: list[Any]) -> list[Any]:
     """JSON can hold half of a surrogate pair, which Arrow cannot."""
     return [cell.encode(errors="replace").decode() if isinstance(cell, str) else cell for cell in cells]
-
-
-def _quiet() -> warnings.catch_warnings:
-    """A young model has doubts that pass. Those that remain are shown when the run ends."""
-    return warnings.catch_warnings(action="ignore", category=WeaklabelWarning)

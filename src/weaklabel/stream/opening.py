@@ -71,8 +71,11 @@ def open_model(settings: Settings) -> tuple[State, SourceSet, Any]:
     sources = load_rules(settings.rules) if settings.rules else getattr(pipeline, "sources", None)
     if sources is None:
         raise WeaklabelError("A stream needs sources: give --rules, or a --model that holds some.")
+    if settings.alpha is not None and not 0 <= settings.alpha < 1:
+        raise WeaklabelError(f"--alpha is the share forgotten per batch, from 0 up to but not 1; got {settings.alpha}.")
+    rate = {} if settings.alpha is None else {"alpha": settings.alpha}
     if state is None and pipeline is not None:
-        state = State(IncrementalLabelModel.from_model(pipeline.classifier_ or pipeline.label_model_), True)
+        state = State(IncrementalLabelModel.from_model(pipeline, **rate), from_pipeline=True)
     state = state or State(IncrementalLabelModel(sources.classes))
     if saved is not None:
         state.output, state.rejects = saved.output, saved.rejects
@@ -82,8 +85,7 @@ def open_model(settings: Settings) -> tuple[State, SourceSet, Any]:
             f"The rules have the classes {listing(sources.classes)}, but the stream has {listing(classes)}. "
             "List the same ones in the same order, or start a new --state."
         )
-    if settings.alpha is not None:
-        state.model.set_params(alpha=settings.alpha)
+    state.model.set_params(**rate)
     return state, sources, pipeline
 
 

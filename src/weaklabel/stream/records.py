@@ -117,6 +117,6 @@ def field_names(records: Sequence[dict[str, Any]]) -> list[str]:
 def field_values(records: Sequence[dict[str, Any]], name: str, names: Sequence[str]) -> list[Any]:
     """Each record's value of a field, in whichever letter case that record spells it; None where it has none."""
     values = [record.get(name) for record in records]
-    for spelling in matching(name, (other for other in names if other != name)):
+    for spelling in matching(name, [other for other in names if other != name]):
         values = [record.get(spelling) if v is None else v for v, record in zip(values, records, strict=True)]
     return values

@@ -39,7 +39,7 @@ class State:
 
     model: IncrementalLabelModel
     from_pipeline: bool = False
-    waiting: list[Any] = field(default_factory=list)  # (votes, gold, subset marks): labelled but not yet learned from
+    waiting: list[Any] = field(default_factory=list)  # votes and gold: labelled but not yet learned from
     learned: int = 0  # rows
     labelled: int = 0
     rejected: int = 0

@@ -12,10 +12,8 @@ from weaklabel.errors import WeaklabelError
 from weaklabel.label_models.base import BaseLabelModel, Evidence
 from weaklabel.label_models.paper.likelihood import maximise_likelihood
 from weaklabel.storage.codec import stored
-from weaklabel.votes.classes import check_balance, encode_gold
+from weaklabel.votes.classes import check_balance
 from weaklabel.votes.container import Votes, cell_counts, vote_codes, vote_rows, vote_sources
-from weaklabel.votes.matching import as_votes
-from weaklabel.votes.output import label_frame
 
 
 @stored("data_programming")
@@ -76,10 +74,7 @@ class AugmentedDataProgramming(DataProgramming):
 
     def fit(self, votes: Any, y: Any = None, *, subset_marks: Any = None) -> Self:
         """Learn from votes, gold for some rows and a (rows, subsets) array of True or False."""
-        votes = as_votes(votes, self.classes)
-        if not len(votes.cells):
-            raise WeaklabelError("There are no votes at all: every source abstains on every row.")
-        gold = None if y is None else encode_gold(y, votes.classes, len(votes))
+        votes, gold = self._training_input(votes, y)
         notes = self._fit_marked(votes, gold, _as_marks(subset_marks, len(votes)))
         self._remember(votes)
         self._warn(notes)
@@ -101,9 +96,7 @@ class AugmentedDataProgramming(DataProgramming):
     def label(self, votes: Any, *, subset_marks: Any = None) -> pd.DataFrame:
         """A frame with ``weak_label``, one ``p_<class>`` per class and ``has_votes``."""
         matched = self._matched(votes)
-        frame = label_frame(self.predict_proba(matched, subset_marks=subset_marks), matched.classes, matched.has_votes)
-        index = votes.index if isinstance(votes, pd.DataFrame) else matched.row_ids
-        return frame if index is None else frame.set_axis(index)
+        return self._labelled(votes, matched, self.predict_proba(matched, subset_marks=subset_marks))
 
 
 def _as_marks(marks: Any, rows: int) -> np.ndarray:

@@ -1,0 +1,193 @@
+"""What the command makes of each kind of line, option and rules file."""
+
+import json
+
+import numpy as np
+import pytest
+from capped import with_spare_memory
+
+import weaklabel as wl
+from weaklabel.cli import main
+from weaklabel.stream.state import read_state
+
+
+def truths(rows):
+    return np.array(["ham", "spam"])[[row["truth"] for row in rows]]
+
+
+def accuracy(rows):
+    return np.mean(truths(rows) == [row["weak_label"] for row in rows], where=[row["has_votes"] for row in rows])
+
+
+def test_every_row_is_labelled_in_order(job):
+    assert job.add(job.lines(3_000)).run() == 0
+    rows = job.rows()
+    assert [row["id"] for row in rows] == list(range(3_000))
+    assert list(rows[0]) == ["id", "text", "truth", "weak_label", "p_ham", "p_spam", "has_votes"]
+    assert min(accuracy(rows), accuracy(rows[:100])) > 0.9
+    assert all(row["has_votes"] == (row["text"] != "a") for row in rows)
+    np.testing.assert_allclose([row["p_ham"] + row["p_spam"] for row in rows], 1)
+
+
+def test_input_fields_come_back_byte_for_byte(job):
+    lines = [
+        '{"id":"007", "n":1.10, "big":123456789012345678901234567890, "e":1E2,"text":"free 100%s \\u00e9 歌 \u2028"}',
+        '{"text": "half \\ud83d win", "nested": {"a": [1, {"weak_label": null}]} }',
+        '{"text": 5}',
+        '{"text": ["win"]}',
+        '{"text": null}',
+        '{"other": 1}',
+        "{}",
+    ]
+    assert job.add(line.encode() + b"\n" for line in lines).run() == 0
+    for line, labelled in zip(lines, job.written().split(b"\n")[:-1], strict=True):
+        assert labelled.decode().startswith(line[:-1])
+        assert json.loads(labelled)["weak_label"] in ("ham", "spam")
+    assert [row["has_votes"] for row in job.rows()[:2]] == [True, True]
+
+
+def test_a_file_as_people_save_it_gives_the_clean_result(job, uninterrupted):
+    lines = job.lines(700)
+    messy = [b" " + line.replace(b"\n", b"\r\n") + b" \t\r\n" * (number % 7 == 0) for number, line in enumerate(lines)]
+    assert job.add([b"\xef\xbb\xbf", *messy[:-1], lines[-1].rstrip()]).run() == 0
+    assert job.outputs() == uninterrupted(lines)
+
+
+def test_a_field_may_change_its_letter_case_from_line_to_line(job, uninterrupted):
+    lines = job.lines(300)
+    job.add(line.replace(b'"text"', b'"Text "') if number % 3 else line for number, line in enumerate(lines)).run()
+    assert job.written().replace(b'"Text "', b'"text"') == uninterrupted(lines)[0]
+
+
+def test_another_encoding_is_an_option(job, capsys):
+    job.add(['{"text": "caf\u00e9 win"}\n'.encode("cp1252")])
+    for wrong, remedy in [("utf-8", "--encoding cp1252"), ("utf-16", "iconv"), ("klingon", "no encoding")]:
+        assert job.run("--encoding", wrong) == 1
+        assert remedy in capsys.readouterr().err
+    assert job.run("--encoding", "cp1252") == 0
+    assert (job.rows()[0]["text"], job.rows(job.rejects)) == ("caf\u00e9 win", [])
+
+
+def test_bad_lines_go_to_the_rejects_and_change_nothing_else(job, uninterrupted, monkeypatch, capsys):
+    monkeypatch.setattr("weaklabel.limits.MAX_LINE_BYTES", 2**20)
+    bad = {
+        b"{oops": "not JSON",
+        b"[1, 2]": "not a JSON object",
+        b'{"text": "\xff"}': "not utf-8",
+        b"[" * 100_000: "too deep",
+        b'{"text": "win", "p_spam": 1}': "--prefix",
+        b'{"text": "' + b"x" * 2**21 + b'"}': "longer than the limit",
+    }
+    lines = job.lines(500)
+    assert job.add([*lines[:250], b"\n", *(line + b"\n" for line in bad), *lines[250:]]).run() == 0
+    assert "Lines rejected: 6" in capsys.readouterr().err
+    rejects = job.rows(job.rejects)
+    assert [entry["line"] for entry in rejects] == list(range(252, 258))
+    assert all(reason in entry["reason"] for reason, entry in zip(bad.values(), rejects, strict=True))
+    assert (rejects[0]["text"], job.written()) == ("{oops", uninterrupted(lines)[0])
+    assert job.add(lines[:1]).run() == 0
+    assert len(job.rows()) == 501
+
+
+def test_an_endless_line_is_rejected_in_little_memory(job):
+    job.add(job.lines(5)).run()
+    with job.input.open("r+b") as file:
+        file.seek(600 * 2**20)
+        file.write(b"\n" + job.lines(1)[0])
+    imports = "import weaklabel.stream.run, weaklabel.cli\n"
+    assert with_spare_memory(400, imports, f"weaklabel.cli.main({job.arguments()})").returncode == 0
+    assert (len(job.rows()), job.rows(job.rejects)[0]["line"]) == (6, 6)
+
+
+def test_a_wrong_start_consumes_nothing(job, capsys):
+    job.add([b'{"body": "win", "weak_label": "old"}\n'] * 50)
+    assert job.run() == 1
+    assert "--prefix" in capsys.readouterr().err
+    assert job.run("--prefix", "new_") == 1
+    assert "field 'text'" in capsys.readouterr().err
+    job.rules.write_text('classes = [0, 1]\n[[rule]]\nname = "w"\nlabel = 1\ncolumn = "body"\nkeywords = ["win"]')
+    assert job.run("--prefix", "new_") == 0
+    assert [(row["weak_label"], row["new_weak_label"]) for row in job.rows()] == [("old", 1)] * 50
+    assert job.rows(job.rejects) == []
+
+
+def test_an_empty_input_is_no_error(job):
+    assert (job.add([]).run(), job.outputs()) == (0, (b"", b""))
+
+
+def test_gold_is_kept_and_learned_from(job, capsys):
+    job.rules.write_text('classes = ["ham", "spam"]\n[[votes]]\ncolumn = "guess"')
+    truth = np.random.default_rng(0).choice(["ham", "spam"], 2_000)
+    rows = [{"guess": name, "Gold": name.upper() if i % 4 == 0 else None} for i, name in enumerate(truth)]
+    rows[1]["Gold"], rows[2] = "spma", {"guess": "ham", "Gold": "spam"}
+    assert job.add(json.dumps(row).encode() + b"\n" for row in rows).run("--gold", "gold") == 0
+    assert (job.rows()[1]["weak_label"], job.rows()[1]["p_spam"]) == ("spam", 1)
+    assert "Did you mean 'spam'" in job.rows(job.rejects)[0]["reason"]
+    assert read_state(job.state).model.accuracy_[0] > 0.93
+    job.add([b'{"guess": "ham", "Gold": "ham"}\n']).run("--gold", "glod")
+    assert "No line so far has the field 'glod'. Did you mean 'Gold'?" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("on_error", "status", "labelled"), [("reject", 0, 97), ("abstain", 0, 100), ("raise", 1, 32)])
+def test_a_failing_source(job, capfd, on_error, status, labelled):
+    job.rules = job.folder / "rules.py"
+    job.rules.write_text(
+        "import weaklabel as wl\nclasses = ['ham', 'spam']\n@wl.source\ndef brittle(row):\n"
+        "    print('debugging')\n    assert row.id not in (40, 41, 90), row.id\n    return row.truth\n"
+    )
+    assert job.add(job.lines(100)).run("--on-error", on_error, "--out", "-") == status
+    printed = capfd.readouterr()
+    assert len([json.loads(line) for line in printed.out.splitlines()]) == labelled
+    assert all(part in printed.err.lower() for part in ("'brittle'", "line 41", "assertionerror: 40"))
+    reasons = [entry["reason"][-2:] for entry in job.rows(job.rejects)]
+    assert reasons == (["40", "41", "90"] if on_error == "reject" else [])
+
+
+def test_an_alert_names_the_rule_that_changed(job, capsys):
+    assert job.add(job.lines(3_000)).add(job.lines(1_000, 1, silent=["click"])).run("--quiet") == 0
+    alerts = [line for line in capsys.readouterr().err.splitlines() if line.startswith("Alert")]
+    assert len(alerts) == 1
+    assert "coverage of source 'click' fell" in alerts[0]
+
+
+def test_rules_join_and_leave_between_runs(job, capsys):
+    whole = job.rules.read_text()
+    for seed, rules in enumerate([whole.rpartition("[[rule]]")[0], whole, whole.replace('name = "win"', 'name = "w"')]):
+        job.rules.write_text(rules)
+        assert job.add(job.lines(1_111, seed)).run() == 0
+        assert accuracy(job.rows()[-1_111:]) > 0.9
+    assert {"voice", "w"} <= set(read_state(job.state).model.sources_)
+    job.rules.write_text(whole.replace('["ham", "spam"]', '["ham", "spam", "eggs"]'))
+    assert job.run() == 1
+    assert "'eggs'" in capsys.readouterr().err
+
+
+def judged(rng, count):
+    """The best judge is mostly wrong on texts about a cover version."""
+    truth, cover = rng.choice(2, count), rng.random(count) < 0.25
+    right = rng.random((count, 5)) < np.where(cover[:, None] & (np.arange(5) == 0), 0.1, [0.95, 0.75, 0.7, 0.7, 0.7])
+    hints = 2 * rng.choice(20, (count, 4)) + np.where(rng.random((count, 4)) < 0.75, truth[:, None], 1 - truth[:, None])
+    return [
+        {"text": " ".join(f"word{hint}" for hint in hints[i]) + " cover" * int(cover[i]), "truth": int(truth[i])}
+        | {f"j{j}": int(truth[i] == right[i, j]) if i % 50 else None for j in range(5)}
+        for i in range(count)
+    ]
+
+
+@pytest.mark.filterwarnings("ignore::weaklabel.WeaklabelWarning")
+def test_a_saved_pipeline_starts_a_stream_with_its_subsets(job, capsys):
+    rng = np.random.default_rng(0)
+    job.rules.write_text('classes = ["ham", "spam"]\n' + "".join(f'[[votes]]\ncolumn = "j{j}"\n' for j in range(5)))
+    pipeline = wl.Pipeline(wl.load_rules(job.rules), feature_columns=["text"]).fit(judged(rng, 4_000))
+    pipeline.save(saved := job.folder / "model.wl")
+    lines = [json.dumps(row).encode() + b"\n" for row in judged(rng, 6_000)]
+    assert job.add(lines[:1_050]).run("--model", saved) == 0
+    wl.MajorityVote().fit([[0, 1]]).save(saved)
+    assert job.run("--model", saved) == 1
+    assert "did not start from" in capsys.readouterr().err
+    with pytest.raises(SystemExit, match="0"):
+        main(["stream", str(job.add(lines[1_050:]).input), "--state", str(job.state), "--out", str(job.out)])
+    covers, silent = [row for row in job.rows() if "cover" in row["text"]], job.rows()[::50]
+    assert min(accuracy(covers[:200]), accuracy(covers[-200:])) > 0.75
+    assert np.mean(pipeline.label_model_.predict(pipeline.sources.apply(covers)) == truths(covers)) < 0.7
+    np.testing.assert_allclose([row["p_ham"] for row in silent], pipeline.predict_proba(silent)[:, 0], atol=1e-6)
