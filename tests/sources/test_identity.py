@@ -31,6 +31,7 @@ def key(text, **options):
         "import numpy as np\nA = np.zeros(5000)\nA[2500] = VALUE\ndef f(row): return A.sum()",
         "import pandas as pd\nT = pd.DataFrame({'a': ['x', 'VALUE']})\ndef f(row): return T.a[row.n]",
         "def g(n): return n and g(n - VALUE)\ndef f(row): return g(row.n)",
+        "def make(n):\n def f(row):\n  class A: m = n\n  return A.m\n return f\nf = make(VALUE)",
         "f = (lambda limit: lambda row: limit)(VALUE)",
         "import functools\nf = functools.partial(lambda n, row: n, VALUE)",
         "import functools\n@functools.cache\ndef g(): return VALUE\ndef f(row): return g()",
@@ -72,6 +73,7 @@ def test_comments_and_position_in_the_file_are_not():
         "def f(row):\n import subprocess\n return subprocess.call(row.text)",
         "import sqlite3\nclass A:\n def m(self): return sqlite3.connect('words')\na = A()\ndef f(row): return a.m()",
         "import threading\nL = threading.Lock()\ndef f(row): return L.locked()",
+        "E = wl.TextEncoder('folder')\ndef f(row): return E.transform([row.text])",
         "def f(row): return globals()['X']",
     ],
 )

@@ -37,9 +37,11 @@ _SELF_CONTAINED = frozenset(
 # Names by which those libraries do look outside, or reach code that cannot be followed.
 _OUTWARD = re.compile(
     r"now|utcnow|today|rand(om|n|int)?|default_rng|rvs|load(_\w+|txt|mat)?|genfromtxt|fromfile|memmap|"
-    r"read(_\w+|lines?)?|fetch_\w+|Excel\w+|HDFStore"
+    r"read(_\w+|lines?)?|fetch_\w+|Excel\w+|HDFStore|TextEncoder|ImageEncoder|CNNModel"
 )
 _OUTWARD_BUILTINS = ("open", "input", "eval", "exec", "globals", "__import__", "hash", "id")
+_GLOBAL_READS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
+_CLOSURE_READS = ("LOAD_DEREF", "LOAD_CLASSDEREF", "LOAD_FROM_DICT_OR_DEREF")
 _WRITE_ONLY = ("append", "extend", "add")
 _SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes, range, type(...)})
 # Attributes that differ from one process to the next and decide nothing.
@@ -212,7 +214,7 @@ class _Digest:
         scope, closure, read = {**vars(builtins), **function.__globals__}, _closure(function), {}
         for step, following in (pair for code in codes for pair in pairwise(dis.get_instructions(code))):
             name = step.argval
-            known = {"LOAD_GLOBAL": scope, "LOAD_NAME": scope, "LOAD_DEREF": closure}.get(step.opname)
+            known = scope if step.opname in _GLOBAL_READS else closure if step.opname in _CLOSURE_READS else None
             if step.opname == "IMPORT_NAME":
                 package = name.partition(".")[0]
                 read[f"import {name}"] = __import__(package) if package in _SELF_CONTAINED else _Unknown(name)
