@@ -46,7 +46,7 @@ def snorkel(k: int, votes: np.ndarray) -> np.ndarray:
     return model.predict_proba(votes)
 
 
-def methods(dataset: Dataset) -> Iterator[tuple[str, Method]]:
+def methods(dataset: Dataset, balance: np.ndarray) -> Iterator[tuple[str, Method]]:
     classes, one_hot = dataset.classes, np.eye(len(dataset.classes))
     yield 'Always "negative"', lambda votes: one_hot[[dataset.class_names.index("negative")] * len(votes)]
     for column, name in enumerate(SOURCES):
@@ -57,6 +57,14 @@ def methods(dataset: Dataset) -> Iterator[tuple[str, Method]]:
     for kind, alphas in ((wl.IncrementalCovarianceModel, ALPHAS), (wl.IncrementalLabelModel, (0, *ALPHAS))):
         for alpha in alphas:
             yield f"`{kind.__name__}`, alpha {alpha}", partial(incremental, partial(kind, classes, alpha=alpha))
+    for kind, how, run in (
+        (wl.CovarianceModel, "offline", offline),
+        (wl.IncrementalCovarianceModel, "alpha 0.05", incremental),
+    ):
+        yield (
+            f"`{kind.__name__}`, {how}, given the balance",
+            partial(run, partial(kind, classes, class_balance=balance)),
+        )
 
 
 def main(folder: Path) -> None:
@@ -65,8 +73,12 @@ def main(folder: Path) -> None:
     votes, gold, tests = dataset.votes, dataset.gold, rotations(len(dataset.table))
     print(f"| Accuracy | {' | '.join(map(str, range(1, FOLDS + 1)))} | Mean | Mean recall per class |")
     print("|---" * (FOLDS + 3) + "|")
-    for name, method in methods(dataset):
-        results = [(method(votes[rows]), gold[rows]) for rows in tests]
+    # A given class balance comes from the fold that the rotation leaves out.
+    for row in zip(*(methods(dataset, np.bincount(np.delete(gold, rows))) for rows in tests), strict=True):
+        name, results = (
+            row[0][0],
+            [(method(votes[rows]), gold[rows]) for (_, method), rows in zip(row, tests, strict=True)],
+        )
         accuracy = [score(proba, truth, "accuracy") for proba, truth in results]
         recall = [score(p, np.where(y == c, c, -1), "accuracy") for p, y in results for c in dataset.classes]
         figures = (f"{figure:.1f}" for figure in (*accuracy, np.mean(accuracy), np.mean(recall)))

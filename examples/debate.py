@@ -7,6 +7,7 @@ Each table has a ``text`` column. The film reviews have ``gold`` (0 negative, 1 
 """
 
 import sys
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -40,6 +41,7 @@ def build_sources(reviews: pd.DataFrame, airline: pd.DataFrame) -> wl.SourceSet:
 
 
 def main(reviews: pd.DataFrame, airline: pd.DataFrame, debate: pd.DataFrame) -> None:
+    warnings.simplefilter("ignore", wl.WeaklabelWarning)  # the final ones are printed below
     sources, model, labels = build_sources(reviews, airline), wl.IncrementalLabelModel(CLASSES), []
     for start in range(0, len(debate), 200):
         votes = sources.apply(debate[start : start + 200])
@@ -47,8 +49,8 @@ def main(reviews: pd.DataFrame, airline: pd.DataFrame, debate: pd.DataFrame) -> 
     print(f"Accuracy of the labels: {np.mean(np.array(CLASSES)[debate['gold']] == labels):.1%}")
     for name, accuracy in zip(model.sources_, model.accuracy_, strict=True):
         print(f"Estimated accuracy of {name}: {accuracy:.1%}")
-    for alert in model.alerts_:
-        print(alert)
+    for note in (*model.warnings_, *model.alerts_):
+        print(note)
 
 
 if __name__ == "__main__":

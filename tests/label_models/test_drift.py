@@ -55,6 +55,15 @@ def test_gold_shows_a_change_in_a_lone_source():
     assert [(alert.name, alert.kind) for alert in monitor.alerts] == [("a", "accuracy")]
 
 
+def test_workers_who_come_and_go_for_ever_are_forgotten():
+    rng, monitor = np.random.default_rng(0), DriftMonitor((0, 1))
+    for step in range(150):
+        feed(monitor, SEVEN.sample(rng, 100), ["steady", *(f"{name}{step}" for name in NAMES[1:])])
+    assert len(monitor.sources) < 220
+    assert {"steady", "b148", "b149"} <= set(monitor.sources)
+    assert monitor.history().query("name == 'steady' and kind == 'coverage'")["value"].between(0.65, 0.95).all()
+
+
 def test_counts_add_up():
     rng = np.random.default_rng(0)
     codes, proba = SEVEN.sample(rng, 500), rng.dirichlet([1, 1], 500)

@@ -111,6 +111,11 @@ def test_a_wrong_start_consumes_nothing(job, capsys):
     assert job.rows(job.rejects) == []
 
 
+def test_a_header_record_does_not_stop_a_stream_of_single_rows(job):
+    assert job.add([b'{"version": 2}\n', *job.lines(9)]).run("--batch-size", 1) == 0
+    assert len(job.rows()) == 10
+
+
 def test_an_empty_input_is_no_error(job):
     assert (job.add([]).run(), job.outputs()) == (0, (b"", b""))
 

@@ -24,6 +24,9 @@ _LONGEST_WINDOW = 4_096  # checks
 _CHECKS_PER_FALSE_ALERT = 30_000
 _SMALLEST_CHANGE = 0.02  # in arcsine units: two points around 50%, fewer near the ends
 _RIVAL = 0.55  # a second source is named when its evidence is this share of the strongest
+_CALM = 1.3  # usual movement up to this is noise in its own estimate
+_CALM_PERIODS = 20.0  # what a new signal is credited with
+_DEPARTED = 100  # sources that have left and keep their history
 _COVERAGE, _ACCURACY, _BALANCE = "coverage", "accuracy", "class_balance"
 
 
@@ -119,7 +122,9 @@ class DriftMonitor:
         self._pending, self._pending_rows = np.zeros((signals, 4)), 0
         # Running totals since the last alert, as they stood at ever sparser past checks; the last is the present.
         self._totals, self._checks = np.zeros((1, signals, 4)), [0]
-        self._unrest = np.full((2, signals), 20.0)  # sum and count of the evidence between neighbouring periods
+        self._unrest = np.full(
+            (2, signals), _CALM_PERIODS
+        )  # sum and count of the evidence between neighbouring periods
         self._history, self._history_rows, self._span = np.zeros((0, signals, 2)), [0], _PERIOD
 
     def update(self, votes: Votes, proba: np.ndarray, gold: np.ndarray | None = None) -> list[Alert]:
@@ -161,14 +166,27 @@ class DriftMonitor:
     def _aligned(self, counts: np.ndarray, sources: tuple[str, ...], rows: int) -> np.ndarray:
         if sources == self.sources:
             return counts
+        self._forget_departed(set(sources))
         k, known = len(self.classes), len(self.sources)
         position = {name: at for at, name in enumerate(dict.fromkeys((*self.sources, *sources)))}
         if len(position) > known:
             self._widen(tuple(position))
-        aligned = np.zeros_like(self._pending)
+        aligned = np.zeros(self._pending.shape)
         aligned[:k], aligned[k::2, 0] = counts[:k], rows
         aligned[k:].reshape(-1, 8)[[position[name] for name in sources]] = counts[k:].reshape(-1, 8)
         return aligned
+
+    def _forget_departed(self, present: set[str]) -> None:
+        """Where workers come and go for ever, keep the history of only those who left last."""
+        k, gone = len(self.classes), np.flatnonzero([name not in present for name in self.sources])
+        if len(gone) <= 2 * _DEPARTED:
+            return
+        last_heard = (np.arange(len(self._history))[:, None] * (self._history[:, k + 2 * gone, 1] > 0)).max(axis=0)
+        kept = np.delete(np.arange(len(self.sources)), gone[np.argsort(last_heard, kind="stable")[:-_DEPARTED]])
+        signals = np.append(np.arange(k), k + 2 * kept[:, None] + np.arange(2))
+        self.sources, self._pending = tuple(self.sources[j] for j in kept), self._pending[signals]
+        self._totals, self._history = self._totals[:, signals], self._history[:, signals]
+        self._unrest = self._unrest[:, signals]
 
     def _widen(self, sources: tuple[str, ...]) -> None:
         added = (0, 2 * (len(sources) - len(self.sources)))
@@ -176,7 +194,7 @@ class DriftMonitor:
         self._pending = np.pad(self._pending, (added, (0, 0)))
         self._totals = np.pad(self._totals, ((0, 0), added, (0, 0)))
         self._history = np.pad(self._history, ((0, 0), added, (0, 0)))
-        self._unrest = np.pad(self._unrest, ((0, 0), added), constant_values=20.0)
+        self._unrest = np.pad(self._unrest, ((0, 0), added), constant_values=_CALM_PERIODS)
 
     def _record(self, counts: np.ndarray) -> None:
         ends = self._history_rows
@@ -193,7 +211,7 @@ class DriftMonitor:
         before, present = self._totals, self._totals[-1] + period
         evidence, change = change_evidence(before, present - before)
         # Real streams come in bursts. A change has to stand out from a signal's usual movement as well as from chance.
-        evidence /= np.maximum(self._unrest[0] / self._unrest[1] / 1.3, 1)
+        evidence /= np.maximum(self._usual_movement() / _CALM, 1)
         window = evidence.argmax(axis=0)
         signals = np.arange(len(period))
         evidence, change, start = evidence[window, signals], change[window, signals], before[window, signals]
@@ -205,6 +223,10 @@ class DriftMonitor:
         else:
             self._advance(period, present)
         return alerts
+
+    def _usual_movement(self) -> np.ndarray:
+        """The mean evidence between neighbouring periods: 1 for independent rows."""
+        return np.maximum(self._unrest[0] / self._unrest[1], 1)
 
     def _blame(self, evidence: np.ndarray, change: np.ndarray) -> list[int]:
         """The signals to report. One change moves many, so the strongest speaks for those that merely follow it."""
@@ -234,7 +256,7 @@ class DriftMonitor:
     def _advance(self, period: np.ndarray, present: np.ndarray) -> None:
         if len(self._totals) > 1:
             previous = self._totals[-1] - self._totals[-2]
-            movement = np.minimum(change_evidence(previous, period)[0], 8 * self._unrest[0] / self._unrest[1])
+            movement = np.minimum(change_evidence(previous, period)[0], 8 * self._usual_movement())
             comparable = np.minimum(previous[:, 0], period[:, 0]) > 0
             self._unrest = np.where(comparable, 0.98 * self._unrest + [movement, np.ones(len(period))], self._unrest)
         now = self._checks[-1] + 1

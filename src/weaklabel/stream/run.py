@@ -17,7 +17,7 @@ from weaklabel.stream.writers import FileWriter, PipeWriter
 
 _CHECKPOINT_SECONDS = 1.0
 _REJECTS_SHOWN = 3
-_ROWS_TO_MEET_EVERY_FIELD = 1_000
+_ROWS_TO_MEET_ANY_FIELD, _ROWS_TO_MEET_EVERY_FIELD = 20, 1_000
 
 
 class Stream:
@@ -105,7 +105,8 @@ class Stream:
         labeller = self._labeller
         columns = labeller.sources.columns
         is_blind = columns and set(columns) <= set(labeller.unseen) and not labeller.sources.reads_any_column
-        if is_blind and parsed.records and not (self.state.labelled or self._reader.is_pipe or self._settings.follow):
+        is_telling = len(parsed.records) >= (1 if self._reader.exhausted else _ROWS_TO_MEET_ANY_FIELD)
+        if is_blind and is_telling and not (self.state.labelled or self._reader.is_pipe):
             raise WeaklabelError(f"{self._settings.input}: {labeller.unseen_field(columns[0])}")
         if self.labelled >= _ROWS_TO_MEET_EVERY_FIELD:
             self._warn_of_unseen_fields()
