@@ -162,7 +162,9 @@ def test_a_classifier_starts_a_stream_with_its_subsets():
     classifier = wl.SocraticClassifier([0, 1]).fit(features[:4_000].astype(float), votes[:4_000])
     stream = wl.IncrementalLabelModel.from_model(classifier).partial_fit(votes[4_000:])
     marks = classifier.subset_marks(features[4_000:].astype(float))
-    without, with_them = (stream.predict_proba(votes[4_000:], m).argmax(axis=1) == gold[4_000:] for m in (None, marks))
+    without, with_them = (
+        stream.predict_proba(votes[4_000:], subset_marks=m).argmax(axis=1) == gold[4_000:] for m in (None, marks)
+    )
     assert with_them.mean() > without.mean() + 0.05
 
 

@@ -97,7 +97,7 @@ class IncrementalLabelModel(TrustingModel):
             warnings.warn(note, WeaklabelWarning, stacklevel=2)
         return self
 
-    def predict_proba(self, votes: Any, subset_marks: Any = None) -> np.ndarray:
+    def predict_proba(self, votes: Any, *, subset_marks: Any = None) -> np.ndarray:
         """Class probabilities. ``subset_marks`` says which subsets of the starting classifier each row is in."""
         matched = self._matched(votes)
         if subset_marks is None:
