@@ -75,7 +75,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, metavar="DATA")
     parser.add_argument("--only", nargs="+", default=(), metavar="NAME")
     parser.add_argument("--split", choices=["valid", "test"], default="test")
-    parser.add_argument("--seeds", type=int, default=3, help="draws of gold rows")
+    parser.add_argument("--seeds", type=int, default=4, help="draws of gold rows")
     options = parser.parse_args()
     warnings.simplefilter("ignore", wl.WeaklabelWarning)
     headings, lines = ["Data set", "Metric", *COLUMNS, "Sound exceptions", "Sound rules"], []

@@ -26,7 +26,7 @@ def _ours() -> tuple[float, float, np.ndarray]:
     votes = _votes()
     model = wl.LabelModel([0, 1]).fit(votes)
     table = wl.Analysis(model, votes=votes).sources()  # compiles, if that has not been done yet
-    summary = best_time(lambda: wl.Analysis(model, votes=votes).sources())
+    summary = best_time(lambda: wl.Analysis(model, votes=votes).sources(), 7)
     influence = best_time(lambda: wl.Analysis(model, votes=votes).influence(), 2)
     return summary, influence, table[["coverage", "overlap", "conflict"]].to_numpy()
 

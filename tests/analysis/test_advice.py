@@ -118,11 +118,13 @@ def test_rows_to_label_are_doubtful_distinct_and_without_gold():
     chosen = analysis.rows_to_label(200)
     assert chosen["text"].nunique() == 200
     assert chosen.index.min() >= 507
-    assert wrong[chosen.index - 7].mean() > 1.4 * wrong.mean()
+    drawn = np.concatenate([analysis.rows_to_label(random_state=seed).index - 7 for seed in range(10)])
+    assert wrong[drawn].mean() > 1.2 * wrong[500:].mean()
     assert chosen[:50].equals(analysis.rows_to_label(50))
     assert len(analysis.rows_to_label(5_000)) == 1_500
 
 
 def test_rows_to_label_go_by_their_ids_without_a_table():
     votes = wl.Votes.from_triples([("a", "w1", "x"), ("a", "w2", "x"), ("b", "w1", "x"), ("b", "w2", "y")])
-    assert wl.Analysis(wl.MajorityVote().fit(votes), votes=votes).rows_to_label(1).index.tolist() == ["b"]
+    chosen = wl.Analysis(wl.MajorityVote().fit(votes), votes=votes).rows_to_label()
+    assert chosen["p_x"].to_dict() == {"a": 1, "b": 0.5}

@@ -7,24 +7,24 @@ from weaklabel.analysis.case import Case
 from weaklabel.analysis.labels import lead
 from weaklabel.votes.output import label_frame
 
-POWER = 1.0
-FLOOR = 0.0
-
 
 def rows_to_label(case: Case, count: int, random_state: int | None) -> np.ndarray:
-    """Rows without gold, drawn in proportion to the model's doubt. Any first part of the list is such a draw too.
+    """Rows without gold: half drawn in proportion to the model's doubt, and half evenly. So is any first part.
 
-    The most doubtful rows alone would be much alike, and gold also sets the class balance and the threshold.
+    Doubtful rows alone do worse than random ones, because gold also sets the class balance and the threshold.
     """
-    doubt = (1 - lead(case.labels.proba)) ** POWER + 1e-9 + FLOOR
-    waiting = np.random.default_rng(random_state).exponential(size=len(doubt)) / doubt
-    order = np.argsort(waiting, kind="stable")
-    return np.array(case.distinct(order[~case.known[order]], count), int)
+    doubt = 1 - lead(case.labels.proba) + 1e-9
+    waiting = np.random.default_rng(random_state).exponential(size=len(doubt)) / (doubt + doubt.mean())
+    return _first_without_gold(case, waiting, count)
 
 
 def uncertain_rows(case: Case, count: int) -> np.ndarray:
     """Rows without gold, the closest calls first."""
-    order = np.argsort(lead(case.labels.proba), kind="stable")
+    return _first_without_gold(case, lead(case.labels.proba), count)
+
+
+def _first_without_gold(case: Case, keys: np.ndarray, count: int) -> np.ndarray:
+    order = np.argsort(keys, kind="stable")
     return np.array(case.distinct(order[~case.known[order]], count), int)
 
 

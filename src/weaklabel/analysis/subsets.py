@@ -9,14 +9,15 @@ from weaklabel.analysis.layout import counted
 from weaklabel.socratic.subset import Subset
 
 _EXAMPLES = 3
-_LEAST_CHANGE = 0.02
+_LEAST_CHANGE, _LEAST_VOTES = 0.02, 5
 _COLUMNS = ["rows", "source", "votes_inside", "accuracy_inside", "accuracy_outside", "text", "examples"]
 
 
 def most_changed(subset: Subset) -> int | None:
     """The source whose accuracy differs most surely in the subset. A fall counts double, as it can be mended."""
     change = np.nan_to_num(subset.accuracy_inside - subset.accuracy_outside)
-    evidence = np.maximum(change, -2 * change) * np.sqrt(subset.votes_inside) * (np.abs(change) >= _LEAST_CHANGE)
+    telling = (np.abs(change) >= _LEAST_CHANGE) & (subset.votes_inside >= _LEAST_VOTES)
+    evidence = np.maximum(change, -2 * change) * np.sqrt(subset.votes_inside) * telling
     return int(evidence.argmax()) if evidence.max() > 0 else None
 
 

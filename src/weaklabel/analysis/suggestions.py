@@ -143,7 +143,7 @@ class _RuleSearch:
         self.uncovered = self.uncovered & ~candidate.holds
         text = (
             f"Add a rule that votes {label!r} on rows {candidate.condition}. It covers {counted(new, 'row')} without "
-            f"votes, and agrees with {right:,.0f} of the {counted(seen, 'label')} where it meets other evidence."
+            f"votes, and agrees with {right:,.0f} of the {counted(seen, 'label')} elsewhere."
         )
         toml = Rule(name, label, **_brief(candidate.test, DEFAULT_COLUMN)).to_toml()
         examples = self.case.distinct(rows, _EXAMPLES)
