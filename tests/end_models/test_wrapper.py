@@ -3,7 +3,7 @@ import pytest
 from planted_subsets import accuracy, as_texts, planted
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.multiclass import OutputCodeClassifier
 from sklearn.naive_bayes import BernoulliNB, GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -54,7 +54,7 @@ def test_absent_classes_keep_their_columns(present):
     assert model.predict(codes[:, None]).tolist() == codes.tolist()
 
 
-@pytest.mark.parametrize("first", [CountVectorizer(), MaxAbsScaler()])
+@pytest.mark.parametrize("first", [CountVectorizer(), MaxAbsScaler(), "passthrough"])
 def test_a_pipeline_gets_texts_or_their_features_as_its_first_step_needs(first):
     x, votes, gold = planted(400, inside=None, signal=0.5)
     model = wl.SocraticClassifier(end_model=make_pipeline(first, BernoulliNB()), max_subsets=1).fit(as_texts(x), votes)
@@ -62,7 +62,7 @@ def test_a_pipeline_gets_texts_or_their_features_as_its_first_step_needs(first):
     assert accuracy(model.predict_proba(as_texts(x)), gold) > 0.9
 
 
-@pytest.mark.parametrize("wrong", ["svm", LinearSVC, StandardScaler()])
+@pytest.mark.parametrize("wrong", ["svm", LinearSVC, StandardScaler(), LinearRegression()])
 def test_what_is_no_classifier_is_refused(wrong):
     with pytest.raises(wl.WeaklabelError, match="end_model must be"):
         as_end_model(wrong)

@@ -96,6 +96,7 @@ def test_numbers_pass_through_and_gaps_in_an_array_are_filled():
         (np.ones((3, 2)), ["a", "b"], "matrix of numbers"),
         (np.ones((3, 2)), np.full((1, 2), np.nan), "NaN"),
         (["a", "b"], "a single text", "list of texts"),
+        (["a", "b"], ["half \ud83d"], "not valid Unicode"),
         (["a", "b"], sparse.eye(2), "sparse matrix"),
         (["a", "b"], np.ones((2, 3)), "lacks the columns 'text'"),
     ],

@@ -277,3 +277,17 @@ def test_bad_input_is_named_and_leaves_no_half_fitted_model(options, arguments, 
         model.fit(**{"X": ["a", "b"], "votes": [[0], [1]], **arguments})
     with pytest.raises(NotFittedError):
         model.predict(["a"])
+
+
+def test_gold_that_the_label_model_saw_does_not_flatter_its_votes():
+    rng, (x, _, gold) = np.random.default_rng(0), planted(1500, 15, signal=0.7)
+    votes = np.where(rng.random((1500, 150)) < 0.6, gold[:, None], rng.integers(15, size=(1500, 150)))
+    votes[rng.random(votes.shape) > 0.02] = -1
+    without, given = (wl.SocraticClassifier(max_subsets=0).fit(x, votes, y) for y in (None, some_gold(gold, 300)))
+    assert accuracy(given.label_proba_[300:], gold[300:]) >= accuracy(without.label_proba_[300:], gold[300:])
+
+
+def test_rows_without_features_are_warned_of_and_records_are_a_table():
+    assert "no features" in wl.SocraticClassifier().fit([["a"], ["b", "c"]], [[0], [1]]).warnings_[-1]
+    records = [{"text": "good"}, {"text": "bad"}] * 10
+    assert wl.SocraticClassifier().fit(records, [[0], [1]] * 10).predict(["bad"]).tolist() == [1]

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import sparse
 
 from weaklabel.compiled import kernel
 from weaklabel.features.inputs import Matrix
@@ -35,7 +34,7 @@ class Design:
     @classmethod
     def of(cls, matrix: Matrix) -> Self:
         rows, width = matrix.shape
-        if sparse.issparse(matrix):
+        if not isinstance(matrix, np.ndarray):
             length = np.sqrt(np.square(matrix.data, dtype=float).sum() / rows) or 1.0
             data, indices = matrix.data / np.float32(length), matrix.indices.astype(np.uint32)
             return cls(data, indices, matrix.indptr.astype(np.int64), np.zeros(width), np.full(width, 1 / length))
@@ -107,7 +106,7 @@ def _sweep(
                 length += value * value
                 for y in range(free):
                     scores[y] += value * weights[column, y]
-        gap += _row_step(scores, length, labels[row], costs[row], duals[row], step, scratch)
+        gap += _row_step(scores, float(length), labels[row], costs[row], duals[row], step, scratch)
         for y in range(free):
             weights[-1, y] += INTERCEPT_FEATURE * step[y]
         if free == 1:

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from scipy.special import softmax
-from sklearn.base import clone
+from sklearn.base import RegressorMixin, clone
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -54,7 +54,7 @@ class WrappedClassifier(NoiseAwareModel):
         path, last = _steps(self.estimator)[-1]
         options = {f"{path}sample_weight": shares[row, code]} if has_fit_parameter(last, "sample_weight") else {}
         if not options:
-            drawn = _systematic_sample(shares[row, code], np.count_nonzero(weights))
+            drawn = _systematic_sample(shares[row, code], int(np.count_nonzero(weights)))
             row, code, self.seen_ = row[drawn], code[drawn], np.unique(code[drawn])
         self.estimator_ = None
         if len(self.seen_) > 1:
@@ -98,7 +98,8 @@ def as_end_model(model: Any) -> NoiseAwareModel:
     """An unfitted copy, wrapped if it does not take soft labels itself."""
     if isinstance(model, NoiseAwareModel):
         return clone(model)
-    if isinstance(model, type) or not all(hasattr(model, name) for name in ("fit", "predict", "get_params")):
+    complete = all(hasattr(model, name) for name in ("fit", "predict", "get_params"))
+    if isinstance(model, type | RegressorMixin) or not complete:
         raise WeaklabelError(f"end_model must be a scikit-learn classifier, such as LinearSVC(); got {model!r}.")
     return WrappedClassifier(clone(model))
 
@@ -107,7 +108,8 @@ def _steps(estimator: Any, path: str = "") -> list[tuple[str, Any]]:
     """The estimators inside nested pipelines, each with the prefix that routes a parameter to it."""
     if not isinstance(estimator, Pipeline):
         return [(path, estimator)]
-    return [leaf for name, step in estimator.steps for leaf in _steps(step, f"{path}{name}__")]
+    steps = [(name, step) for name, step in estimator.steps if step not in (None, "passthrough")]
+    return [leaf for name, step in steps for leaf in _steps(step, f"{path}{name}__")]
 
 
 def _systematic_sample(weights: np.ndarray, size: int) -> np.ndarray:

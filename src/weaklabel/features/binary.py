@@ -27,7 +27,7 @@ class Cuts:
         """A sparse column is marked where it is positive; a dense one in its outer quarters and its upper half."""
         rows, width = matrix.shape
         graded = np.ones(width, bool)
-        if sparse.issparse(matrix):
+        if not isinstance(matrix, np.ndarray):
             positive = np.bincount(matrix.indices[matrix.data > 0], minlength=width)
             graded = (positive == rows) | (np.bincount(matrix.indices[matrix.data < 0], minlength=width) > 0)
         parts = [(np.flatnonzero(~graded), np.zeros((~graded).sum(), np.float32), np.zeros((~graded).sum(), bool))]

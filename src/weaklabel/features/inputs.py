@@ -1,7 +1,7 @@
 """Accept rows in any supported form, and pick or join them without caring which."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,8 +10,8 @@ from scipy import sparse
 from weaklabel.errors import WeaklabelError, listing
 from weaklabel.votes.container import as_pandas, is_table
 
-Matrix = np.ndarray | sparse.csr_array
-Rows = Matrix | pd.DataFrame
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
+Rows: TypeAlias = Matrix | pd.DataFrame
 
 
 def as_rows(X: Any, argument: str = "X") -> Rows:
@@ -28,6 +28,8 @@ def as_rows(X: Any, argument: str = "X") -> Rows:
         array = np.asarray(X)
         return array.astype(object) if array.dtype.kind in "UT" else array
     items = list(X)
+    if items and all(isinstance(item, dict) for item in items):
+        return pd.DataFrame(items)
     shapes = {np.shape(item) if isinstance(item, list | tuple | np.ndarray) else None for item in items}
     if len(shapes) == 1 and None not in shapes and (array := np.asarray(items)).dtype.kind in "biuf":
         return array

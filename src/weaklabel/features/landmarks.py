@@ -28,7 +28,7 @@ class Landmarks:
         """The first rows become the landmarks."""
         scaler = StandardScaler().fit(shuffled)
         centre = scaler.mean_.astype(np.float32)
-        scale = (np.sqrt(_GAMMA / max(1, np.count_nonzero(scaler.var_))) / scaler.scale_).astype(np.float32)
+        scale = (np.sqrt(_GAMMA / max(1, int(np.count_nonzero(scaler.var_)))) / scaler.scale_).astype(np.float32)
         points = (
             np.unique(shuffled[: np.clip(_MOST_CELLS // len(shuffled), 1, _MOST_LANDMARKS)], axis=0) - centre
         ) * scale

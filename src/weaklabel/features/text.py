@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
+from weaklabel.errors import WeaklabelError
 from weaklabel.features.condition import Condition
 from weaklabel.storage.codec import stored
 
@@ -23,7 +24,10 @@ _OWN_TOKEN = r"([^\pL\pM\pN_\s]|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\
 
 def _arrow_texts(values: Any) -> pa.Array:
     """An Arrow array in which a missing value is the empty text."""
-    texts = pa.array(pd.Series(values).astype("string[pyarrow]").fillna(""), pa.large_string())
+    try:
+        texts = pa.array(pd.Series(values).astype("string[pyarrow]").fillna(""), pa.large_string())
+    except UnicodeError as error:
+        raise WeaklabelError(f"A text is not valid Unicode ({error}). Read it with the right encoding.") from error
     return texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
 
 

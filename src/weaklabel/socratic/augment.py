@@ -6,6 +6,7 @@ from functools import partial
 from typing import Self
 
 import numpy as np
+from sklearn.base import clone
 
 from weaklabel.errors import WeaklabelWarning
 from weaklabel.label_models.base import BaseLabelModel
@@ -13,6 +14,11 @@ from weaklabel.label_models.paper.data_programming import AugmentedDataProgrammi
 from weaklabel.label_models.subsets import SubsetWeights, fit_subset_weights, freedom, subset_statistics
 from weaklabel.storage.codec import stored
 from weaklabel.votes.container import Votes, cell_counts
+
+
+def fitted_copy(model: BaseLabelModel, votes: Votes, gold: np.ndarray) -> BaseLabelModel:
+    names = np.array([*votes.classes, None], dtype=object)[gold]
+    return clone(model).set_params(classes=list(votes.classes)).fit(votes, names if (gold >= 0).any() else None)
 
 
 def trust_of(model: BaseLabelModel) -> float:

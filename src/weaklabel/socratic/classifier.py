@@ -25,7 +25,7 @@ from weaklabel.label_models.base import BaseLabelModel
 from weaklabel.label_models.default import LabelModel
 from weaklabel.label_models.display import Displayed
 from weaklabel.label_models.subsets import Guess, SubsetWeights, fit_subset_weights, subset_statistics
-from weaklabel.socratic.augment import trust_of
+from weaklabel.socratic.augment import fitted_copy, trust_of
 from weaklabel.socratic.describe import describe
 from weaklabel.socratic.dialogue import Dialogue
 from weaklabel.socratic.gold import is_enough
@@ -93,7 +93,7 @@ class SocraticClassifier(Saveable, Displayed, ClassifierMixin, BaseEstimator):
         ``difference_features``, in any form that ``X`` takes, gives other features for marking subsets.
         """
         self._check_options()
-        vars(self).pop("_labeller", None)  # a fit that fails must not leave half of each model
+        self.__dict__.pop("_labeller", None)  # a fit that fails must not leave half of each model
         end_model = None if self.end_model is None else as_end_model(self.end_model)
         train = Table.of(X, self._votes(votes), y)
         table = train.with_valid(X_valid, y_valid, votes_valid)
@@ -118,7 +118,7 @@ class SocraticClassifier(Saveable, Displayed, ClassifierMixin, BaseEstimator):
         self.label_proba_ = self._training_labels(train, pool, outcome.labels)
         self.subsets_ = describe(reader.cuts, candidates, source, train.rows, train.votes, self.label_proba_)
         self._checksum, self._labeller = _checksum(train.votes), outcome.labeller
-        self._warn(table)
+        self._warn(table, matrix)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -182,9 +182,7 @@ class SocraticClassifier(Saveable, Displayed, ClassifierMixin, BaseEstimator):
     def _fit_label_model(self, table: Table) -> None:
         model = LabelModel() if self.label_model is None else self.label_model
         if not hasattr(model, "classes_"):
-            names = np.array([*table.votes.classes, None], dtype=object)[table.gold]
-            model = clone(model).set_params(classes=list(table.votes.classes))
-            model.fit(table.votes, names if (table.gold >= 0).any() else None)
+            model = fitted_copy(model, table.votes, table.gold)
         self.label_model_, self.classes_ = model, model.classes_
 
     def _class_shares(self, table: Table) -> np.ndarray:
@@ -211,8 +209,10 @@ class SocraticClassifier(Saveable, Displayed, ClassifierMixin, BaseEstimator):
         labels[known] = np.eye(len(self.classes_))[train.gold[known]]
         return labels
 
-    def _warn(self, table: Table) -> None:
+    def _warn(self, table: Table, matrix: Matrix) -> None:
         notes = []
+        if not self.end_model_.takes_raw_input and not abs(matrix).max():
+            notes.append("X gives no features, so the classifier knows only the class balance. Pass texts or numbers.")
         if self.refine and (table.gold >= 0).any() and not is_enough(table.gold):
             notes.append(
                 "There is too little gold to choose anything by, so it only serves as labels. "

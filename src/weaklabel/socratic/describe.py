@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from weaklabel.features.binary import Cuts
 from weaklabel.features.condition import Condition
@@ -24,7 +23,7 @@ def describe(cuts: Cuts, matrix: Matrix, features: Any, rows: Rows, votes: Votes
     wrong = np.bincount(vote_rows(votes), 1 - right, len(votes))
     for index, mark in enumerate(marks.T):
         column, below = int(cuts.columns[index]), bool(cuts.below[index])
-        values = matrix[:, [column]].toarray()[:, 0] if sparse.issparse(matrix) else matrix[:, column]
+        values = matrix[:, column] if isinstance(matrix, np.ndarray) else matrix[:, [column]].toarray()[:, 0]
         condition, is_plain = _condition(
             features, column, "<=" if below else ">", float(cuts.thresholds[index]), values
         )

@@ -16,7 +16,7 @@ from weaklabel.socratic.augment import Augmentation
 from weaklabel.socratic.difference import disagreement, lasso_path
 from weaklabel.socratic.feedback import Feedback, anchor_of, feed_back, first_weights
 from weaklabel.socratic.finish import Finisher, shift_without_gold
-from weaklabel.socratic.gold import is_enough, teach
+from weaklabel.socratic.gold import held_out_change, is_enough, teach
 from weaklabel.socratic.labeller import Labeller
 from weaklabel.socratic.learners import Views, learner_for
 from weaklabel.socratic.metrics import measure
@@ -86,6 +86,7 @@ class Dialogue:
         if is_enough(pool.gold):
             scores = best.augmentation.scores(self.label_model, pool.votes, self.binary[:, features].toarray())
             students = self._views(_GOLD_C)
+            scores = scores + held_out_change(self.label_model, pool, students.folds)
             taught = teach(pool, centred(scores), feedback, weak, students)
             labels, teacher = taught.labels, taught.teacher
             labeller = Labeller(best.augmentation, taught.view, float(teacher.weights[0]), teacher.corrections)

@@ -4,6 +4,7 @@ A teacher combines the votes with every view, and labels all rows. A student lea
 Both are redone without each fold of the gold, so that every weight is chosen on predictions that did not see the row.
 """
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,9 @@ from scipy.special import softmax
 
 from weaklabel.end_models.base import NoiseAwareModel
 from weaklabel.end_models.blend import Blend
+from weaklabel.errors import WeaklabelWarning
+from weaklabel.label_models.base import BaseLabelModel
+from weaklabel.socratic.augment import fitted_copy
 from weaklabel.socratic.feedback import Feedback
 from weaklabel.socratic.learners import Views, scores_of
 from weaklabel.socratic.pool import Pool
@@ -23,7 +27,22 @@ _LEAST_GOLD = 10
 def is_enough(gold: np.ndarray) -> bool:
     """Whether there is enough gold to cross-validate."""
     known = gold[gold >= 0]
-    return len(known) >= _LEAST_GOLD and np.count_nonzero(np.bincount(known) > 1) > 1
+    return bool(len(known) >= _LEAST_GOLD and np.count_nonzero(np.bincount(known) > 1) > 1)
+
+
+def held_out_change(model: BaseLabelModel, pool: Pool, folds: np.ndarray) -> np.ndarray:
+    """What to add to the label model's log scores so that, on a gold row, they do not know its gold.
+
+    Otherwise the teacher would find the votes more reliable than they are on the other rows.
+    """
+    change, known = np.zeros((len(pool), pool.classes)), (pool.gold >= 0) & pool.votes.has_votes
+    for fold in np.unique(folds[known]):
+        rows = np.flatnonzero(known & (folds == fold))
+        with warnings.catch_warnings(action="ignore", category=WeaklabelWarning):  # the full fit gave them
+            blind = fitted_copy(model, pool.votes, np.where(folds == fold, -1, pool.gold))
+        votes = pool.votes[rows]
+        change[rows] = blind._evidence(votes).scores(votes) - model._evidence(votes).scores(votes)
+    return change
 
 
 @dataclass(frozen=True)
@@ -42,8 +61,8 @@ def teach(pool: Pool, vote_scores: np.ndarray, feedback: Feedback, weak: Views, 
     rounds: list[int | None] = [*alone.held_out, None]
     gold_models = {fold: alone.fit(truth, (folds != fold).astype(float), fold) for fold in rounds}
     gold_scores, student_scores = np.empty((2, len(alone), *truth.shape))
-    for fold, inputs in alone.held_out.items():
-        gold_scores[:, folds == fold] = scores_of(gold_models[fold], inputs)
+    for held, inputs in alone.held_out.items():
+        gold_scores[:, folds == held] = scores_of(gold_models[held], inputs)
     on_gold = np.concatenate([[vote_scores[known]], feedback.out_of_fold[:, known], gold_scores])
     expected = [feedback.anchor.sharpness, *[feedback.weight] * len(weak), *[0.0] * len(alone)]
     for fold in rounds:
