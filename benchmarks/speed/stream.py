@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 
 import numpy as np
 
@@ -56,7 +57,7 @@ def command_seconds(folder: Path, rows: int) -> float:
     source, out = folder / f"{rows}.jsonl", folder / f"{rows}.out.jsonl"
     source.write_bytes(generated_lines() * (rows // _DISTINCT_TEXTS))
     arguments, start = command(folder, str(source), str(out)), time.perf_counter()
-    subprocess.run(arguments, check=True)
+    subprocess.run(arguments, check=True, stderr=DEVNULL)
     seconds = time.perf_counter() - start
     with out.open("rb") as file:
         assert sum(1 for _ in file) == rows
@@ -66,7 +67,7 @@ def command_seconds(folder: Path, rows: int) -> float:
 def long_stream(folder: Path) -> tuple[float, list[float]]:
     """Seconds through a pipe, and the command's peak MiB so far after each 100,000 rows."""
     lines, peaks, start = generated_lines(), [], time.perf_counter()
-    with subprocess.Popen(command(folder, "-", "-"), stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command(folder, "-", "-"), stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL) as process:
         for _ in range(LONG_STREAM // _DISTINCT_TEXTS):
             process.stdin.write(lines)
             status = Path(f"/proc/{process.pid}/status").read_text()

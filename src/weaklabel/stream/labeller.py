@@ -82,7 +82,7 @@ class Labeller:
         if self._classifier is not None:
             columns = {name: field_values(parsed.records, name, names) for name in self._features}
             X = self.pipeline._features(typed_table({name: _whole(cells) for name, cells in columns.items()}))
-            marks = self._classifier._subset_marks(X)
+            marks = self._classifier.subset_marks(X)
         proba = self.state.model.predict_proba(votes, subset_marks=marks)
         if X is not None and not votes.has_votes.all():
             proba[~votes.has_votes] = self._classifier.predict_proba(X[~votes.has_votes])
