@@ -55,30 +55,33 @@ class Alert:
 @kernel
 def _add_up(indptr: np.ndarray, cells: np.ndarray, proba: np.ndarray, gold: np.ndarray, sums: np.ndarray) -> None:
     k = proba.shape[1]
+    # Tables and plain indices, since a division or a view for each vote would take most of the time.
+    every_cell = np.arange((len(sums) - k) // 2 * k)
+    code_of, signal_of = every_cell % k, k + 2 * (every_cell // k) + 1
     tally = np.zeros(k)
     for row in range(len(proba)):
-        own = cells[indptr[row] : indptr[row + 1]]
-        if not len(own):
+        start, stop = indptr[row], indptr[row + 1]
+        if start == stop:
             continue
-        tally[:] = 0
-        for cell in own:
-            tally[cell % k] += 1
-        for code in range(k):
-            _observe(sums[code], tally[code] / len(own), proba[row, code])
-        for cell in own:
-            source, code = divmod(cell, k)
-            backing = (tally[code] - 1) / (len(own) - 1) if len(own) > 1 else 0.5
+        for at in range(start, stop):
+            tally[code_of[cells[at]]] += 1
+        for at in range(start, stop):
+            code = code_of[cells[at]]
+            backing = (tally[code] - 1) / (stop - start - 1) if stop - start > 1 else 0.5
             if gold[row] >= 0:
                 backing = 1.0 if gold[row] == code else 0.0
-            _observe(sums[k + 2 * source + 1], backing, proba[row, code])
+            _observe(sums, signal_of[cells[at]], backing, proba[row, code])
+        for code in range(k):
+            _observe(sums, code, tally[code] / (stop - start), proba[row, code])
+            tally[code] = 0
 
 
 @kernel
-def _observe(sums: np.ndarray, value: float, estimate: float) -> None:
-    sums[0] += 1
-    sums[1] += value
-    sums[2] += value * value
-    sums[3] += estimate
+def _observe(sums: np.ndarray, signal: int, value: float, estimate: float) -> None:
+    sums[signal, 0] += 1
+    sums[signal, 1] += value
+    sums[signal, 2] += value * value
+    sums[signal, 3] += estimate
 
 
 def batch_counts(votes: Votes, proba: np.ndarray, gold: np.ndarray | None = None) -> np.ndarray:
