@@ -2,6 +2,7 @@ import json
 import re
 from pathlib import Path
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
@@ -79,6 +80,23 @@ def test_the_file_survives_a_spreadsheet(weaklabel):
     edited.to_csv("next.csv", sep=";", index=False, encoding="utf-8-sig", lineterminator="\r\n")
     weaklabel(f"{QUICK} --gold-file next.csv")
     assert_pinned("out.csv", given)
+
+
+def test_the_round_trip_with_data_in_another_encoding(weaklabel):
+    Path("comments.csv").write_text(Path("comments.csv").read_text().replace("song", "café song"), encoding="utf-16")
+    weaklabel(f"{QUICK} --encoding utf-16 --to-label next.csv")
+    given = fill("next.csv")
+    weaklabel(f"{QUICK} --encoding utf-16 --gold-file next.csv")
+    assert_pinned("out.csv", given)
+
+
+@pytest.mark.parametrize("size", [200, 300])
+def test_the_report_shows_the_probabilities_that_label_wrote(weaklabel, size):
+    weaklabel(f"{LABEL} --out out.csv --report report.html --sample-size {size}")
+    table = Path("report.html").read_text().partition('id="row-table"')[2]
+    shown = np.array(re.findall(r'data-value="(.+?)"', table), float).reshape(-1, 2)
+    written = pd.read_csv("out.csv").filter(like="p_").max(axis=1)
+    assert shown[:, 1] == pytest.approx(written[shown[:, 0].astype(int)].to_numpy(), abs=1e-5)
 
 
 def test_a_workbook_round_trip_for_a_crowd_export(weaklabel):

@@ -11,7 +11,7 @@ from weaklabel.votes.output import label_frame
 def rows_to_label(case: Case, count: int, random_state: int | None) -> np.ndarray:
     """Rows without gold: half drawn in proportion to the model's doubt, and half evenly. So is any first part.
 
-    Doubtful rows alone do worse than random ones, because gold also sets the class balance and the threshold.
+    The even half is needed because gold also sets the class balance and the threshold.
     """
     doubt = 1 - lead(case.labels.proba) + 1e-9
     waiting = np.random.default_rng(random_state).exponential(size=len(doubt)) / (doubt + doubt.mean())

@@ -74,7 +74,10 @@ def with_gold_files(voted: Voted, paths: Sequence[Path], encoding: str) -> Voted
 
 def _read(path: Path, classes: Classes, partitions: Partitions, encoding: str) -> pd.DataFrame:
     """The filled lines of a file: each one's row and gold code."""
-    table = read_table([path], encoding=encoding)
+    try:
+        table = read_table([path])  # it was written as UTF-8, whatever the data's encoding
+    except WeaklabelError:
+        table = read_table([path], encoding=encoding)
     for name in _OWN:
         find_name(name, table.column_names, f"{path} is not a file that --to-label wrote: it has no column")
     sheet = select(table, _OWN).astype(object)

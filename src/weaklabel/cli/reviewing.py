@@ -8,6 +8,7 @@ from pathlib import Path
 from weaklabel.analysis.case import Case, open_case
 from weaklabel.analysis.gold_choice import rows_to_label
 from weaklabel.analysis.gold_file import check_unfilled, sheet_of, with_gold_files
+from weaklabel.analysis.labels import ClassifierLabels
 from weaklabel.analysis.overview import Overview
 from weaklabel.errors import WeaklabelError
 from weaklabel.pipeline.estimator import Pipeline
@@ -55,7 +56,10 @@ class Review:
             self.write_files(self.overview(pipeline, sample, rows), staged)
 
     def overview(self, pipeline: Pipeline, sample: Sample, rows: int) -> Overview:
-        return Overview(replace(case_of(pipeline, sample), gold_column=self._gold_column), sample.table.index, rows)
+        case = replace(case_of(pipeline, sample), gold_column=self._gold_column)
+        if isinstance(case.labels, ClassifierLabels) and len(sample.votes) < rows:
+            case.labels.trained = False  # a sampled run labels its training rows like all the others
+        return Overview(case, sample.table.index, rows)
 
     def write_files(self, overview: Overview, staged: ExitStack) -> None:
         if self.report:
