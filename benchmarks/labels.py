@@ -40,12 +40,14 @@ def hyperlm(votes: np.ndarray, k: int) -> np.ndarray:
     import torch
     from hyperlm import HyperLabelModel
 
+    voted, proba = (votes >= 0).any(axis=1), np.zeros((len(votes), k))  # it drops trailing rows without votes
     # Its bundled weights hold a NumPy number, which torch loads only from a list of allowed types.
     number = np.float64().__reduce__()[0], "numpy.core.multiarray.scalar"
     with torch.serialization.safe_globals([number, np.dtype, np.dtypes.Float64DType, np.dtypes.Float32DType]):
-        found = HyperLabelModel().infer(votes, return_probs=True)
+        found = HyperLabelModel().infer(votes[voted], return_probs=True)
     found = np.column_stack([1 - found, found]) if found.ndim == 1 else found
-    return np.pad(found, ((0, 0), (0, k - found.shape[1])))
+    proba[voted, : found.shape[1]] = found
+    return proba
 
 
 def dawid_skene(votes: np.ndarray, k: int) -> np.ndarray:

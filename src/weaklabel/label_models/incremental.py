@@ -29,6 +29,7 @@ from weaklabel.votes.container import Votes
 from weaklabel.votes.matching import as_votes, match_sources, with_sources
 
 _FULL_BATCH = 200  # smaller batches forget in proportion, or single rows would leave a memory of twenty
+_LARGE_BATCH = 5_000  # reviews come a third as often then, since one sees only the last few such batches
 _STRUCTURE_FROM_ROWS = 500
 _WARNINGS_FROM_ROWS = 2_000  # every stream starts with too few rows, which is no news
 _BATCHES_PER_REVIEW = 10
@@ -148,7 +149,7 @@ class IncrementalLabelModel(TrustingModel):
             size = min(1, len(batch) / _FULL_BATCH)
             memory = memory.faded((1 - self.alpha) ** size).with_batch(batch)
             self._rows += len(batch)
-            self._unreviewed_batches += size
+            self._unreviewed_batches += size if len(batch) < _LARGE_BATCH else 1 / 3
             self._unreviewed_gold += 0 if batch.gold is None else int((batch.gold >= 0).sum())
         self._memory, self.sources_ = memory, memory.sources
         if not len(batch):

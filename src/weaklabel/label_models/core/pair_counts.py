@@ -51,9 +51,11 @@ def count_pairs(votes: Votes, cells: np.ndarray, weights: np.ndarray | None = No
         _count_by_bits(votes.indptr, votes.cells, column, gram)
         return gram + np.tril(gram, -1).T
     matrix = indicators(votes)[:, cells] if len(cells) < width else indicators(votes)
-    weighted = matrix if weights is None else (matrix * weights[:, None]).tocsr()
+    if weights is not None:
+        matrix.data = np.repeat(np.sqrt(weights), np.diff(matrix.indptr))
     if filled < _DENSE_FROM:
-        return (matrix.T @ weighted).toarray()
+        return (matrix.T @ matrix).toarray()
     for start in range(0, rows, _BLOCK_ROWS):
-        gram += matrix[start : start + _BLOCK_ROWS].toarray().T @ weighted[start : start + _BLOCK_ROWS].toarray()
+        block = matrix[start : start + _BLOCK_ROWS].toarray()
+        gram += block.T @ block
     return gram
