@@ -230,9 +230,6 @@ class SocraticClassifier(Saveable, Displayed, ClassifierMixin, BaseEstimator):
     def _subset_weights(self) -> SubsetWeights:
         return self._labeller.augmentation.weights
 
-    def _subset_marks(self, X: Any) -> np.ndarray:
-        return self.subset_marks(X)
-
     def _label_scores(
         self, X: Any, votes: Any, difference_features: Any = None
     ) -> tuple[Votes, np.ndarray, np.ndarray]:
