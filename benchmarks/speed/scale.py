@@ -5,6 +5,7 @@ At the full size it needs about 8 GB in the temporary folder.
 
 import argparse
 import tempfile
+import time
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
@@ -34,7 +35,7 @@ def file_rows(count: int) -> Iterator[Row]:
 
 
 def cluster_rows(count: int) -> Iterator[Row]:
-    from distributed import LocalCluster
+    from distributed import Client, LocalCluster
 
     with tempfile.TemporaryDirectory() as name:
         (data, rules), out, alone = _write_input(Path(name), count), Path(name) / "out.csv", None
@@ -45,8 +46,10 @@ def cluster_rows(count: int) -> Iterator[Row]:
                 measured = run_command(
                     "label", data, "--rules", rules, "--out", out, "--scheduler", cluster.scheduler_address
                 )
+                with Client(cluster) as client:
+                    busiest = max(client.run(time.process_time).values())
             work = f"`weaklabel label` on {count:,} texts, Dask, {workers} worker{'s' * (workers > 1)}"
-            note = f"the client's memory; {accuracy(out):.1%} right"
+            note = f"the client's memory; busiest worker {busiest:.0f} CPU s; {accuracy(out):.1%} right"
             yield Row(work, "", *measured, "1 worker" if alone else "", alone, note)
             alone = measured[0]
 
