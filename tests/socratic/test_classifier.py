@@ -291,3 +291,21 @@ def test_rows_without_features_are_warned_of_and_records_are_a_table():
     assert "no features" in wl.SocraticClassifier().fit([["a"], ["b", "c"]], [[0], [1]]).warnings_[-1]
     records = [{"text": "good"}, {"text": "bad"}] * 10
     assert wl.SocraticClassifier().fit(records, [[0], [1]] * 10).predict(["bad"]).tolist() == [1]
+
+
+@pytest.mark.filterwarnings("ignore::weaklabel.WeaklabelWarning")
+@pytest.mark.parametrize("metric", ["f1", "macro_f1", "balanced_accuracy"])
+def test_with_gold_a_costly_model_gets_the_threshold_of_a_cheap_one(metric):
+    class Costly(wl.LogisticModel):
+        costly = True
+
+    rng = np.random.default_rng(0)
+    gold = (rng.random(3_000) < 0.2).astype(int)
+    X = rng.normal(size=(3_000, 4)) + 0.5 * gold[:, None]
+    votes = np.where(rng.random((3_000, 2)) < 0.62, gold[:, None], 1 - gold[:, None])
+    some = np.where(np.arange(3_000) < 500, gold, -1)
+    cheap, costly = (
+        wl.SocraticClassifier([0, 1], end_model=model, metric=metric).fit(X, votes, some).predict(X).mean()
+        for model in (wl.LogisticModel(), Costly())
+    )
+    assert costly == pytest.approx(cheap, abs=0.07)

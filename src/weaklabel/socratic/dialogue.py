@@ -90,7 +90,11 @@ class Dialogue:
             taught = teach(pool, centred(scores), feedback, weak, students)
             labels, teacher = taught.labels, taught.teacher
             labeller = Labeller(best.augmentation, taught.view, float(teacher.weights[0]), teacher.corrections)
-            final = finisher.with_gold(students, taught) if costly is None else finisher.once(costly, labels)
+            final = (
+                finisher.with_gold(students, taught)
+                if costly is None
+                else finisher.once(costly, labels, calibrated=True)
+            )
         else:
             labels = np.where(pool.gold[:, None] >= 0, np.eye(pool.classes)[pool.gold], best.labels)
             labeller = Labeller(best.augmentation, feedback.blend(weak), feedback.anchor.sharpness)

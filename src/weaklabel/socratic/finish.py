@@ -39,12 +39,13 @@ class Finisher(NamedTuple):
         bias = stack.bias + decision_shift(self.metric, scores, softmax(scores, axis=1))
         return Blend.of(taught.models[: len(expected)], list(stack.weights), bias)
 
-    def once(self, model: NoiseAwareModel, labels: np.ndarray) -> Blend:
-        """A costly model gets a single fit."""
+    def once(self, model: NoiseAwareModel, labels: np.ndarray, calibrated: bool = False) -> Blend:
+        """A costly model gets a single fit. Labels that gold has ``calibrated`` set its threshold as they are."""
         fitted = learner_for(model, self.pool.inputs).fit(labels, np.ones(len(labels)))
         shift = np.zeros(labels.shape[1])
         if self.metric in SHIFTED:
-            shift = shift_without_gold(self.metric, fitted._scores(self.pool.inputs.for_model(fitted)), labels)
+            scores = fitted._scores(self.pool.inputs.for_model(fitted))
+            shift = (decision_shift if calibrated else shift_without_gold)(self.metric, scores, labels)
         return Blend([fitted], [1.0], shift)
 
 
