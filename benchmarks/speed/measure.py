@@ -47,7 +47,11 @@ def _with_peak(work: Callable[..., Any], *args: Any) -> tuple[Any, float]:
 def print_table(rows: Iterable[Row]) -> None:
     print("| Work | Target | Time | Peak memory | Peer | Ratio | Note |\n|---|---|---|---|---|---|---|")
     for row in rows:
-        peer = f"{row.peer} {row.peer_seconds:.3g} s" if row.peer_seconds else row.peer
+        peer = f"{row.peer} {_seconds(row.peer_seconds)}" if row.peer_seconds else row.peer
         ratio = f"{row.peer_seconds / row.seconds:.1f}x" if row.peer_seconds else ""
-        cells = row.work, row.target, f"{row.seconds:.3g} s", f"{row.peak_mib:,.0f} MiB", peer, ratio, row.note
+        cells = row.work, row.target, _seconds(row.seconds), f"{row.peak_mib:,.0f} MiB", peer, ratio, row.note
         print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def _seconds(seconds: float) -> str:
+    return f"{seconds:.3g} s" if seconds < 100 else f"{seconds:,.0f} s"
