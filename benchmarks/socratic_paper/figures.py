@@ -9,7 +9,7 @@ from benchmarks.socratic_paper.recovery import SIZES
 from benchmarks.socratic_paper.tables import Results
 
 _LINES = {"algorithm_1_curve": ("Algorithm 1", "#0072b2", "o"), "valid_curve": ("Defaults, valid", "#d55e00", "s")}
-_MEASURES = {"score": "Change in valid score (points)", "agreement": "Change in agreement (points)"}
+_MEASURES = {"score": "Valid score, points gained", "agreement": "Agreement, points gained"}
 
 
 def _changes(runs: list[dict], measure: str) -> np.ndarray:
