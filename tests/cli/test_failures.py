@@ -64,7 +64,16 @@ def test_no_output_is_replaced_unless_all_are(weaklabel):
     assert "32,767" in weaklabel.error("label long.csv --rules rules.toml --out o.xlsx --model model --report r.html")
 
 
+@pytest.fixture
+def interruptible():
+    """A shell's background job, as the tests may be, starts with Ctrl-C ignored."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
+@pytest.mark.usefixtures("interruptible")
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_while_writing_leaves_earlier_outputs(weaklabel, monkeypatch, number):
     monkeypatch.setattr(
