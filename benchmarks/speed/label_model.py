@@ -5,6 +5,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -62,6 +63,21 @@ def timed(method, shape: tuple[int, int, int] | None, repeats: int) -> tuple[flo
     return (best_time(lambda: method(votes, k), repeats) if repeats else first), 100 * accuracy
 
 
+def side_by_side(turns: int = 7) -> np.ndarray:
+    """The best seconds of [ours, Snorkel] by [predict_proba, predict], fit included. Taking turns evens out noise."""
+    from snorkel.labeling.model import LabelModel
+
+    warnings.simplefilter("ignore")
+    votes, times = table(MILLION, 20)[1], []
+    for _ in range(turns):
+        model, peer = wl.LabelModel([0, 1]), LabelModel(verbose=False)
+        for each, options in ((model, {}), (peer, {"seed": 0, "progress_bar": False})):
+            steps = partial(each.fit, **options), each.predict_proba, each.predict
+            fit, proba, labels = (best_time(partial(step, votes), 1) for step in steps)
+            times.append((fit + proba, fit + labels))
+    return np.reshape(times, (turns, 2, 2)).min(axis=0)
+
+
 def with_empty_cache() -> float:
     with tempfile.TemporaryDirectory() as os.environ["NUMBA_CACHE_DIR"]:
         (seconds, _), _ = isolated(timed, ours, (MILLION, 20, 2), 0)
@@ -71,12 +87,15 @@ def with_empty_cache() -> float:
 
 def rows() -> Iterator[Row]:
     (base, accuracy), peak = isolated(timed, ours, (MILLION, 20, 2), 7)
-    (peer, peer_accuracy), peer_peak = isolated(timed, snorkel, (MILLION, 20, 2), 7)
+    (_, peer_accuracy), peer_peak = isolated(timed, snorkel, (MILLION, 20, 2), 0)
+    ((proba, labels), (peer_proba, peer_labels)), _ = isolated(side_by_side)
     note = (
         f"accuracy {accuracy:.2f} against {peer_accuracy:.2f}; Snorkel peaks at {peer_peak:,.0f} MiB; "
         f"the first call ever compiles for {with_empty_cache() - base:.0f} s"
     )
-    yield Row("`LabelModel` fit and predict, 1,000,000 rows, 20 sources", "10x", base, peak, "Snorkel", peer, note)
+    work = "`LabelModel` `fit` and `predict`, 1,000,000 rows, 20 sources"
+    yield Row(work, "10x", labels, peak, "Snorkel", peer_labels, note)
+    yield Row("The same with `predict_proba`", "10x", proba, peak, "Snorkel", peer_proba)
     for what, shape in (("rows", (10 * MILLION, 20, 2)), ("sources", (MILLION, 200, 2))):
         (seconds, _), wide_peak = isolated(timed, ours, shape, 2)
         note = f"{seconds / base:.1f} times the time; the input array is 1,526 MiB of the peak"

@@ -34,8 +34,9 @@ def _ours() -> tuple[float, float, np.ndarray]:
 def _snorkel() -> tuple[float, np.ndarray]:
     from snorkel.labeling import LFAnalysis
 
+    warnings.simplefilter("ignore", FutureWarning)
     votes, tables = _votes(), []
-    seconds = best_time(lambda: tables.append(LFAnalysis(votes).lf_summary()), 1)
+    seconds = best_time(lambda: tables.append(LFAnalysis(votes).lf_summary()))
     return seconds, tables[0][["Coverage", "Overlaps", "Conflicts"]].to_numpy()
 
 

@@ -1,12 +1,16 @@
 """Compiled loops, and running them over blocks of rows on several cores."""
 
 import os
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
 from itertools import pairwise
 from typing import TypeVar, cast
 
 import numba
+from threadpoolctl import ThreadpoolController
 
 Function = TypeVar("Function", bound=Callable[..., object])
 Item = TypeVar("Item")
@@ -15,10 +19,20 @@ Result = TypeVar("Result")
 _SMALLEST_BLOCK = 32_768
 _MOST_BLOCKS = 8
 
+_native_pools = cache(ThreadpoolController)
+_limiting = threading.RLock()  # overlapping limits would restore each other's value
+
 
 def kernel(function: Function) -> Function:
     """Compile on first use, keep the result on disk, and release the interpreter lock."""
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """For small decompositions: after one, idle BLAS threads spin for 0.1 s on the cores that the next pass needs."""
+    with _limiting, _native_pools().limit(limits=1, user_api="blas"):
+        yield
 
 
 def blocks_of(rows: int) -> list[tuple[int, int]]:

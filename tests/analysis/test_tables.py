@@ -29,8 +29,12 @@ def test_counts_equal_their_definitions(array):
 
 def test_counts_add_up_over_blocks_of_rows():
     votes, gold = panel(rows=70_000)
-    counts = source_counts(wl.Votes.from_array(votes), gold)
+    votes[2_000:7_000] = -1
+    counts, spoke = source_counts(wl.Votes.from_array(votes), gold), votes >= 0
+    split = (spoke & (votes != votes.max(axis=1, keepdims=True))).any(axis=1)
     assert counts.right.sum(axis=1).tolist() == (votes == gold[:, None]).sum(axis=0).tolist()
+    assert counts.overlapping.sum(axis=1).tolist() == spoke[spoke.sum(axis=1) > 1].sum(axis=0).tolist()
+    assert counts.conflicting.sum(axis=1).tolist() == spoke[split].sum(axis=0).tolist()
 
 
 def test_unknown_gold_is_not_counted_as_wrong():

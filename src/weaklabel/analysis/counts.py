@@ -3,9 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba import uint64
 
 from weaklabel.compiled import kernel, over_blocks
 from weaklabel.votes.container import Votes
+from weaklabel.votes.packing import row_steps
+
+_CHUNK = 2_048
 
 
 class SourceCounts(NamedTuple):
@@ -22,15 +26,21 @@ class SourceCounts(NamedTuple):
 def _count(indptr: np.ndarray, cells: np.ndarray, codes: np.ndarray, gold: np.ndarray) -> np.ndarray:
     # A vote adds to one slot, by its row (alone, unanimous, split) and its gold (none, other, same).
     slots = np.zeros((len(codes), 3, 3), np.int64)
-    for row in range(len(indptr) - 1):
-        start, stop = indptr[row], indptr[row + 1]
-        split = False
-        for at in range(start + 1, stop):
-            split |= codes[cells[at]] != codes[cells[start]]
-        company = (stop - start > 1) + np.int64(split)
-        truth = gold[row] if len(gold) else -1
-        for at in range(start, stop):
-            slots[cells[at], company, (truth >= 0) + np.int64(codes[cells[at]] == truth)] += 1
+    for first in range(0, len(indptr) - 1, _CHUNK):
+        last = min(first + _CHUNK, len(indptr) - 1)
+        chunk, steps, row = cells[indptr[first] : indptr[last]], row_steps(indptr, first, last), uint64(0)
+        company, so_far, previous = np.empty(last - first, np.uint8), 0, -1
+        for vote in range(uint64(len(chunk))):
+            code = codes[uint64(chunk[vote])]
+            row += steps[vote]
+            so_far = max(so_far, 1 + (code != previous)) * ((steps[vote] == 0) & (vote > 0))
+            company[row], previous = so_far, code
+        truth, row = gold[first:last], uint64(0)
+        for vote in range(uint64(len(chunk))):
+            cell = uint64(chunk[vote])
+            row += steps[vote]
+            judged = (truth[row] >= 0) + np.int64(codes[cell] == truth[row]) if len(truth) else 0
+            slots[cell, company[row], uint64(judged)] += 1
     return slots
 
 

@@ -71,11 +71,7 @@ class TrustingModel(BaseLabelModel):
 
     def _proba(self, votes: Votes) -> np.ndarray:
         weights, proba = self._weights(votes), np.empty((len(votes), len(votes.classes)))
-
-        def fill(start: int, stop: int) -> None:
-            proba[start:stop] = Rows(votes[start:stop]).proba(weights)
-
-        over_blocks(fill, len(votes))
+        over_blocks(lambda start, stop: Rows(votes[start:stop]).proba(weights, proba[start:stop]), len(votes))
         return proba
 
     def _evidence(self, votes: Votes) -> Evidence:

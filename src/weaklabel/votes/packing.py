@@ -1,9 +1,9 @@
-"""From a dense array of codes to the sparse layout, reading it once."""
+"""Compiled loops that build the sparse layout from a dense array, and that walk it."""
 
 import numpy as np
 from numba import uint64
 
-from weaklabel.compiled import kernel, over_blocks
+from weaklabel.compiled import in_threads, kernel, over_blocks
 
 
 @kernel
@@ -29,6 +29,15 @@ def count_cells(cells: np.ndarray, width: int) -> np.ndarray:
     return counts
 
 
+@kernel
+def row_steps(indptr: np.ndarray, first: int, last: int) -> np.ndarray:
+    """How many rows on each vote is from the one before, for one flat loop: a loop per row ends unpredictably."""
+    steps = np.zeros(indptr[last] - indptr[first] + 1, np.uint16)
+    for row in range(first + 1, last):
+        steps[uint64(indptr[row] - indptr[first])] += 1
+    return steps
+
+
 def pack(codes: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray] | None:
     """``(indptr, cells)`` for a (rows, sources) array of signed integers, or None if a code is out of range."""
     indptr = np.zeros(len(codes) + 1, np.int64)
@@ -42,6 +51,13 @@ def pack(codes: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray] | Non
     blocks = [part for part in packed if part is not None]
     if len(blocks) < len(packed):
         return None
-    for start, stop, _ in blocks[1:]:
-        indptr[start + 1 : stop + 1] += indptr[start]
-    return indptr, np.concatenate([cells for _, _, cells in blocks])
+    offsets = np.cumsum([0, *(len(part) for _, _, part in blocks)])
+    cells = np.empty(offsets[-1], np.int32)
+
+    def place(at: int) -> None:
+        start, stop, part = blocks[at]
+        cells[offsets[at] : offsets[at + 1]] = part
+        indptr[start + 1 : stop + 1] += offsets[at]
+
+    in_threads(place, range(len(blocks)))
+    return indptr, cells

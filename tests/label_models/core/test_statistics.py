@@ -1,13 +1,17 @@
 """Every quick path against the same sums written out densely."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 from scipy.special import softmax
+from threadpoolctl import threadpool_info
 
-from weaklabel import Votes
+from weaklabel import Votes, learn_dependencies
+from weaklabel.compiled import in_threads
 from weaklabel.label_models.core.bundled_layout import find_bundling
 from weaklabel.label_models.core.fixed_point import settle
 from weaklabel.label_models.core.pair_counts import count_pairs
@@ -91,7 +95,7 @@ def test_grouping_equal_rows_keeps_every_statistic(seed, k):
     rows = Rows(Votes.from_array(codes, range(k)), np.random.default_rng(seed).integers(-1, k, 200))
     assert len(grouped(rows)) == len(np.unique(np.column_stack([codes, rows.gold]), axis=0))
     np.testing.assert_allclose(grouped(rows).expected(weights), rows.expected(weights), atol=1e-9)
-    np.testing.assert_allclose(grouped(rows).cast(), rows.cast())
+    np.testing.assert_allclose(grouped(rows).cast, rows.cast)
 
 
 def test_the_gold_rows_kept_are_bounded_and_do_not_depend_on_row_order():
@@ -99,7 +103,7 @@ def test_the_gold_rows_kept_are_bounded_and_do_not_depend_on_row_order():
     gold = np.arange(70_000) % 2
     kept = [in_memory(Rows(Votes.from_array(codes[::s]), gold[::s])).gold_rows() for s in (1, -1)]
     assert MOST_GOLD_ROWS - 2 <= len(kept[0]) <= MOST_GOLD_ROWS
-    np.testing.assert_array_equal(kept[0].cast(), kept[1].cast())
+    np.testing.assert_array_equal(kept[0].cast, kept[1].cast)
 
 
 @given(st.integers(0, 10_000), st.integers(2, 5), st.floats(0, 0.4))
@@ -109,6 +113,26 @@ def test_damping_keeps_the_label_and_never_adds_confidence(seed, k, crowding):
     proba, plain = Rows(Votes.from_array(codes, range(k))).proba(weights), softmax(dense_scores(codes, weights), axis=1)
     np.testing.assert_array_equal(proba.argmax(axis=1), plain.argmax(axis=1))
     assert (proba.max(axis=1) <= plain.max(axis=1) + 1e-12).all()
+
+
+@pytest.mark.parametrize("rows", [50, 31_000])
+@pytest.mark.parametrize("k", [2, 3])
+def test_probabilities_are_the_damped_dense_scores(rows, k):
+    codes, weights = random_case(2, rows, 9, k, [(2, 5)], scale=3)
+    scores = dense_scores(codes, weights)
+    repeated = (codes[:, 2] == codes[:, 5]) & (codes[:, 2] >= 0)
+    distinct = (codes >= 0).sum(axis=1) - repeated * (2 - 2 / (1 + weights.overlap[2, 5]))
+    scores *= np.maximum(distinct, 1)[:, None] ** -0.3
+    lead = np.diff(np.sort(scores)[:, -2:])
+    scores *= (np.minimum(lead, 3.5) + np.log1p(np.maximum(lead - 3.5, 0))) / lead
+    proba = Rows(Votes.from_array(codes, range(k))).proba(replace(weights, crowding=0.3))
+    np.testing.assert_allclose(proba, softmax(scores, axis=1), atol=1e-9)
+
+
+def test_fits_in_threads_leave_the_blas_threads_as_they_were():
+    codes, before = random_case(3, 2_000, 9, 2, [])[0], threadpool_info()
+    in_threads(learn_dependencies, [codes] * 8)
+    assert all(pool in threadpool_info() for pool in before)
 
 
 def test_extrapolation_reaches_a_fixed_point_that_plain_steps_would_not():

@@ -14,6 +14,7 @@ from scipy.sparse.csgraph import connected_components
 from weaklabel.compiled import kernel
 from weaklabel.label_models.core.sparse_layout import Labels, SparseLayout
 from weaklabel.votes.container import Votes
+from weaklabel.votes.packing import row_steps
 
 _VALUES = 256
 _MOST_CLASSES = 6  # the loops are compiled for each number of classes
@@ -53,15 +54,6 @@ def _bundling(k: int, component: tuple[int, ...]) -> Bundling | None:
 
 
 @kernel
-def row_steps(indptr: np.ndarray, first: int, last: int) -> np.ndarray:
-    """How many rows on each vote is from the one before, for one flat loop: a loop per row ends unpredictably."""
-    steps = np.zeros(indptr[last] - indptr[first] + 1, np.uint16)
-    for row in range(first + 1, last):
-        steps[uint64(indptr[row] - indptr[first])] += 1
-    return steps
-
-
-@kernel
 def _encode(indptr: np.ndarray, cells: np.ndarray, bundle: np.ndarray, digit: np.ndarray, codes: np.ndarray) -> None:
     for first in range(0, len(codes), _CHUNK):
         last = min(first + _CHUNK, len(codes))
@@ -84,11 +76,14 @@ def _add(codes: np.ndarray, table: np.ndarray, classes: tuple[int, ...], out: np
 
 @kernel
 def _count(codes: np.ndarray, table: np.ndarray, classes: tuple[int, ...], multiply: bool, totals: np.ndarray) -> None:
-    """Label each row by the product or the sum of its bundles' lines, and add that label to each of them."""
+    """Label each row by the product or the sum of its bundles' lines, and add that label to each of them.
+
+    The first class is left out, since it takes what the others leave. In a product, its lines must be 1.
+    """
     k, label = uint64(len(classes)), np.empty(len(classes))
     for row in range(uint64(len(codes))):
-        total = 0.0
-        for y in range(k):
+        total = 1.0 if multiply else 0.0
+        for y in range(uint64(1) if multiply else uint64(0), k):
             amount = table[codes[row, 0] * k + y]
             for bundle in range(uint64(1), uint64(codes.shape[1])):
                 entry = table[(bundle * uint64(_VALUES) + codes[row, bundle]) * k + y]
@@ -97,7 +92,7 @@ def _count(codes: np.ndarray, table: np.ndarray, classes: tuple[int, ...], multi
             total += amount
         for bundle in range(uint64(codes.shape[1])):
             at = (bundle * uint64(_VALUES) + codes[row, bundle]) * k
-            for y in range(k):
+            for y in range(uint64(1), k):
                 totals[at + y] += label[y] * (1.0 / total)
 
 
@@ -111,12 +106,15 @@ class BundledLayout:
         self._values = SparseLayout(bundling.values, overlap)
 
     def sums(self, table: np.ndarray, bias: np.ndarray) -> np.ndarray:
-        out = np.empty((len(self._codes), len(self._classes)))
-        _add(self._codes, self._by_value(table, bias).ravel(), self._classes, out.ravel())
+        out = np.empty((len(self._codes), table.shape[1]))
+        _add(self._codes, self._by_value(table, bias).ravel(), (0,) * table.shape[1], out.ravel())
         return out
 
-    def count(self, labels: Labels) -> tuple[np.ndarray, np.ndarray] | None:
-        """``SparseLayout.spread`` of these labels, or None where a product could overflow."""
+    def count(self, labels: Labels, cast: np.ndarray) -> np.ndarray | None:
+        """``SparseLayout.spread`` of these labels, stacked, or None where a product could overflow.
+
+        ``cast`` is the number of votes in each cell, and last the number of rows.
+        """
         table = self._by_value(labels.table, labels.bias)
         if labels.are_logs:
             table = table - table[:, :1]
@@ -125,7 +123,9 @@ class BundledLayout:
             table = np.exp(table)
         totals = np.zeros_like(table)
         _count(self._codes, table.ravel(), self._classes, labels.are_logs, totals.ravel())
-        return self._values.spread(totals)[0], totals[:_VALUES].sum(axis=0)
+        counts = np.vstack([self._values.spread(totals)[0], totals[:_VALUES].sum(axis=0)])
+        counts[:, 0] = np.maximum(cast - counts.sum(axis=1), 0)
+        return counts
 
     def _by_value(self, table: np.ndarray, bias: np.ndarray) -> np.ndarray:
         scores = self._values.sums(table)

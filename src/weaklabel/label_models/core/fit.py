@@ -13,7 +13,7 @@ from weaklabel.label_models.core.fixed_point import MOST_PASSES, settle
 from weaklabel.label_models.core.pairs import Pair, Pairs, measure_pairs
 from weaklabel.label_models.core.partitions import Data
 from weaklabel.label_models.core.plan import Plan
-from weaklabel.label_models.core.rows import VOTED, Rows, cast_in
+from weaklabel.label_models.core.rows import VOTED, cast_in
 from weaklabel.label_models.core.weights import Weights
 from weaklabel.storage.codec import stored
 
@@ -67,7 +67,7 @@ def fit(
     ``earlier`` holds the counts of rows that are no longer at hand. The checks can only use the rows that are.
     Faded rows say more than their weights add up to, by the factor ``worth``.
     """
-    totals = data.total(Rows.cast)
+    totals = data.total(lambda rows: rows.cast)
     cast, rows = totals[:-1].reshape(-1, k), totals[-1]
     pairs = measure_pairs(data, cast, rows, declared, worth)
     if earlier is not None:

@@ -4,8 +4,8 @@ import numpy as np
 from numba import uint64
 
 from weaklabel.compiled import kernel
-from weaklabel.label_models.core.bundled_layout import row_steps
 from weaklabel.votes.container import Votes, indicators
+from weaklabel.votes.packing import row_steps
 
 _WORDS = 64
 _BITS_FROM_ROWS = 30_000  # below this, compiling costs more than it saves

@@ -7,7 +7,7 @@ from typing import Protocol, TypeVar
 import numpy as np
 import pandas as pd
 
-from weaklabel.compiled import blocks_of, in_threads
+from weaklabel.compiled import in_threads, over_blocks
 from weaklabel.label_models.core.rows import Rows
 from weaklabel.votes.container import Votes, concatenate
 
@@ -45,8 +45,7 @@ class Data:
 def in_memory(rows: Rows) -> Data:
     if len(rows) >= _GROUPING_FROM_ROWS and _repeats_itself(rows):
         rows = grouped(rows)
-    edges = blocks_of(len(rows))
-    blocks = [rows] if len(edges) == 1 else [rows[start:stop] for start, stop in edges]
+    blocks = over_blocks(lambda start, stop: rows if stop - start == len(rows) else rows[start:stop], len(rows))
     return Data(lambda statistic: in_threads(statistic, blocks))
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from weaklabel.label_models.core.bundled_layout import BundledLayout, find_bundling
-from weaklabel.label_models.core.sparse_layout import Labels, SparseLayout, normalised
+from weaklabel.label_models.core.sparse_layout import Labels, SparseLayout, from_log_odds, normalised
 from weaklabel.label_models.core.weights import Weights
 from weaklabel.storage.codec import stored
 from weaklabel.votes.container import Votes, cell_counts, indicators
@@ -56,7 +56,7 @@ class Rows:
 
     @cached_property
     def _silent(self) -> np.ndarray:
-        return np.flatnonzero(self.sizes == 0)
+        return np.flatnonzero(~self.votes.has_votes)
 
     @cached_property
     def _layouts(self) -> dict[type, tuple[sparse.csr_array, Any]]:
@@ -67,6 +67,7 @@ class Rows:
     def multiplicity(self) -> np.ndarray:
         return np.ones(len(self)) if self.weights is None else self.weights
 
+    @cached_property
     def cast(self) -> np.ndarray:
         """The number of votes in each cell, and last the number of rows."""
         if self.weights is None:
@@ -77,9 +78,14 @@ class Rows:
         """Log scores before damping."""
         return self._sums(_labels(weights), weights.overlap)
 
-    def proba(self, weights: Weights) -> np.ndarray:
-        scores = self.scores(weights)
-        return normalised(scores, self.damping(scores, weights))
+    def proba(self, weights: Weights, out: np.ndarray | None = None) -> np.ndarray:
+        out = np.empty((len(self), len(weights.prior))) if out is None else out
+        if len(weights.prior) == 2:  # one column of log odds is half the work
+            odds = self._sums(_labels(weights).second_less_first(), weights.overlap)[:, 0]
+            odds *= self._damping(np.abs(odds), weights)
+            return from_log_odds(odds, out)
+        out[:] = self.scores(weights)
+        return normalised(out, self.damping(out, weights))
 
     def crowded(self, weights: Weights) -> np.ndarray:
         """What each row's score is worth, given how many different votes it has."""
@@ -87,8 +93,8 @@ class Rows:
             return np.ones(len(self))
         sizes = self.sizes
         if weights.overlap.nnz:
-            none = np.zeros(len(weights.prior))
-            sizes = self._sums(Labels(np.ones_like(weights.table), none, none, are_logs=False), weights.overlap)[:, 0]
+            one_each = Labels(np.ones((len(weights.table), 1)), np.zeros(1), np.zeros(1), are_logs=False)
+            sizes = self._sums(one_each, weights.overlap)[:, 0]
         return np.exp(-weights.crowding * np.log(np.maximum(sizes, 1.0)))
 
     def damping(self, scores: np.ndarray, weights: Weights) -> np.ndarray:
@@ -97,9 +103,14 @@ class Rows:
         An error that every source shares leaves no trace in the votes, so past ``_SURE`` a lead grows only as a log.
         """
         top = scores if scores.shape[1] == 2 else np.partition(scores, -2, axis=1)[:, -2:]
-        lead, factor = np.abs(top[:, 1] - top[:, 0]), self.crowded(weights)
-        sure = np.flatnonzero(lead * factor > _SURE)
-        factor[sure] = (_SURE + np.log1p(lead[sure] * factor[sure] - _SURE)) / lead[sure]
+        return self._damping(np.abs(top[:, 1] - top[:, 0]), weights)
+
+    def _damping(self, lead: np.ndarray, weights: Weights) -> np.ndarray:
+        factor = self.crowded(weights)
+        lead *= factor
+        sure = np.flatnonzero(lead > _SURE)
+        lead = lead[sure]
+        factor[sure] *= (_SURE + np.log1p(lead - _SURE)) / lead
         return factor
 
     def labelled(self, weights: Weights) -> np.ndarray:
@@ -128,11 +139,11 @@ class Rows:
 
     def _counts_under(self, labels: Labels, overlap: sparse.csr_array) -> np.ndarray:
         bundled = self._bundled(overlap) if self.gold is None and self.weights is None else None
-        counted = None if bundled is None else bundled.count(labels)
+        counted = None if bundled is None else bundled.count(labels, self.cast)
         if counted is None:
             return self.counts(labels.of(self._sums(labels, overlap)), overlap)
         as_if_voted, silent = len(self._silent) * labels.of(np.array([labels.bias, labels.silent]))
-        return np.vstack([counted[0], np.maximum(counted[1] - as_if_voted, 0), silent])
+        return np.vstack([counted[:-1], np.maximum(counted[-1] - as_if_voted, 0), silent])
 
     def _sums(self, labels: Labels, overlap: sparse.csr_array) -> np.ndarray:
         sums = (self._bundled(overlap) or self._sparse(overlap)).sums(labels.table, labels.bias)

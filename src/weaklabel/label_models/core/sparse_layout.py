@@ -11,13 +11,19 @@ from weaklabel.votes.container import Votes, indicators
 def normalised(scores: np.ndarray, factor: np.ndarray | float = 1.0) -> np.ndarray:
     """The softmax of each row times its factor, in place."""
     if scores.shape[1] == 2:  # NumPy is slow along so short an axis
-        odds = np.exp(np.clip((scores[:, 1] - scores[:, 0]) * factor, -300, 300))
-        scores[:, 0] = first = 1 / (1 + odds)
-        scores[:, 1] = odds * first
-        return scores
+        return from_log_odds((scores[:, 1] - scores[:, 0]) * factor, scores)
     scores -= scores.max(axis=1, keepdims=True)
     scores *= np.reshape(factor, (-1, 1))
     return as_shares(np.exp(np.maximum(scores, -300, out=scores), out=scores))
+
+
+def from_log_odds(log_odds: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """Write the probabilities of two classes to ``out``. ``log_odds``, those of the second, is used up."""
+    odds = np.exp(np.clip(log_odds, -300, 300, out=log_odds), out=log_odds)
+    first = odds + 1
+    out[:, 0] = np.reciprocal(first, out=first)
+    np.multiply(odds, first, out=out[:, 1])
+    return out
 
 
 def as_shares(amounts: np.ndarray) -> np.ndarray:
@@ -36,6 +42,10 @@ class Labels:
 
     def of(self, sums: np.ndarray) -> np.ndarray:
         return normalised(sums) if self.are_logs else as_shares(sums)
+
+    def second_less_first(self) -> "Labels":
+        """Of two classes' log scores, the one column that sums to the log odds."""
+        return Labels(np.diff(self.table), np.diff(self.bias), np.diff(self.silent), self.are_logs)
 
 
 class SparseLayout:

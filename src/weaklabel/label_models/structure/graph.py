@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from weaklabel.compiled import one_blas_thread
 from weaklabel.label_models.structure.moments import (
     FEWEST_PER_OUTCOME,
     Correlations,
@@ -88,7 +89,8 @@ def find_structure(gram: np.ndarray, rows: float, k: int) -> Structure:
     cells = (tested[:, None] * k + np.arange(k)).ravel()
     joint = outcome_moments(gram[np.ix_(cells, cells)], rows, k)
     masks = [outcomes[tested]] if np.array_equal(outcomes, answers) else [outcomes[tested], answers[tested]]
-    strength = np.triu(_edge_strengths([correlate(joint, mask) for mask in masks], rows, k - 1))
+    with one_blas_thread():
+        strength = np.triu(_edge_strengths([correlate(joint, mask) for mask in masks], rows, k - 1))
     first, second = np.nonzero(strength)
     order = np.argsort(-strength[first, second], kind="stable")
     edges = list(zip(tested[first[order]].tolist(), tested[second[order]].tolist(), strict=True))
