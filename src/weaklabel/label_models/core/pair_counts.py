@@ -55,7 +55,8 @@ def count_pairs(votes: Votes, cells: np.ndarray, weights: np.ndarray | None = No
         matrix.data = np.repeat(np.sqrt(weights), np.diff(matrix.indptr))
     if filled < _DENSE_FROM:
         return (matrix.T @ matrix).toarray()
+    room = np.empty((min(rows, _BLOCK_ROWS), len(cells)))  # shared, as fresh pages cost more than the product
     for start in range(0, rows, _BLOCK_ROWS):
-        block = matrix[start : start + _BLOCK_ROWS].toarray()
+        block = matrix[start : start + _BLOCK_ROWS].toarray(out=room[: rows - start])
         gram += block.T @ block
     return gram

@@ -141,9 +141,14 @@ class Rows:
         bundled = self._bundled(overlap) if self.gold is None and self.weights is None else None
         counted = None if bundled is None else bundled.count(labels, self.cast)
         if counted is None:
-            return self.counts(labels.of(self._sums(labels, overlap)), overlap)
+            return self.counts(self._under(labels, overlap), overlap)
         as_if_voted, silent = len(self._silent) * labels.of(np.array([labels.bias, labels.silent]))
         return np.vstack([counted[:-1], np.maximum(counted[-1] - as_if_voted, 0), silent])
+
+    def _under(self, labels: Labels, overlap: sparse.csr_array) -> np.ndarray:
+        if labels.are_logs and len(labels.bias) == 2:
+            return from_log_odds(self._sums(labels.second_less_first(), overlap)[:, 0], np.empty((len(self), 2)))
+        return labels.of(self._sums(labels, overlap))
 
     def _sums(self, labels: Labels, overlap: sparse.csr_array) -> np.ndarray:
         sums = (self._bundled(overlap) or self._sparse(overlap)).sums(labels.table, labels.bias)
