@@ -45,6 +45,9 @@ def test_text_features_equal_scikit_learns():
         ("यह हिन्दी है", "हिन्दी"),
         ("ПРИВЕТ, мир", "привет"),
         ("cafe\u0301 ok", "café"),
+        ("caf\u00e9 ok", "café"),
+        ("한국어 노래", "노래"),
+        ("\uff26\uff32\uff25\uff25 ok", "free"),
         ("a😀b", "😀"),
     ],
 )

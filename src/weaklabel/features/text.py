@@ -1,5 +1,6 @@
 """TF-IDF over the words, signs and pairs of a text in any script."""
 
+import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -31,9 +32,16 @@ def _arrow_texts(values: Any) -> pa.Array:
     return texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
 
 
+def _composed(texts: pa.Array) -> pa.Array:
+    """In NFKC. Arrow's own function decomposes before version 26, and saved words must match under every version."""
+    beyond_ascii = pc.invert(pc.string_is_ascii(texts))
+    composed = [unicodedata.normalize("NFKC", text) for text in texts.filter(beyond_ascii).to_pylist()]
+    return pc.replace_with_mask(texts, beyond_ascii, pa.array(composed, texts.type)) if composed else texts
+
+
 def tokenise(values: Any) -> tuple[np.ndarray, pa.DictionaryArray]:
     """Every token in lower case, and the row that it came from."""
-    plain = pc.utf8_lower(pc.utf8_normalize(_arrow_texts(values), "NFKC"))
+    plain = pc.utf8_lower(_composed(_arrow_texts(values)))
     lists = pc.utf8_split_whitespace(pc.replace_substring_regex(plain, _OWN_TOKEN, r" \1 "))
     tokens = pc.list_flatten(lists)
     kept = pc.not_equal(tokens, "")
