@@ -86,7 +86,8 @@ def overlap_plot(axes: Any, names: Sequence[str], both: np.ndarray, edges: Seque
         first, second = np.transpose(edges)
         area = min(90, 15_000 / len(names) ** 2)
         axes.scatter([*first, *second], [*second, *first], area, _RED, edgecolors="white", linewidths=0.6)
-    bar = axes.figure.colorbar(cells, shrink=0.6, format="{x:.0%}")
+    bar = axes.figure.colorbar(cells, shrink=0.6)
+    bar.ax.yaxis.set_major_formatter("{x:.0%}")
     bar.outline.set_visible(False)
 
 

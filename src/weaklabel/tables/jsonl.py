@@ -64,7 +64,8 @@ def _members(name: str, column: pa.ChunkedArray) -> list[str]:
     """``"name": value`` for each row."""
     kind, key = column.type, as_json(name) + ": "
     if pa.types.is_floating(kind):
-        finite, missing = pc.is_finite(column), pc.is_null(column, nan_is_null=True)
+        wide = column.cast(pa.float64())  # older Arrow cannot test half floats
+        finite, missing = pc.is_finite(wide), pc.is_null(wide, nan_is_null=True)
         spelt = zip(as_text(column).to_pylist(), finite.to_pylist(), missing.to_pylist(), strict=True)
         return [key + (text if number else "null" if absent else f'"{text}"') for text, number, absent in spelt]
     if pa.types.is_integer(kind) or pa.types.is_decimal(kind) or pa.types.is_boolean(kind):
