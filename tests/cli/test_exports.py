@@ -29,6 +29,16 @@ def test_one_vote_a_row_gives_one_row_an_item_with_its_own_columns(weaklabel, cr
     assert (new.weak_label == new.gold).mean() > 0.8
 
 
+@pytest.mark.parametrize("how", [TRIPLES, "--votes answer --features text"])
+def test_a_slip_in_the_first_row_does_not_rename_a_class(weaklabel, crowd, how):
+    weaklabel(f"label crowd.csv {how} --out clean.csv")
+    crowd.loc[0, "answer"] = crowd.answer[0].upper()
+    crowd.to_csv("slip.csv", index=False)
+    weaklabel(f"label slip.csv {how} --out out.csv")
+    added = ["weak_label", "p_ham", "p_spam"]
+    assert pd.read_csv("out.csv")[added].equals(pd.read_csv("clean.csv")[added])
+
+
 def test_bare_triples_get_the_label_models_labels_however_they_are_typed(weaklabel, crowd):
     triples = crowd[["item", "worker", "answer"]]
     votes, messy = wl.Votes.from_triples(triples), triples.copy()

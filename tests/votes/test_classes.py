@@ -1,10 +1,20 @@
+from itertools import permutations
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
 
 from weaklabel.errors import WeaklabelError
-from weaklabel.votes.classes import ClassCoder, check_balance, check_classes, class_array, encode_gold, infer_classes
+from weaklabel.votes.classes import (
+    ClassCoder,
+    check_balance,
+    check_classes,
+    class_array,
+    encode_gold,
+    infer_classes,
+    tally,
+)
 from weaklabel.votes.output import label_frame
 
 
@@ -85,19 +95,22 @@ def test_bad_gold_is_named(gold, message):
     ("values", "classes"),
     [
         (["spam", "Ham ", "HAM", None, ""], ("Ham", "spam")),
+        (["spam", "SPAM", " SPAM", "ham"], ("ham", "SPAM")),
+        (["1", 1, 0], (0, 1)),
         (["10", "2", "-1"], ("2", "10")),
         ([1.0, 0.0, np.nan], (0, 1)),
         ([2, -2, -3, 0], (-3, -2, 0, 2)),
     ],
 )
 def test_inferred_classes(values, classes):
-    assert infer_classes(values) == classes
+    for order in permutations(values):
+        assert infer_classes([tally(list(order))]) == classes
 
 
 @pytest.mark.parametrize(("values", "message"), [([None, -1], "no votes at all"), (["a", "A"], "Name them")])
 def test_classes_that_cannot_be_inferred(values, message):
     with pytest.raises(WeaklabelError, match=message):
-        infer_classes(values)
+        infer_classes([tally(values)])
 
 
 @pytest.mark.parametrize("balance", [[90, 10], (0.9, 0.1), {"spam": 1, "Ham": 9}, pd.Series({"spam": 1, "ham": 9})])

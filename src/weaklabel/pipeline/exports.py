@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import partial
@@ -19,7 +20,7 @@ from weaklabel.pipeline.workers import Partitions
 from weaklabel.tables.columns import find_name, matching
 from weaklabel.tables.files import warn
 from weaklabel.tables.values import as_text
-from weaklabel.votes.classes import ClassCoder, Classes, infer_classes
+from weaklabel.votes.classes import ClassCoder, Classes, Tally, infer_classes, tally
 from weaklabel.votes.container import Votes
 
 _MOST_SLIPS = 0.1  # as a share of the items
@@ -36,15 +37,17 @@ def expand_names(patterns: Sequence[str], columns: Sequence[str]) -> list[str]:
 
 def classes_in(partitions: Partitions, columns: Sequence[str]) -> Classes:
     """The distinct votes in these columns."""
-    parts = partitions.workers.gather(partial(_distinct, columns), partitions.tables)
-    return infer_classes(pd.Series([value for part in parts for value in part], dtype=object))
+    return infer_classes(partitions.workers.gather(partial(_tally, columns), partitions.tables))
 
 
-def _distinct(columns: Sequence[str], table: Table) -> list[Any]:
-    found = {name: column.dropna().unique().tolist() for name, column in select(table, columns).items()}
+def _tally(columns: Sequence[str], table: Table) -> Tally:
+    found = {name: tally(column) for name, column in select(table, columns).items()}
     if crowded := [name for name, values in found.items() if len(values) > 4 * limits.MAX_CLASSES]:
         raise WeaklabelError(f"{listing(crowded)} cannot hold votes: there are thousands of different values.")
-    return list(dict.fromkeys(value for values in found.values() for value in values))
+    total: Counter[Any] = Counter()
+    for counts in found.values():
+        total.update(dict(counts))
+    return list(total.items())
 
 
 def group_triples(

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from itertools import islice
+from itertools import chain, islice
 from numbers import Real
 from typing import Any
 
@@ -15,6 +15,7 @@ from weaklabel.errors import WeaklabelError, suggestion
 ABSTAIN = -1
 ClassName = str | int | bool
 Classes = tuple[ClassName, ...]
+Tally = list[tuple[Any, int]]
 
 
 def check_classes(classes: Iterable[Any]) -> Classes:
@@ -47,12 +48,21 @@ def _plain_name(name: Any) -> ClassName:
     return name
 
 
-def infer_classes(values: Any) -> Classes:
-    """The distinct votes among ``values``, sorted. Spellings that differ in case or outer spaces are one class."""
-    names: dict[str, Any] = {}
-    for value in pd.unique(pd.Series(values)):
-        if match_key(value) not in ("", str(ABSTAIN)):
-            names.setdefault(match_key(value), value.strip() if isinstance(value, str) else value)
+def tally(values: Any) -> Tally:
+    """Each distinct value of a column, and how often it occurs."""
+    return [(value, count) for value, count in pd.Series(values).value_counts(sort=False).items() if count]
+
+
+def infer_classes(tallies: Iterable[Tally]) -> Classes:
+    """The distinct votes, sorted. Spellings that differ in case or outer spaces are one class, named by the commonest.
+
+    Ties are settled by the text, so the order of the rows has no say.
+    """
+    uses: Counter[tuple[str, Any]] = Counter()
+    for value, count in chain.from_iterable(tallies):
+        if (key := match_key(value)) not in ("", str(ABSTAIN)):
+            uses[key, value.strip() if isinstance(value, str) else value] += count
+    names = dict(sorted(uses, key=lambda pair: (uses[pair], not isinstance(pair[1], str), str(pair[1]))))
     if not names:
         raise WeaklabelError("There are no votes at all: every source abstains on every row.")
     order = sorted(names, key=lambda key: (not _is_number(key), int(key) if _is_number(key) else 0, key))

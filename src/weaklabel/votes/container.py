@@ -13,7 +13,7 @@ from scipy import sparse
 from weaklabel import limits
 from weaklabel.errors import WeaklabelError, listing
 from weaklabel.storage.codec import stored
-from weaklabel.votes.classes import ABSTAIN, ClassCoder, Classes, check_classes, class_array, infer_classes
+from weaklabel.votes.classes import ABSTAIN, ClassCoder, Classes, check_classes, class_array, infer_classes, tally
 from weaklabel.votes.packing import count_cells, pack
 
 
@@ -71,7 +71,7 @@ class Votes:
         names = check_sources(frame.columns)
         columns = [column for _, column in frame.items()]
         if classes is None:
-            classes = infer_classes(pd.Series([v for column in columns for v in column.unique()], dtype=object))
+            classes = infer_classes(map(tally, columns))
         coder = ClassCoder(check_classes(classes))
         codes = np.empty(frame.shape, np.int16)
         for source, (name, column) in enumerate(zip(names, columns, strict=True)):
@@ -86,7 +86,7 @@ class Votes:
         A repeated vote counts once; two different votes by one source on one row are an error.
         """
         rows, sources, labels = _triple_columns(triples)
-        coder = ClassCoder(infer_classes(labels) if classes is None else check_classes(classes))
+        coder = ClassCoder(infer_classes([tally(labels)]) if classes is None else check_classes(classes))
         codes = coder.encode(labels, lambda at: vote_place(str(sources.iloc[at]), rows.iloc[at]))
         (row_index, row_ids), (source_index, names) = pd.factorize(rows), pd.factorize(sources)
         for part, index, ids in (("row", row_index, row_ids), ("source", source_index, names)):
