@@ -39,6 +39,17 @@ def test_a_slip_in_the_first_row_does_not_rename_a_class(weaklabel, crowd, how):
     assert pd.read_csv("out.csv")[added].equals(pd.read_csv("clean.csv")[added])
 
 
+@pytest.mark.parametrize("nested", [lambda answer: [answer], lambda answer: {"choice": answer}], ids=["list", "dict"])
+@pytest.mark.parametrize("how", [TRIPLES, "--votes answer"])
+@pytest.mark.parametrize("file", ["nested.jsonl", "nested.parquet"])
+def test_nested_votes_are_refused(weaklabel, crowd, nested, how, file):
+    crowd["answer"] = crowd.answer.map(nested)
+    crowd.to_json("nested.jsonl", orient="records", lines=True)
+    crowd.to_parquet("nested.parquet")
+    assert "A vote is one class" in weaklabel.error(f"label {file} {how} --out out.csv")
+    assert "is not a class" in weaklabel.error(f"label {file} {how} --classes ham,spam --out out.csv")
+
+
 def test_bare_triples_get_the_label_models_labels_however_they_are_typed(weaklabel, crowd):
     triples = crowd[["item", "worker", "answer"]]
     votes, messy = wl.Votes.from_triples(triples), triples.copy()

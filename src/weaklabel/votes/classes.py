@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 from numbers import Real
 from typing import Any
 
@@ -50,7 +50,11 @@ def _plain_name(name: Any) -> ClassName:
 
 def tally(values: Any) -> Tally:
     """Each distinct value of a column, and how often it occurs."""
-    return [(value, count) for value, count in pd.Series(values).value_counts(sort=False).items() if count]
+    column = pd.Series(values)
+    if pd.api.types.infer_dtype(column).startswith("mixed"):
+        for value in filterfalse(pd.api.types.is_hashable, column):
+            raise WeaklabelError(f"A vote is one class, not a list or a mapping; got {value}.")
+    return [(value, count) for value, count in column.value_counts(sort=False).items() if count]
 
 
 def infer_classes(tallies: Iterable[Tally]) -> Classes:
