@@ -107,6 +107,11 @@ def test_inferred_classes(values, classes):
         assert infer_classes([tally(list(order))]) == classes
 
 
+@pytest.mark.parametrize("numbers", [[1, 0], [1.0, np.nan], pd.array([1, 0], "Int64")])
+def test_equal_values_of_different_types_are_one_class(numbers):
+    assert infer_classes([tally([True, False]), tally(numbers)]) == (False, True)
+
+
 @pytest.mark.parametrize(("values", "message"), [([None, -1], "no votes at all"), (["a", "A"], "Name them")])
 def test_classes_that_cannot_be_inferred(values, message):
     with pytest.raises(WeaklabelError, match=message):

@@ -2,11 +2,9 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -44,10 +42,7 @@ def _tally(columns: Sequence[str], table: Table) -> Tally:
     found = {name: tally(column) for name, column in select(table, columns).items()}
     if crowded := [name for name, values in found.items() if len(values) > 4 * limits.MAX_CLASSES]:
         raise WeaklabelError(f"{listing(crowded)} cannot hold votes: there are thousands of different values.")
-    total: Counter[Any] = Counter()
-    for counts in found.values():
-        total.update(dict(counts))
-    return list(total.items())
+    return [entry for counts in found.values() for entry in counts]
 
 
 def group_triples(

@@ -62,8 +62,11 @@ def infer_classes(tallies: Iterable[Tally]) -> Classes:
 
     Ties are settled by the text, so the order of the rows has no say.
     """
-    uses: Counter[tuple[str, Any]] = Counter()
+    totals: Counter[Any] = Counter()  # equal values, such as True and 1, count as one
     for value, count in chain.from_iterable(tallies):
+        totals[value] += count
+    uses: Counter[tuple[str, Any]] = Counter()
+    for value, count in totals.items():
         if (key := match_key(value)) not in ("", str(ABSTAIN)):
             uses[key, value.strip() if isinstance(value, str) else value] += count
     names = dict(sorted(uses, key=lambda pair: (uses[pair], not isinstance(pair[1], str), str(pair[1]))))
