@@ -2,7 +2,7 @@
 
 import unicodedata
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from sklearn.preprocessing import normalize
 from weaklabel.errors import WeaklabelError
 from weaklabel.features.condition import Condition
 from weaklabel.storage.codec import stored
+from weaklabel.tables.values import map_beyond_ascii
 
 MOST_TERMS = 100_000
 _FEW_TEXTS = 100  # with fewer, terms seen once are most of what there is to learn from
@@ -32,16 +33,10 @@ def _arrow_texts(values: Any) -> pa.Array:
     return texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
 
 
-def _composed(texts: pa.Array) -> pa.Array:
-    """In NFKC. Arrow's own function decomposes before version 26, and saved words must match under every version."""
-    beyond_ascii = pc.invert(pc.string_is_ascii(texts))
-    composed = [unicodedata.normalize("NFKC", text) for text in texts.filter(beyond_ascii).to_pylist()]
-    return pc.replace_with_mask(texts, beyond_ascii, pa.array(composed, texts.type)) if composed else texts
-
-
 def tokenise(values: Any) -> tuple[np.ndarray, pa.DictionaryArray]:
     """Every token in lower case, and the row that it came from."""
-    plain = pc.utf8_lower(_composed(_arrow_texts(values)))
+    # Arrow's own NFKC decomposes before version 26, and saved words must match under every version.
+    plain = pc.utf8_lower(map_beyond_ascii(partial(unicodedata.normalize, "NFKC"), _arrow_texts(values)))
     lists = pc.utf8_split_whitespace(pc.replace_substring_regex(plain, _OWN_TOKEN, r" \1 "))
     tokens = pc.list_flatten(lists)
     kept = pc.not_equal(tokens, "")

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from weaklabel.compiled import kernel
+from weaklabel.tables.values import map_beyond_ascii
 
 _OTHER, _WORD, _SPACE = 0, 1, 2
 _EMPTY, _PREFIX, _KEYWORD = 0, 1, 2
@@ -61,11 +61,7 @@ def fold(text: str) -> str:
 
 
 def tokenise(texts: pa.LargeStringArray) -> Tokens:
-    # The kernel lowers ASCII itself, so only the other texts pass through Python.
-    foreign = pc.invert(pc.string_is_ascii(texts))
-    if foreign.true_count:
-        folded = pa.array(list(map(fold, texts.filter(foreign).to_pylist())), pa.large_string())
-        texts = pc.replace_with_mask(texts, foreign, folded)
+    texts = map_beyond_ascii(fold, texts)  # the kernel lowers ASCII itself
     if texts.null_count:
         texts = texts.fill_null("")
     _, offsets, data = texts.buffers()

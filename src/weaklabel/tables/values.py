@@ -78,6 +78,15 @@ def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pa.chunked_array([pa.array(map(_text, column.to_pylist()), pa.large_string())])
 
 
+def map_beyond_ascii(function: Callable[[str], str], texts: pa.Array) -> pa.Array:
+    """``function`` of each text that is not plain ASCII. The others never pass through Python."""
+    beyond = pc.invert(pc.string_is_ascii(texts))
+    if not beyond.true_count:
+        return texts
+    mapped = pa.array(list(map(function, texts.filter(beyond).to_pylist())), texts.type)
+    return pc.replace_with_mask(texts, beyond, mapped)
+
+
 def is_text(kind: pa.DataType) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view())
 
