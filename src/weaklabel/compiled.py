@@ -35,12 +35,6 @@ def one_blas_thread() -> Iterator[None]:
         yield
 
 
-def blocks_of(rows: int) -> list[tuple[int, int]]:
-    """(start, stop) of each block. They depend on the row count alone, so sums round alike on every machine."""
-    blocks = max(1, min(_MOST_BLOCKS, rows // _SMALLEST_BLOCK))
-    return list(pairwise(rows * block // blocks for block in range(blocks + 1)))
-
-
 def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     if len(items) == 1:
         return [work(items[0])]
@@ -49,5 +43,7 @@ def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Re
 
 
 def over_blocks(work: Callable[[int, int], Result], rows: int) -> list[Result]:
-    """``work(start, stop)`` for each block of rows, in order."""
-    return in_threads(lambda block: work(*block), blocks_of(rows))
+    """``work(start, stop)`` for each block, in order. Only ``rows`` sets them, so every machine rounds alike."""
+    blocks = max(1, min(_MOST_BLOCKS, rows // _SMALLEST_BLOCK))
+    edges = pairwise(rows * block // blocks for block in range(blocks + 1))
+    return in_threads(lambda block: work(*block), list(edges))

@@ -7,9 +7,7 @@ from numba import uint64
 
 from weaklabel.compiled import kernel, over_blocks
 from weaklabel.votes.container import Votes
-from weaklabel.votes.packing import row_steps
-
-_CHUNK = 2_048
+from weaklabel.votes.packing import STEP_ROWS, row_steps
 
 
 class SourceCounts(NamedTuple):
@@ -26,8 +24,8 @@ class SourceCounts(NamedTuple):
 def _count(indptr: np.ndarray, cells: np.ndarray, codes: np.ndarray, gold: np.ndarray) -> np.ndarray:
     # A vote adds to one slot, by its row (alone, unanimous, split) and its gold (none, other, same).
     slots = np.zeros((len(codes), 3, 3), np.int64)
-    for first in range(0, len(indptr) - 1, _CHUNK):
-        last = min(first + _CHUNK, len(indptr) - 1)
+    for first in range(0, len(indptr) - 1, STEP_ROWS):
+        last = min(first + STEP_ROWS, len(indptr) - 1)
         chunk, steps, row = cells[indptr[first] : indptr[last]], row_steps(indptr, first, last), uint64(0)
         company, so_far, previous = np.empty(last - first, np.uint8), 0, -1
         for vote in range(uint64(len(chunk))):

@@ -5,6 +5,8 @@ from numba import uint64
 
 from weaklabel.compiled import in_threads, kernel, over_blocks
 
+STEP_ROWS = 2_048  # how many rows a loop walks with one ``row_steps``
+
 
 @kernel
 def _pack(codes: np.ndarray, classes: int, ends: np.ndarray, cells: np.ndarray) -> bool:

@@ -14,11 +14,10 @@ from scipy.sparse.csgraph import connected_components
 from weaklabel.compiled import kernel
 from weaklabel.label_models.core.sparse_layout import Labels, SparseLayout
 from weaklabel.votes.container import Votes
-from weaklabel.votes.packing import row_steps
+from weaklabel.votes.packing import STEP_ROWS, row_steps
 
 _VALUES = 256
 _MOST_CLASSES = 6  # the loops are compiled for each number of classes
-_CHUNK = 2_048
 
 
 @dataclass(frozen=True)
@@ -55,8 +54,8 @@ def _bundling(k: int, component: tuple[int, ...]) -> Bundling | None:
 
 @kernel
 def _encode(indptr: np.ndarray, cells: np.ndarray, bundle: np.ndarray, digit: np.ndarray, codes: np.ndarray) -> None:
-    for first in range(0, len(codes), _CHUNK):
-        last = min(first + _CHUNK, len(codes))
+    for first in range(0, len(codes), STEP_ROWS):
+        last = min(first + STEP_ROWS, len(codes))
         chunk, steps, row = cells[indptr[first] : indptr[last]], row_steps(indptr, first, last), uint64(first)
         for vote in range(uint64(len(chunk))):
             row += steps[vote]
