@@ -5,23 +5,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
+import weaklabel as wl
+from benchmarks.speed import label_model
 from benchmarks.speed.measure import Row, best_time, isolated, print_table
 
 ROWS, SOURCES = 1_000_000, 20
 
 
 def _votes(with_gold: bool) -> tuple[np.ndarray, np.ndarray | None]:
-    rng = np.random.default_rng(0)
-    gold, votes = rng.integers(2, size=ROWS), np.empty((ROWS, SOURCES), np.int64)
-    for source, coverage in enumerate(np.linspace(0.05, 0.4, SOURCES)):
-        vote = np.where(rng.random(ROWS) < rng.uniform(0.6, 0.9), gold, 1 - gold)
-        votes[:, source] = np.where(rng.random(ROWS) < coverage, vote, -1)
+    gold, votes = label_model.table(ROWS, SOURCES)
     return votes, gold if with_gold else None
 
 
 def _ours(with_gold: bool) -> tuple[float, float, np.ndarray]:
-    import weaklabel as wl
-
     warnings.simplefilter("ignore", wl.WeaklabelWarning)
     votes, gold = _votes(with_gold)
     model = wl.LabelModel([0, 1]).fit(votes)
