@@ -35,7 +35,7 @@ from weaklabel.socratic.reader import Reader
 from weaklabel.socratic.training import Table, checked_rows
 from weaklabel.storage.archive import Saveable
 from weaklabel.storage.codec import stored
-from weaklabel.votes.container import Votes
+from weaklabel.votes.container import Votes, vote_codes, vote_rows, vote_sources
 from weaklabel.votes.matching import as_votes
 
 
@@ -51,8 +51,12 @@ class SocraticClassifier(Saveable, Displayed, ClassifierMixin, BaseEstimator):
     ``refine=False`` runs the paper's Algorithm 1 with nothing added.
 
     Fitted, it has ``label_proba_``, ``subsets_``, ``history_``, ``label_model_``, ``end_model_``, ``features_``,
-    ``metric_``, ``classes_`` and ``warnings_``.
+    ``metric_``, ``classes_`` and ``warnings_``, and per source ``accuracy_`` and ``accuracy_interval_``.
     """
+
+    out_of_fold_proba_: np.ndarray | None = None
+    held_out_labels_: np.ndarray | None = None
+    _agreement: np.ndarray | None = None
 
     def __init__(
         self,
@@ -115,7 +119,15 @@ class SocraticClassifier(Saveable, Displayed, ClassifierMixin, BaseEstimator):
 
         reader.cuts, source = cuts[np.array(outcome.features, int)], reader.difference or reader.features
         self._end_model, self._history = outcome.end_model, outcome.history
+        if outcome.out_of_fold is not None and outcome.held_out is not None:
+            self.out_of_fold_proba_, self.held_out_labels_ = map(pool.restored, (outcome.out_of_fold, outcome.held_out))
         self.label_proba_ = self._training_labels(train, pool, outcome.labels)
+        sources, width = vote_sources(train.votes), len(train.votes.sources)
+        right, cast = (
+            self.label_proba_[vote_rows(train.votes), vote_codes(train.votes)],
+            np.bincount(sources, None, width),
+        )
+        self._agreement = np.bincount(sources, right, width) / np.where(cast, cast, np.nan)
         self.subsets_ = describe(reader.cuts, candidates, source, train.rows, train.votes, self.label_proba_)
         self._checksum, self._labeller = _checksum(train.votes), outcome.labeller
         self._warn(table, matrix)
@@ -141,6 +153,19 @@ class SocraticClassifier(Saveable, Displayed, ClassifierMixin, BaseEstimator):
         """Which rows are in each of ``subsets_``, as True or False; shape (rows, subsets)."""
         check_is_fitted(self, "_labeller")
         return self._reader.marks(as_rows(X), difference_features)
+
+    @property
+    def accuracy_(self) -> np.ndarray:
+        """The estimated share of each source's votes that are right; NaN for one that never voted."""
+        own = self.label_model_.accuracy_
+        return own if self._agreement is None else np.where(np.isnan(self._agreement), own, (own + self._agreement) / 2)
+
+    @property
+    def accuracy_interval_(self) -> np.ndarray:
+        """A 95% interval around ``accuracy_``, shape (sources, 2)."""
+        accuracy = self.accuracy_
+        low, high = getattr(self.label_model_, "accuracy_interval_", np.array([[0.0, 1.0]])).T
+        return np.column_stack([np.minimum(low, accuracy), np.maximum(high, accuracy)])
 
     @property
     def features_(self) -> Any:

@@ -35,6 +35,8 @@ class Outcome:
     labels: np.ndarray
     features: list[int]  # the columns of the binary features that mark the subsets
     history: dict[str, list]
+    out_of_fold: np.ndarray | None = None
+    held_out: np.ndarray | None = None
 
 
 @dataclass
@@ -76,7 +78,8 @@ class Dialogue:
             return self._round(augmentation, self._crossed(features, feedback.scores), labels, predicted)
 
         best, features, history = self._search(play, is_clearly_better)
-        return Outcome(*self._finish(best, features, feedback, weak), features, history)
+        out_of_fold = softmax(feedback.out_of_fold.mean(axis=0), axis=1)
+        return Outcome(*self._finish(best, features, feedback, weak), features, history, out_of_fold, best.labels)
 
     def _finish(
         self, best: Round, features: list[int], feedback: Feedback, weak: Views
