@@ -52,6 +52,9 @@ class NumberColumn:
         standard = np.clip((_numbers(values) - self.mean) / self.spread, -_FARTHEST, _FARTHEST)
         return np.column_stack([np.nan_to_num(standard), np.isnan(standard)])[:, : self.width].astype(np.float32)
 
+    def names(self, column: str) -> list[str]:
+        return [column, f"{column} is missing"][: self.width]
+
     def condition(self, column: str | int | None, index: int, operator: str, threshold: float) -> Condition:
         if index:
             return Condition(column, "missing")
@@ -80,6 +83,9 @@ class CategoryColumn:
         codes = pd.Index(self.categories, dtype="string").get_indexer(_names(values))
         rows = np.flatnonzero(codes >= 0)
         return sparse.csr_array((np.ones(len(rows), np.float32), (rows, codes[rows])), (len(values), self.width))
+
+    def names(self, column: str) -> list[str]:
+        return [f"{column}={category}" for category in self.categories]
 
     def condition(self, column: str | int | None, index: int, operator: str, threshold: float) -> Condition:
         category = self.categories[index]

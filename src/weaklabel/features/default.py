@@ -1,5 +1,7 @@
 """Features for texts and for tables of text, numbers and categories."""
 
+import warnings
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -8,12 +10,15 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from weaklabel.errors import WeaklabelError, listing
+from weaklabel.errors import WeaklabelError, WeaklabelWarning, listing
 from weaklabel.features.columns import Encoder, NumberColumn, learn_encoder
 from weaklabel.features.condition import Condition
 from weaklabel.features.inputs import Matrix, Rows, as_matrix, as_rows, is_numeric
+from weaklabel.features.raw import as_texts
 from weaklabel.features.text import TextColumn
+from weaklabel.hub.sentences import DEFAULT_MODEL, SentenceModel
 from weaklabel.storage.archive import Saveable
+from weaklabel.storage.atomic import PathLike
 from weaklabel.storage.codec import stored
 
 Name = str | int | None
@@ -26,7 +31,19 @@ class DefaultFeatures(Saveable, TransformerMixin, BaseEstimator):
     """TF-IDF for text, standardised numbers, and one mark per category. A matrix of numbers passes through.
 
     Each text column has unit length, and the other columns share one unit between them.
+
+    ``embed=True`` adds a pretrained English model's embedding of each text column, after all other features. It also
+    takes another model's name on the Hugging Face hub, or its folder. With a ``cache`` folder, the embeddings are
+    kept between runs.
     """
+
+    embed: bool | PathLike = False
+    cache: PathLike | None = None
+    sentence_model_: SentenceModel | None = None
+
+    def __init__(self, *, embed: bool | PathLike = False, cache: PathLike | None = None) -> None:
+        self.embed = str(embed) if isinstance(embed, Path) else embed  # a saved file holds text without a pickle
+        self.cache = str(cache) if isinstance(cache, Path) else cache
 
     def fit(self, X: Any, y: Any = None) -> Self:
         rows = _thinned(as_rows(X))
@@ -36,7 +53,42 @@ class DefaultFeatures(Saveable, TransformerMixin, BaseEstimator):
             self.encoders_ = {name: learn_encoder(name, values) for name, values in _columns(rows).items()}
         if not self.n_features_in_:
             raise WeaklabelError("X has no columns, so there is nothing for a classifier to learn from.")
+        self.sentence_model_ = self._find_sentence_model()
         return self
+
+    def _find_sentence_model(self) -> SentenceModel | None:
+        if not isinstance(self.embed, bool | np.bool_ | str | Path | None) or self.embed == "":
+            raise WeaklabelError(f"embed must be True, False, or a model's name or folder; got {self.embed!r}.")
+        if not self.embed:
+            return None
+        if not self._text_columns:
+            warnings.warn("None of the feature columns holds text, so nothing is embedded.", WeaklabelWarning, 3)
+            return None
+        return SentenceModel.find(self.embed if isinstance(self.embed, str | Path) else DEFAULT_MODEL)
+
+    @property
+    def _text_columns(self) -> list[Name]:
+        return [name for name, encoder in self.encoders_.items() if isinstance(encoder, TextColumn)]
+
+    @property
+    def embedding_columns_(self) -> slice:
+        """Where the embeddings lie in the result of ``transform``: at its end. Empty if there are none."""
+        check_is_fitted(self)
+        start = sum(encoder.width for encoder in self.encoders_.values()) if self.encoders_ else self.n_features_in_
+        width = self.sentence_model_.width if self.sentence_model_ else 0
+        return slice(start, start + width * len(self._text_columns))
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """A name for each column of ``transform``'s result, such as ``text: new york``, ``age`` or ``city=paris``."""
+        check_is_fitted(self)
+        if not self.encoders_:
+            plain = (f"x{index}" for index in range(self.n_features_in_))
+            return np.array(list(plain if input_features is None else input_features), object)
+        shown = {name: f"x{name}" if isinstance(name, int) else name or "text" for name in self.encoders_}
+        names = [name for column, encoder in self.encoders_.items() for name in encoder.names(shown[column])]
+        width = self.sentence_model_.width if self.sentence_model_ else 0
+        names += [f"{shown[column]} embedding {index}" for column in self._text_columns for index in range(width)]
+        return np.array(names, object)
 
     def transform(self, X: Any) -> Matrix:
         """A matrix with a row per item: dense if every column holds numbers, otherwise sparse."""
@@ -47,10 +99,12 @@ class DefaultFeatures(Saveable, TransformerMixin, BaseEstimator):
             if matrix.shape[1] != self.n_features_in_:
                 raise WeaklabelError(f"X has {matrix.shape[1]:,} columns; the model has {self.n_features_in_:,}.")
             return matrix
+        columns = dict(zip(self.encoders_, self._matched(rows), strict=True))
         blocks = [
-            encoder.encode(values) * np.float32(self._scale(encoder))
-            for encoder, values in zip(self.encoders_.values(), self._matched(rows), strict=True)
+            encoder.encode(columns[name]) * np.float32(self._scale(encoder)) for name, encoder in self.encoders_.items()
         ]
+        if self.sentence_model_:
+            blocks += [self.sentence_model_.embed(as_texts(columns[name]), self.cache) for name in self._text_columns]
         if all(isinstance(encoder, NumberColumn) for encoder in self.encoders_.values()):
             return np.hstack(blocks)
         return blocks[0] if len(blocks) == 1 else sparse.hstack(list(map(sparse.csr_array, blocks)), format="csr")
@@ -85,6 +139,8 @@ class DefaultFeatures(Saveable, TransformerMixin, BaseEstimator):
 
     def _condition(self, index: int, operator: str, threshold: float) -> Condition:
         """What ``transform(X)[:, index] <operator> threshold`` says about ``X``."""
+        if index >= self.embedding_columns_.start:
+            return Condition(index, operator, threshold)
         for name, encoder in self.encoders_.items():
             if index < encoder.width:
                 return encoder.condition(name, index, operator, threshold / self._scale(encoder))

@@ -1,10 +1,8 @@
 """Frozen Hugging Face encoders as features. Each distinct row goes through the network once."""
 
 import hashlib
-import sqlite3
 from abc import abstractmethod
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,11 +12,10 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from weaklabel.errors import WeaklabelError, require
 from weaklabel.features.raw import as_image, as_texts, image_rows
 from weaklabel.hub import HubModel
+from weaklabel.hub.vector_cache import open_cache
 from weaklabel.storage.archive import Saveable
 from weaklabel.storage.atomic import PathLike
 from weaklabel.storage.codec import stored
-
-_CACHE_FILE = "embeddings-1.sqlite"  # the number is the format
 
 
 class _Encoder(HubModel, Saveable, TransformerMixin, BaseEstimator):
@@ -59,20 +56,19 @@ class _Encoder(HubModel, Saveable, TransformerMixin, BaseEstimator):
         if self.batch_size < 1:
             raise WeaklabelError(f"batch_size must be 1 or more; got {self.batch_size}.")
         identity = f"{type(self).__name__} {self._fingerprint()} ".encode()
-        found: dict[int, bytes] = {}
-        with _open_cache(self.cache) as known, torch.inference_mode():
+        found: dict[int, np.ndarray] = {}
+        with open_cache(self.cache) as cache, torch.inference_mode():
             for rows, items in self._batches(X):
                 keys = [hashlib.sha256(identity + self._content(item)).digest() for item in items]
-                new = {key: item for key, item in zip(keys, items, strict=True) if _vector(known, key) is None}
-                if new:
+                known = cache.get(keys)
+                if new := {key: item for key, item in zip(keys, items, strict=True) if key not in known}:
                     vectors = torch.nn.functional.normalize(self._embed(list(new.values()))).cpu().numpy()
-                    with known:  # a commit per batch, so that an interrupted run resumes
-                        blobs = (vector.astype("<f4").tobytes() for vector in vectors)
-                        known.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", zip(new, blobs, strict=True))
-                found.update(zip(rows.tolist(), (_vector(known, key) for key in keys), strict=True))
+                    known.update(zip(new, vectors, strict=True))
+                    cache.put(known)
+                found.update(zip(rows.tolist(), (known[key] for key in keys), strict=True))
         if not found:
             raise WeaklabelError("There are no rows to encode.")
-        return np.stack([np.frombuffer(found[row], "<f4") for row in range(len(found))])
+        return np.stack([found[row] for row in range(len(found))])
 
     def set_params(self, **params: Any) -> Self:
         self.__dict__.pop("_loaded", None)
@@ -141,21 +137,3 @@ class ImageEncoder(_Encoder):
 def _plain(value: Any) -> Any:
     """A path as text, which a saved file can hold without a pickle."""
     return str(value) if isinstance(value, Path) else value
-
-
-@contextmanager
-def _open_cache(folder: str | None) -> Iterator[sqlite3.Connection]:
-    path = ":memory:" if folder is None else Path(folder) / _CACHE_FILE
-    if folder is not None:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-    try:
-        with closing(sqlite3.connect(path, timeout=60)) as connection:
-            connection.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)")
-            yield connection
-    except sqlite3.Error as error:
-        raise WeaklabelError(f"Cannot use the cache {path}: {error}. If it is damaged, delete it.") from error
-
-
-def _vector(known: sqlite3.Connection, key: bytes) -> Any:
-    row = known.execute("SELECT vector FROM vectors WHERE key = ?", [key]).fetchone()
-    return row and row[0]

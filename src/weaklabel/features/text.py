@@ -104,6 +104,9 @@ class TextColumn:
         first, last = divmod(int(self.keys[index]), len(self.words))
         return f"{self.words[first - 1]} {self.words[last]}" if first else self.words[last]
 
+    def names(self, column: str) -> list[str]:
+        return [f"{column}: {self.term(index)}" for index in range(self.width)]
+
     def condition(self, column: str | int | None, index: int, operator: str, threshold: float) -> Condition:
         return Condition(column, "contains", self.term(index))
 
