@@ -3,8 +3,12 @@
 import base64
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
+import numpy as np
+import pandas as pd
+import pandas.core.arrays.arrow.extension_types  # without it, Arrow takes a Period for a whole number
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -75,7 +79,29 @@ def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
         return pc.replace_substring_regex(column.cast(pa.string()), r"\.0+$", "").cast(pa.large_string())
     if is_text(kind) or (pa.types.is_primitive(kind) and not _spelt_in_python(kind)) or pa.types.is_decimal(kind):
         return column.cast(pa.large_string())
-    return pa.chunked_array([pa.array(map(_text, column.to_pylist()), pa.large_string())])
+    return pa.chunked_array([pa.array(map(_text, as_python(column)), pa.large_string())])
+
+
+def as_python(column: pa.Array | pa.ChunkedArray) -> list[Any]:
+    """The cells as Python values, with None where one is missing. Periods and intervals are pandas' own."""
+    if not getattr(column.type, "extension_name", "").startswith("pandas."):
+        return column.to_pylist()
+    return [None if pd.isna(cell) else cell for cell in column.type.to_pandas_dtype().__from_arrow__(column)]
+
+
+def as_moments(texts: Sequence[str | None]) -> pd.DatetimeIndex:
+    """ISO 8601 texts as times in UTC. Raises ValueError for any other text."""
+    try:
+        return pd.to_datetime(texts, format="ISO8601", utc=True)
+    except pd.errors.OutOfBoundsDatetime:  # pandas 2 counts nanoseconds, which end in the year 2262
+        return pd.DatetimeIndex(np.array(list(map(_in_utc, texts)), "datetime64[us]"), tz="UTC")
+
+
+def _in_utc(text: str | None) -> np.datetime64 | None:
+    if text is None:
+        return None
+    moment = datetime.fromisoformat(text)
+    return np.datetime64(moment.replace(tzinfo=None), "us") - np.timedelta64(moment.utcoffset() or timedelta())
 
 
 def map_beyond_ascii(function: Callable[[str], str], texts: pa.Array) -> pa.Array:
