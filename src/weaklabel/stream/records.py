@@ -10,7 +10,7 @@ import numpy as np
 from weaklabel import limits
 from weaklabel.errors import WeaklabelError, listing
 from weaklabel.stream.reader import LongLine
-from weaklabel.tables.columns import matching
+from weaklabel.tables.columns import Place, matching
 from weaklabel.tables.values import as_json
 from weaklabel.votes.classes import Classes
 
@@ -115,8 +115,15 @@ def field_names(records: Sequence[dict[str, Any]]) -> list[str]:
 
 
 def field_values(records: Sequence[dict[str, Any]], name: str, names: Sequence[str]) -> list[Any]:
-    """Each record's value of a field, in whichever letter case that record spells it; None where it has none."""
+    """Each record's value of a field or path, in whichever letter case that record spells it; None if it has none."""
     values = [record.get(name) for record in records]
     for spelling in matching(name, [other for other in names if other != name]):
         values = [record.get(spelling) if v is None else v for v, record in zip(values, records, strict=True)]
+    if "." in name:
+        nested = Place("", name)
+        values = [nested.value(record) if v is None else v for v, record in zip(values, records, strict=True)]
     return values
+
+
+def has_field(records: Sequence[dict[str, Any]], name: str, names: Sequence[str]) -> bool:
+    return bool(matching(name, names)) or ("." in name and any(map(Place("", name).is_in, records)))

@@ -40,6 +40,9 @@ class Place(NamedTuple):
         found = _follow(cell, self.path)
         return None if found is _ABSENT else found
 
+    def is_in(self, cell: Any) -> bool:
+        return _follow(cell, self.path) is not _ABSENT
+
     def pick(self, cells: Cells) -> Cells:
         """The value of each of the column's cells, in the same kind of container."""
         if not self.path:
@@ -54,7 +57,7 @@ class Place(NamedTuple):
 
     def problem(self, cells: Cells) -> str | None:
         """A message if none of the column's cells has the path, which would otherwise be empty in silence."""
-        if not self.path or not len(cells) or any(_follow(cell, self.path) is not _ABSENT for cell in _each(cells)):
+        if not self.path or not len(cells) or any(map(self.is_in, _each(cells))):
             return None
         paths = self.paths(cells[:_ROWS_TO_SUGGEST_FROM])
         advice = suggestion(self.name, paths) if paths else f"The column {self.column!r} holds no objects or lists."
