@@ -1,14 +1,17 @@
 """Read a rules file: TOML, which is plain data, or Python, which is run."""
 
+import os
 import re
 import runpy
 import sys
 import tomllib
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import cache, partial
 from importlib import invalidate_caches
+from importlib.util import source_from_cache
 from pathlib import Path
 from typing import Any
 
@@ -25,12 +28,49 @@ from weaklabel.votes.classes import Classes, check_classes
 
 Locate = Callable[[Place], str]
 
+_opened: ContextVar[list[str] | None] = ContextVar("opened", default=None)
+
 
 def load_rules(path: PathLike) -> SourceSet:
     """The sources and classes of a rules file. A name that ends in ``.py`` is run as Python; any other is TOML."""
     path = Path(path)
     text = read_text(path)
     return _load_python(path) if path.suffix.lower() == ".py" else _load_toml(path, text)
+
+
+def load_rules_and_files(path: PathLike) -> tuple[SourceSet, list[Path]]:
+    """``load_rules``, and every file that it read, so that no output overwrites one.
+
+    Those are the rules file, its dictionaries, and whatever a Python rules file opens or imports as it runs.
+    """
+    if Path(path).suffix.lower() != ".py":
+        sources = load_rules(path)
+        conditions = [part for rule in sources if isinstance(rule, Rule) for part, _, _ in parts(rule.condition)]
+        files = [Path(path).parent / part["dictionary"]["file"] for part in conditions if "dictionary" in part]
+        return sources, list(dict.fromkeys([Path(path), *files]))
+    _watch_opening()
+    token = _opened.set(opened := list[str]())
+    try:
+        sources = load_rules(path)
+    finally:
+        _opened.reset(token)
+    return sources, [file for file in map(Path, dict.fromkeys(opened)) if file.is_file()]
+
+
+@cache
+def _watch_opening() -> None:
+    """Only an audit hook sees what the user's own code opens. A hook cannot be removed, so it is added once."""
+
+    def note(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and (opened := _opened.get()) is not None:
+            file, _, flags = arguments
+            if not isinstance(file, int) and not flags & os.O_WRONLY:
+                name = os.path.abspath(os.fsdecode(file))
+                with suppress(ValueError):
+                    name = source_from_cache(name)
+                opened.append(name)
+
+    sys.addaudithook(note)
 
 
 def _load_toml(path: Path, text: str) -> SourceSet:
