@@ -1,0 +1,224 @@
+"""Models that hold every stored tag between them, and the questions that a saved one must always answer alike.
+
+Only public names are used, so any release can run this. It writes a format's fixtures, once, and they are never remade:
+
+    PYTHONPATH=tests python - FOLDER < tests/saved_models.py
+
+It is read from standard input, as pickled functions would otherwise hold its path.
+"""
+
+import itertools
+import json
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from hub_models import CONVOLUTIONAL, ENTAILMENT, SENTIMENT, TEXT_ENCODER
+from sklearn.compose import make_column_transformer
+from sklearn.naive_bayes import MultinomialNB
+
+import weaklabel as wl
+
+CLASSES = ["ham", "spam"]
+NEEDS_TORCH = {"lstm", "cnn", "torch"}
+NEEDS_HUB = {"text_encoder": [TEXT_ENCODER], "image_encoder": [CONVOLUTIONAL], "hub_sources": [SENTIMENT, ENTAILMENT]}
+HOLDS_CODE = {"wrapped", "python_sources", "inside_a_pickle", "torch"}
+
+
+def draws(seed, *shape):
+    """The legacy generator, whose numbers NumPy promises never to change."""
+    return np.random.RandomState(seed).random_sample(shape)
+
+
+def crowd(rows=400, seed=0):
+    """Three classes and eight workers; the last nearly copies the first."""
+    truth = (draws(seed, rows) ** 1.3 * 3).astype(int)
+    right = draws(seed + 1, rows, 8) < np.linspace(0.9, 0.5, 8)
+    votes = np.where(right, truth[:, None], (draws(seed + 2, rows, 8) * 3).astype(int))
+    votes[draws(seed + 3, rows, 8) < 0.35] = -1
+    votes[:, 7] = np.where(draws(seed + 4, rows) < 0.9, votes[:, 0], votes[:, 7])
+    votes[3] = -1
+    return truth, votes
+
+
+def numbers(rows=300, seed=10):
+    """Dense features, of which the last marks where two sources are mostly wrong."""
+    truth = (draws(seed, rows) < 0.4).astype(int)
+    x = draws(seed + 1, rows, 4) + truth[:, None] * [0.6, 0.4, 0.3, 0]
+    accuracy = np.where((x[:, 3:] > 0.75) & (np.arange(5) < 2), 0.15, 0.87)
+    votes = np.where(draws(seed + 2, rows, 5) < accuracy, truth[:, None], 1 - truth[:, None])
+    votes[draws(seed + 3, rows, 5) < 0.3] = -1
+    votes[3] = -1
+    return truth, x, votes
+
+
+def texts(rows=200, seed=20):
+    words = [["song", "voice", "lovely", "guitar"], ["free", "click", "subscribe", "Café"], ["the", "my", "this", "!"]]
+    truth = (draws(seed, rows) < 0.4).astype(int)
+    kinds = np.where(draws(seed + 1, rows, 5) < 0.45, truth[:, None], (draws(seed + 2, rows, 5) ** 0.3 * 3).astype(int))
+    lines = [" ".join(line) for line in np.array(words)[kinds, (draws(seed + 3, rows, 5) * 4).astype(int)]]
+    return pd.DataFrame({"text": lines, "old": np.where(draws(seed + 4, rows) < 0.8, truth, 1 - truth)})
+
+
+def rules():
+    listed = [wl.Rule(word, "spam", keywords=[word]) for word in ("free", "click")]
+    return wl.SourceSet([*listed, wl.Rule("song", "ham", regex="song|voice")], CLASSES)
+
+
+def relations():
+    rows = []
+    for link, drug, effect in itertools.product(["induced", "treats", "caused no"], "abc", ["pain", "fever"]):
+        text = f"{drug} {link} {effect}"
+        rows.append([text, 0, 1, len(text) - len(effect), len(text)])
+    return pd.DataFrame(rows, columns=["text", "drug_start", "drug_end", "effect_start", "effect_end"])
+
+
+def images(rows=12):
+    return (draws(30, rows, 16, 16, 3) * 255).astype(np.uint8)
+
+
+def some(truth, count):
+    return np.where(np.arange(len(truth)) >= len(truth) - count, truth, -1)
+
+
+def label_models():
+    truth, votes = crowd()
+    stream = wl.IncrementalLabelModel(range(3))
+    for start in range(0, 400, 100):
+        stream.partial_fit(votes[start : start + 100], some(truth, 30)[start : start + 100])
+    drifted, fired = wl.IncrementalLabelModel([0, 1], alpha=0.5), numbers(2_400)[2]
+    fired[1_200:, 4] = -1
+    for start in range(0, 2_400, 200):
+        drifted.partial_fit(fired[start : start + 200])
+    assert drifted.alerts_
+    return {
+        "crowd": wl.LabelModel().fit(votes),
+        "crowd_gold": wl.LabelModel(dependencies=[(0, 7)]).fit(votes, some(truth, 40)),
+        "crowd_trusted": wl.LabelModel().fit(crowd(8_000)[1]),
+        "crowd_stream": stream,
+        "rules_balance": wl.LabelModel(class_balance=[9, 1]).fit(rules().apply(texts())),
+        "drifted_stream": drifted,
+        "unfitted": wl.LabelModel(CLASSES, dependencies=None),
+    }
+
+
+def classifiers():
+    truth, x, votes = numbers()
+    table, spans = texts(), wl.Spans("drug", "effect")
+    span_sources = [
+        wl.SpanRule("induced", "spam", spans, column="between", keywords=["induced"]),
+        wl.SpanRule("treats", "ham", spans, column="between", keywords=["treats", "no"]),
+        wl.PairLookup("known", "spam", spans, pairs=[("a", "pain")], otherwise="ham"),
+    ]
+    paper = {"label_model": wl.DataProgramming(), "refine": False}
+    on_spans = wl.SocraticClassifier(features=wl.SpanFeatures(spans))
+    wrapped = wl.SocraticClassifier(end_model=MultinomialNB())
+    inside = wl.SocraticClassifier(features=make_column_transformer((wl.DefaultFeatures(), ["text"])))
+    models = {
+        "dense": wl.SocraticClassifier().fit(x, votes),
+        "dense_gold": wl.SocraticClassifier(metric="f1").fit(x[:150], votes[:150], some(truth[:150], 60)),
+        "dense_paper": wl.SocraticClassifier(**paper).fit(x, votes),
+        "text": wl.Pipeline(rules(), feature_columns="text").fit(table),
+        "wrapped": wl.Pipeline(rules(), feature_columns=["text"], classifier=wrapped).fit(table),
+        "inside_a_pickle": wl.Pipeline(rules(), feature_columns=["text"], classifier=inside).fit(table),
+        "spans": wl.Pipeline(wl.SourceSet(span_sources, CLASSES), feature_columns=spans.columns, classifier=on_spans),
+    }
+    models["spans"].fit(relations())
+    assert models["dense"].subsets_
+    assert models["dense_paper"].subsets_
+    return models | {"subset_stream": wl.IncrementalLabelModel.from_model(models["dense"])}
+
+
+def source_sets():
+    table = texts()
+    old_model = wl.Pipeline(rules(), feature_columns="text").fit(table).classifier_
+
+    @wl.preprocessor
+    def count(row):
+        return len(set(row.text.split()))
+
+    @wl.source
+    def varied(row):
+        return "spam" if count(row) > 4 else None
+
+    @wl.source
+    def earlier(row):
+        return old_model.predict([row.text])[0]
+
+    from_hub = [
+        wl.HuggingFaceSource("mood", SENTIMENT, mapping={"positive": "ham", "negative": "spam"}),
+        wl.ZeroShotSource("topic", ENTAILMENT, statements={"spam": "This is an advert.", "ham": "This is music."}),
+    ]
+    return {
+        "model_sources": wl.SourceSet([wl.VoteColumn("old"), wl.ClassifierSource("model", old_model)], CLASSES),
+        "python_sources": wl.SourceSet([*rules(), varied, earlier], CLASSES),
+        "hub_sources": wl.SourceSet(from_hub, CLASSES),
+    }
+
+
+def neural_models():
+    def head():
+        import torch
+
+        return torch.nn.Linear(4, 2)
+
+    soft, small = np.eye(2)[numbers()[0][:12]], {"hidden_size": 2, "max_epochs": 1}
+    return {
+        "lstm": wl.LSTMModel(**small).fit(texts()["text"][:12], soft),
+        "cnn": wl.CNNModel(image_size=16, **small).fit(images(), soft),
+        "torch": wl.TorchModel(head, max_epochs=1).fit(numbers()[1][:12], soft),
+        "text_encoder": wl.TextEncoder(TEXT_ENCODER),
+        "image_encoder": wl.ImageEncoder(CONVOLUTIONAL),
+    }
+
+
+def estimates(model):
+    names = "accuracy_", "accuracy_interval_", "coverage_", "class_balance_", "trust_"
+    return {name: getattr(model, name) for name in names if hasattr(model, name)}
+
+
+def answers(name, model):
+    """Arrays by name."""
+    table = (relations() if name == "spans" else texts(seed=40)).head(12)
+    _, x, votes = numbers(12, seed=50)
+    if isinstance(model, wl.SourceSet):
+        return {"votes": model.apply(table).to_array()}
+    if isinstance(model, wl.Pipeline):
+        labels = model.label(table)["p_spam"]
+        return {"labels": labels, "predictions": model.predict_proba(table), **estimates(model.label_model_)}
+    if isinstance(model, wl.SocraticClassifier):
+        found = {"labels": model.label_proba(x, votes), "predictions": model.predict_proba(x)}
+        return found | {"marks": model.subset_marks(x), "training labels": model.label_proba_[:12]}
+    if name in NEEDS_TORCH:
+        return {"predictions": model.predict_proba({"lstm": table["text"], "cnn": images(), "torch": x}[name])}
+    if name in NEEDS_HUB:
+        return {"vectors": model.transform(table["text"][:2] if name == "text_encoder" else images(2))[:, :8]}
+    if name == "unfitted":
+        return {"classes": [model.classes == CLASSES, model.dependencies is None]}
+    if name == "subset_stream":
+        return {"labels": model.predict_proba(votes, subset_marks=np.eye(12, model_subsets(model)))}
+    asked = crowd(12, seed=60)[1] if "crowd" in name else rules().apply(table) if "rules" in name else votes
+    return {"labels": model.predict_proba(asked), **estimates(model)}
+
+
+def model_subsets(stream):
+    """How many subsets a stream has, which only its complaint tells."""
+    for count in range(11):
+        try:
+            stream.predict_proba(numbers(12)[2], subset_marks=np.zeros((12, count)))
+        except wl.WeaklabelError:
+            continue
+        return count
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    folder, expected = Path(sys.argv[1]), {}
+    folder.mkdir()
+    for name, model in (label_models() | classifiers() | source_sets() | neural_models()).items():
+        model.save(folder / f"{name}.wl")
+        found = answers(name, model).items()
+        expected[name] = {question: np.asarray(answer, float).round(9).tolist() for question, answer in found}
+    (folder / "expected.json").write_text(json.dumps(expected) + "\n")
