@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from weaklabel.errors import WeaklabelError, suggestion
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 from weaklabel.votes.container import as_pandas
 
 Words = tuple[str, ...]
@@ -105,7 +105,7 @@ def _trimmed(text: str, window: int | None, *, head: bool, tail: bool) -> str:
     return " … ".join(parts)
 
 
-@stored("spans")
+@stored("spans", "spans column")
 class Spans:
     """Says which columns of a table hold a text and the character offsets of its one or two spans.
 

@@ -1,5 +1,5 @@
 import math
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from functools import cached_property
 from threading import Lock
 
@@ -12,10 +12,10 @@ from scipy import sparse
 
 import weaklabel as wl
 from weaklabel.storage.archive import save
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import FIELDS, stored
 
 
-@stored("test_box")
+@stored("test_box", "content")
 class Box:
     def __init__(self, content):
         self.content = content
@@ -114,3 +114,16 @@ def test_trusted_code_works_after_loading(again):
 def test_what_cannot_be_saved_is_named(again):
     with pytest.raises(wl.WeaklabelError, match="Cannot save lock"):
         again(Box(Lock()))
+
+
+@pytest.mark.parametrize("wrap", [list, deque], ids=["as data", "inside a pickle"])
+def test_renaming_an_attribute_does_not_change_what_a_file_holds(wrap, tmp_path, monkeypatch):
+    save(wrap([Box(7)]), tmp_path / "box")
+    monkeypatch.setitem(FIELDS, "test_box", {"content": "_renamed"})
+    assert vars(wl.load(tmp_path / "box", trust_code=True)[0]) == {"_renamed": 7}
+
+
+def test_an_attribute_that_a_user_added_is_kept(again):
+    box = Box(1)
+    box.note = "mine"
+    assert vars(again(box)) == {"content": 1, "note": "mine"}

@@ -9,7 +9,7 @@ import numpy as np
 from weaklabel.end_models.base import NoiseAwareModel
 from weaklabel.end_models.logistic import LogisticModel, linear_model
 from weaklabel.features.inputs import take
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 
 
 class Inputs(NamedTuple):
@@ -26,7 +26,7 @@ class Inputs(NamedTuple):
         return Inputs(matrix if self.rows is self.matrix else take(self.rows, picked), matrix)
 
 
-@stored("blend")
+@stored("blend", "members weights bias")
 @dataclass(frozen=True, eq=False)
 class Blend:
     """Its log scores are ``bias`` plus the weighted log scores of the members."""

@@ -11,12 +11,12 @@ from weaklabel.end_models.base import NoiseAwareModel, check_soft_labels
 from weaklabel.end_models.dual_ascent import Design, Solver
 from weaklabel.errors import WeaklabelError, WeaklabelWarning
 from weaklabel.features.inputs import as_matrix
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 
 _TOLERANCE = 1e-3
 
 
-@stored("logistic_model")
+@stored("logistic_model", "C coef_ intercept_")
 class LogisticModel(NoiseAwareModel):
     """Logistic regression that minimises the expected log loss under soft labels (the paper's Eq. 2, summed per row).
 

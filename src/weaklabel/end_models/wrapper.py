@@ -15,13 +15,13 @@ from sklearn.utils.validation import has_fit_parameter
 from weaklabel.end_models.base import NoiseAwareModel, check_soft_labels
 from weaklabel.errors import WeaklabelError
 from weaklabel.features.inputs import as_rows, take
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 
 _NEGLIGIBLE = 0.02  # a row is not repeated for a class with less of its probability
 _MOST_DENSE_COLUMNS = 1_000
 
 
-@stored("wrapped_classifier")
+@stored("wrapped_classifier", "estimator n_classes_ seen_ columns_ estimator_")
 class WrappedClassifier(NoiseAwareModel):
     """Each row appears once per class, weighted by that class's probability, which gives the expected loss exactly.
 

@@ -7,13 +7,13 @@ import numpy as np
 from scipy import sparse
 
 from weaklabel.features.inputs import Matrix
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 
 _BLOCK = 256  # cuts compared at a time, which bounds the dense scratch space
 _QUANTILE_ROWS = 20_000
 
 
-@stored("cuts")
+@stored("cuts", "columns thresholds below")
 @dataclass(frozen=True, eq=False)
 class Cuts:
     """Feature ``i`` is ``X[:, columns[i]] > thresholds[i]``, or the opposite where ``below[i]``."""

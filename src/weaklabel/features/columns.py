@@ -9,7 +9,7 @@ from scipy import sparse
 
 from weaklabel.features.condition import Condition
 from weaklabel.features.text import TextColumn, tokenise
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 
 _FARTHEST = 5.0  # standard deviations
 _MOST_CATEGORIES = 10_000
@@ -29,7 +29,7 @@ def _names(values: pd.Series) -> pd.Series:
     return values.astype("string").fillna("").str.strip().str.lower()
 
 
-@stored("number_column")
+@stored("number_column", "mean spread width")
 @dataclass(eq=False)
 class NumberColumn:
     """The standardised number and, if some were missing in training, a mark for a missing one."""
@@ -63,7 +63,7 @@ class NumberColumn:
         return Condition(column, operator, value + 0.0)
 
 
-@stored("category_column")
+@stored("category_column", "categories")
 @dataclass(eq=False)
 class CategoryColumn:
     """One mark per category seen twice, whatever its letter case and outer spaces."""

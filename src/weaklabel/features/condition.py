@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 
 
-@stored("condition")
+@stored("condition", "column operator value")
 @dataclass(frozen=True)
 class Condition:
     """``column`` is a name, a position where there are no names, or None where the rows are bare texts.

@@ -19,14 +19,14 @@ from weaklabel.features.text import TextColumn
 from weaklabel.hub.sentences import DEFAULT_MODEL, SentenceModel
 from weaklabel.storage.archive import Saveable
 from weaklabel.storage.atomic import PathLike
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 
 Name = str | int | None
 
 _IMAGE_SIDE = 16
 
 
-@stored("default_features")
+@stored("default_features", "encoders_ n_features_in_")
 class DefaultFeatures(Saveable, TransformerMixin, BaseEstimator):
     """TF-IDF for text, standardised numbers, and one mark per category. A matrix of numbers passes through.
 

@@ -9,7 +9,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
 from weaklabel.features.text import MOST_TERMS, tokenise
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 
 _WEIGHT = 0.7  # beside whole words
 
@@ -25,7 +25,7 @@ def _counts(texts: Any, pieces: list[str] | None) -> tuple[sparse.csr_array, Cou
     return sparse.csr_array(words @ per_word), cutter
 
 
-@stored("fragments")
+@stored("fragments", "pieces idf")
 @dataclass(frozen=True, eq=False)
 class Fragments:
     """TF-IDF over runs of three and four characters within words."""

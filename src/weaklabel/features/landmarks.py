@@ -7,13 +7,13 @@ import numpy as np
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import StandardScaler
 
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 
 _MOST_LANDMARKS, _MOST_CELLS = 500, 15_000_000
 _GAMMA = 0.5  # rows have a mean squared length of one
 
 
-@stored("landmarks")
+@stored("landmarks", "centre scale points mixing")
 @dataclass(frozen=True, eq=False)
 class Landmarks:
     """Nystroem's approximation to a Gaussian kernel on the standardised columns."""

@@ -15,7 +15,7 @@ from weaklabel.hub import HubModel
 from weaklabel.hub.vector_cache import open_cache
 from weaklabel.storage.archive import Saveable
 from weaklabel.storage.atomic import PathLike
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 
 
 class _Encoder(HubModel, Saveable, TransformerMixin, BaseEstimator):
@@ -80,7 +80,7 @@ class _Encoder(HubModel, Saveable, TransformerMixin, BaseEstimator):
         return tags
 
 
-@stored("pretrained_text")
+@stored("pretrained_text", "model revision batch_size device cache")
 class TextEncoder(_Encoder):
     """Texts as the mean of a frozen model's last layer over their tokens.
 
@@ -108,7 +108,7 @@ class TextEncoder(_Encoder):
         return (network(**batch).last_hidden_state * mask).sum(1) / mask.sum(1).clamp(min=1)
 
 
-@stored("pretrained_image")
+@stored("pretrained_image", "model revision batch_size device cache")
 class ImageEncoder(_Encoder):
     """Images (paths, Pillow images or arrays) as a frozen model's pooled last layer. Options are ``TextEncoder``'s."""
 

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from weaklabel.errors import WeaklabelError
 from weaklabel.spans import Candidate, Spans, Words, tokens
 from weaklabel.storage.archive import Saveable
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 
 _DISTANCES = (0, 1, 2, 4, 8, 16, 32)
 _SHORT_GAP = 4  # a gap of so few words is also a feature as a whole
@@ -22,7 +22,7 @@ _SUFFIX = 4
 _MIN_ROWS = 2
 
 
-@stored("span_features")
+@stored("span_features", "spans window names_")
 class SpanFeatures(Saveable, TransformerMixin, BaseEstimator):
     """Sparse 0/1 features: each span's words, shape and windows, and the order, distance and words between two.
 

@@ -14,7 +14,7 @@ from sklearn.preprocessing import normalize
 
 from weaklabel.errors import WeaklabelError
 from weaklabel.features.condition import Condition
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 from weaklabel.tables.values import map_beyond_ascii
 
 MOST_TERMS = 100_000
@@ -55,7 +55,7 @@ def _counts(rows: np.ndarray, terms: np.ndarray, shape: tuple[int, int]) -> spar
     return sparse.csr_array((np.ones(len(rows), np.float32), (rows.astype(np.int32), terms.astype(np.int32))), shape)
 
 
-@stored("text_column")
+@stored("text_column", "words keys idf")
 @dataclass(eq=False)
 class TextColumn:
     """A term's key is a position in ``words``, or ``(first + 1) * len(words) + second`` for a pair."""

@@ -14,12 +14,17 @@ from weaklabel.label_models.core.memory import Memory
 from weaklabel.label_models.core.partitions import Data, Partitions, in_memory, in_partitions
 from weaklabel.label_models.core.rows import Rows
 from weaklabel.label_models.trusting import Dependencies, TrustingModel
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 from weaklabel.votes.container import Votes
 from weaklabel.votes.matching import as_votes
 
 
-@stored("label_model")
+@stored(
+    "label_model",
+    "classes class_balance dependencies dependencies_ copies_ classes_ sources_ warnings_",
+    memory="_memory",
+    named="_named",
+)
 class LabelModel(TrustingModel):
     """Learns each source's confusion table and, where it is evidence, its silence.
 

@@ -13,7 +13,7 @@ import pandas as pd
 from scipy.special import rel_entr
 
 from weaklabel.compiled import kernel
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 from weaklabel.votes.classes import Classes
 from weaklabel.votes.container import Votes
 
@@ -30,7 +30,7 @@ _DEPARTED = 100  # sources that have left and keep their history
 _COVERAGE, _ACCURACY, _BALANCE = "coverage", "accuracy", "class_balance"
 
 
-@stored("drift_alert")
+@stored("drift_alert", "row kind name rose before after")
 @dataclass(frozen=True)
 class Alert:
     """``name`` is a source, or for the kind "class_balance" a class. ``row`` counts the rows seen by then."""
@@ -112,7 +112,18 @@ def change_evidence(before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, 
     return deviance / dispersion, np.arcsin(np.sqrt(second)) - np.arcsin(np.sqrt(first))
 
 
-@stored("drift_monitor")
+@stored(
+    "drift_monitor",
+    "classes sources rows alerts",
+    pending="_pending",
+    pending_rows="_pending_rows",
+    totals="_totals",
+    checks="_checks",
+    unrest="_unrest",
+    history="_history",
+    history_rows="_history_rows",
+    span="_span",
+)
 class DriftMonitor:
     """Feed it every batch. Its size depends on the number of sources and classes, not on the length of the stream."""
 

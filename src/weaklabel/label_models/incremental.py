@@ -23,7 +23,7 @@ from weaklabel.label_models.default import LabelModel
 from weaklabel.label_models.drift import Alert, DriftMonitor
 from weaklabel.label_models.subsets import SubsetWeights
 from weaklabel.label_models.trusting import Dependencies, TrustingModel
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 from weaklabel.votes.classes import encode_gold
 from weaklabel.votes.container import Votes
 from weaklabel.votes.matching import as_votes, match_sources, with_sources
@@ -35,7 +35,19 @@ _WARNINGS_FROM_ROWS = 2_000  # every stream starts with too few rows, which is n
 _BATCHES_PER_REVIEW = 10
 
 
-@stored("incremental_label_model")
+@stored(
+    "incremental_label_model",
+    "classes alpha class_balance dependencies classes_ sources_ dependencies_ copies_ warnings_",
+    memory="_memory",
+    named="_named",
+    monitor="_monitor",
+    subsets="_subsets",
+    warned="_warned",
+    rows="_rows",
+    reviewed_rows="_reviewed_rows",
+    unreviewed_batches="_unreviewed_batches",
+    unreviewed_gold="_unreviewed_gold",
+)
 class IncrementalLabelModel(TrustingModel):
     """``LabelModel`` for rows that arrive in batches, in bounded time and memory per batch.
 

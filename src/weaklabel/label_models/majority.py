@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from weaklabel.label_models.base import BaseLabelModel, Evidence
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 from weaklabel.votes.container import Votes, cell_counts, vote_codes, vote_rows, vote_sources
 
 # A lead of one vote leaves the runner-up a probability that rounds to nothing.
@@ -26,7 +26,7 @@ def majority_proba(votes: Votes) -> np.ndarray:
     return leading / leading.sum(axis=1, keepdims=True)
 
 
-@stored("majority_vote")
+@stored("majority_vote", "classes accuracy_ coverage_ class_balance_ classes_ sources_ warnings_", named="_named")
 class MajorityVote(BaseLabelModel):
     """The class with the most votes; ties share the probability. ``accuracy_`` is agreement with that result."""
 

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import logit, softmax
 
 from weaklabel.compiled import kernel
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 from weaklabel.votes.container import Votes, vote_rows, vote_sources
 
 _PENALTY = 2.0  # the precision of the prior on each change in log odds
@@ -22,7 +22,7 @@ _SETTLED = 0.01
 _MOST_DRIFT = 0.005  # of the share of votes that are right
 
 
-@stored("subset_weights")
+@stored("subset_weights", "offsets weights")
 @dataclass(frozen=True, eq=False)
 class SubsetWeights:
     """A vote of source ``j`` adds ``offsets[j] + weights[j] @ marks[row]`` to the log score of its class."""

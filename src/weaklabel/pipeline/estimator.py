@@ -22,12 +22,12 @@ from weaklabel.sources.base import check_count
 from weaklabel.sources.source_set import SourceSet
 from weaklabel.storage.archive import Saveable
 from weaklabel.storage.atomic import PathLike
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 
 OnError = Literal["raise", "abstain"]
 
 
-@stored("pipeline")
+@stored("pipeline", "sources feature_columns classifier sample_size random_state feature_columns_", model="_model")
 class Pipeline(Saveable, Displayed, BaseEstimator):
     """Applies sources to a table, fits a label model and a classifier, and saves them all in one file.
 

@@ -12,7 +12,7 @@ from weaklabel.errors import WeaklabelWarning
 from weaklabel.label_models.base import BaseLabelModel
 from weaklabel.label_models.paper.data_programming import AugmentedDataProgramming, DataProgramming
 from weaklabel.label_models.subsets import SubsetWeights, fit_subset_weights, freedom, subset_statistics
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 from weaklabel.votes.container import Votes, cell_counts
 
 
@@ -26,7 +26,7 @@ def trust_of(model: BaseLabelModel) -> float:
     return float(getattr(model, "trust_", 0.0))
 
 
-@stored("augmentation")
+@stored("augmentation", "weights choice refitted")
 @dataclass(frozen=True, eq=False)
 class Augmentation:
     """The changes that subsets make. The paper's model is refitted as a whole, and is then kept as ``refitted``."""

@@ -34,12 +34,21 @@ from weaklabel.socratic.pool import Pool, shuffled_order
 from weaklabel.socratic.reader import Reader
 from weaklabel.socratic.training import Table, checked_rows
 from weaklabel.storage.archive import Saveable
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 from weaklabel.votes.container import Votes, vote_codes, vote_rows, vote_sources
 from weaklabel.votes.matching import as_votes
 
 
-@stored("socratic_classifier")
+@stored(
+    "socratic_classifier",
+    "classes end_model label_model features metric max_subsets patience refine random_state label_model_ classes_",
+    "metric_ label_proba_ subsets_ warnings_",
+    reader="_reader",
+    blend="_end_model",
+    history="_history",
+    checksum="_checksum",
+    labeller="_labeller",
+)
 class SocraticClassifier(Saveable, Displayed, ClassifierMixin, BaseEstimator):
     """Trains a classifier on noisy votes, and uses its disagreement with them to find where sources go wrong.
 

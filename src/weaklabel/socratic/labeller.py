@@ -9,11 +9,11 @@ from weaklabel.end_models.blend import Blend
 from weaklabel.label_models.base import BaseLabelModel, Evidence
 from weaklabel.socratic.augment import Augmentation
 from weaklabel.socratic.parts import LabelParts
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 from weaklabel.votes.container import Votes, indicators, vote_codes, vote_sources
 
 
-@stored("labeller")
+@stored("labeller", "augmentation view trust corrections")
 @dataclass(frozen=True, eq=False)
 class Labeller:
     """Log scores ``trust * augmented label model + the votes' lines of corrections + view``.

@@ -14,12 +14,12 @@ from weaklabel.features.fragments import Fragments
 from weaklabel.features.inputs import Matrix, Rows, as_matrix
 from weaklabel.features.landmarks import Landmarks
 from weaklabel.socratic.training import checked_rows
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 
 _LITTLE_TEXT = 1_000_000  # terms in all; with more, fragments add little and take several times as long
 
 
-@stored("reader")
+@stored("reader", "features extension difference cuts")
 @dataclass(eq=False)
 class Reader:
     """The features; further columns that only the default end model reads; and the cuts that mark the subsets."""

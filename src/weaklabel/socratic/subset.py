@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from weaklabel.features.condition import Condition
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 
 
-@stored("subset")
+@stored("subset", "condition rows sources votes_inside accuracy_inside accuracy_outside examples words")
 @dataclass(frozen=True, eq=False, repr=False)
 class Subset:
     """Rows on which the sources are more or less accurate than elsewhere.

@@ -14,7 +14,7 @@ from weaklabel.sources.base import Source, check_count, check_name, class_code
 from weaklabel.sources.models import check_confidence, confident_votes, mapped_codes
 from weaklabel.sources.rows import Rows
 from weaklabel.storage.atomic import PathLike
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 from weaklabel.votes.classes import ABSTAIN, Classes
 
 
@@ -87,7 +87,7 @@ class _HubSource(HubModel, Source):
         return self._part("AutoTokenizer"), network
 
 
-@stored("huggingface_source")
+@stored("huggingface_source", "name model revision device columns min_confidence batch_size mapping")
 class HuggingFaceSource(_HubSource):
     """A trained text classifier, by its name on the Hugging Face hub or its folder. ``revision`` pins a commit.
 
@@ -125,7 +125,7 @@ class HuggingFaceSource(_HubSource):
         return np.where(proba.max(axis=1) >= max(0.5, self.min_confidence), codes[proba.argmax(axis=1)], ABSTAIN)
 
 
-@stored("zero_shot_source")
+@stored("zero_shot_source", "name model revision device columns min_confidence batch_size statements")
 class ZeroShotSource(_HubSource):
     """An entailment model that votes for the class whose statement the text supports most.
 

@@ -11,7 +11,7 @@ from weaklabel.errors import WeaklabelError, suggestion
 from weaklabel.sources.base import Source, check_count, check_name, class_code, coder
 from weaklabel.sources.functions import FunctionSource
 from weaklabel.sources.rows import Rows
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 from weaklabel.votes.classes import ABSTAIN, Classes, match_key
 
 
@@ -47,7 +47,7 @@ def check_confidence(min_confidence: Any) -> float:
     return float(min_confidence)
 
 
-@stored("classifier_source")
+@stored("classifier_source", "name model version takes_text columns mapping min_confidence batch_size")
 class ClassifierSource(Source):
     """A fitted classifier with scikit-learn's interface.
 

@@ -16,11 +16,11 @@ from weaklabel.sources.conditions import BOUNDS, TESTS, Test, compile_condition,
 from weaklabel.sources.rows import Rows
 from weaklabel.sources.schema import Condition, DefinitionError, RuleTable, parse
 from weaklabel.sources.text_files import read_dictionary
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 from weaklabel.votes.classes import ABSTAIN, Classes, match_key
 
 
-@stored("rule")
+@stored("rule", "name label condition columns")
 class Rule(Source):
     """Votes for ``label`` where a condition holds. The keyword arguments are the keys of a TOML rule.
 
@@ -113,7 +113,7 @@ def _toml(value: Any) -> str:
     return str(value) if isinstance(value, float) else json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
 
 
-@stored("vote_column")
+@stored("vote_column", "name columns mapping")
 class VoteColumn(Source):
     """A column that already holds votes. ``mapping`` turns its values into classes, or into None to abstain."""
 

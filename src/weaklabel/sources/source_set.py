@@ -17,7 +17,7 @@ from weaklabel.sources.rows import Rows, as_rows, find_column
 from weaklabel.sources.scheduling import run_all
 from weaklabel.storage.archive import Saveable
 from weaklabel.storage.atomic import PathLike
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 from weaklabel.votes.classes import check_classes
 from weaklabel.votes.container import Votes, check_sources
 
@@ -28,7 +28,7 @@ class PythonSources(tuple[Source, ...]):
     """Sources saved in one pickle, so that those which share a preprocessor or a model still do once loaded."""
 
 
-@stored("source_set")
+@stored("source_set", "sources classes")
 class SourceSet(Saveable):
     """Named sources that vote for the same classes."""
 

@@ -12,7 +12,7 @@ from weaklabel.sources.base import Source, check_name, class_code
 from weaklabel.sources.rows import Rows
 from weaklabel.sources.rules import Rule
 from weaklabel.spans import Candidate, Spans
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 from weaklabel.votes.classes import ABSTAIN, Classes, match_key
 from weaklabel.votes.container import as_pandas, is_table
 
@@ -59,7 +59,7 @@ def _check_spans(spans: Any, name: str) -> Spans:
     return spans
 
 
-@stored("span_rule")
+@stored("span_rule", "rule name spans window columns")
 class SpanRule(Source):
     """A ``Rule`` whose ``column`` may also be a part of the row's candidate.
 
@@ -85,7 +85,7 @@ class SpanRule(Source):
         return self.rule.label, self.rule.condition, self.spans.columns, self.window
 
 
-@stored("pair_lookup")
+@stored("pair_lookup", "name label otherwise spans columns pairs")
 class PairLookup(Source):
     """Votes for ``label`` where a row's two entities are a known pair, whatever their letter case and spacing.
 

@@ -12,10 +12,12 @@ from numpy.lib import format as npy
 
 from weaklabel import limits
 from weaklabel.errors import WeaklabelError, listing
+from weaklabel.storage import format1
 from weaklabel.storage.atomic import PathLike, atomic_path
 from weaklabel.storage.codec import decode, encode
+from weaklabel.storage.fields import built
 
-FORMAT = 1
+FORMAT = 2
 _MANIFEST = "weaklabel.json"
 _UNREADABLE = (zipfile.BadZipFile, zlib.error, pickle.UnpicklingError, EOFError, OSError)
 _INCONSISTENT = (LookupError, ValueError, TypeError, AttributeError, OverflowError, RuntimeError)
@@ -54,7 +56,10 @@ def load(path: PathLike, *, trust_code: bool = False) -> Any:
                 manifest = _read_manifest(archive, path, trust_code)
                 # Each array is handed out once, or naming it again and again would get round the size limit.
                 unread = {info.filename: info for info in archive.infolist()}
-                return decode(manifest["root"], lambda at: _read_array(archive, unread.pop(f"{at}.npy")), trust_code)
+                is_old = manifest["format"] == 1
+                unpickle = (format1.unpickle if is_old else pickle.loads) if trust_code else None
+                root = decode(manifest["root"], lambda at: _read_array(archive, unread.pop(f"{at}.npy")), unpickle)
+                return built(format1.migrated(root) if is_old else root)
         except WeaklabelError:
             raise
         except ImportError as error:

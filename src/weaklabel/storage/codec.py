@@ -1,40 +1,19 @@
 """Turn a model into JSON plus plain arrays, and back, without running code from the file.
 
-A class marked ``@stored("tag")`` is kept as its tag and its attributes, so both are part of the file format.
-Any other object is pickled, and reading it back needs the caller's trust.
+A ``@stored`` object is kept as its tag and its fields. Any other is pickled, and reading it needs the caller's trust.
 """
 
+import io
 import pickle
 from collections.abc import Callable
-from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import cloudpickle
 import numpy as np
 from scipy import sparse
 
 from weaklabel.errors import WeaklabelError
-
-Class = TypeVar("Class", bound=type)
-
-_CLASS_OF_TAG: dict[str, type] = {}
-_TAG_OF_CLASS: dict[type, str] = {}
-
-
-def stored(tag: str) -> Callable[[Class], Class]:
-    """Allow a class in saved files. Loading sets its attributes and does not call ``__init__``.
-
-    Values cached with ``functools.cached_property`` are left out.
-    """
-
-    def register(cls: Class) -> Class:
-        # Compared by name, since reloading a module makes its classes anew.
-        if repr(_CLASS_OF_TAG.get(tag, cls)) != repr(cls):
-            raise TypeError(f"The tag {tag!r} already belongs to {_CLASS_OF_TAG[tag]}.")
-        _CLASS_OF_TAG[tag], _TAG_OF_CLASS[cls] = cls, tag
-        return cls
-
-    return register
+from weaklabel.storage.fields import TAG_OF_CLASS, Record, blank, built, fields_of, fill
 
 
 def encode(value: Any, arrays: list[np.ndarray], code: list[str]) -> Any:
@@ -64,31 +43,37 @@ def encode(value: Any, arrays: list[np.ndarray], code: list[str]) -> Any:
     if sparse.issparse(value):
         value = value.tocsr()
         return {"csr": each([value.data, value.indices, value.indptr]), "shape": value.shape}
-    if kind in _TAG_OF_CLASS:
-        state = {name: item for name, item in vars(value).items() if not _is_cached(kind, name)}
-        return {"object": _TAG_OF_CLASS[kind], "state": dict(zip(state, each(state.values()), strict=True))}
+    if kind in TAG_OF_CLASS:
+        fields = fields_of(value)
+        return {"object": TAG_OF_CLASS[kind], "state": dict(zip(fields, each(fields.values()), strict=True))}
     return _pickled(value, arrays, code)
 
 
-def _is_cached(cls: type, name: str) -> bool:
-    return isinstance(getattr(cls, name, None), cached_property)
+class _Pickler(cloudpickle.Pickler):
+    """Our own objects are kept by tag and field inside other people's too."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if type(value) in TAG_OF_CLASS:
+            return blank, (TAG_OF_CLASS[type(value)],), fields_of(value), None, None, fill
+        return super().reducer_override(value)
 
 
 def _pickled(value: Any, arrays: list[np.ndarray], code: list[str]) -> dict[str, int]:
-    name = getattr(value, "__name__", type(value).__name__)
+    name, pickled = getattr(value, "__name__", type(value).__name__), io.BytesIO()
     try:
-        arrays.append(np.frombuffer(cloudpickle.dumps(value), np.uint8))
+        _Pickler(pickled).dump(value)
     except (pickle.PicklingError, TypeError, AttributeError) as error:
         raise WeaklabelError(f"Cannot save {name}: {error}.") from error
+    arrays.append(np.frombuffer(pickled.getvalue(), np.uint8))
     code.append(name)
     return {"pickle": len(arrays) - 1}
 
 
-def decode(node: Any, array: Callable[[int], np.ndarray], trust_code: bool) -> Any:
-    """The inverse of ``encode``; ``array`` fetches an array by its number."""
+def decode(node: Any, array: Callable[[int], np.ndarray], unpickle: Callable[[bytes], Any] | None) -> Any:
+    """The inverse of ``encode``, but with records for stored objects. ``array`` fetches an array by its number."""
 
     def each(nodes: Any) -> list[Any]:
-        return [decode(item, array, trust_code) for item in nodes]
+        return [decode(item, array, unpickle) for item in nodes]
 
     match node:
         case list():
@@ -98,23 +83,19 @@ def decode(node: Any, array: Callable[[int], np.ndarray], trust_code: bool) -> A
         case {"keys": keys, "values": values}:
             return dict(zip(each(keys), each(values), strict=True))
         case {"objects": items, "shape": shape}:
-            return np.fromiter(each(items), object, len(items)).reshape(shape)
+            return np.fromiter(built(each(items)), object, len(items)).reshape(shape)
         case {"array": number}:
             return array(number)
         case {"scalar": item}:
-            return decode(item, array, trust_code)[()]
+            return decode(item, array, unpickle)[()]
         case {"csr": parts, "shape": shape}:
             matrix = sparse.csr_array(tuple(each(parts)), shape=tuple(shape))
             matrix.check_format()
             return matrix
-        case {"object": str(tag)} if tag not in _CLASS_OF_TAG:
-            raise WeaklabelError(f"The file holds a {tag!r}, which this version does not know. Upgrade weaklabel.")
-        case {"object": tag, "state": state}:
-            instance: Any = object.__new__(_CLASS_OF_TAG[tag])
-            vars(instance).update(zip(state, each(state.values()), strict=True))
-            return instance
-        case {"pickle": number} if trust_code:
-            return pickle.loads(array(number).tobytes())
+        case {"object": str(tag), "state": state}:
+            return Record(tag, dict(zip(state, each(state.values()), strict=True)))
+        case {"pickle": number} if unpickle:
+            return unpickle(array(number).tobytes())
         case dict():
             raise KeyError(f"unexpected entry {sorted(node)}")
     return node

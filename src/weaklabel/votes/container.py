@@ -12,12 +12,12 @@ from scipy import sparse
 
 from weaklabel import limits
 from weaklabel.errors import WeaklabelError, listing
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 from weaklabel.votes.classes import ABSTAIN, ClassCoder, Classes, check_classes, class_array, infer_classes, tally
 from weaklabel.votes.packing import count_cells, pack
 
 
-@stored("votes")
+@stored("votes", "indptr cells classes sources row_ids named lists_silent")
 @dataclass(frozen=True, eq=False, repr=False)
 class Votes:
     """Which source voted for which class on each row. Abstentions take no memory.

@@ -7,10 +7,14 @@ import numpy as np
 from weaklabel.end_models.neural.base import NeuralModel, torch_module
 from weaklabel.end_models.neural.batches import Inputs
 from weaklabel.features.raw import as_image, image_rows
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 
 
-@stored("cnn_model")
+@stored(
+    "cnn_model",
+    "image_size hidden_size max_epochs patience batch_size learning_rate device random_state n_classes_ weights_",
+    "losses_",
+)
 class CNNModel(NeuralModel):
     """Learns from scratch on paths, Pillow images or arrays, each resized to a square of ``image_size`` pixels.
 

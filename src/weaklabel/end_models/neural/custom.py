@@ -9,10 +9,14 @@ from scipy import sparse
 from weaklabel.end_models.neural.base import NeuralModel
 from weaklabel.end_models.neural.batches import Inputs
 from weaklabel.errors import WeaklabelError, require
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 
 
-@stored("torch_model")
+@stored(
+    "torch_model",
+    "module raw_input max_epochs patience batch_size learning_rate device random_state n_classes_ weights_",
+    "losses_",
+)
 class TorchModel(NeuralModel):
     """Trains your own module, which maps a batch of rows to one logit per class.
 

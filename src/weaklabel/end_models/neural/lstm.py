@@ -9,13 +9,17 @@ from weaklabel.end_models.neural.base import NeuralModel, torch_module
 from weaklabel.end_models.neural.batches import PADDING, UNKNOWN, Inputs
 from weaklabel.features.raw import as_texts
 from weaklabel.spans import Spans, tokens
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 
 _MAX_VOCABULARY = 50_000
 _MIN_COUNT = 2
 
 
-@stored("lstm_model")
+@stored(
+    "lstm_model",
+    "spans window max_words hidden_size max_epochs patience batch_size learning_rate device random_state",
+    "vocabulary_ n_classes_ weights_ losses_",
+)
 class LSTMModel(NeuralModel):
     """A bidirectional LSTM that learns its word vectors from the training texts. It reads their first ``max_words``.
 

@@ -9,14 +9,14 @@ import numpy as np
 from scipy.special import gammaln
 
 from weaklabel.label_models.core.pairs import Pairs
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 
 _DOUBT = 0.5  # votes' worth of doubt on every row, so that one vote alone does not prove itself right
 _MERIT = 0.25  # small enough to settle ties between classes and little else
 _CHANCE_MEETINGS = 30  # added to both sides of a ratio of meetings, so that a handful says little
 
 
-@stored("anchor")
+@stored("anchor", "is_rule copies strength checked doubt")
 @dataclass(frozen=True)
 class Anchor:
     """One value per source."""

@@ -15,14 +15,14 @@ from weaklabel.label_models.core.partitions import Data
 from weaklabel.label_models.core.plan import Plan
 from weaklabel.label_models.core.rows import VOTED, cast_in
 from weaklabel.label_models.core.weights import Weights
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 
 _TRIAL_PASSES = 40
 _WEAK_EDGE = 0.7
 _CROWDING = 0.4
 
 
-@stored("fit_solution")
+@stored("fit_solution", "plan counts voted converged")
 @dataclass(frozen=True)
 class Solution:
     plan: Plan

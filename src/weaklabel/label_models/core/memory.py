@@ -11,7 +11,7 @@ from weaklabel.label_models.core.partitions import stack
 from weaklabel.label_models.core.plan import Plan
 from weaklabel.label_models.core.rows import VOTED, Rows, cast_in
 from weaklabel.label_models.core.weights import Correction
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 from weaklabel.votes.container import Votes
 from weaklabel.votes.matching import with_sources
 
@@ -21,7 +21,7 @@ _GOLD_ROWS = 5_000
 _FADED = 0.01  # the weight below which a row is no longer worth refitting
 
 
-@stored("model_memory")
+@stored("model_memory", "solution earlier recent known label_counts correction")
 @dataclass(frozen=True)
 class Memory:
     solution: Solution  # its counts cover every row so far

@@ -7,10 +7,10 @@ from scipy import sparse
 
 from weaklabel.label_models.core.anchor import Anchor
 from weaklabel.label_models.core.rows import Rows
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 
 
-@stored("fit_plan")
+@stored("fit_plan", "anchor overlap balance speech_trust choice_trust")
 @dataclass(frozen=True)
 class Plan:
     """The likelihood has two factors, each with its own trust from 0 to 1: who votes, and for what."""

@@ -15,7 +15,7 @@ from scipy import sparse
 from weaklabel.label_models.core.bundled_layout import BundledLayout, find_bundling
 from weaklabel.label_models.core.sparse_layout import Labels, SparseLayout, from_log_odds, normalised
 from weaklabel.label_models.core.weights import Weights
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 from weaklabel.votes.container import Votes, cell_counts, indicators
 
 Layout = TypeVar("Layout")
@@ -36,7 +36,7 @@ def cast_in(counts: np.ndarray) -> np.ndarray:
     return by_source(counts).sum(axis=2)
 
 
-@stored("weighted_rows")
+@stored("weighted_rows", "votes gold weights")
 @dataclass(frozen=True)
 class Rows:
     votes: Votes

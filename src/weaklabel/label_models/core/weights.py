@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 
 
-@stored("vote_weights")
+@stored("vote_weights", "prior spoken unspoken table overlap crowding")
 @dataclass(frozen=True)
 class Weights:
     """A row with votes scores ``prior + spoken`` plus its votes' lines of ``table``; one without, ``prior + unspoken``.
@@ -24,7 +24,7 @@ class Weights:
     crowding: float = 0.0  # votes that share errors are worth less than their sum: n of them, n ** -crowding of it
 
 
-@stored("weight_correction")
+@stored("weight_correction", "scale spoken unspoken table lean")
 @dataclass(frozen=True)
 class Correction:
     """A change to weights, from gold or a known class balance."""

@@ -12,12 +12,19 @@ from weaklabel.label_models.base import BaseLabelModel, Evidence
 from weaklabel.label_models.paper.accuracies import joint_tables, moments, table_evidence
 from weaklabel.label_models.paper.groups import Groups
 from weaklabel.label_models.structure.declared import dependent_pairs
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 from weaklabel.votes.classes import check_balance
 from weaklabel.votes.container import Votes
 
 
-@stored("covariance_model")
+@stored(
+    "covariance_model",
+    "classes class_balance dependencies class_balance_ dependencies_ coverage_ accuracy_ classes_ sources_",
+    "warnings_",
+    groups="_groups",
+    tables="_tables",
+    named="_named",
+)
 class CovarianceModel(BaseLabelModel):
     """Algorithm 2 of the incremental paper: accuracies from the covariance of the votes, with no likelihood.
 
@@ -81,7 +88,14 @@ class CovarianceModel(BaseLabelModel):
         return table_evidence(votes, self._groups, self._tables, self.class_balance_)
 
 
-@stored("incremental_covariance_model")
+@stored(
+    "incremental_covariance_model",
+    "classes class_balance dependencies alpha class_balance_ dependencies_ coverage_ accuracy_ classes_ sources_",
+    "warnings_",
+    groups="_groups",
+    tables="_tables",
+    named="_named",
+)
 class IncrementalCovarianceModel(CovarianceModel):
     """Algorithm 3 of the incremental paper, as printed. ``IncrementalLabelModel`` is the one to use on real streams.
 

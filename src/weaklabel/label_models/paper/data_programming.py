@@ -11,12 +11,17 @@ from scipy.special import softmax
 from weaklabel.errors import WeaklabelError
 from weaklabel.label_models.base import BaseLabelModel, Evidence
 from weaklabel.label_models.paper.likelihood import maximise_likelihood
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 from weaklabel.votes.classes import check_balance
 from weaklabel.votes.container import Votes, cell_counts, vote_codes, vote_rows, vote_sources
 
 
-@stored("data_programming")
+@stored(
+    "data_programming",
+    "classes class_balance accuracy_ coverage_ class_balance_ classes_ sources_ warnings_",
+    parameters="_parameters",
+    named="_named",
+)
 class DataProgramming(BaseLabelModel):
     """Eq. 1 of the Socratic paper: one accuracy per source, fitted by maximum marginal likelihood.
 
@@ -60,7 +65,12 @@ class DataProgramming(BaseLabelModel):
         return self._parameters.evidence(votes, np.zeros((len(votes), subsets), bool) if marks is None else marks)
 
 
-@stored("augmented_data_programming")
+@stored(
+    "augmented_data_programming",
+    "classes class_balance accuracy_ coverage_ class_balance_ classes_ sources_ warnings_",
+    parameters="_parameters",
+    named="_named",
+)
 class AugmentedDataProgramming(DataProgramming):
     """Eq. 8 of the Socratic paper: each subset of the rows shifts each source's weight.
 

@@ -8,13 +8,13 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 from weaklabel.votes.container import Votes, vote_codes, vote_rows, vote_sources
 
 MOST_OUTCOMES = 4_096  # in one group's joint table
 
 
-@stored("source_groups")
+@stored("source_groups", "group k")
 @dataclass(frozen=True, eq=False)
 class Groups:
     """All outcomes are numbered in one range. In its group a source is a digit: 0 abstains, 1 + code votes."""

@@ -23,14 +23,14 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, logit
 
 from weaklabel.label_models.base import Evidence
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 from weaklabel.votes.container import Votes, cell_counts, vote_codes, vote_rows, vote_sources
 
 # Weak Gaussian priors keep the weights finite where sources never disagree.
 _START_ACCURACY, _WEIGHT_SPREAD, _SHIFT_SPREAD, _FIRING_SPREAD = 0.7, 2.0, 1.0, 10.0
 
 
-@stored("data_programming_parameters")
+@stored("data_programming_parameters", "log_prior weights firing only_class")
 @dataclass(frozen=True, eq=False)
 class Parameters:
     log_prior: np.ndarray  # (classes,)
