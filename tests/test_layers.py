@@ -11,7 +11,8 @@ LAYERS = [
     {"errors", "limits", "compiled"},
     {"storage"},
     {"votes"},
-    {"spans", "hub", "tables"},
+    {"tables"},
+    {"spans", "hub"},
     {"sources", "label_models", "features"},
     {"end_models"},
     {"socratic"},
@@ -37,5 +38,7 @@ def test_no_layer_imports_its_equal_or_a_later_one():
 
 
 def test_the_public_names_load_no_extra():
-    program = "import sys; from weaklabel import *; print({'torch', 'dask', 'transformers'} & set(sys.modules))"
+    program = (
+        "import sys; from weaklabel import *; print({'torch', 'dask', 'transformers', 'onnxruntime'} & {*sys.modules})"
+    )
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "set()\n"
