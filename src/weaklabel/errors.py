@@ -1,17 +1,32 @@
 """What the package raises and warns, and the wording that its messages share."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib import import_module
 from types import ModuleType
 
+# What a terminal acts on: control characters but the tab, line separators, and overrides of the writing direction.
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def printable(text: object, *, lines: bool = False) -> str:
+    """The text with its control characters spelt out, as in ``\\x1b``. With ``lines``, line breaks are kept."""
+    return _CONTROL.sub(lambda found: found[0] if lines and found[0] == "\n" else ascii(found[0])[1:-1], str(text))
+
 
 class WeaklabelError(ValueError):
     """Something the user can put right. The message names the cause and the remedy."""
 
+    def __str__(self) -> str:
+        return printable(super().__str__(), lines=True)
+
 
 class WeaklabelWarning(UserWarning):
     """A result exists, but there is a stated reason to doubt it."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__(), lines=True)
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:

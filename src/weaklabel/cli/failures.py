@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
-from weaklabel.errors import WeaklabelError, WeaklabelWarning
+from weaklabel.errors import WeaklabelError, WeaklabelWarning, printable
 
 
 @contextmanager
@@ -56,7 +56,7 @@ def collected_warnings() -> Iterator[list[str]]:
 
 
 def _show_warning(message: Warning | str, *place: Any, **more: Any) -> None:
-    print(f"Warning: {message}", file=sys.stderr)
+    print(f"Warning: {printable(message, lines=True)}", file=sys.stderr)
 
 
 def _describe(error: OSError) -> str:
@@ -66,5 +66,5 @@ def _describe(error: OSError) -> str:
 
 
 def _fail(message: str) -> NoReturn:
-    print(f"Error: {message}", file=sys.stderr)
+    print(f"Error: {printable(message, lines=True)}", file=sys.stderr)
     sys.exit(1)

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 from weaklabel.cli import options
+from weaklabel.errors import printable
 
 
 class OnStreamError(StrEnum):
@@ -80,7 +81,7 @@ def stream(
 
 def _say(message: str) -> None:
     with suppress(OSError):  # losing the log is no reason to lose the stream
-        print(message, file=sys.stderr, flush=True)
+        print(printable(message), file=sys.stderr, flush=True)
 
 
 @contextmanager
