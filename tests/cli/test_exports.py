@@ -39,7 +39,9 @@ def test_a_slip_in_the_first_row_does_not_rename_a_class(weaklabel, crowd, how):
     assert pd.read_csv("out.csv")[added].equals(pd.read_csv("clean.csv")[added])
 
 
-@pytest.mark.parametrize("nested", [lambda answer: [answer], lambda answer: {"choice": answer}], ids=["list", "dict"])
+@pytest.mark.parametrize(
+    "nested", [lambda answer: [answer, "ham"], lambda answer: {"choice": answer}], ids=["list", "dict"]
+)
 @pytest.mark.parametrize("how", [TRIPLES, "--votes answer"])
 @pytest.mark.parametrize("file", ["nested.jsonl", "nested.parquet"])
 def test_nested_votes_are_refused(weaklabel, crowd, nested, how, file):

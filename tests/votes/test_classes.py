@@ -1,3 +1,4 @@
+import warnings
 from itertools import permutations
 
 import numpy as np
@@ -5,7 +6,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from weaklabel.errors import WeaklabelError
+from weaklabel.errors import WeaklabelError, WeaklabelWarning
 from weaklabel.votes.classes import (
     ClassCoder,
     check_balance,
@@ -15,6 +16,7 @@ from weaklabel.votes.classes import (
     infer_classes,
     tally,
 )
+from weaklabel.votes.matching import as_votes
 from weaklabel.votes.output import label_frame
 
 
@@ -29,8 +31,7 @@ from weaklabel.votes.output import label_frame
         ([1, "1"], "twice"),
         (["1", "1.0"], "twice"),
         ([1, True], "twice"),
-        ([-1, 1], "abstention"),
-        (["-1.0", "1"], "abstention"),
+        (["-1.0", -1], "twice"),
         (["", "a"], "abstention"),
         ([0.5, 1], "whole number"),
         ([None, 1], "whole number"),
@@ -47,7 +48,13 @@ def test_bad_classes_are_refused(classes, message):
     [
         (("ham", "spam"), ["spam", " HAM ", 1, 0.0, "1", "1.0", np.int8(0)], [1, 0, 1, 0, 1, 1, 0]),
         (("ham", "spam"), [None, np.nan, np.float32("nan"), pd.NA, pd.NaT, "", " ", -1, "-1", -1.0], [-1] * 10),
-        (("ham", "spam"), [False, True, 0.9, 2, -2, "eggs", [0]], [None] * 7),
+        (("ham", "spam"), [False, True, 0.9, 2, -2, "eggs", [0, 1]], [None] * 7),
+        (("ham", "spam"), ["NA", " n/a", "NaN", "NULL", "None", "#N/A", "<NA>", r"\N", [], "[]", ["NA"]], [-1] * 11),
+        (("ham", "spam"), [["spam"], ("ham",), np.array(["Spam"]), "['ham']", '["spam"]', "[1]"], [1, 0, 1, 0, 1, 1]),
+        (("é", "['a']"), [r'["\u00e9"]', "['a']", "none", '["é", "é"]'], [0, 1, None, None]),
+        (("EU", "NA"), ["NA", "na", "N/A"], [1, 1, -1]),
+        ((-1, 0, 1), [-1, "-1.0", 0, None, "NA"], [0, 0, 1, -1, -1]),
+        ((1, 0), [True, "FALSE", "1"], [0, 1, 0]),
         ((1, 2, 5), [1, "2", 5.0, 0], [0, 1, 2, None]),
         ((-2, 2), [-2, 0], [0, None]),
         ((-3, -2), [-2, 0], [1, None]),
@@ -98,6 +105,13 @@ def test_bad_gold_is_named(gold, message):
         (["spam", "SPAM", " SPAM", "ham"], ("ham", "SPAM")),
         (["1", 1, 0], (0, 1)),
         (["10", "2", "-1"], ("2", "10")),
+        (["1", "0", "NA", "nan"], ("0", "1")),
+        (["True", "1", "False", "0"], ("False", "True")),
+        ([True, 1, False, 0], (False, True)),
+        ([True, 1, 0], (0, 1)),
+        (["none", "mild"], ("mild", "none")),
+        (["0.5", "1", "1.5"], ("1", "0.5", "1.5")),
+        ([["a"], [], "b", "['B']", ["b"]], ("a", "b")),
         ([1.0, 0.0, np.nan], (0, 1)),
         ([2, -2, -3, 0], (-3, -2, 0, 2)),
     ],
@@ -109,7 +123,38 @@ def test_inferred_classes(values, classes):
 
 @pytest.mark.parametrize("numbers", [[1, 0], [1.0, np.nan], pd.array([1, 0], "Int64")])
 def test_equal_values_of_different_types_are_one_class(numbers):
-    assert infer_classes([tally([True, False]), tally(numbers)]) == (False, True)
+    for order in permutations([tally([True, False]), tally(numbers)]):
+        assert repr(infer_classes(order)) == "(False, True)"
+
+
+@pytest.mark.parametrize("values", [[0.0, 0.3, 1.0], ["0.0", "0.25"], ["ham", "spam", "1e-05"], ["0,7", "1"]])
+def test_probabilities_are_not_taken_for_classes(values):
+    with pytest.raises(WeaklabelError, match="look like probabilities"):
+        infer_classes([tally(values)])
+
+
+@pytest.mark.parametrize(
+    ("values", "one_vote_a_row", "doubted"),
+    [
+        ([-1, -1, 0, 1], True, "-1"),
+        ([-1, -1, 0, 1, None], False, "-1"),
+        ([-2, -1, -1, 0], False, "-1"),
+        (["NA", "NA", "EU", "APAC"], False, "NA"),
+    ],
+)
+def test_abstentions_that_may_be_a_class_are_counted(values, one_vote_a_row, doubted):
+    with pytest.warns(WeaklabelWarning, match=f"{doubted} was taken for no vote in 2 cells"):
+        classes = infer_classes([tally(values)], one_vote_a_row=one_vote_a_row)
+    with warnings.catch_warnings(action="error"):
+        assert infer_classes([tally(values)], [doubted], one_vote_a_row=one_vote_a_row) == classes
+        assert infer_classes([tally([-1, 0, 1])]) == (0, 1)
+
+
+def test_minus_one_is_a_class_only_where_it_cannot_be_misread():
+    frame = pd.DataFrame({"a": [-1, 1, None]})
+    assert as_votes(frame, [-1, 1]).to_array().tolist() == [[0], [1], [-1]]
+    with pytest.raises(WeaklabelError, match="Pass a data frame"):
+        as_votes(frame.to_numpy(), [-1, 1])
 
 
 @pytest.mark.parametrize(("values", "message"), [([None, -1], "no votes at all"), (["a", "A"], "Name them")])

@@ -10,7 +10,7 @@ from weaklabel.errors import WeaklabelError
 from weaklabel.sources.rules import VoteColumn
 from weaklabel.sources.source_set import SourceSet
 from weaklabel.tables.columns import find_name, matching
-from weaklabel.votes.classes import ABSTAIN, ClassCoder, Classes
+from weaklabel.votes.classes import ABSTAIN, ClassCoder, Classes, is_missing_word, match_key
 
 _INSPECTED = 2_000
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid|guid)|index|split|fold|unnamed: \d+|__index_level_\d+__)|.*[a-z]I[dD]|")
@@ -78,12 +78,16 @@ def _is_answer(name: str, values: pd.Series, classes: Classes) -> bool:
     """Gold that the user did not name, votes that no source reads, or the output of an earlier run."""
     if f"_{name}".endswith((*(f"_p_{label}" for label in classes), "_has_votes")):
         return True
-    coder, distinct = ClassCoder(classes), values.unique()
+    coder, distinct = ClassCoder(classes), [value for value in values.unique() if not is_missing_word(value)]
     codes = [coder.code(value) for value in distinct]
     if _ANSWER_NAME.fullmatch(name.strip()):
         return len(distinct) <= len(classes) + 1 or None not in codes
     # A column of 0 and 1 is as likely to be an ordinary feature, unless it also abstains.
-    return None not in codes and (ABSTAIN in codes or pd.to_numeric(values, errors="coerce").isna().all())
+    keys, words = (
+        set(map(match_key, distinct)),
+        {key for key in map(match_key, classes) if not key.lstrip("-").isdecimal()},
+    )
+    return None not in codes and (str(ABSTAIN) in keys or keys <= words)
 
 
 def _identifies_rows(values: pd.Series) -> bool:

@@ -1,8 +1,11 @@
-"""Class names, and the one rule by which any value becomes a class code."""
+"""Class names, and the one place that decides what a cell means as a vote or as gold."""
 
+import json
+import re
+import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable
-from itertools import chain, filterfalse, islice
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import chain, islice
 from numbers import Real
 from typing import Any
 
@@ -10,12 +13,20 @@ import numpy as np
 import pandas as pd
 
 from weaklabel import limits
-from weaklabel.errors import WeaklabelError, suggestion
+from weaklabel.errors import WeaklabelError, WeaklabelWarning, listing, suggestion
 
 ABSTAIN = -1
 ClassName = str | int | bool
 Classes = tuple[ClassName, ...]
 Tally = list[tuple[Any, int]]
+
+# How R, pandas, spreadsheets and databases write a missing value.
+_MISSING_WORDS = frozenset(["na", "n/a", "<na>", "#na", "#n/a", "nan", "-nan", "null", "\\n"])
+_BITS, _TRUTHS = ("0", "1"), ("false", "true")
+_FRACTION = re.compile(r"\d*[.,]\d+(e-\d+)?|\d+e-\d+")
+_LIST_OF_ONE = re.compile(r"""\[\s*(?:(?P<double>"(?:[^"\\]|\\.)*")|'(?P<single>[^']*)'|(?P<number>-?\d+))?\s*\]""")
+_LIST_OF_MORE = re.compile(r"""\[(["']).*\1,? ?["'].*["']\]""")
+_PROBABILITY_REMEDY = "turn it into a vote with a rule that has at_least or at_most"
 
 
 def check_classes(classes: Iterable[Any]) -> Classes:
@@ -34,7 +45,7 @@ def check_classes(classes: Iterable[Any]) -> Classes:
     for name, text in zip(names, texts, strict=True):
         if same_text[text] > 1 or same_value[name] > 1:
             raise WeaklabelError(f"The class {name!r} is listed twice.")
-        if text in ("", str(ABSTAIN)):
+        if not text:
             raise WeaklabelError(f"A class cannot be named {name!r}: that value means an abstention.")
     return names
 
@@ -48,36 +59,6 @@ def _plain_name(name: Any) -> ClassName:
     return name
 
 
-def tally(values: Any) -> Tally:
-    """Each distinct value of a column, and how often it occurs."""
-    column = pd.Series(values)
-    if pd.api.types.infer_dtype(column).startswith("mixed"):
-        for value in filterfalse(pd.api.types.is_hashable, column):
-            raise WeaklabelError(f"A vote is one class, not a list or a mapping; got {value}.")
-    return [(value, count) for value, count in column.value_counts(sort=False).items() if count]
-
-
-def infer_classes(tallies: Iterable[Tally]) -> Classes:
-    """The distinct votes, sorted. Spellings that differ in case or outer spaces are one class, named by the commonest.
-
-    Ties are settled by the text, so the order of the rows has no say.
-    """
-    totals: Counter[Any] = Counter()  # equal values, such as True and 1, count as one
-    for value, count in chain.from_iterable(tallies):
-        totals[value] += count
-    uses: Counter[tuple[str, Any]] = Counter()
-    for value, count in totals.items():
-        if (key := match_key(value)) not in ("", str(ABSTAIN)):
-            uses[key, value.strip() if isinstance(value, str) else value] += count
-    names = dict(sorted(uses, key=lambda pair: (uses[pair], not isinstance(pair[1], str), str(pair[1]))))
-    if not names:
-        raise WeaklabelError("There are no votes at all: every source abstains on every row.")
-    order = sorted(names, key=lambda key: (not _is_number(key), int(key) if _is_number(key) else 0, key))
-    if len(order) == 1:
-        raise WeaklabelError(f"Every vote is {names[order[0]]!r}, so the classes cannot be inferred. Name them.")
-    return check_classes(names[key] for key in order)
-
-
 def match_key(value: Any) -> str:
     """The text by which a value is matched: "" when missing, and the same for 1, 1.0, "1" and "1.0"."""
     if value is None or value is pd.NA or value is pd.NaT or (isinstance(value, Real) and value != value):
@@ -87,49 +68,189 @@ def match_key(value: Any) -> str:
     return whole if point and _is_number(whole) and not fraction.strip("0") else text
 
 
+def vote_key(cell: Any) -> str:
+    """``match_key`` of the label in a cell."""
+    return match_key(_unwrapped(cell))
+
+
+def _unwrapped(cell: Any) -> Any:
+    """The label in a list of one, and None for an empty list. A CSV file holds such a list as text."""
+    if isinstance(cell, str):
+        found = _LIST_OF_ONE.fullmatch(cell.strip()) if "[" in cell else None
+        return cell if found is None else _json_text(found["double"]) or found["single"] or found["number"]
+    if isinstance(cell, list | tuple) or (isinstance(cell, np.ndarray) and cell.ndim):
+        return cell if len(cell) > 1 else cell[0] if len(cell) else None
+    return cell
+
+
+def _json_text(quoted: str | None) -> str | None:
+    try:
+        return quoted and json.loads(quoted)
+    except ValueError:
+        return quoted and quoted[1:-1]
+
+
+def _holds_several(label: Any) -> bool:
+    return bool(_LIST_OF_MORE.fullmatch(label)) if isinstance(label, str) else not pd.api.types.is_scalar(label)
+
+
+def is_missing_word(label: Any) -> bool:
+    """As pandas does, this takes Python's ``None`` for missing, but not the ordinary word in other letter cases."""
+    return isinstance(label, str) and (label.strip() == "None" or match_key(label) in _MISSING_WORDS)
+
+
 def _is_number(key: str) -> bool:
     return key.removeprefix("-").isdecimal()
 
 
-class ClassCoder:
-    """Reads a class name in any letter case, or a position, as a code. Missing values, blanks and -1 abstain.
+def _fraction(key: str) -> float:
+    """The value of a number that is not whole, or else NaN."""
+    return float(key.replace(",", ".")) if _FRACTION.fullmatch(key) else np.nan
 
-    Where the class names are themselves numbers, a number is always a name.
+
+class ClassCoder:
+    """Reads a cell as a class code, for votes and gold alike. The first of these that applies decides:
+
+    1. A value in ``abstain`` abstains.
+    2. A class's name, in any letter case and perhaps in a list of one, is that class.
+    3. A blank, an empty list, -1, and NA and its kin abstain.
+    4. Where the classes are 0 and 1, so are False and True. Where no class is a number, a number is a position.
     """
 
-    def __init__(self, classes: Classes) -> None:
+    def __init__(self, classes: Classes, abstain: Iterable[Any] = (), *, positions: bool = True) -> None:
         self.classes = classes
         keys = [match_key(name) for name in classes]
         self._exact = {name.strip(): code for code, name in enumerate(classes) if isinstance(name, str)}
         self._codes = {"": ABSTAIN, str(ABSTAIN): ABSTAIN}
-        if not any(map(_is_number, keys)):
+        if sorted(keys) == list(_BITS):
+            self._codes |= {word: keys.index(bit) for bit, word in zip(_BITS, _TRUTHS, strict=True)}
+        elif positions and not any(map(_is_number, keys)):
             self._codes |= {str(code): code for code in range(len(classes))}
         uses = Counter(keys)
         self._codes |= {key: code for code, key in enumerate(keys) if uses[key] == 1}
+        for value in abstain:
+            if match_key(value) in uses:
+                raise WeaklabelError(f"{value!r} is one of the classes, so it cannot also abstain.")
+            self._codes[match_key(value)] = ABSTAIN
 
-    def code(self, value: Any) -> int | None:
-        """The code of one value, or None if it is no class."""
-        if isinstance(value, str) and value.strip() in self._exact:
-            return self._exact[value.strip()]
-        return self._codes.get(match_key(value))
+    def code(self, cell: Any) -> int | None:
+        """The code of one cell, or None if it is no class."""
+        if isinstance(cell, str) and cell.strip() in self._exact:
+            return self._exact[cell.strip()]
+        if (code := self._codes.get(match_key(cell))) is not None:
+            return code
+        if (label := _unwrapped(cell)) is not cell:
+            return self.code(label)
+        return ABSTAIN if is_missing_word(cell) else None
+
+    def read(self, values: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The codes of a column, and the positions of the cells that are no class. Those abstain."""
+        positions, distinct = _distinct(as_series(values))
+        codes = [*map(self.code, distinct), ABSTAIN]
+        unknown = np.flatnonzero(np.array([code is None for code in codes])[positions]) if None in codes else []
+        return np.array([ABSTAIN if code is None else code for code in codes], np.int16)[positions], np.array(unknown)
 
     def encode(self, values: Any, where: Callable[[int], str]) -> np.ndarray:
         """The codes of a column. ``where(i)`` starts the message about a bad value, as in "Source 'a', row 3"."""
         column = as_series(values)
-        if column.dtype == object and pd.api.types.infer_dtype(column) not in ("string", "integer", "empty"):
-            # Hashing would take False for 0 and True for 1.
-            positions, distinct = pd.factorize(column.map(lambda value: str(value) if match_key(value) else ""))
-        else:
-            positions, distinct = pd.factorize(column)
-        codes = [self.code(value) for value in distinct]
-        if None in codes:
-            row = int(np.argmax(positions == codes.index(None)))
-            raise self.rejection(column.iloc[row], where(row))
-        return np.array([*codes, ABSTAIN], np.int16)[positions]
+        codes, unknown = self.read(column)
+        if len(unknown):
+            raise self.rejection(column.iloc[unknown[0]], where(int(unknown[0])))
+        return codes
 
     def rejection(self, value: Any, where: str) -> WeaklabelError:
         value = value.item() if isinstance(value, np.generic) else value
-        return WeaklabelError(f"{where}: {value!r} is not a class. {suggestion(value, self.classes)}")
+        if _holds_several(_unwrapped(value)):
+            remedy = "A vote is one class, not several or a mapping."
+        elif 0 < _fraction(vote_key(value)) < 1:
+            remedy = f"If it is a probability, {_PROBABILITY_REMEDY}."
+        else:
+            remedy = suggestion(value, self.classes)
+        return WeaklabelError(f"{where}: {value!r} is not a class. {remedy}")
+
+
+def _distinct(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
+    """Each cell's position among the distinct cells, or -1 where it is missing; and those cells."""
+    if isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind == "O":
+        column = column.astype(object)
+    if column.dtype != object or pd.api.types.infer_dtype(column) in ("string", "integer", "empty"):
+        positions, distinct = pd.factorize(column)
+        return positions, list(distinct)
+    # Hashing would take False for 0 and True for 1, and fails on a list.
+    positions = pd.factorize(column.map(repr))[0]
+    return positions, column.iloc[np.unique(positions, return_index=True)[1]].tolist()
+
+
+def tally(values: Any, *, lenient: bool = False) -> Tally:
+    """Each distinct label of a column, with None for a blank, and how often it occurs.
+
+    A cell with several labels is an error or, if ``lenient``, is left out.
+    """
+    positions, distinct = _distinct(as_series(values))
+    counts = np.bincount(positions + 1, minlength=len(distinct) + 1).tolist()
+    found = [pair for pair in zip([None, *map(_unwrapped, distinct)], counts, strict=True) if pair[1]]
+    if not lenient and (several := [label for label, _ in found if _holds_several(label)]):
+        raise WeaklabelError(f"A vote is one class, not several or a mapping; got {several[0]}.")
+    return [(label, count) for label, count in found if not _holds_several(label)]
+
+
+def infer_classes(tallies: Iterable[Tally], abstain: Iterable[Any] = (), *, one_vote_a_row: bool = False) -> Classes:
+    """The distinct votes, sorted. Spellings that differ in case or outer spaces are one class, named by the commonest.
+
+    Ties are settled by the text, so the order of the rows and columns has no say.
+    """
+    barred, silent, uses = set(map(match_key, abstain)), Counter[str](), Counter[tuple[str, Any]]()
+    for label, count in chain.from_iterable(tallies):
+        if (key := match_key(label)) in barred:
+            continue
+        if key in ("", str(ABSTAIN)) or is_missing_word(label):
+            silent[label.strip() if is_missing_word(label) else key] += count
+        else:
+            uses[key, label.strip() if isinstance(label, str) else label] += count
+    names = dict(sorted(uses, key=lambda pair: (uses[pair], not isinstance(pair[1], str), str(pair[1]))))
+    order = sorted(_one_spelling(names), key=lambda key: (not _is_number(key), int(key) if _is_number(key) else 0, key))
+    if not order:
+        raise WeaklabelError("There are no votes at all: every source abstains on every row.")
+    _refuse_probabilities(order)
+    _warn_of_abstentions(silent, order, one_vote_a_row)
+    if len(order) == 1:
+        raise WeaklabelError(f"Every vote is {names[order[0]]!r}, so the classes cannot be inferred. Name them.")
+    return check_classes(names[key] for key in order)
+
+
+def _one_spelling(keys: Collection[str]) -> Collection[str]:
+    """False and True, and 0 and 1, are the same two classes."""
+    if set(keys) <= {*_TRUTHS, *_BITS} and any({*pair} <= set(keys) for pair in zip(_TRUTHS, _BITS, strict=True)):
+        return max(set(keys) & {*_TRUTHS}, set(keys) & {*_BITS}, key=len)
+    return keys
+
+
+def _refuse_probabilities(keys: Sequence[str]) -> None:
+    fractions = np.array([_fraction(key) for key in keys])
+    # Fractions beyond 1 make a scale, as of half stars.
+    if np.any(within := (fractions > 0) & (fractions < 1)) and not np.any(fractions > 1):
+        raise WeaklabelError(
+            f"Votes such as {listing(np.array(keys)[within].tolist()[:2])} look like probabilities, and a vote is a "
+            f"class: {_PROBABILITY_REMEDY}. If they are classes, name them all (--classes)."
+        )
+
+
+def _warn_of_abstentions(silent: Counter[str], keys: Sequence[str], one_vote_a_row: bool) -> None:
+    """Say so where a value that abstains could as well be a class."""
+    doubtful = []
+    if all(map(_is_number, keys)):
+        # In a column for each source, -1 is the usual abstention, unless something else already is.
+        if one_vote_a_row or len(silent) > 1 or int(keys[0]) < 0:
+            doubtful = [str(ABSTAIN)] * (str(ABSTAIN) in silent)
+    elif not set(keys) <= {*_TRUTHS}:
+        doubtful = sorted(word for word in silent if is_missing_word(word) and match_key(word) not in keys)
+    for value in doubtful:
+        warnings.warn(
+            f"{value} was taken for no vote in {silent[value]:,} cells. If it is a class, name it among the classes "
+            f"(--classes={value},...); if not, --abstain={value} says so.",
+            WeaklabelWarning,
+            stacklevel=4,
+        )
 
 
 def as_series(values: Any) -> pd.Series:

@@ -7,15 +7,20 @@ from typing import Any
 import numpy as np
 
 from weaklabel.errors import WeaklabelError, listing
-from weaklabel.votes.classes import ClassCoder, Classes, check_classes
+from weaklabel.votes.classes import ABSTAIN, ClassCoder, Classes, check_classes, match_key
 from weaklabel.votes.container import Votes, is_table, vote_codes, vote_rows, vote_sources
 
 
 def as_votes(votes: Any, classes: Iterable[Any] | None = None) -> Votes:
     """A container, array or data frame of votes, as a container with these classes."""
-    if not isinstance(votes, Votes):
-        return Votes.from_frame(votes, classes) if is_table(votes) else Votes.from_array(votes, classes)
-    return votes if classes is None else _with_classes(votes, check_classes(classes))
+    classes = None if classes is None else check_classes(classes)
+    if isinstance(votes, Votes):
+        return votes if classes is None else _with_classes(votes, classes)
+    if is_table(votes):
+        return Votes.from_frame(votes, classes)
+    if str(ABSTAIN) in map(match_key, classes or ()):
+        raise WeaklabelError("In an array -1 is an abstention, and here it is a class too. Pass a data frame of votes.")
+    return Votes.from_array(votes, classes)
 
 
 def _with_classes(votes: Votes, classes: Classes) -> Votes:
