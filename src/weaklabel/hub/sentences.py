@@ -66,7 +66,9 @@ class SentenceModel:
     @classmethod
     def find(cls, name: PathLike) -> Self:
         """The model that is in this folder now, or the hub's latest of this name."""
-        if local := Path(name).expanduser().is_dir():
+        if not os.fspath(name).strip():
+            raise WeaklabelError(f"The sentence model's name is blank. {_REMEDY}")
+        if local := os.path.isdir(os.path.expanduser(name)):
             name = folder = Path(name).expanduser().absolute()
         else:
             folder = _download(os.fspath(name), None)

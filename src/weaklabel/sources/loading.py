@@ -20,13 +20,18 @@ from weaklabel.sources.base import Source
 from weaklabel.sources.conditions import parts
 from weaklabel.sources.foreign import is_labeling_function
 from weaklabel.sources.rules import Rule, VoteColumn
-from weaklabel.sources.schema import DefinitionError, Place, RulesFile, VotesTable, parse
+from weaklabel.sources.schema import DefinitionError, Place, RulesFile, SimilarTable, VotesTable, parse
+from weaklabel.sources.similarity import SimilaritySource
 from weaklabel.sources.source_set import SourceSet
 from weaklabel.sources.text_files import read_text
 from weaklabel.storage.atomic import PathLike
 from weaklabel.votes.classes import Classes, check_classes
 
 Locate = Callable[[Place], str]
+
+# The kinds of table, each with the key that names its classes.
+_KINDS = {"rule": "label", "votes": "mapping", "similar": "to"}
+_HEADERS = "|".join(_KINDS)
 
 _opened: ContextVar[list[str] | None] = ContextVar("opened", default=None)
 
@@ -82,8 +87,8 @@ def _load_toml(path: Path, text: str) -> SourceSet:
         classes = check_classes(name.strip() if isinstance(name, str) else name for name in file.classes)
     sources: dict[str, Source] = {}
     origins: dict[tuple[str, str], Place] = {}
-    for kind, entries in (("rule", file.rule), ("votes", file.votes)):
-        for number, table in enumerate(entries):
+    for kind in _KINDS:
+        for number, table in enumerate(getattr(file, kind)):
             with _located(locate, (kind, number), table.get("name")):
                 source = _table_source(kind, table, path.parent, classes)
                 if sources.setdefault(source.name, source) is not source:
@@ -91,7 +96,7 @@ def _load_toml(path: Path, text: str) -> SourceSet:
             for _, column, place in parts(source.condition if isinstance(source, Rule) else table):
                 origins.setdefault((source.name, column), (kind, number, *place, "column"))
     if not sources:
-        raise WeaklabelError(f"{path} has no sources. Add a [[rule]] or a [[votes]] table.")
+        raise WeaklabelError(f"{path} has no sources. Add a [[rule]], a [[similar]] or a [[votes]] table.")
     loaded = SourceSet(sources.values(), classes)
     loaded._origins.update({key: partial(locate, place) for key, place in origins.items()})
     return loaded
@@ -112,17 +117,26 @@ def _parse_toml(path: Path, text: str) -> dict[str, Any]:
             hint = " Replace the curly quotes with straight ones."
         elif "\xa0" in line:
             hint = " The line holds a non-breaking space. Type a plain one."
-        elif re.match(r"\s*\[\s*(rule|votes)\s*\]", line):
+        elif re.match(rf"\s*\[\s*({_HEADERS})\s*\]", line):
             hint = " Each source starts with double brackets, as in [[rule]]."
         raise WeaklabelError(f"{path} is not valid TOML: {error}.{hint}") from None
 
 
 def _table_source(kind: str, table: dict[str, Any], folder: Path, classes: Classes) -> Source:
-    source = Rule._from_table(table, folder) if kind == "rule" else VoteColumn(**dict(parse(VotesTable, table)))
+    source: Source
+    if kind == "rule":
+        source = Rule._from_table(table, folder)
+    elif kind == "votes":
+        source = VoteColumn(**dict(parse(VotesTable, table)))
+    else:
+        given = parse(SimilarTable, table).model_dump(exclude_none=True)
+        if given.get("model") and os.path.isdir(folder / given["model"]):
+            given["model"] = folder / given["model"]
+        source = SimilaritySource(**given)
     try:
         source.check(classes)
     except WeaklabelError as error:
-        raise DefinitionError(str(error), ("label" if kind == "rule" else "mapping",)) from None
+        raise DefinitionError(str(error), (_KINDS[kind],)) from None
     return source
 
 
@@ -139,7 +153,7 @@ def _location(path: Path, lines: list[str], place: Place) -> str:
     """The file and line that a path of keys leads to. ``tomllib`` keeps no positions, so the keys are searched for."""
     first, stop, found = 0, len(lines), False
     if len(place) > 1 and isinstance(place[1], int):
-        headers = [n for n, line in enumerate(lines) if re.match(r"(?i)\s*\[\[?\s*(rule|votes)\s*\]", line)]
+        headers = [n for n, line in enumerate(lines) if re.match(rf"(?i)\s*\[\[?\s*({_HEADERS})\s*\]", line)]
         own = [n for n in headers if str(place[0]) in lines[n].lower().partition("]")[0]]
         if place[1] >= len(own):
             return f"{path}, {place[0]} number {place[1] + 1}"

@@ -129,10 +129,32 @@ class VotesTable(_Table):
     mapping: dict[str, Any] | None = None
 
 
+class SimilarTable(_Table):
+    name: str
+    to: dict[Any, list[str]]
+    column: str | None = None
+    model: str | None = None
+
+    @field_validator("to", mode="before")
+    @classmethod
+    def _texts(cls, given: Any) -> dict[Any, list[str]]:
+        if not isinstance(given, Mapping) or len(given) < 2:
+            raise ValueError(
+                'describe at least two classes, as in { sport = "A match report", money = "News of markets" }. '
+                'To abstain on the texts of other classes, describe those under the key "".'
+            )
+        texts = {label: _one_or_more(value) for label, value in given.items()}
+        for label, some in texts.items():
+            if not some or not all(isinstance(text, str) and text.strip() for text in some):
+                raise ValueError(f"{label!r} needs a text, or a list of texts, and none may be blank.")
+        return {label: [text.strip() for text in some] for label, some in texts.items()}
+
+
 class RulesFile(_Table):
     classes: list[Any]
     rule: Annotated[list[dict[str, Any]], BeforeValidator(_one_or_more)] = []
     votes: Annotated[list[dict[str, Any]], BeforeValidator(_one_or_more)] = []
+    similar: Annotated[list[dict[str, Any]], BeforeValidator(_one_or_more)] = []
 
 
 def parse(model: type[Model], table: Any) -> Model:
