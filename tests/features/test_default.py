@@ -76,12 +76,13 @@ def test_missing_numbers_are_marked_and_outliers_are_bounded():
     np.testing.assert_allclose(matrix, [[0, 1], [0, 0], [5, 0]], atol=1e-6)
 
 
-def test_conditions_speak_of_the_original_columns():
-    features = wl.DefaultFeatures().fit(FRAME)
-    matrix, age = dense(features.transform(FRAME)), features.encoders_["body"].width
-    assert str(features._condition(age, ">", float(matrix[10, age]))) == "where age > 15"
-    assert str(features._condition(age + 2, ">", 0.0)) == "where city is 'new york'"
-    assert str(features._condition(terms(FRAME["body"]).index("owl"), ">", 0.0)) == "containing 'owl' in body"
+def test_each_column_has_a_name():
+    features = wl.DefaultFeatures().fit(FRAME.assign(age=[None, *FRAME["age"][1:]]))
+    named = pd.DataFrame(dense(features.transform(FRAME)), columns=features.get_feature_names_out())
+    assert list(named.columns[-5:]) == ["age", "age is missing", "city=lima", "city=new york", "city=oslo"]
+    assert (named["body: the owl"] > 0).tolist() == FRAME["body"].str.contains("the owl").tolist()
+    assert wl.DefaultFeatures().fit(["a"]).get_feature_names_out().tolist() == ["text: a"]
+    assert wl.DefaultFeatures().fit(np.eye(2)).get_feature_names_out().tolist() == ["x0", "x1"]
 
 
 def test_numbers_pass_through_and_gaps_in_an_array_are_filled():

@@ -7,17 +7,16 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from weaklabel.features.condition import Condition
 from weaklabel.features.text import TextColumn, tokenise
 from weaklabel.storage.fields import stored
 
-_FARTHEST = 5.0  # standard deviations
+_FARTHEST = 5.0
 _MOST_CATEGORIES = 10_000
 _MOSTLY = 0.9  # a few cells such as "n/a" do not turn a column of numbers into categories
 _INSPECTED = 2_000
 
 
-def _numbers(values: pd.Series) -> np.ndarray:
+def as_numbers(values: pd.Series) -> np.ndarray:
     """NaN where a cell is no finite number."""
     if not pd.api.types.is_numeric_dtype(values):
         values = pd.to_numeric(_names(values), errors="coerce")
@@ -29,7 +28,7 @@ def _names(values: pd.Series) -> pd.Series:
     return values.astype("string").fillna("").str.strip().str.lower()
 
 
-@stored("number_column", "mean spread width")
+@stored("number_column", "mean spread width farthest")
 @dataclass(eq=False)
 class NumberColumn:
     """The standardised number and, if some were missing in training, a mark for a missing one."""
@@ -37,10 +36,11 @@ class NumberColumn:
     mean: float
     spread: float
     width: int
+    farthest: float = _FARTHEST  # standard deviations, beyond which a number is clipped
 
     @classmethod
     def learn(cls, values: pd.Series) -> Self:
-        numbers = _numbers(values)
+        numbers = as_numbers(values)
         known = numbers[~np.isnan(numbers)]
         if not len(known):
             return cls(0.0, 1.0, 0)
@@ -49,18 +49,11 @@ class NumberColumn:
     def encode(self, values: pd.Series) -> np.ndarray:
         if not self.width:
             return np.empty((len(values), 0), np.float32)
-        standard = np.clip((_numbers(values) - self.mean) / self.spread, -_FARTHEST, _FARTHEST)
+        standard = np.clip((as_numbers(values) - self.mean) / self.spread, -self.farthest, self.farthest)
         return np.column_stack([np.nan_to_num(standard), np.isnan(standard)])[:, : self.width].astype(np.float32)
 
     def names(self, column: str) -> list[str]:
         return [column, f"{column} is missing"][: self.width]
-
-    def condition(self, column: str | int | None, index: int, operator: str, threshold: float) -> Condition:
-        if index:
-            return Condition(column, "missing")
-        # Rounding relative to the spread removes the error of single precision.
-        value = round(self.mean + threshold * self.spread, 5 - int(np.log10(self.spread)))
-        return Condition(column, operator, value + 0.0)
 
 
 @stored("category_column", "categories")
@@ -87,10 +80,6 @@ class CategoryColumn:
     def names(self, column: str) -> list[str]:
         return [f"{column}={category}" for category in self.categories]
 
-    def condition(self, column: str | int | None, index: int, operator: str, threshold: float) -> Condition:
-        category = self.categories[index]
-        return Condition(column, "==", category) if category else Condition(column, "missing")
-
 
 Encoder = TextColumn | NumberColumn | CategoryColumn
 
@@ -108,7 +97,7 @@ def learn_encoder(name: str | int | None, values: pd.Series) -> Encoder:
     names = _names(values)
     filled = names[names != ""]
     sample = filled.iloc[:: len(filled) // _INSPECTED + 1]
-    if not len(sample) or np.isfinite(_numbers(sample)).mean() >= _MOSTLY:
+    if not len(sample) or np.isfinite(as_numbers(sample)).mean() >= _MOSTLY:
         return NumberColumn.learn(values)
     tokens_per_cell = len(tokenise(sample)[0]) / len(sample)
     repeats = sample.nunique() <= len(sample) / 5

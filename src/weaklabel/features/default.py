@@ -1,6 +1,8 @@
 """Features for texts and for tables of text, numbers and categories."""
 
 import warnings
+from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,9 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from weaklabel.errors import WeaklabelError, WeaklabelWarning, listing
 from weaklabel.features.columns import Encoder, NumberColumn, learn_encoder
-from weaklabel.features.condition import Condition
-from weaklabel.features.inputs import Matrix, Rows, as_matrix, as_rows, is_numeric
-from weaklabel.features.raw import as_texts
+from weaklabel.features.inputs import Matrix, Rows, as_matrix, as_rows, as_texts, is_numeric
 from weaklabel.features.text import TextColumn
 from weaklabel.hub.sentences import DEFAULT_MODEL, SentenceModel
 from weaklabel.storage.archive import Saveable
@@ -26,7 +26,7 @@ Name = str | int | None
 _IMAGE_SIDE = 16
 
 
-@stored("default_features", "encoders_ n_features_in_")
+@stored("default_features", "embed encoders_ n_features_in_ image_side_ sentence_model_")
 class DefaultFeatures(Saveable, TransformerMixin, BaseEstimator):
     """TF-IDF for text, standardised numbers, and one mark per category. A matrix of numbers passes through.
 
@@ -37,16 +37,18 @@ class DefaultFeatures(Saveable, TransformerMixin, BaseEstimator):
     kept between runs.
     """
 
-    embed: bool | PathLike = False
-    cache: PathLike | None = None
-    sentence_model_: SentenceModel | None = None
-
     def __init__(self, *, embed: bool | PathLike = False, cache: PathLike | None = None) -> None:
         self.embed = str(embed) if isinstance(embed, Path) else embed  # a saved file holds text without a pickle
-        self.cache = str(cache) if isinstance(cache, Path) else cache
+        self.cache = cache
+
+    @cached_property
+    def cache(self) -> PathLike | None:
+        """Left out of a saved file, which should not write to this machine's folders elsewhere."""
+        return None
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        rows = _thinned(as_rows(X))
+        self.image_side_ = _IMAGE_SIDE
+        rows = _thinned(as_rows(X), self.image_side_)
         self.encoders_: dict[Name, Encoder] = {}
         self.n_features_in_ = int(np.prod(rows.shape[1:]))
         if not (sparse.issparse(rows) or (is_numeric(rows) and (rows.ndim > 2 or np.isfinite(rows).all()))):
@@ -71,6 +73,14 @@ class DefaultFeatures(Saveable, TransformerMixin, BaseEstimator):
         return [name for name, encoder in self.encoders_.items() if isinstance(encoder, TextColumn)]
 
     @property
+    def blocks_(self) -> list[tuple[Name, Encoder, slice]]:
+        """Each input column's name and encoder, and where its features lie in the result of ``transform``."""
+        check_is_fitted(self)
+        ends = accumulate(encoder.width for encoder in self.encoders_.values())
+        pairs = zip(self.encoders_.items(), ends, strict=True)
+        return [(name, encoder, slice(end - encoder.width, end)) for (name, encoder), end in pairs]
+
+    @property
     def embedding_columns_(self) -> slice:
         """Where the embeddings lie in the result of ``transform``: at its end. Empty if there are none."""
         check_is_fitted(self)
@@ -93,13 +103,13 @@ class DefaultFeatures(Saveable, TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Matrix:
         """A matrix with a row per item: dense if every column holds numbers, otherwise sparse."""
         check_is_fitted(self)
-        rows = _thinned(as_rows(X))
+        rows = _thinned(as_rows(X), self.image_side_)
         if not self.encoders_:
             matrix = as_matrix(rows)
             if matrix.shape[1] != self.n_features_in_:
                 raise WeaklabelError(f"X has {matrix.shape[1]:,} columns; the model has {self.n_features_in_:,}.")
             return matrix
-        columns = dict(zip(self.encoders_, self._matched(rows), strict=True))
+        columns = self.input_columns(rows)
         blocks = [
             encoder.encode(columns[name]) * np.float32(self._scale(encoder)) for name, encoder in self.encoders_.items()
         ]
@@ -109,25 +119,26 @@ class DefaultFeatures(Saveable, TransformerMixin, BaseEstimator):
             return np.hstack(blocks)
         return blocks[0] if len(blocks) == 1 else sparse.hstack(list(map(sparse.csr_array, blocks)), format="csr")
 
-    def _matched(self, rows: Rows) -> list[pd.Series]:
-        """The columns in the order of training. Names decide, unless either side has none."""
+    def input_columns(self, X: Any) -> dict[Name, pd.Series]:
+        """The columns of a table under their names in training. Names decide, unless either side has none."""
+        rows = as_rows(X)
         if sparse.issparse(rows):
             raise WeaklabelError("The model was fitted on texts or a table, but X is a sparse matrix.")
         columns = _columns(rows)
         if all(name in columns for name in self.encoders_):
-            return [columns[name] for name in self.encoders_]
+            return {name: columns[name] for name in self.encoders_}
         if None in self.encoders_ and "text" in columns:
-            return [columns["text"]]
+            return {None: columns["text"]}
         named = all(any(isinstance(name, str) for name in names) for names in (columns, self.encoders_))
         if not named and len(columns) == len(self.encoders_):
-            return list(columns.values())
+            return dict(zip(self.encoders_, columns.values(), strict=True))
         missing = ["text" if name is None else name for name in self.encoders_ if name not in columns]
         raise WeaklabelError(f"X lacks the columns {listing(missing)}, which the model was fitted on.")
 
-    def _text(self, rows: Rows) -> pd.Series | None:
+    def main_text(self, X: Any) -> pd.Series | None:
         """The text column with the most terms, if there is one."""
-        widths = [encoder.width * isinstance(encoder, TextColumn) for encoder in self.encoders_.values()]
-        return self._matched(rows)[int(np.argmax(widths))] if any(widths) else None
+        widths = {name: self.encoders_[name].width for name in self._text_columns}
+        return self.input_columns(X)[max(widths, key=widths.__getitem__)] if any(widths.values()) else None
 
     def _scale(self, encoder: Encoder) -> float:
         if isinstance(encoder, TextColumn):
@@ -137,22 +148,31 @@ class DefaultFeatures(Saveable, TransformerMixin, BaseEstimator):
             ** -0.5
         )
 
-    def _condition(self, index: int, operator: str, threshold: float) -> Condition:
-        """What ``transform(X)[:, index] <operator> threshold`` says about ``X``."""
-        if index >= self.embedding_columns_.start:
-            return Condition(index, operator, threshold)
-        for name, encoder in self.encoders_.items():
-            if index < encoder.width:
-                return encoder.condition(name, index, operator, threshold / self._scale(encoder))
-            index -= encoder.width
+    def _condition(self, index: int, operator: str, threshold: float) -> Any:
+        """Superseded by ``conditions.condition_of``."""
+        from weaklabel.features.conditions import Condition
+
+        for name, encoder, block in self.blocks_:
+            if not block.start <= index < block.stop:
+                continue
+            if isinstance(encoder, TextColumn):
+                return Condition(name, "contains", encoder.term(index - block.start))
+            if not isinstance(encoder, NumberColumn):
+                category = encoder.categories[index - block.start]
+                return Condition(name, "==", category) if category else Condition(name, "missing")
+            value = encoder.mean + threshold / self._scale(encoder) * encoder.spread
+            value = round(value, 5 - int(np.log10(encoder.spread))) + 0.0
+            return Condition(name, "missing") if index > block.start else Condition(name, operator, value)
         return Condition(index, operator, threshold)
 
+    _text = main_text
 
-def _thinned(rows: Any) -> Rows:
+
+def _thinned(rows: Any, side: int) -> Rows:
     """Images keep a coarse grid of their pixels."""
     if rows.ndim <= 2:
         return rows
-    return rows[:, :: -(-rows.shape[1] // _IMAGE_SIDE), :: -(-rows.shape[2] // _IMAGE_SIDE)]
+    return rows[:, :: -(-rows.shape[1] // side), :: -(-rows.shape[2] // side)]
 
 
 def _columns(rows: Any) -> dict[Name, pd.Series]:

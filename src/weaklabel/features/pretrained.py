@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from weaklabel.errors import WeaklabelError, require
-from weaklabel.features.raw import as_image, as_texts, image_rows
+from weaklabel.features.inputs import as_image, as_texts, image_rows
 from weaklabel.hub import HubModel
 from weaklabel.hub.vector_cache import open_cache
 from weaklabel.storage.archive import Saveable

@@ -13,7 +13,6 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from weaklabel.errors import WeaklabelError
-from weaklabel.features.condition import Condition
 from weaklabel.storage.fields import stored
 from weaklabel.tables.values import map_beyond_ascii
 
@@ -106,9 +105,6 @@ class TextColumn:
 
     def names(self, column: str) -> list[str]:
         return [f"{column}: {self.term(index)}" for index in range(self.width)]
-
-    def condition(self, column: str | int | None, index: int, operator: str, threshold: float) -> Condition:
-        return Condition(column, "contains", self.term(index))
 
 
 def _largest(counts: np.ndarray, least: int) -> np.ndarray:

@@ -49,7 +49,7 @@ _loading = threading.Lock()
 _displays: list[bars.Progress] = []
 
 
-@stored("sentence_model")
+@stored("sentence_model", "name revision digest width")
 @dataclass(frozen=True)
 class SentenceModel:
     """Names a model and pins what it computes. The weights are neither saved nor pickled; a process loads them once.

@@ -13,11 +13,11 @@ from weaklabel.sources.base import Outcome, Source, check_name, class_code
 from weaklabel.sources.rows import Rows
 from weaklabel.sources.schema import DefinitionError, SimilarTable, parse
 from weaklabel.storage.atomic import PathLike
-from weaklabel.storage.codec import stored
+from weaklabel.storage.fields import stored
 from weaklabel.votes.classes import ABSTAIN, Classes
 
 
-@stored("similarity_source")
+@stored("similarity_source", "name columns to model")
 class SimilaritySource(Source):
     """Votes for the class nearest in meaning. ``to`` maps classes to a description or a list of example texts.
 

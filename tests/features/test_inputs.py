@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import weaklabel as wl
-from weaklabel.features.raw import as_image, as_texts, image_rows
+from weaklabel.features.inputs import as_image, as_texts, image_rows
 
 Image = pytest.importorskip("PIL.Image")
 GREY = np.arange(12, dtype=np.uint8).reshape(3, 4) * 20
