@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 from typing import TypeVar, cast
 
@@ -24,8 +24,12 @@ _limiting = threading.RLock()  # overlapping limits would restore each other's v
 
 
 def kernel(function: Function) -> Function:
-    """Compile on first use, keep the result on disk, and release the interpreter lock."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    """Compile on first use, keep the result on disk where that is possible, and release the interpreter lock."""
+    jit = partial(numba.njit, function, nogil=True, error_model="numpy")
+    try:
+        return cast(Function, jit(cache=True))
+    except RuntimeError:  # neither the package's folder nor the user's home can be written to
+        return cast(Function, jit())
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 import datetime as dt
 import errno
+import gzip
 import json
 import zipfile
 from contextlib import nullcontext
@@ -7,6 +8,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import openpyxl
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -14,9 +16,10 @@ import pytest
 from weaklabel import limits
 from weaklabel.errors import WeaklabelError, WeaklabelWarning
 from weaklabel.tables import files, values
-from weaklabel.tables.files import read_chunks, read_table, warn_of_retyping, write_table
+from weaklabel.tables.files import check_output, read_chunks, read_records, read_table, write_table
+from weaklabel.tables.paths import find_files
 
-FORMATS = ["csv", "tsv", "jsonl", "parquet", "xlsx"]
+FORMATS = ["csv", "tsv", "jsonl", "json", "parquet", "xlsx"]
 TEXTS = ["007", "NA", "null", "1.50", "1e5", "TRUE", "12345678901234567890123", "2024-01-02", " padded ", "=1+1"]
 TEXTS += ["#N/A", 'a "b", c', "two\nlines", "cr\r\nlf", "tab\t.", "\x1b[1m\0", "_x0041_ _x000D_", "語 👩‍🔧"]
 TYPED = pa.table(
@@ -106,6 +109,99 @@ def test_a_text_too_long_for_a_cell_is_refused_not_cut(tmp_path, text):
 def test_too_many_rows_for_a_workbook_are_refused(tmp_path):
     with pytest.raises(WeaklabelError, match="at most 1,048,576 rows"):
         write_table([pa.table({"a": pa.nulls(1_048_576)})], tmp_path / "out.xlsx")
+    check_output(TYPED.schema, 1_048_575, tmp_path / "out.xlsx")
+    with pytest.raises(WeaklabelError, match="at most 1,048,576 rows"):
+        check_output(TYPED.schema, 1_048_576, tmp_path / "out.xlsx")
+
+
+TWO_TEXTS = {
+    "a.csv": 'text\n"é, ""a"""\nb\n',
+    "a.jsonl": '{"text": "é, \\"a\\""}\n{"text": "b"}\n',
+    "lines.json": '{"text": "é, \\"a\\""}\n{"text": "b"}\n',
+    "a.json": json.dumps([{"text": 'é, "a"'}, {"text": "b"}], indent=2),
+    "a.txt": '\ufeffé, "a"\r\nb',
+}
+
+
+@pytest.mark.parametrize("name", TWO_TEXTS)
+def test_text_formats_are_read_plain_or_compressed(tmp_path, name):
+    (plain := tmp_path / name).write_bytes(TWO_TEXTS[name].encode())
+    (packed := tmp_path / f"v1.2.{name}.GZ").write_bytes(gzip.compress(plain.read_bytes()))
+    assert read_table(find_files([plain, packed])).to_pydict() == {"text": ['é, "a"', "b"] * 2}
+    for damaged in packed.read_bytes()[:-9], plain.read_bytes():
+        packed.write_bytes(damaged)
+        with pytest.raises(WeaklabelError, match="is damaged"):
+            read_table([packed])
+
+
+@pytest.mark.parametrize(("content", "note"), [("a\n\nb\n", r"left out \(1\)"), ("id\ttext\n1\ta\n", r"\.tsv")])
+def test_a_text_file_that_may_be_something_else_gets_a_note(tmp_path, content, note):
+    (tmp_path / "a.txt").write_text(content)
+    with pytest.warns(WeaklabelWarning, match=note):
+        assert len(read_table([tmp_path / "a.txt"])) == 2
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('{"rows": [{"a": 1}]}', "a single object, with the keys 'rows'"),
+        ('[{"a": 1},\n 7]', "line 2, character 2 .* not an object"),
+        ('[{"a": 1}\n{"a": 2}]', "line 2.*Expecting a comma"),
+        ('[{"a": 1}] [{"a": 2}]', "ends the file"),
+        ("[]", "no rows"),
+    ],
+)
+def test_json_that_is_no_array_of_objects_is_refused(tmp_path, content, message):
+    (tmp_path / "in.json").write_text(content)
+    with pytest.raises(WeaklabelError, match=message):
+        read_table([tmp_path / "in.json"])
+
+
+def test_half_an_emoji_is_read_and_comes_back_as_it_was(tmp_path):
+    record = {"text": "a\ud83d", "\ud83d": [{"\udc00": "\ud83d"}], "mixed": ["\ud83d", 1]}
+    (path := tmp_path / "in.jsonl").write_text(json.dumps(record))
+    assert read_table([path]).to_pylist() == [{"text": "a?", "?": [{"?": "?"}], "mixed": '["?", 1]'}]
+    assert list(read_records(convert(path, tmp_path / "out.json"))) == [record]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl", "xlsx"])
+def test_a_period_in_parquet_is_no_whole_number(tmp_path, suffix):
+    pd.DataFrame({"id": ["a", "b"], "month": pd.PeriodIndex(["2020-01", None], freq="M")}).to_parquet(
+        tmp_path / "in.pq"
+    )
+    assert values.as_python(read_table([tmp_path / "in.pq"])["month"]) == [pd.Period("2020-01"), None]
+    assert read_table([convert(tmp_path / "in.pq", tmp_path / f"out.{suffix}")])["month"][0].as_py() == "2020-01"
+
+
+def test_dates_of_any_year_compare():
+    moments = values.as_moments(["9999-12-31", None, "0001-01-01T02:00+01:00", "2024-01-02"])
+    assert (moments > values.as_moments(["2024-01-01"])[0]).tolist() == [True, False, False, True]
+    assert moments[2].hour == 1
+    assert (values.as_moments(["2024-01-01"]) < moments[0]).all()
+    with pytest.raises(ValueError, match="soon"):
+        values.as_moments(["9999-12-31", "soon"])
+
+
+@pytest.mark.parametrize("place", ["hive", "hive/*/*/*.parquet"])
+def test_partition_columns_come_from_the_names_of_folders(tmp_path, place):
+    table = pa.table({"text": ["a", "b", "c"], "year": [2023, 2024, 2024], "lang": ["en", "pt/BR é", None]})
+    pq.write_to_dataset(table, tmp_path / "hive", ["year", "lang"])
+    assert read_table(find_files([tmp_path / place])).sort_by("text").equals(table)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [lambda texts: texts, pa.Array.dictionary_encode, lambda texts: pa.StructArray.from_arrays([texts], ["inner"])],
+    ids=["plain", "categories", "nested"],
+)
+def test_repeated_long_texts_in_parquet_come_in_chunks_of_the_usual_size(tmp_path, monkeypatch, form):
+    monkeypatch.setattr(values, "CHUNK_BYTES", 200_000)
+    texts = ["short"] * 500 + [letter * 2_000 for letter in "abcde"] * 400
+    pq.write_table(table := pa.table({"text": form(pa.array(texts))}), tmp_path / "in.parquet", row_group_size=1_500)
+    chunks = list(read_chunks(tmp_path / "in.parquet"))
+    assert max(values.as_text(chunk["text"]).nbytes for chunk in chunks) < 2 * values.CHUNK_BYTES
+    assert len(chunks) < 30
+    assert pa.concat_tables(chunks).to_pylist() == table.to_pylist()
 
 
 IRREGULAR = [
@@ -126,7 +222,7 @@ def test_json_lines_come_back_exactly_with_new_keys_after(tmp_path):
 def test_a_column_of_no_one_type_becomes_text_with_a_warning(tmp_path):
     (tmp_path / "in.jsonl").write_text("\n".join(IRREGULAR))
     with pytest.warns(WeaklabelWarning, match="'id', 'meta'"):
-        warn_of_retyping(read_table([tmp_path / "in.jsonl"]).schema, tmp_path / "out.parquet")
+        check_output(read_table([tmp_path / "in.jsonl"]).schema, 3, tmp_path / "out.parquet")
     out = convert(tmp_path / "in.jsonl", tmp_path / "out.parquet")
     assert pq.read_table(out).to_pydict() == {
         "id": ["123456789012345678901234567890", "007", None],
@@ -154,10 +250,9 @@ def test_keys_and_types_that_arrive_in_a_later_chunk_are_kept(tmp_path, monkeypa
         ('{"a": 1,}', "line 2 is not JSON"),
         ("[" * 100_000, "line 2 is not JSON"),
         ('[{"a": 1}]', "line 2 is not an object"),
-        ('{"a": "\\ud83d"}', "half of a surrogate pair"),
         ("\n".join(json.dumps({key: 1}) for key in range(8_000)), "8,001 different keys"),
     ],
-    ids=["syntax", "depth", "array", "surrogate", "keys"],
+    ids=["syntax", "depth", "array", "keys"],
 )
 def test_a_bad_json_line_is_refused(tmp_path, line, message):
     (tmp_path / "in.jsonl").write_text('{"a": "b"}\n' + line)

@@ -27,6 +27,20 @@ def test_a_folder_or_glob_gives_its_tables_in_natural_order(place):
     assert [file.name for file in find_files([Path(place)])] == ["part2.CSV", "part10.csv"]
 
 
+@pytest.mark.parametrize(
+    ("tables", "others"),
+    [
+        (["a.csv", "b.csv.gz"], ["a.csv.gz", "README.txt", "settings.json", "old.jsonl.gz"]),
+        (["a.jsonl.gz"], ["settings.json"]),
+        (["a.json"], ["README.txt"]),
+        (["a.txt"], []),
+    ],
+)
+def test_notes_and_copies_beside_a_folders_tables_are_passed_over(tables, others):
+    touch(*tables, *others)
+    assert find_files([Path()]) == list(map(Path, tables))
+
+
 def test_a_name_that_looks_like_a_glob_is_taken_as_it_is():
     touch("a[1].csv", "a1.csv")
     assert read_table(find_files([Path("a[1].csv")])).num_rows == 1
@@ -60,6 +74,9 @@ def test_files_with_other_columns_are_refused():
 def test_types_widen_across_files_without_loss():
     pq.write_table(pa.table({"n": pa.array([1], pa.int8()), "id": [2**60 + 1]}), "1.parquet")
     pq.write_table(pa.table({"n": [2**40], "id": [0.5]}), "2.parquet")
+    pq.write_table(pa.table({"n": [0.5], "id": [1]}), "3.pq")
+    assert read_table([Path("2.parquet"), Path("3.pq")]).to_pydict() == {"n": [2**40, 0.5], "id": [0.5, 1]}
+    Path("3.pq").unlink()
     assert read_table(find_files([Path()])).to_pydict() == {"n": [1, 2**40], "id": [str(2**60 + 1), "0.5"]}
 
 

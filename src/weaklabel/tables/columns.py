@@ -85,6 +85,8 @@ def find_name(name: str, names: Collection[str], missing: str = _NO_COLUMN) -> s
     found = matching(name, names)
     if len(found) > 1:
         raise WeaklabelError(f"{name!r} could mean any of {listing(found)}. Spell it exactly, or rename all but one.")
+    if not found and (repeats := [other for n in (1, 2) for other in matching(numbered(name, n), names)])[1:]:
+        raise WeaklabelError(f"There is more than one column named {name!r}. Rename one, or say {repeats[0]!r}.")
     if not found:
         raise MissingColumnError(f"{missing} {name!r}. {suggestion(name, names)}")
     return found[0]
@@ -117,6 +119,11 @@ def unnested(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
         return frame
     fields = {name: place.pick(frame[place.column]).to_numpy() for name, place in places.items()}
     return frame.drop(columns=list({place.column for place in places.values()})).assign(**fields)
+
+
+def numbered(name: str, number: int) -> str:
+    """The name of one among several columns that a file names alike."""
+    return f"{name} ({number})"
 
 
 def check_names(names: Sequence[str], where: object) -> None:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
@@ -11,14 +12,15 @@ from weaklabel.storage.atomic import atomic_path
 from weaklabel.tables.columns import check_names
 from weaklabel.tables.delimited import read_delimited, write_delimited
 from weaklabel.tables.grid import Note
-from weaklabel.tables.jsonl import JSON_LINE, read_jsonl, write_jsonl
+from weaklabel.tables.jsonl import JSON_LINE, array_records, line_records, read_json, write_json
 from weaklabel.tables.parquet import read_parquet, write_parquet
-from weaklabel.tables.paths import format_of
-from weaklabel.tables.schema import common_schema, conform, visible
-from weaklabel.tables.values import is_mixed
-from weaklabel.tables.workbook import read_workbook, write_workbook
+from weaklabel.tables.paths import format_of, input_format, read_lines
+from weaklabel.tables.schema import as_saved, common_schema, conform, visible, with_distinct_names
+from weaklabel.tables.values import in_chunks, is_mixed
+from weaklabel.tables.workbook import check_size, read_workbook, write_workbook
 
 _SEPARATORS = {"csv": ",", "tsv": "\t"}
+_JSON_READERS = {"jsonl": line_records, "json": array_records}
 
 
 def warn(message: str) -> None:
@@ -29,18 +31,41 @@ def read_chunks(
     path: Path, *, encoding: str = "utf-8", sheet: str | None = None, note: Note = warn
 ) -> Iterator[pa.Table]:
     """One file's rows in order, a bounded number at a time. ``common_schema`` reconciles the chunks' types."""
-    match kind := format_of(path):
-        case "jsonl":
-            chunks = read_jsonl(path, encoding)
+    match kind := input_format(path):
+        case "jsonl" | "json":
+            chunks = read_json(_JSON_READERS[kind](path, encoding), path)
+        case "txt":
+            chunks = _read_texts(path, encoding, note)
         case "parquet":
             chunks = read_parquet(path)
         case "xlsx":
             chunks = read_workbook(path, sheet, note)
         case _:
             chunks = read_delimited(path, encoding, _SEPARATORS[kind], note)
-    for chunk in chunks:
+    for chunk in map(with_distinct_names, chunks):
         check_names(chunk.column_names, path)
         yield chunk
+
+
+def _read_texts(path: Path, encoding: str, note: Note) -> Iterator[pa.Table]:
+    """A text on each line, with no header."""
+    empty = 0
+    for number, lines in enumerate(in_chunks(read_lines(path, encoding), len)):
+        texts = [line.rstrip("\r\n") for line in lines if line.strip()]
+        empty += len(lines) - len(texts)
+        if not number and texts and all("\t" in text for text in texts):
+            note(f"{path}: each line was read as one text. If its tabs separate columns, name the file .tsv.")
+        if texts:
+            yield pa.table({"text": pa.array(texts, pa.string())})
+    if empty:
+        note(f"{path}: empty lines were left out ({empty:,}).")
+
+
+def read_records(path: Path, encoding: str = "utf-8") -> Iterator[dict[str, Any]]:
+    """The objects of a JSON array or of JSON Lines, as plain Python values."""
+    if (kind := input_format(path)) not in _JSON_READERS:
+        raise WeaklabelError(f"{path} must be a .json or .jsonl file.")
+    return (record for record, _ in _JSON_READERS[kind](path, encoding))
 
 
 def read_table(paths: Sequence[Path], *, encoding: str = "utf-8", sheet: str | None = None) -> pa.Table:
@@ -56,19 +81,29 @@ def no_rows(paths: Sequence[Path]) -> WeaklabelError:
     return WeaklabelError(f"There are no rows of data in {listing(map(str, paths))}.")
 
 
+def check_output(schema: pa.Schema, rows: int, path: Path) -> None:
+    """Before any work, refuse a table that this file cannot hold."""
+    if format_of(path) == "xlsx":
+        check_size(rows, len(schema))
+    warn_of_retyping(schema, path)
+
+
 def warn_of_retyping(schema: pa.Schema, path: Path) -> None:
     """Say which columns this file would give a type that they did not have."""
     mixed = [field.name for field in schema if is_mixed(field)]
-    if mixed and format_of(path) not in _SEPARATORS and (format_of(path), schema.names[-1]) != ("jsonl", JSON_LINE):
+    is_repeated = format_of(path) in _JSON_READERS and JSON_LINE in schema.names
+    if mixed and format_of(path) not in _SEPARATORS and not is_repeated:
         warn(f"No one type holds every value of {listing(mixed)}, so the output has those values as text.")
 
 
 def write_table(chunks: Iterable[pa.Table], path: Path) -> None:
     """Write chunks that have the same columns. Whatever goes wrong, an older file at ``path`` is left intact."""
+    kind = format_of(path)
+    chunks = (as_saved(chunk, may_repeat_names=kind in ("csv", "tsv", "xlsx")) for chunk in chunks)
     with atomic_path(path) as scratch:
-        match kind := format_of(path):
-            case "jsonl":
-                write_jsonl(chunks, scratch)
+        match kind:
+            case "jsonl" | "json":
+                write_json(chunks, scratch, as_array=kind == "json")
             case "parquet":
                 write_parquet(map(visible, chunks), scratch)
             case "xlsx":

@@ -54,26 +54,32 @@ def table_in(rows: Iterator[tuple[int, Row]], path: Path, note: Note) -> tuple[l
     width = 1 + max(cells[-1] for _, row in head[at:] if (cells := _filled(row[: len(header)])))
     names = ["" if cell is None else str(cell) for cell in header[:width]]
     names = [name if name.strip() or not column else f"column_{column + 1}" for column, name in enumerate(names)]
-    return names, _data_rows(chain(head[at + 1 :], rows), width, line, path, note)
+    # Some exports leave the last cells off every row, which is worth no remark.
+    usual = min(width, max((len(row) for _, row in head[at + 1 :]), default=0))
+    return names, _data_rows(chain(head[at + 1 :], rows), range(usual, width + 1), line, path, note)
 
 
-def _data_rows(rows: Iterator[tuple[int, Row]], width: int, header: int, path: Path, note: Note) -> Iterator[Row]:
-    skipped = pending = 0
+def _data_rows(rows: Iterator[tuple[int, Row]], usual: range, header: int, path: Path, note: Note) -> Iterator[Row]:
+    """``usual`` holds the lengths of ordinary rows, up to the header's."""
+    width, skipped, pending, short, first_short = usual[-1], 0, 0, 0, 0
     for line, row in rows:
         # The first test settles nearly every row. In a lone column, an empty text is a row like any other.
         if not (row and (str(row[0] or "").strip() or (width == 1 and row[0] is not None) or _filled(row))):
             pending += 1
             continue
         if len(row) != width:
-            if len(row) < width or _filled(row[width:]):
-                found = len(row) if len(row) < width else _filled(row)[-1] + 1
+            if _filled(row[width:]):
                 raise WeaklabelError(
-                    f"{path}, line {line}: the number of cells is {found}, but the header on line {header} "
-                    f"has {width}. Name every column, put double quotes around a cell that holds the separator or a "
-                    "line break, and remove lines that are no part of the table."
+                    f"{path}, line {line}: the number of cells is {_filled(row)[-1] + 1}, but the header on line "
+                    f"{header} has {width}. Name every column, put double quotes around a cell that holds the "
+                    "separator or a line break, and remove lines that are no part of the table."
                 )
-            row = row[:width]
+            if len(row) < usual.start:
+                short, first_short = short + 1, first_short or line
+            row = [*row[:width], *[""] * (width - len(row))]
         skipped, pending = skipped + pending, 0
         yield row
     if skipped:
         note(f"{path}: empty rows were left out ({skipped:,}).")
+    if short:
+        note(f"{path}: rows that lack their last cells got empty ones ({short:,}, the first on line {first_short}).")

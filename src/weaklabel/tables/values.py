@@ -16,8 +16,11 @@ Item = TypeVar("Item")
 
 CHUNK_ROWS = 100_000
 CHUNK_BYTES = 32 * 2**20
-_MIXED_MARK = {b"weaklabel": b"mixed"}
+MARK = b"weaklabel"  # the key, in a field's metadata, of what reading found out about it
+WIDE = b"wide"  # whole numbers that a float would round
+_MIXED = b"mixed"
 _MOST_KEYS = 1_000
+_DEEPEST = 32  # Arrow's files hold only so many levels
 
 
 def in_chunks(items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list[Item]]:
@@ -38,34 +41,77 @@ def typed_table(columns: Mapping[str, Sequence[Any]]) -> pa.Table:
     """Columns of Python values. One that no Arrow type holds exactly becomes text, and is marked as mixed."""
     fields, arrays = [], []
     for name, values in columns.items():
-        array = _exact_array(values)
-        fields.append(mixed_field(name) if array is None else pa.field(name, array.type))
-        arrays.append(pa.array(map(_text, values), pa.string()) if array is None else array)
+        try:
+            field, array = _typed(_whole(name), values)
+        except UnicodeEncodeError:
+            field, array = _typed(_whole(name), list(map(_whole, values)))
+        fields.append(field)
+        arrays.append(array)
     return pa.table(arrays, schema=pa.schema(fields))
 
 
-def _exact_array(values: Sequence[Any]) -> pa.Array | None:
-    kinds = set(map(type, values)) - {type(None)}
-    if len(kinds) > 1 and kinds != {int, float}:
-        return None
-    if dict in kinds and len({key for value in values if value for key in value}) > _MOST_KEYS:
-        return None
+def _typed(name: str, values: Sequence[Any]) -> tuple[pa.Field, pa.Array]:
     try:
-        array = pa.array(values)
+        if field := _exact_field(name, values, _DEEPEST):
+            return field, pa.array(values, field.type)
     except (pa.ArrowException, OverflowError):
+        pass
+    return mixed_field(name), mixed_array(values)
+
+
+def _exact_field(name: str, values: Sequence[Any], depth: int) -> pa.Field | None:
+    """Arrow's own inference would fill in the keys that an object lacks, and take true for 1."""
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds == {int}:
+        field = pa.field(name, pa.int64())
+        return marked(field, WIDE) if max(map(abs, filter(None, values)), default=0) > 2**53 else field
+    if kinds == {str}:
+        return pa.field(name, pa.string())
+    if not depth or (len(kinds) > 1 and kinds != {int, float}):
         return None
-    # Arrow fills in the keys that an object lacks, and Parquet cannot hold an object without keys.
-    if pa.types.is_nested(array.type) and ("struct<>" in str(array.type) or array.to_pylist() != list(values)):
-        return None
-    return array
+    if kinds == {list}:
+        item = _exact_field("item", [item for value in values for item in value or ()], depth - 1)
+        return item and pa.field(name, pa.list_(item))
+    if kinds == {dict}:
+        objects = [value for value in values if value is not None]
+        keys = objects[0].keys()
+        # Parquet cannot hold an object without keys.
+        if not 0 < len(keys) <= _MOST_KEYS or any(value.keys() != keys for value in objects):
+            return None
+        members = [_exact_field(str(key), [value[key] for value in objects], depth - 1) for key in keys]
+        return pa.field(name, pa.struct(members)) if all(members) else None
+    return pa.field(name, pa.infer_type(values))
+
+
+def _whole(value: Any, depth: int = _DEEPEST) -> Any:
+    """JSON can hold half of a surrogate pair, as when an emoji is cut in two. UTF-8 cannot, so it becomes ``?``."""
+    if isinstance(value, dict) and depth:
+        return {_whole(key): _whole(item, depth - 1) for key, item in value.items()}
+    if isinstance(value, list) and depth:
+        return [_whole(item, depth - 1) for item in value]
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value
+
+
+def marked(field: pa.Field, mark: bytes | None) -> pa.Field:
+    others = {key: value for key, value in (field.metadata or {}).items() if key != MARK}
+    metadata = others | {MARK: mark} if mark else others
+    return field.with_metadata(metadata) if metadata else field.remove_metadata()
+
+
+def mark_of(field: pa.Field) -> bytes | None:
+    return (field.metadata or {}).get(MARK)
 
 
 def mixed_field(name: str) -> pa.Field:
-    return pa.field(name, pa.string(), metadata=_MIXED_MARK)
+    return marked(pa.field(name, pa.string()), _MIXED)
+
+
+def mixed_array(values: Iterable[Any]) -> pa.Array:
+    return pa.array([_whole(_text(value)) for value in values], pa.string())
 
 
 def is_mixed(field: pa.Field) -> bool:
-    return field.metadata == _MIXED_MARK
+    return mark_of(field) == _MIXED
 
 
 def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -17,9 +17,9 @@ import pyarrow as pa
 
 from weaklabel import limits
 from weaklabel.errors import WeaklabelError, listing
-from weaklabel.tables.columns import check_names, find_name
+from weaklabel.tables.columns import find_name
 from weaklabel.tables.grid import Note, table_in
-from weaklabel.tables.values import as_text, typed_table
+from weaklabel.tables.values import as_python, as_text, typed_table
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS, _MOST_DIGITS = 1_048_576, 16_384, 32_767, 15
 # XML cannot hold control characters, so workbooks spell them _x001B_, and escape that spelling's own underscore.
@@ -47,9 +47,8 @@ def read_workbook(path: Path, sheet: str | None, note: Note) -> Iterator[pa.Tabl
         raise WeaklabelError(f"{path} is damaged, has a password or is not an .xlsx workbook ({error}).") from error
     width = max(map(len, grid), default=0)
     names, rows = table_in(enumerate((row + [None] * (width - len(row)) for row in grid), 1), path, note)
-    check_names(names, path)
-    if columns := dict(zip(names, zip(*rows, strict=True), strict=False)):
-        yield typed_table(columns)
+    if columns := {str(at): cells for at, cells in enumerate(zip(*rows, strict=True))}:  # names may repeat
+        yield typed_table(columns).rename_columns(names)
 
 
 def _grid(path: Path, sheet: str | None, note: Note, results: bool) -> list[list[Any]]:
@@ -80,18 +79,23 @@ def _value(cell: Any) -> Any:
     return value
 
 
+def check_size(rows: int, columns: int) -> None:
+    if rows >= _MOST_ROWS or columns > _MOST_COLUMNS:
+        raise WeaklabelError(
+            f"A workbook holds at most {_MOST_ROWS:,} rows, its header included, and {_MOST_COLUMNS:,} columns. "
+            "Write .csv or .parquet instead."
+        )
+
+
 def write_workbook(chunks: Iterable[pa.Table], path: Path) -> None:
     from openpyxl import Workbook
 
-    book, rows = Workbook(write_only=True), 1
+    book, rows = Workbook(write_only=True), 0
     page = book.create_sheet("labels")
     try:
         for number, chunk in enumerate(chunks):
             rows += len(chunk)
-            if rows > _MOST_ROWS or chunk.num_columns > _MOST_COLUMNS:
-                raise WeaklabelError(
-                    f"A workbook holds at most {_MOST_ROWS:,} rows and {_MOST_COLUMNS:,} columns. Write .csv instead."
-                )
+            check_size(rows, chunk.num_columns)
             if not number:
                 page.append([_cell(page, name, name) for name in chunk.column_names])
             columns = [_values_and_texts(column) for column in chunk.columns]
@@ -108,7 +112,7 @@ def write_workbook(chunks: Iterable[pa.Table], path: Path) -> None:
 def _values_and_texts(column: pa.ChunkedArray) -> Iterator[tuple[Any, str]]:
     texts = as_text(column).to_pylist()
     # Python's own time of day has no nanoseconds.
-    return zip(texts if column.type == pa.time64("ns") else column.to_pylist(), texts, strict=True)
+    return zip(texts if column.type == pa.time64("ns") else as_python(column), texts, strict=True)
 
 
 def _cell(page: Any, value: Any, text: str) -> Any:

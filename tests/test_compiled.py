@@ -1,0 +1,11 @@
+from numba.core import caching
+
+from weaklabel.compiled import kernel
+
+
+def test_a_kernel_runs_where_no_cache_can_be_written(monkeypatch):
+    def refuse(self):
+        raise PermissionError
+
+    monkeypatch.setattr(caching._CacheLocator, "ensure_cache_path", refuse)
+    assert kernel(lambda number: number + 1)(1) == 2
