@@ -1,7 +1,10 @@
+import operator
 import pickle
 from datetime import date, datetime
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import weaklabel as wl
@@ -35,6 +38,10 @@ def test_comparisons_read_numbers_and_their_text_alike(cells, form, condition, e
     ("cells", "condition", "expected"),
     [
         ([" UK", "uk", "ukraine", None], {"equals": "Uk"}, [1, 1, 0, 0]),
+        (["KIRMIZI", "kirmizi"], {"equals": "k\u0131rm\u0131z\u0131"}, [1, 0]),
+        (["9999-12-31", "0001-01-01", "2024-06-01T10:00+02:00", ""], {"above": date(2024, 3, 1)}, [1, 0, 1, 0]),
+        ([date.max, date(2024, 1, 1)], {"below": date.max}, [0, 1]),
+        (["2024-01-01"], {"below": date.max}, [1]),
         (["007", "7"], {"equals": "007"}, [1, 0]),
         ([2**60, 2**60 + 1], {"equals": 2**60}, [1, 0]),
         ([True, False, None], {"equals": False}, [0, 1, 0]),
@@ -50,6 +57,44 @@ def test_comparisons_read_numbers_and_their_text_alike(cells, form, condition, e
 )
 def test_conditions(cells, condition, expected):
     assert holds({"text": cells}, **condition) == expected
+
+
+BOUNDS = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt, "at_most": operator.le}
+
+
+@pytest.mark.parametrize("form", [lambda frame: frame, pa.Table.from_pandas, lambda frame: {"n": list(frame.n.array)}])
+@pytest.mark.parametrize(
+    ("cells", "dtype", "bound"),
+    [
+        *[([0.1, 0.7, 0.9], dtype, bound) for dtype in ("float32", "Float32", "float16") for bound in (0.1, 0.7)],
+        ([0.1, 0.7, 0.9], "float32[pyarrow]", 0.7),
+        ([123456792, 1], "float32", 123456792),
+        ([2**60 - 1, 2**60, 2**60 + 1], "int64", 2**60),
+    ],
+)
+def test_numbers_compare_as_in_pandas(form, cells, dtype, bound):
+    frame = pd.DataFrame({"n": pd.Series(cells, dtype=dtype)})
+    plain = pd.Series(np.array(cells, dtype.lower().removesuffix("[pyarrow]")))
+    if dtype.endswith("[pyarrow]") and isinstance(form(frame), dict):
+        pytest.skip("its cells come out as Python's floats")
+    for key, compare in {**BOUNDS, "equals": operator.eq}.items():
+        assert holds(form(frame), column="n", **{key: bound}) == compare(plain, bound).tolist(), key
+
+
+@pytest.mark.parametrize("form", [lambda frame: frame, pa.Table.from_pandas])
+@pytest.mark.parametrize("frequency", ["D", "W", "M", "Q", "Y"])
+def test_a_period_reads_as_pandas_shows_it_and_is_dated_by_its_start(form, frequency):
+    frame = pd.DataFrame({"p": pd.PeriodIndex(["2020-01-15", "2024-06-15", None], freq=frequency)})
+    assert holds(form(frame), column="p", equals=str(frame.p[0])) == [1, 0, 0]
+    assert holds(form(frame), column="p", at_least=frame.p[1].start_time.date()) == [0, 1, 0]
+
+
+@pytest.mark.parametrize("form", [list, pd.DataFrame, pa.Table.from_pylist])
+def test_a_dotted_path_names_a_nested_field(form):
+    table = form([{"data": {"tags": ["win"]}}, {"data": {"tags": []}}])
+    assert holds(table, column="data.tags.0", keywords=["win"]) == [1, 0]
+    with pytest.raises(wl.WeaklabelError, match=r"'r'.*Did you mean 'data\.tags\.0'"):
+        holds(table, column="data.tag.0", keywords=["win"])
 
 
 @pytest.mark.parametrize(("cell", "bound"), [("1,5", 1), ("many", 1), ("01/02/2024", date(2024, 1, 1))])
@@ -102,7 +147,8 @@ def test_a_regex_that_would_backtrack_for_ever_finishes(regex):
         ("^.$", ["é", "\n"]),  # characters, not bytes
         ("a$", ["b\na", "a\nb"]),
         ("(?m)a$", ["a\nb", "ab"]),
-        (r"^\w$", ["a", "é"]),
+        (r"^\w$", ["é", "!"]),
+        (r"(?a)^\w$", ["a", "é"]),
         (r"^\pL$", ["é", "1"]),
     ],
 )

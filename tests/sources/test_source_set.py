@@ -1,8 +1,10 @@
 import os
+import signal
 import subprocess
 import sys
 import threading
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -74,7 +76,7 @@ def test_no_column_is_shadowed(name):
 
 def test_headers_match_in_any_case_unless_that_is_ambiguous():
     assert votes_of(lambda row: int(row.text == "a"), {" Text": ["a"]}) == [1]
-    with pytest.raises(wl.WeaklabelError, match="could be any of"):
+    with pytest.raises(wl.WeaklabelError, match="could mean any of"):
         votes_of(lambda row: row.text, {"TEXT": ["a"], "Text": ["b"]})
     with pytest.raises(wl.WeaklabelError, match=r"'f', row 0.*Did you mean 'text'"):
         votes_of(lambda row: row.txet, ["a"])
@@ -208,3 +210,42 @@ def test_bad_arguments_are_explained(call, message):
 def test_comparing_a_text_cell_with_a_number_names_the_remedy():
     with pytest.raises(wl.WeaklabelError, match=r"float\(row"):
         votes_of(lambda row: int(row.n > 1), {"n": ["2"]})
+
+
+class Leaving(wl.Source):
+    name = "leaves"
+
+    def vote(self, rows, classes):
+        return [leaves(SimpleNamespace(text=text)) for text in rows.texts("text")]
+
+
+def leaves(row):
+    return sys.exit(0) if row.text == "b" else 1
+
+
+@pytest.mark.parametrize(
+    ("source", "n_jobs"),
+    [
+        (wl.source(leaves), 1),
+        (wl.source(lambda row: sys.exit(0) if row.text == "b" else 1, name="leaves"), 2),
+        (wl.source(leaves, concurrency=2), 1),
+        (wl.source(lambda rows: list(map(leaves, rows)), name="leaves", batch_size=3), 1),
+        (Leaving(), 1),
+    ],
+)
+def test_a_source_that_exits_has_failed(source, n_jobs):
+    sources = wl.SourceSet([source], [0, 1])
+    with pytest.raises(wl.WeaklabelError, match=r"'leaves', row 1: It called sys.exit\(0\)"):
+        sources.apply(list("abc"), n_jobs=n_jobs)
+    with pytest.warns(wl.WeaklabelWarning, match="failed on 1 of 3"):
+        assert sources.apply(list("abc"), n_jobs=n_jobs, on_error="abstain").has_votes.tolist() == [True, False, True]
+
+
+def test_a_signal_handler_that_exits_while_a_source_runs_still_ends_the_run():
+    source = wl.source(lambda row: signal.raise_signal(signal.SIGTERM), name="waits")
+    before = signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    try:
+        with pytest.raises(SystemExit, match="143"):
+            wl.SourceSet([source], [0, 1]).apply(["a"], on_error="abstain")
+    finally:
+        signal.signal(signal.SIGTERM, before)

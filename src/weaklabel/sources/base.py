@@ -1,5 +1,7 @@
 """What every source is, and how its answers and failures become votes."""
 
+import signal
+import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import lru_cache
@@ -52,9 +54,10 @@ class Source(ABC):
         """The votes. A batch that raises is halved until the failing row stands alone."""
         try:
             answers = self.vote(rows, classes)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
+            failure = as_failure(error)
             if len(rows) == 1:
-                return np.array([FAILED], np.int16), error
+                return np.array([FAILED], np.int16), failure
         else:
             return self._read(answers, len(rows), classes)
         middle = len(rows) // 2
@@ -74,6 +77,18 @@ class Source(ABC):
                 return answers, None
             return np.where(valid, answers, FAILED), coder(classes).rejection(answers[~valid][0], "Its answer")
         return read_answers(answers.tolist() if hasattr(answers, "tolist") else list(answers), classes)
+
+
+def as_failure(error: Exception | SystemExit) -> Exception:
+    """What the user's code raised, as an error. Its ``sys.exit`` must not end the run, but a signal handler's must."""
+    if isinstance(error, Exception):
+        return error
+    handlers = {getattr(signal.getsignal(number), "__code__", None) for number in signal.valid_signals()}
+    if any(frame.f_code in handlers for frame, _ in traceback.walk_tb(error.__traceback__)):
+        raise error
+    failure = WeaklabelError(f"It called sys.exit({error.code!r}). Return None to abstain, or raise an exception.")
+    failure.__cause__ = error
+    return failure
 
 
 def coder(classes: Classes) -> ClassCoder:

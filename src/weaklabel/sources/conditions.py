@@ -11,8 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from weaklabel.errors import WeaklabelError
-from weaklabel.sources.keywords import Keywords, Tokens, fold, tokenise
-from weaklabel.sources.rows import Rows, arrow_text
+from weaklabel.sources.keywords import DOTLESS_I, Keywords, Tokens, fold, in_turkish, tokenise, turkish_tokens
+from weaklabel.sources.regexes import Regex, Texts, mask
+from weaklabel.sources.rows import Rows, arrow_text, float_type
+from weaklabel.tables.values import as_moments
 
 BOUNDS = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt, "at_most": operator.le}
 TESTS = ("keywords", "dictionary", "regex", "equals", *BOUNDS, "missing")
@@ -20,6 +22,7 @@ DEFAULT_COLUMN = "text"
 
 Test = Callable[[Rows], np.ndarray]
 _NO_NUMBER = pa.array(["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n"], pa.large_string())
+_EXACT_IN_FLOATS = 2**53
 _TRUTH = {"true": True, "yes": True, "t": True, "1": True, "false": False, "no": False, "f": False, "0": False}
 
 
@@ -54,28 +57,52 @@ def compile_condition(condition: Mapping[str, Any], column: str = DEFAULT_COLUMN
 def _test(key: str, condition: Mapping[str, Any], column: str) -> Test:
     value = condition[key]
     if key in ("keywords", "dictionary"):
-        keywords = Keywords(value if key == "keywords" else value["entries"])
-        return lambda rows: keywords.found_in(rows._derive(_tokens, column))
+        return _keywords(value if key == "keywords" else value["entries"], column)
     if key == "regex":
-        options = pc.MatchSubstringOptions(value)
-        return lambda rows: _mask(pc.match_substring_regex(rows._derive(arrow_text, column), options=options))
+        regex = Regex(value)
+        return lambda rows: regex.found_in(rows._derive(_texts, column))
     if key == "equals":
         return _equals(value, column)
     if key == "missing":
-        return lambda rows: _mask(pc.not_equal(rows._derive(_trimmed, column), "")) != value
+        return lambda rows: mask(pc.not_equal(rows._derive(_trimmed, column), "")) != value
     if isinstance(value, str):
-        moment = pd.to_datetime(value, utc=True)
+        moment = as_moments([value])[0]
         return lambda rows: BOUNDS[key](rows._derive(_dates, column), moment)
-    measure = {None: _numbers, "words": _words, "characters": _characters}[condition.get("measure")]
-    return lambda rows: BOUNDS[key](rows._derive(measure, column), value)
+    if "measure" in condition:
+        measure = {"words": _words, "characters": _characters}[condition["measure"]]
+        return lambda rows: BOUNDS[key](rows._derive(measure, column), value)
+    return lambda rows: _within(BOUNDS[key], value, rows, column)
 
 
-def _mask(flags: pa.BooleanArray) -> np.ndarray:
-    return (flags.fill_null(False) if flags.null_count else flags).to_numpy(zero_copy_only=False)
+def _keywords(entries: list[str], column: str) -> Test:
+    keywords = Keywords(entries)
+    either = [entry for entry in entries if "I" in entry or DOTLESS_I in entry]
+    if not either:
+        return lambda rows: keywords.found_in(rows._derive(_tokens, column))
+    turkish = Keywords(list(map(in_turkish, either)))
+    # The second reading finds nothing new unless the keyword or the text has a dotless i.
+    letters = DOTLESS_I + "I" * any(DOTLESS_I in entry for entry in either)
+
+    def test(rows: Rows) -> np.ndarray:
+        found = keywords.found_in(rows._derive(_tokens, column))
+        chosen, tokens = rows._derive(_turkish_tokens, (column, letters))
+        found[chosen] |= turkish.found_in(tokens)
+        return found
+
+    return test
 
 
 def _tokens(rows: Rows, column: str) -> Tokens:
     return tokenise(rows._derive(arrow_text, column))
+
+
+def _turkish_tokens(rows: Rows, key: tuple[str, str]) -> tuple[np.ndarray, Tokens]:
+    column, letters = key
+    return turkish_tokens(rows._derive(arrow_text, column), letters)
+
+
+def _texts(rows: Rows, column: str) -> Texts:
+    return Texts(rows._derive(arrow_text, column))
 
 
 def _trimmed(rows: Rows, column: str) -> pa.LargeStringArray:
@@ -84,12 +111,13 @@ def _trimmed(rows: Rows, column: str) -> pa.LargeStringArray:
 
 def _equals(wanted: list[Any], column: str) -> Test:
     texts = {fold(value.strip()) for value in wanted if isinstance(value, str)}
+    turkish = {fold(in_turkish(value.strip())) for value in wanted if isinstance(value, str)}
     truths = {value for value in wanted if isinstance(value, bool)}
     # Decimals keep long ids apart, which floats would not.
     numbers = {Decimal(str(value)) for value in wanted if not isinstance(value, str | bool)}
 
     def is_wanted(cell: str) -> bool:
-        if fold(cell) in texts or _TRUTH.get(cell.lower()) in truths:
+        if fold(cell) in texts or fold(in_turkish(cell)) in turkish or _TRUTH.get(cell.lower()) in truths:
             return True
         try:
             return bool(numbers) and Decimal(cell) in numbers
@@ -99,7 +127,7 @@ def _equals(wanted: list[Any], column: str) -> Test:
     def test(rows: Rows) -> np.ndarray:
         cells = rows._derive(_trimmed, column)
         matching = [cell for cell in cells.unique().drop_null().to_pylist() if is_wanted(cell)]
-        return _mask(pc.is_in(cells, pa.array(matching, cells.type)))
+        return mask(pc.is_in(cells, pa.array(matching, cells.type)))
 
     return test
 
@@ -110,7 +138,23 @@ def _filled(rows: Rows, column: str) -> pa.LargeStringArray:
     return pc.if_else(pc.is_in(pc.ascii_lower(cells), _NO_NUMBER), None, cells)
 
 
+def _within(compare: Callable[[Any, Any], Any], bound: float, rows: Rows, column: str) -> np.ndarray:
+    """The comparison as pandas makes it: in the precision of a column of floats, and exactly for whole numbers."""
+    numbers = rows._derive(_numbers, column)
+    with np.errstate(over="ignore"):
+        rounded = numbers.dtype.type(bound)
+    result = compare(numbers, rounded if np.isfinite(rounded) else np.full(1, bound, float))
+    if isinstance(bound, int) and abs(bound) >= _EXACT_IN_FLOATS:  # such as ids
+        for at in np.flatnonzero(numbers == rounded):
+            result[at] = compare(Decimal(rows._derive(_trimmed, column)[at].as_py()), bound)
+    return result
+
+
 def _numbers(rows: Rows, column: str) -> np.ndarray:
+    return _doubles(rows, column).astype(float_type(rows._column(column)), copy=False)
+
+
+def _doubles(rows: Rows, column: str) -> np.ndarray:
     cells = rows._column(column)
     if isinstance(cells, pd.Series) and cells.dtype.kind in "iuf":
         return cells.to_numpy(float, na_value=np.nan)
@@ -128,18 +172,25 @@ def _numbers(rows: Rows, column: str) -> np.ndarray:
 
 def _dates(rows: Rows, column: str) -> pd.DatetimeIndex:
     cells = _filled(rows, column).to_pylist()
+    if pd.Period in set(map(type, rows.values(column))):
+        cells = [text and _first_moment(cell) for text, cell in zip(cells, rows.values(column), strict=True)]
     try:
-        return pd.to_datetime(cells, format="ISO8601", utc=True)
+        return as_moments(cells)
     except ValueError:
         raise WeaklabelError(
             f"{cells[0]!r} in the column {column!r} is not a date. Write dates like 2024-12-31."
         ) from None
 
 
+def _first_moment(period: Any) -> str:
+    """A quarter or a week has no ISO spelling."""
+    return str(period.asfreq("us", "start")) if isinstance(period, pd.Period) else str(period)
+
+
 def _words(rows: Rows, column: str) -> np.ndarray:
     cells = rows._derive(_trimmed, column)
     counts = pc.list_value_length(pc.utf8_split_whitespace(cells)).to_numpy(zero_copy_only=False)
-    return np.where(_mask(pc.not_equal(cells, "")), counts, np.nan)
+    return np.where(mask(pc.not_equal(cells, "")), counts, np.nan)
 
 
 def _characters(rows: Rows, column: str) -> np.ndarray:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from weaklabel.errors import WeaklabelError
 from weaklabel.sources.functions import FunctionSource
-from weaklabel.sources.rows import Rows, find_column
+from weaklabel.sources.rows import Rows, cell_named
 
 
 class DataPoint(SimpleNamespace):
@@ -20,7 +20,7 @@ class DataPoint(SimpleNamespace):
         cells = vars(self)
         if isinstance(name, list):
             return pd.Series(cells)[name]
-        return cells[name] if name in cells else cells[find_column(name, cells)]
+        return cells[name] if name in cells else cell_named(name, cells)
 
     def __setitem__(self, name: str, value: Any) -> None:
         setattr(self, name, value)

@@ -6,7 +6,7 @@ from functools import update_wrapper
 from typing import Any
 
 from weaklabel.errors import WeaklabelError
-from weaklabel.sources.base import Outcome, Source, check_count, check_name, read_answers
+from weaklabel.sources.base import Outcome, Source, as_failure, check_count, check_name, read_answers
 from weaklabel.sources.rows import Row, Rows, row_objects
 from weaklabel.votes.classes import Classes
 
@@ -59,8 +59,8 @@ class FunctionSource(Source):
         for row in self._inputs(rows):
             try:
                 answers.append(function(row))
-            except Exception as error:
-                answers.append(error)
+            except (Exception, SystemExit) as error:
+                answers.append(as_failure(error))
                 if not keep_going:
                     break
         return read_answers(answers, classes)

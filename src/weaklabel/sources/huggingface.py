@@ -58,6 +58,7 @@ class _HubSource(HubModel, Source):
     def definition(self) -> Any:
         ignored = ("name", "batch_size", "device")
         settings = {name: value for name, value in self.__getstate__().items() if name not in ignored}
+        self._tokenizer  # noqa: B018  A cache may hold votes that were made without one.
         return type(self).__name__, self._fingerprint(), settings
 
     def _outcome(self, rows: Rows, classes: Classes, keep_going: bool) -> Any:
@@ -73,6 +74,10 @@ class _HubSource(HubModel, Source):
     def _config(self) -> Any:
         return self._part("AutoConfig")
 
+    @cached_property
+    def _tokenizer(self) -> Any:
+        return self._part("AutoTokenizer")
+
     @property
     def _model_labels(self) -> list[str]:
         return [self._config.id2label[position] for position in range(self._config.num_labels)]
@@ -84,7 +89,7 @@ class _HubSource(HubModel, Source):
                 f"Source {self.name!r}: {self.model!r} is not a trained text classifier; it has no weights for "
                 f"{listing(sorted(report['missing_keys']), most=2)}. For features from it, use TextEncoder."
             )
-        return self._part("AutoTokenizer"), network
+        return self._tokenizer, network
 
 
 @stored("huggingface_source", "name model revision device columns min_confidence batch_size mapping")

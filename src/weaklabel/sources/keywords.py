@@ -2,7 +2,7 @@
 
 A text is cut into tokens: a word, or any other single character. In scripts written without spaces each character
 is a token. A keyword is a run of tokens, so "c++", ":)", "new york" and "免费" need no special cases. Tokens and runs
-are compared by 64-bit hashes. Regexes would not do: RE2's word boundary knows only ASCII.
+are compared by 64-bit hashes.
 """
 
 import unicodedata
@@ -12,11 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from weaklabel.compiled import kernel
 from weaklabel.tables.values import map_beyond_ascii
 
 _OTHER, _WORD, _SPACE = 0, 1, 2
+DOTLESS_I = "\u0131"
 _EMPTY, _PREFIX, _KEYWORD = 0, 1, 2
 _ONE = np.uint64(1)
 _NEVER_JOINED = (
@@ -58,6 +60,18 @@ def fold(text: str) -> str:
     """One spelling for all letter cases, ways to compose an accent, and apostrophes."""
     folded = unicodedata.normalize("NFC", text.casefold())
     return folded.replace("i\u0307", "i").replace("\u2019", "'")
+
+
+def in_turkish(text: str) -> str:
+    """Turkish and Azeri lower I to a dotless i. Text matches under either reading, but the two small letters differ."""
+    return text.replace("I\u0307", "i").replace("I", DOTLESS_I)
+
+
+def turkish_tokens(texts: pa.LargeStringArray, letters: str) -> tuple[np.ndarray, Tokens]:
+    """The positions of the texts that hold one of these letters, and their tokens when read ``in_turkish``."""
+    chosen = pc.match_substring_regex(texts, f"[{letters}]").fill_null(False)
+    read = pa.array(map(in_turkish, texts.filter(chosen).to_pylist()), pa.large_string())
+    return np.flatnonzero(chosen.to_numpy(zero_copy_only=False)), tokenise(read)
 
 
 def tokenise(texts: pa.LargeStringArray) -> Tokens:

@@ -1,33 +1,36 @@
 """One view of pandas, Polars, Arrow and plain Python tables, so that a source gives the same votes on each."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from weaklabel.errors import WeaklabelError, listing, suggestion
+from weaklabel.errors import WeaklabelError
+from weaklabel.tables.columns import MissingColumnError as MissingColumnError  # older pickles may name it here
+from weaklabel.tables.columns import Place, find_column
+from weaklabel.tables.values import as_python
 
 Derived = TypeVar("Derived")
 Column = Any  # a list, a pandas Series or an Arrow array
+# By the names that NumPy, pandas and Arrow give them.
+_NARROW_FLOATS: dict[str, type[np.floating[Any]]] = {
+    "float16": np.float16,
+    "halffloat": np.float16,
+    "float32": np.float32,
+    "float": np.float32,
+}
 
 
-class MissingColumnError(WeaklabelError, AttributeError, LookupError):
-    """Also an AttributeError, so that ``getattr(row, name, default)`` works."""
+def place_of(name: object, names: Collection[str]) -> Place:
+    """Where a source's name for a column, or its dotted path, leads."""
+    return find_column(name, names, "There is no column")
 
 
-def find_column(name: object, names: Iterable[str]) -> str:
-    """The column that ``name`` means: itself, or the only one that differs in letter case or outer spaces."""
-    name, names = str(name), list(names)
-    alike = [other for other in names if other == name] or [
-        other for other in names if other.strip().casefold() == name.strip().casefold()
-    ]
-    if not alike:
-        raise MissingColumnError(f"There is no column {name!r}. {suggestion(name, names)}")
-    if len(alike) > 1:
-        raise WeaklabelError(f"The column {name!r} could be any of {listing(alike)}. Rename all but one.")
-    return alike[0]
+def cell_named(name: object, cells: Mapping[str, Any]) -> Any:
+    place = place_of(name, cells)
+    return place.value(cells[place.column])
 
 
 class Row:
@@ -40,7 +43,7 @@ class Row:
 
     def __getitem__(self, name: object) -> Any:
         cells = self.__dict__
-        return cells[name] if isinstance(name, str) and name in cells else cells[find_column(name, cells)]
+        return cells[name] if isinstance(name, str) and name in cells else cell_named(name, cells)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith(("__", "_weaklabel")):
@@ -112,13 +115,15 @@ class Rows:
 
     def _detached(self, columns: Iterable[str] | None) -> "Rows":
         """A copy for another process. A pickled Arrow slice would carry the whole column with it."""
-        names = self.names if columns is None else [find_column(name, self.names) for name in columns]
+        names = self.names if columns is None else [place_of(name, self.names).column for name in columns]
         copies = {name: _taken(self._column(name), range(len(self))) for name in names}
         return Rows(list(copies), copies.__getitem__, len(self))
 
 
 def as_rows(table: Any) -> Rows:
     """From a data frame, a dict of columns, a list of dicts, or texts, which become the column ``text``."""
+    if isinstance(table, Rows):
+        return table
     if isinstance(table, pd.DataFrame):
         names = list(map(str, table.columns))
         return Rows(names, lambda name: table[table.columns[names.index(name)]], len(table))
@@ -149,7 +154,8 @@ def _as_column(cells: Any) -> Column:
 
 
 def _fetched(rows: Rows, name: str) -> Column:
-    return rows._fetch(find_column(name, rows.names))
+    place = place_of(name, rows.names)
+    return place.pick(rows._column(place.column)) if place.path else rows._fetch(place.column)
 
 
 def _sliced(column: Column, start: int, stop: int) -> Column:
@@ -170,7 +176,9 @@ def _series(column: Column) -> pd.Series:
 
 def _values(rows: Rows, name: str) -> list[Any]:
     column = rows._column(name)
-    cells = column if isinstance(column, list) else column.tolist() if hasattr(column, "tolist") else column.to_pylist()
+    cells = (
+        column if isinstance(column, list) else column.tolist() if isinstance(column, pd.Series) else as_python(column)
+    )
     return [
         None if cell is pd.NA or cell is pd.NaT or (isinstance(cell, float) and cell != cell) else cell
         for cell in cells
@@ -196,12 +204,27 @@ def arrow_text(rows: Rows, name: str) -> pa.LargeStringArray:
             return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
     except (pa.ArrowException, UnicodeError, OverflowError):
         pass  # mixed types, or half a surrogate pair: go cell by cell
-    return pa.array([None if cell is None else _utf8(cell) for cell in rows.values(name)], pa.large_string())
+    precision = float_type(column)
+    cells = (None if cell is None else _utf8(cell, precision) for cell in rows.values(name))
+    return pa.array(cells, pa.large_string())
 
 
-def _utf8(cell: Any) -> bytes:
+def float_type(column: Column) -> type[np.floating[Any]]:
+    """The precision of a column's numbers. A float32 0.7 is not 0.7 once it is widened."""
+    if isinstance(column, list):
+        kinds = set(map(type, column))
+        return next((kind for kind in (np.float16, np.float32) if kind in kinds and float not in kinds), np.float64)
+    kind = column.dtype if isinstance(column, pd.Series) else column.type
+    kind = kind.categories.dtype if isinstance(kind, pd.CategoricalDtype) else kind
+    kind = kind.value_type if isinstance(kind, pa.DictionaryType) else kind
+    return _NARROW_FLOATS.get(str(kind).lower().removesuffix("[pyarrow]"), np.float64)
+
+
+def _utf8(cell: Any, precision: type[np.floating[Any]]) -> bytes:
     if isinstance(cell, bytes):
         cell = cell.decode(errors="replace")
     elif isinstance(cell, float) and cell.is_integer():
         cell = int(cell)  # pandas turns a column of whole numbers into floats when one is missing
+    elif isinstance(cell, float) and precision is not np.float64:
+        cell = precision(cell)
     return str(cell).encode(errors="replace")

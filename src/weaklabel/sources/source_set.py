@@ -13,7 +13,7 @@ from weaklabel.sources.base import Source, check_count, check_name
 from weaklabel.sources.chunk import Failures, Job
 from weaklabel.sources.foreign import LabelingFunctionSource, is_labeling_function
 from weaklabel.sources.functions import FunctionSource
-from weaklabel.sources.rows import Rows, as_rows, find_column
+from weaklabel.sources.rows import Rows, as_rows, place_of
 from weaklabel.sources.scheduling import run_all
 from weaklabel.storage.archive import Saveable
 from weaklabel.storage.atomic import PathLike
@@ -84,8 +84,10 @@ class SourceSet(Saveable):
         With ``on_error="abstain"`` a row on which a source fails is an abstention, and a warning counts them.
         ``progress`` shows a bar, or is called with each number of rows done. Messages count rows from ``first_row``.
         """
+        rows = as_rows(table)
+        self._check_columns(rows, paths=True)
         votes, failures = self._apply(
-            table, n_jobs=n_jobs, cache=cache, on_error=on_error, progress=progress, first_row=first_row
+            rows, n_jobs=n_jobs, cache=cache, on_error=on_error, progress=progress, first_row=first_row
         )
         for name, failed in failures.items():
             warnings.warn(
@@ -111,8 +113,7 @@ class SourceSet(Saveable):
         if n_jobs is not None and n_jobs != -1:
             check_count(n_jobs, "n_jobs, unless -1 for all cores,")
         rows, width = as_rows(table), len(self.sources) * len(self.classes)
-        if len(rows):
-            self._check_columns(rows)
+        self._check_columns(rows, paths=False)  # one chunk of a file may lack a nested field
         job = Job(dict(enumerate(self.sources)), self.classes, width, on_error == "abstain", first_row)
         keys, failures = [np.empty(0, np.int64)], dict[str, Failures]()
         with job.caching(cache) as job, _advancing(progress, len(rows)) as advance:
@@ -124,10 +125,12 @@ class SourceSet(Saveable):
         indptr = np.searchsorted(ordered, np.arange(len(rows) + 1) * width)
         return Votes(indptr, (ordered % width).astype(np.int32), self.classes, self.names), failures
 
-    def _check_columns(self, rows: Rows) -> None:
-        for column in self.columns:
+    def _check_columns(self, rows: Rows, paths: bool) -> None:
+        for column in self.columns if len(rows) else ():
             try:
-                find_column(column, rows.names)
+                place = place_of(column, rows.names)
+                if paths and place.path and (problem := place.problem(rows._column(place.column))):
+                    raise WeaklabelError(problem)
             except WeaklabelError as error:
                 name = next(item.name for item in self.sources if column in (item.columns or ()))
                 where = f"{self._origins[name, column]()} ({name!r})" if (name, column) in self._origins else None

@@ -1,6 +1,7 @@
 """Rules for mention and relation tasks, and distant supervision from known pairs of entities."""
 
-from collections.abc import Callable, Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from typing import Any
@@ -9,6 +10,8 @@ import numpy as np
 
 from weaklabel.errors import WeaklabelError
 from weaklabel.sources.base import Source, check_name, class_code
+from weaklabel.sources.conditions import BOUNDS, parts
+from weaklabel.sources.keywords import DOTLESS_I
 from weaklabel.sources.rows import Rows
 from weaklabel.sources.rules import Rule
 from weaklabel.spans import Candidate, Spans
@@ -82,7 +85,19 @@ class SpanRule(Source):
         return self.rule.vote(rows._derive(_parts, (self.spans, self.window)), classes)
 
     def definition(self) -> Any:
-        return self.rule.label, self.rule.condition, self.spans.columns, self.window
+        definition = self.rule.label, self.rule.condition, self.spans.columns, self.window
+        corrected = any(_was_misread(part, column) for part, column, _ in parts(self.rule.condition))
+        return (*definition, "corrected") if corrected else definition
+
+
+def _was_misread(tests: Mapping[str, Any], column: str) -> bool:
+    """Whether a vote cache of 0.1 may hold wrong votes for these tests."""
+    words = [*tests.get("keywords", ()), *tests.get("dictionary", {}).get("entries", ()), *tests.get("equals", ())]
+    return bool(
+        re.search(r"\\[bBdDsSwW]|\$|\(\?\w*i|\{(,|0\d)", tests.get("regex", ""))  # read as RE2 does
+        or any(isinstance(word, str) and {"I", DOTLESS_I} & set(word) for word in words)
+        or (column not in _PARTS and tests.keys() & {"equals", *BOUNDS})  # narrow floats and long numbers
+    )
 
 
 @stored("pair_lookup", "name label otherwise spans columns pairs")

@@ -1,0 +1,228 @@
+r"""Find what Python's ``re`` finds, with Arrow's RE2, whose time is linear in the text.
+
+The two agree on sequences, choices and repeats, and differ on single characters and on positions. So:
+
+- Each part that takes one character, such as ``\w`` or ``(?i)k``, is replaced by the set that ``re`` itself picks
+  from the characters of the batch.
+- RE2's ``\b`` knows only ASCII, and its ``$`` does not stand before a final line break. Where that could matter, a
+  text is *framed*: each character goes between two ASCII ones that make RE2 see the positions as ``re`` does.
+
+What only RE2 can say, such as ``\pL`` or ``[[:alpha:]]``, keeps RE2's meaning.
+"""
+
+import re
+import warnings
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from weaklabel.errors import WeaklabelError
+
+_TOKEN = re.compile(
+    r"""(?P<comment> \(\?\#[^)]*\) )
+    | (?P<flags> \(\?(?P<on>[aimsuxU]*)(?:-(?P<off>[imsxU]+))?(?P<scope>[:)]) )
+    | (?P<backtracking> \(\?(?:<?[=!]|[>(]|P=) | \\[1-9](?![0-7]) )
+    | (?P<open> \((?:\?P?<\w+>)? ) | (?P<close> \) )
+    | (?P<bounds> \{(?!\})(?P<least>[0-9]*)(?P<comma>,?)(?P<most>[0-9]*)\} ) | (?P<operator> [|*+?] )
+    | (?P<position> [$^] | \\[AbBZz] )
+    | \\Q(?P<quoted> .*? )(?:\\E|\Z)
+    | (?P<character> \[\^?+\]?+(?:\[:\^?[a-z]+:\]|\\.|[^\]\\])*+\] | \\[pPxN]\{[^}]*\} | \\[pP]. | \\x.. | \\u.{4}
+        | \\U.{8} | \\[0-7]{1,3} | \\. | . )""",
+    re.VERBOSE | re.DOTALL,
+)
+_ASCII = "".join(map(chr, range(128)))
+_FRAME = r"[\x00-\x7f]"
+_NOTHING = r"[^\x00-\x{10ffff}]"
+_BOUNDARIES = frozenset({r"\b", r"\B"})
+_ASCII_BOUNDARIES = frozenset({r"(?:\b)", r"(?:\B)"})  # the brackets only tell them from the usual kind
+_NON_BOUNDARIES = frozenset({r"\B", r"(?:\B)"})
+_END, _LINE_END = "$", "(?m:$)"
+_HINTS = {
+    "invalid repetition size": " Counts go up to 1,000, nested ones multiplied.",
+    "bad repetition operator": " Repeats cannot be doubled or possessive.",
+}
+
+
+class _Character(NamedTuple):
+    """A part of a pattern that takes one character."""
+
+    text: str
+    flags: str
+    compiled: re.Pattern[str] | None  # None if only RE2 can read it
+
+
+class Texts:
+    """A batch of texts, with what all the patterns that search it share."""
+
+    def __init__(self, cells: pa.LargeStringArray) -> None:
+        self.cells = cells
+        self._framed: dict[tuple[bool, bool], tuple[np.ndarray, pa.Array]] = {}
+
+    @cached_property
+    def alphabet(self) -> str:
+        """ASCII and the texts' other characters, in order."""
+        others = self.cells.filter(pc.invert(pc.string_is_ascii(self.cells)))
+        utf8 = np.frombuffer(others.buffers()[2] or b"", np.uint8)
+        points = np.frombuffer(utf8[utf8 > 127].tobytes().decode(errors="ignore").encode("utf-32-le"), "<u4")
+        return _ASCII + "".join(map(chr, np.flatnonzero(np.bincount(points))))
+
+    def framed(self, wide_words: bool, line_ends: bool) -> tuple[np.ndarray, pa.Array]:
+        """The positions of the texts that RE2 could misread, and those texts framed.
+
+        A word character goes between letters; with ``wide_words``, also one beyond ASCII. A line break goes between
+        line breaks, but one inside the text follows a space unless the pattern asks for ``line_ends``.
+        """
+        if (wide_words, line_ends) not in self._framed:
+            words = re.findall(r"\w", self.alphabet if wide_words else _ASCII)
+            wide = _as_set(self.alphabet, {word for word in words if not word.isascii()})
+            chosen = np.flatnonzero(_found(self.cells, wide) | mask(pc.ends_with(self.cells, "\n")))
+            frames = {ord(other): f" {other} " for other in self.alphabet} | {ord(word): f"w{word}w" for word in words}
+            frames[ord("\n")] = "\n\n\n" if line_ends else " \n\n"
+            texts = [
+                text[:-1].translate(frames) + "\n\n\n" if text.endswith("\n") else text.translate(frames)
+                for text in self.cells.take(chosen).to_pylist()
+            ]
+            self._framed[wide_words, line_ends] = chosen, pa.array(texts, pa.large_string())
+        return self._framed[wide_words, line_ends]
+
+
+class Regex:
+    """A pattern in Python's syntax or RE2's. One that is wrong, or needs backtracking, raises ``WeaklabelError``."""
+
+    def __init__(self, pattern: str) -> None:
+        self._parts = list(_parse(pattern))
+        self._characters = {part for part in self._parts if isinstance(part, _Character)}
+        self._syntax = {part for part in self._parts if isinstance(part, str)}
+        self._wide_words = bool(self._syntax & _BOUNDARIES)
+        if self._wide_words and self._syntax & _ASCII_BOUNDARIES:
+            raise WeaklabelError(r"it uses \b both with and without (?a). Choose one.")
+        self._for_re2 = lru_cache(maxsize=4)(self._translate)
+        try:
+            _found(pa.array([""]), self._for_re2(_ASCII, False))
+        except pa.ArrowInvalid as error:
+            cause = str(error).removeprefix("Invalid regular expression: ").partition(":")[0]
+            raise WeaklabelError(f"it is not a valid pattern: {cause}.{_HINTS.get(cause, '')}") from None
+
+    def found_in(self, texts: Texts) -> np.ndarray:
+        """Whether the pattern matches somewhere in each text. A missing text has no match."""
+        pattern = self._for_re2(texts.alphabet, False)
+        found = _found(texts.cells, pattern)
+        if self._wide_words or _END in self._syntax:
+            chosen, framed = texts.framed(self._wide_words, _LINE_END in self._syntax)
+            if len(chosen):
+                found[chosen] = _found(framed, self._for_re2(texts.alphabet, True))
+        if self._syntax & _NON_BOUNDARIES and not re.search(r"\B", ""):  # as before Python 3.14
+            found[mask(pc.equal(texts.cells, ""))] = _found(pa.array([""]), pattern.replace(r"\B", r"\b"))[0]
+        return found
+
+    def _translate(self, alphabet: str, framed: bool) -> str:
+        spelt: dict[str | _Character, str] = {part: part for part in self._syntax}
+        for character in self._characters:
+            members = _as_set(alphabet, _members(character, alphabet))
+            spelt[character] = f"(?:{_FRAME}{members}{_FRAME})" if framed else members
+        if not framed:
+            start = r"\A(?s:.)*" if self._syntax & _NON_BOUNDARIES else ""  # or RE2 finds one between two bytes
+            return f"{start}(?:{''.join(map(spelt.__getitem__, self._parts))})"
+        # With both kinds of $ in one pattern, the plain one has to take the final line break.
+        spelt[_END] = r"(?:(?:\n\n\n)?\z)" if _LINE_END in self._syntax else _LINE_END
+        return rf"\A(?:{_FRAME}(?s:.){_FRAME})*(?:{''.join(map(spelt.__getitem__, self._parts))})"
+
+
+def mask(flags: pa.BooleanArray) -> np.ndarray:
+    """Arrow's booleans as NumPy's, false where missing."""
+    return (flags.fill_null(False) if flags.null_count else flags).to_numpy(zero_copy_only=False)
+
+
+def _found(cells: pa.Array, pattern: str) -> np.ndarray:
+    return mask(pc.match_substring_regex(cells, pattern))
+
+
+def _parse(pattern: str) -> Iterator[str | _Character]:
+    """The pattern's characters, and between them its structure in RE2's syntax. Flags are applied, not passed on."""
+    scopes: list[set[str]] = [set()]
+    at = 0
+    while token := _TOKEN.match(pattern, at):
+        at, kind, text, flags = token.end(), token.lastgroup, token[0], "".join(sorted(scopes[-1]))
+        if "x" in flags and text in (*" \t\n\r\v\f", "#"):
+            at = (pattern + "\n").index("\n", at) if text == "#" else at
+        elif kind == "backtracking":
+            raise WeaklabelError(
+                f"{text!r} needs backtracking, which could hang a run. There is no look-around or back-reference: "
+                "use unless, also or a Python source."
+            )
+        elif kind == "open" or token["scope"] == ":":
+            scopes.append(_switched(scopes[-1], token))
+            yield "(?:"
+        elif kind == "flags":
+            scopes[-1] = _switched(scopes[-1], token)
+        elif kind == "close":
+            scopes.pop()
+            if not scopes:
+                raise WeaklabelError("it is not a valid pattern: a bracket closes that was never opened.")
+            yield text
+        elif kind == "bounds":
+            yield f"{{{int(token['least'] or 0)}{token['comma']}{token['most'] and int(token['most'])}}}"
+        elif kind == "position":
+            yield _position(text, flags)
+        elif kind == "quoted":
+            yield from (_character(re.escape(letter), flags) for letter in token["quoted"])
+        elif kind != "comment":
+            yield text if kind == "operator" else _character(text, flags)
+
+
+def _switched(flags: set[str], token: re.Match[str]) -> set[str]:
+    on = set(token["on"] or "")
+    return (flags | on) - set(token["off"] or "") - ({"a"} if "u" in on else set())
+
+
+def _position(text: str, flags: str) -> str:
+    if text in "^$" and "m" in flags:
+        return f"(?m:{text})"
+    if text in _BOUNDARIES and "a" in flags:
+        return f"(?:{text})"
+    return r"\z" if text == r"\Z" else text
+
+
+@lru_cache(maxsize=4096)
+def _character(text: str, flags: str) -> _Character:
+    flags = "".join(flag for flag in flags if flag in "ais")
+    try:
+        with warnings.catch_warnings(action="ignore"):  # "[[" and "--" in a set may change meaning one day
+            compiled = None if re.search(r"[^\\]\[:\^?[a-z]+:\].", text) else re.compile(f"(?{flags}:{text})")
+    except re.error as error:
+        try:
+            compiled = None
+            _found(pa.array([""]), text)
+        except pa.ArrowInvalid:
+            raise WeaklabelError(f"it is not a valid pattern: {error.msg}, in {text!r}.") from None
+    return _Character(text, flags, compiled)
+
+
+def _members(character: _Character, alphabet: str) -> set[str]:
+    if character.compiled:
+        return set(character.compiled.findall(alphabet))
+
+    def widened(escape: re.Match[str]) -> str:
+        is_class = escape[0][1] in "dDsSwW" and "a" not in character.flags
+        return _ranges(alphabet, set(re.findall(escape[0], alphabet))) if is_class else escape[0]
+
+    text = re.sub(r"(?s)\\.", widened, character.text)
+    taken = _found(pa.array(list(alphabet)), f"(?{character.flags.replace('a', '')}:{text})")
+    return {alphabet[at] for at in np.flatnonzero(taken)}
+
+
+def _as_set(alphabet: str, members: set[str]) -> str:
+    if len(members) == 1:
+        return rf"\x{{{ord(*members):x}}}"
+    return f"[{_ranges(alphabet, members)}]" if members else _NOTHING
+
+
+def _ranges(alphabet: str, members: set[str]) -> str:
+    """Ranges that hold these of the alphabet's characters and no other of them."""
+    flags = bytes(map(members.__contains__, alphabet))
+    runs = ((alphabet[run.start()], alphabet[run.end() - 1]) for run in re.finditer(b"\1+", flags))
+    return "".join(rf"\x{{{ord(first):x}}}-\x{{{ord(last):x}}}" for first, last in runs)
