@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from weaklabel.errors import WeaklabelError, suggestion
+from weaklabel.errors import WeaklabelError
 from weaklabel.storage.fields import stored
+from weaklabel.tables.columns import column_in
 from weaklabel.votes.container import as_pandas
 
 Words = tuple[str, ...]
@@ -159,11 +160,7 @@ class Spans:
 
 
 def _column(frame: pd.DataFrame, name: str) -> list[Any]:
-    """The cells of the column with this name or, as for sources, the only one like it but for case and spaces."""
-    alike = [other for other in frame.columns if str(other).strip().casefold() == name.strip().casefold()]
-    if name not in alike and len(alike) != 1:
-        raise WeaklabelError(f"The spans need a column {name!r}. {suggestion(name, frame.columns)}")
-    return frame[name if name in alike else alike[0]].tolist()
+    return column_in(frame, name, "The spans need a column").tolist()
 
 
 def _whole(value: Any) -> int:

@@ -81,7 +81,7 @@ def test_every_character_is_classed_as_python_classes_it(pattern):
     ("regex", "texts"),
     [
         (r"\b(café|thé)\b", ["un thé!", "théâtre"]),
-        ("\\b[\u0430-\u044f]+\\b", ["ну да", "даx"]),
+        ("\\b[\u0430-\u044f]+\\b", ["ну да", "д1"]),
         (r"\bcaf\b", ["caf!", "café"]),
         (r"check\s+out", ["check\xa0out", "checkout"]),
         (r"(?m:a$)|b$", ["b\n", "b\nc\n"]),

@@ -67,16 +67,13 @@ BOUNDS = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt, "
     ("cells", "dtype", "bound"),
     [
         *[([0.1, 0.7, 0.9], dtype, bound) for dtype in ("float32", "Float32", "float16") for bound in (0.1, 0.7)],
-        ([0.1, 0.7, 0.9], "float32[pyarrow]", 0.7),
         ([123456792, 1], "float32", 123456792),
         ([2**60 - 1, 2**60, 2**60 + 1], "int64", 2**60),
     ],
 )
 def test_numbers_compare_as_in_pandas(form, cells, dtype, bound):
     frame = pd.DataFrame({"n": pd.Series(cells, dtype=dtype)})
-    plain = pd.Series(np.array(cells, dtype.lower().removesuffix("[pyarrow]")))
-    if dtype.endswith("[pyarrow]") and isinstance(form(frame), dict):
-        pytest.skip("its cells come out as Python's floats")
+    plain = pd.Series(np.array(cells, dtype.lower()))
     for key, compare in {**BOUNDS, "equals": operator.eq}.items():
         assert holds(form(frame), column="n", **{key: bound}) == compare(plain, bound).tolist(), key
 

@@ -87,7 +87,9 @@ def test_names_positions_and_every_kind_of_abstention():
     assert votes_of(lambda row: answers[row.n], {"n": range(9)}) == [1, 0, 1, 0, -1, -1, -1, -1, -1]
 
 
-@pytest.mark.parametrize("answer", [0.9, False, True, np.False_, 2, -2, "eggs", ["ham"], np.array([0, 1])], ids=repr)
+@pytest.mark.parametrize(
+    "answer", [0.9, False, True, np.False_, 2, -2, "eggs", ["ham", "spam"], np.array([0, 1])], ids=repr
+)
 def test_an_answer_that_is_no_class_names_source_row_and_value(answer):
     with pytest.raises(wl.WeaklabelError, match=r"'f', row 12: .* is not a class") as raised:
         votes_of(lambda row: [0, 1, answer][row.n], {"n": range(3)}, first_row=10)

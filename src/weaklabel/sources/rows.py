@@ -176,9 +176,9 @@ def _series(column: Column) -> pd.Series:
 
 def _values(rows: Rows, name: str) -> list[Any]:
     column = rows._column(name)
-    cells = (
-        column if isinstance(column, list) else column.tolist() if isinstance(column, pd.Series) else as_python(column)
-    )
+    if isinstance(column, pd.Series):
+        column = column.tolist()
+    cells = column if isinstance(column, list) else as_python(column)
     return [
         None if cell is pd.NA or cell is pd.NaT or (isinstance(cell, float) and cell != cell) else cell
         for cell in cells
@@ -202,8 +202,8 @@ def arrow_text(rows: Rows, name: str) -> pa.LargeStringArray:
         if column.type in (pa.string(), pa.large_string()):
             column = column.cast(pa.large_string())
             return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
-    except (pa.ArrowException, UnicodeError, OverflowError):
-        pass  # mixed types, or half a surrogate pair: go cell by cell
+    except (pa.ArrowException, TypeError, UnicodeError, OverflowError):
+        pass  # mixed types, periods, or half a surrogate pair: go cell by cell
     precision = float_type(column)
     cells = (None if cell is None else _utf8(cell, precision) for cell in rows.values(name))
     return pa.array(cells, pa.large_string())
@@ -223,7 +223,7 @@ def float_type(column: Column) -> type[np.floating[Any]]:
 def _utf8(cell: Any, precision: type[np.floating[Any]]) -> bytes:
     if isinstance(cell, bytes):
         cell = cell.decode(errors="replace")
-    elif isinstance(cell, float) and cell.is_integer():
+    elif isinstance(cell, float | np.floating) and float(cell).is_integer():
         cell = int(cell)  # pandas turns a column of whole numbers into floats when one is missing
     elif isinstance(cell, float) and precision is not np.float64:
         cell = precision(cell)
