@@ -53,6 +53,7 @@ SAME_WITH_A_WARNING = {
     "title as wide as the table": ("Export, March 3, 2024\n\n" + CLEAN, "line 3 was taken as the header"),
     "titles wider than the table": ("a, b, c, d\nBy us, today\n" + CLEAN, "line 3 was taken as the header"),
     "a row without its last cell": (CLEAN.replace("NA,", "NA"), r"got empty ones \(1, the first on line 3\)"),
+    "code fence": ("```csv\n" + CLEAN + "```\n", "'```csv'"),
     "separator line": ("sep=,\n" + CLEAN, "'sep='"),
     "empty rows": (CLEAN.replace("008", "\n  \n,,\n008"), r"empty rows were left out \(3\)"),
 }

@@ -12,6 +12,7 @@ from weaklabel.errors import WeaklabelError
 Row = Sequence[Any]
 Note = Callable[[str], None]  # told of whatever is left out
 HEAD_ROWS = 200
+_FENCE = ["```"]  # below a table that was copied from Markdown
 
 
 def _filled(row: Row) -> list[int]:
@@ -74,6 +75,8 @@ def _data_rows(rows: Iterator[tuple[int, Row]], usual: range, header: int, path:
                     f"{header} has {width}. Name every column, put double quotes around a cell that holds the "
                     "separator or a line break, and remove lines that are no part of the table."
                 )
+            if row == _FENCE:
+                continue
             if len(row) < usual.start:
                 short, first_short = short + 1, first_short or line
             row = [*row[:width], *[""] * (width - len(row))]
