@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import mmap
 import multiprocessing
 import os
 import threading
@@ -181,11 +182,8 @@ class _Network:
         self.digest = _digest(files, [length, self._pooling, self._prompt, self._lower])
         self._recent: OrderedDict[bytes, np.ndarray] = OrderedDict()
         self._busy = threading.Lock()
-        # Dynamic quantisation scales a whole batch at once, so such a network must read each text alone.
-        ids = self._ids(["One text, and then another."])[0]
-        alone, together = self._run([ids]), self._run([ids, ids[::-1], ids[:1] * len(ids)])
-        self._batch_tokens = _BATCH_TOKENS if np.allclose(alone[0], together[0], rtol=0, atol=1e-6) else 1
-        self.width = alone.shape[1]
+        self._batch_tokens = 1 if _scales_whole_batches(files[0]) else _BATCH_TOKENS
+        self.width = self._run(self._ids(["a"])).shape[1]
 
     def vectors(self, texts: dict[bytes, str], cache: PathLike | None) -> dict[bytes, np.ndarray]:
         """By key: from the cache, from memory, or else computed."""
@@ -275,6 +273,12 @@ def _session(file: Path) -> Any:
     options.intra_op_num_threads = int(threads) if threads.isdecimal() else 0
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     return runtime.InferenceSession(str(file), options, providers=["CPUExecutionProvider"])
+
+
+def _scales_whole_batches(file: Path) -> bool:
+    """Dynamic quantisation does, so such a network must read each text alone. A file spells out its operators."""
+    with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return content.find(b"DynamicQuantize") >= 0
 
 
 def _digest(files: Sequence[Path], settings: list[Any]) -> str:

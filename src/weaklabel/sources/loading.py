@@ -107,7 +107,7 @@ def _parse_toml(path: Path, text: str) -> dict[str, Any]:
         return tomllib.loads(text)
     except RecursionError:
         raise WeaklabelError(f"{path} is nested too deeply to be a rules file.") from None
-    except tomllib.TOMLDecodeError as error:
+    except ValueError as error:  # also Python's own, for a number of thousands of digits
         found = re.search(r"line (\d+)", str(error))
         line = text.split("\n")[int(found[1]) - 1] if found else ""
         hint = ""
