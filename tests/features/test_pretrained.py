@@ -96,6 +96,12 @@ def test_a_damaged_cache_and_a_folder_without_a_model_are_named(encoder, tmp_pat
         clone(encoder).set_params(cache=tmp_path).transform(["a"])
 
 
+def test_a_folder_without_tokenizer_files_is_refused(tmp_path):
+    transformers.BertModel(transformers.BertConfig(**TINY)).save_pretrained(tmp_path)
+    with pytest.raises(wl.WeaklabelError, match="tokenizer"):
+        wl.TextEncoder(tmp_path).transform(["a"])
+
+
 def test_the_socratic_loop_encodes_once_and_saves_no_code(encoder, embedded, tmp_path):
     texts = [f"{subject} number {n}" for n in range(20) for subject in ("a football match", "a bank loan")]
     votes = np.tile([[0, 0, -1], [1, -1, 1]], (20, 1))

@@ -117,12 +117,11 @@ def mutated(text, rng):
 
 
 @pytest.mark.filterwarnings("ignore::weaklabel.WeaklabelWarning")
-@pytest.mark.parametrize("seed", range(2))
-def test_a_damaged_rules_file_gives_votes_or_an_error_that_names_it(seed, tmp_path, monkeypatch):
+def test_a_damaged_rules_file_gives_votes_or_an_error_that_names_it(tmp_path, monkeypatch):
     monkeypatch.setattr(SentenceModel, "find", lambda name: SentenceModel(str(name), None, "", 1))  # no downloads
-    rng, path, opened = random.Random(seed), tmp_path / "r.toml", 0
+    rng, path, opened = random.Random(0), tmp_path / "r.toml", 0
     (tmp_path / "words.csv").write_text("word\n")
-    for _ in range(500):
+    for _ in range(1500):
         text = RULES + SIMILAR
         for _ in range(rng.randint(1, 2)):
             text = mutated(text, rng)
@@ -135,7 +134,7 @@ def test_a_damaged_rules_file_gives_votes_or_an_error_that_names_it(seed, tmp_pa
         votes, message = attempt(plain.apply, TABLE)
         assert "It raised" not in message, text
         opened += votes is not None
-    assert opened > 25
+    assert opened > 75
 
 
 def attempt(function, argument):

@@ -33,7 +33,7 @@ Locate = Callable[[Place], str]
 _KINDS = {"rule": "label", "votes": "mapping", "similar": "to"}
 _HEADERS = "|".join(_KINDS)
 
-_opened: ContextVar[list[str] | None] = ContextVar("opened", default=None)
+_opened: ContextVar[dict[str, None] | None] = ContextVar("opened", default=None)
 
 
 def load_rules(path: PathLike) -> SourceSet:
@@ -53,13 +53,22 @@ def load_rules_and_files(path: PathLike) -> tuple[SourceSet, list[Path]]:
         conditions = [part for rule in sources if isinstance(rule, Rule) for part, _, _ in parts(rule.condition)]
         files = [Path(path).parent / part["dictionary"]["file"] for part in conditions if "dictionary" in part]
         return sources, list(dict.fromkeys([Path(path), *files]))
-    _watch_opening()
-    token = _opened.set(opened := list[str]())
-    try:
+    with files_opened() as files:
         sources = load_rules(path)
+    return sources, files
+
+
+@contextmanager
+def files_opened() -> Iterator[list[Path]]:
+    """A list that, once the block ends, holds the files which this thread opened in it for reading."""
+    _watch_opening()
+    files, names = list[Path](), dict[str, None]()
+    token = _opened.set(names)
+    try:
+        yield files
     finally:
         _opened.reset(token)
-    return sources, [file for file in map(Path, dict.fromkeys(opened)) if file.is_file()]
+        files += map(Path, filter(os.path.isfile, names))
 
 
 @cache
@@ -73,7 +82,7 @@ def _watch_opening() -> None:
                 name = os.path.abspath(os.fsdecode(file))
                 with suppress(ValueError):
                     name = source_from_cache(name)
-                opened.append(name)
+                opened[name] = None
 
     sys.addaudithook(note)
 

@@ -17,7 +17,7 @@ from weaklabel.sources.rows import Rows
 from weaklabel.sources.schema import Condition, DefinitionError, RuleTable, parse
 from weaklabel.sources.text_files import read_dictionary
 from weaklabel.storage.fields import stored
-from weaklabel.votes.classes import ABSTAIN, Classes, match_key
+from weaklabel.votes.classes import ABSTAIN, Classes, match_key, vote_key
 
 
 @stored("rule", "name label condition columns")
@@ -130,4 +130,4 @@ class VoteColumn(Source):
 
     def vote(self, rows: Rows, classes: Classes) -> list[Any]:
         values = rows.values(self.columns[0])
-        return [self.mapping.get(match_key(value), value) for value in values] if self.mapping else values
+        return [self.mapping.get(vote_key(value), value) for value in values] if self.mapping else values

@@ -1,6 +1,7 @@
 """What a rule may say, checked the same way in a rules file and in Python."""
 
 import re
+import sys
 from collections.abc import Mapping
 from datetime import date
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -105,6 +106,8 @@ class Condition(_Table):
             return bound.isoformat()
         if isinstance(bound, bool) or not isinstance(bound, int | float) or bound != bound:
             raise ValueError(f"expected a number or a date, without quotes; got {bound!r}.")
+        if isinstance(bound, int) and abs(bound) > sys.float_info.max:
+            raise ValueError("the number is too large.")
         return bound
 
     @model_validator(mode="after")

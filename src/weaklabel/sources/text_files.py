@@ -1,5 +1,6 @@
 """Read a rules file or a dictionary as editors and spreadsheets save them."""
 
+import os
 import re
 from pathlib import Path
 
@@ -10,8 +11,9 @@ _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 
 
 def read_text(path: Path) -> str:
-    if not path.is_file():
-        beside = [file.name for file in path.parent.glob(f"*{path.suffix}") if file.is_file()]
+    if not os.path.isfile(path):  # pathlib raises on a name that is too long
+        near = path.parent.glob("*") if os.path.isdir(path.parent) else ()
+        beside = [file.name for file in near if file.name.endswith(path.suffix) and os.path.isfile(file)]
         raise WeaklabelError(f"There is no file {path}. {suggestion(path.name, beside) if beside else ''}".strip())
     if path.stat().st_size > limits.MAX_RULES_BYTES:
         raise WeaklabelError(f"{path} is larger than the limit of {limits.MAX_RULES_BYTES // 2**20} MiB.")
