@@ -111,7 +111,6 @@ def test_a_bad_dictionary_is_named_with_its_rule(load, name, artists, message):
         ("'https?://'", "'(?<=a)b'", "line 6.*look-around"),
         ("'https?://'", "'((a{999}){999}){999}'", "line 6.*regex"),
         ("'https?://'", r'"\bwin"', "line 6.*backspace"),
-        ("'https?://'", r"'\bcafé\b'", "line 6.*ASCII"),
         ("'https?://'", r'"\d+"', "line 6.*single quotes"),
         ('= "link"', '=\xa0"link"', "line 4.*non-breaking"),
         ('"link"', "\u201clink\u201d", "line 4.*curly quotes"),
@@ -229,3 +228,9 @@ def test_every_file_that_a_python_rules_file_reads_is_listed(tmp_path, monkeypat
     for _ in range(2):  # the second import reads the compiled module
         files = {file.name for file in load_rules_and_files("r.py")[1] if file.parent == tmp_path}
         assert files == {"r.py", "a.txt", "b.csv", "beside.py"}
+
+
+def test_a_python_rules_file_that_exits_is_an_error(tmp_path):
+    (tmp_path / "r.py").write_text("import sys\nsys.exit(0)\n")
+    with pytest.raises(wl.WeaklabelError, match=r"r\.py, line 2.*exit"):
+        wl.load_rules(tmp_path / "r.py")

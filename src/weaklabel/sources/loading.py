@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from weaklabel.errors import WeaklabelError
-from weaklabel.sources.base import Source
+from weaklabel.sources.base import Source, as_failure
 from weaklabel.sources.conditions import parts
 from weaklabel.sources.foreign import is_labeling_function
 from weaklabel.sources.rules import Rule, VoteColumn
@@ -203,11 +203,12 @@ def _run(path: Path) -> dict[str, Any]:
     invalidate_caches()
     try:
         return runpy.run_path(str(path), run_name="weaklabel_rules")
-    except Exception as error:
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
+    except (Exception, SystemExit) as raised:
+        error = as_failure(raised)
+        lines = [frame.lineno for frame in traceback.extract_tb(raised.__traceback__) if frame.filename == str(path)]
         line = f", line {lines[-1]}" if lines else ""
         kind = "" if isinstance(error, WeaklabelError) else f"{type(error).__name__}: "
-        raise WeaklabelError(f"{path}{line}: {kind}{error}") from error
+        raise WeaklabelError(f"{path}{line}: {kind}{error}") from raised
     finally:
         sys.path.remove(str(folder))
         for name in set(sys.modules) - before:

@@ -1,17 +1,15 @@
 """What a rule may say, checked the same way in a rules file and in Python."""
 
-import re
 import sys
 from collections.abc import Mapping
 from datetime import date
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-import pyarrow as pa
-import pyarrow.compute as pc
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, field_validator, model_validator
 
 from weaklabel.errors import WeaklabelError, listing, suggestion
 from weaklabel.sources.conditions import BOUNDS, TESTS
+from weaklabel.sources.regexes import Regex
 
 Place = tuple[str | int, ...]
 Model = TypeVar("Model", bound="_Table")
@@ -84,12 +82,7 @@ class Condition(_Table):
             raise ValueError("it is empty, so it would match every row.")
         if "\b" in regex:
             raise ValueError(r"""between double quotes \b is a backspace. Write '\b' in TOML, or r"\b" in Python.""")
-        if any(letter.isalnum() for letter in re.findall(r"(?<=\\b)[^\0-\x7f]|[^\0-\x7f](?=\\b)", regex)):
-            raise ValueError(r"\b knows only ASCII letters, so it fails beside others. Use keywords, or (^|\PL).")
-        try:
-            pc.match_substring_regex(pa.array([""]), regex)
-        except pa.ArrowInvalid as error:
-            raise ValueError(f"{error}. The syntax is RE2's, which has no look-around or back-references.") from None
+        Regex(regex)
         return regex
 
     @field_validator("equals")
