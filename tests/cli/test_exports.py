@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -104,3 +107,211 @@ def test_columns_of_votes_join_the_rules(weaklabel):
     assert pipeline.label_model_.sources_[-2:] == ("voice", "a, judge")
     assert pipeline.feature_columns_ == ["text"]
     assert set(column("out.csv", "has_votes")) == {"true"}
+
+
+@pytest.fixture
+def bare(crowd):
+    return crowd[["item", "worker", "answer"]]
+
+
+def labels(weaklabel, table, how=TRIPLES):
+    """The output for a table, by item."""
+    table.to_csv("in.csv", index=False)
+    weaklabel(f"label in.csv {how} --out out.csv")
+    return written()
+
+
+def written():
+    out = pd.read_csv("out.csv", index_col=0)
+    return out.filter(regex="^p_|weak_label|has_votes").rename_axis(None).sort_index()
+
+
+def assert_same(got, expected):
+    pd.testing.assert_frame_equal(got, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("size", [150, 1000])
+def test_the_item_is_no_feature_and_the_order_of_the_votes_has_no_say(weaklabel, crowd, bare, size):
+    crowd = crowd.rename(columns={"item": "task"}).assign(task=crowd.item.astype(int) * 37 % 211)
+    how, mixed = (
+        f"--triples task,worker,answer --sample-size {size} --model model",
+        crowd.sample(frac=1, random_state=0),
+    )
+    assert_same(labels(weaklabel, crowd, how), labels(weaklabel, mixed, how))
+    assert column("out.csv", "task") == list(map(str, mixed.task.unique()))
+    shown = weaklabel("explain in.csv --triples task,worker,answer --model model --row 5").out
+    assert read_rows("out.csv")[5]["text"][:20] in shown
+    labels(weaklabel, mixed.drop(columns="text"), how)
+    assert wl.load("model").feature_columns_ == []
+
+
+def test_an_item_that_is_its_text_is_learned_from(weaklabel, crowd):
+    labels(weaklabel, crowd.drop(columns="item"), "--triples text,worker,answer --repeats first --model model")
+    assert wl.load("model").feature_columns_ == ["text"]
+
+
+@pytest.mark.parametrize(
+    ("word", "how"),
+    [
+        ("NA", ""),
+        ("[]", ""),
+        ("Skip", "--abstain skip,unsure"),
+        ("skip", "--classes ham,spam --on-error abstain"),
+        ("['ham', 'spam']", "--on-error abstain"),
+    ],
+)
+@pytest.mark.parametrize("layout", ["long", "wide"])
+def test_answers_that_mean_no_vote(weaklabel, bare, word, how, layout):
+    def labelled(answer, more):
+        table = bare.assign(answer=bare.answer.mask(bare.index % 7 == 0, answer))
+        if layout == "wide":
+            wide = table.pivot(index="item", columns="worker", values="answer").reset_index()
+            return labels(weaklabel, wide, f"--votes worker_* {more}")
+        return labels(weaklabel, table, f"{TRIPLES} {more}")
+
+    assert_same(labelled(word, how), labelled("", ""))
+
+
+def test_abstain_covers_gold_and_stays_with_saved_columns(weaklabel):
+    table = pd.DataFrame({"id": range(4), "a": [*"xyx?"], "b": [*"xy?y"], "truth": ["?", "NA", "y", ""]})
+    assert labels(weaklabel, table, "--votes a,b --gold truth --abstain ? --model model").p_y[2] == 1
+    weaklabel("predict in.csv --model model --out out.csv")
+    assert list(written()) == ["weak_label", "p_x", "p_y", "has_votes"]
+
+
+def test_minus_one_on_a_scale_is_counted_or_is_a_class(weaklabel):
+    truth = np.arange(90) % 3 - 1
+    rows = [
+        (item, worker, label, f"it was {['bad', 'so so', 'good'][label + 1]} I say", label if item < 9 else "")
+        for item, label in enumerate(truth)
+        for worker in "abc"
+    ]
+    table = pd.DataFrame(rows, columns=["item", "worker", "answer", "text", "truth"])
+    table.to_csv("in.csv", index=False)
+    assert "-1 was taken for no vote in 90 cells" in weaklabel(f"label in.csv {TRIPLES} --features= --out out.csv").err
+    out = labels(weaklabel, table, f"{TRIPLES} --classes=-1,0,1 --gold truth --model model --report r.html")
+    assert out.weak_label.tolist() == truth.tolist()
+    weaklabel("predict in.csv --model model --out out.csv")
+    assert written().weak_label.tolist() == truth.repeat(3).tolist()
+
+
+@pytest.mark.parametrize("order", ["a,b", "b,a"])
+def test_true_and_one_are_one_class(weaklabel, order):
+    table = pd.DataFrame({"id": range(4), "a": [True, False] * 2, "b": [1, 0] * 2})
+    assert labels(weaklabel, table, f"--votes {order}").weak_label.tolist() == [True, False] * 2
+    table.to_parquet("in.parquet")
+    weaklabel(f"label in.parquet --votes {order} --out out.csv")
+    assert written().weak_label.tolist() == [True, False] * 2
+
+
+@pytest.mark.parametrize("keep", ["first", "last", "neither"])
+def test_a_worker_who_answered_twice(weaklabel, bare, keep):
+    changed = bare[:40].assign(answer=bare.answer.map({"ham": "spam", "spam": "ham"}))
+    twice = pd.concat([bare, changed, bare[40:60], bare[60:80].assign(answer="")])
+    twice.to_csv("twice.csv", index=False)
+    assert "--repeats first, last or neither" in weaklabel.error(f"label twice.csv {TRIPLES} --out out.csv")
+    kept = {"first": bare[:40], "last": changed, "neither": changed.assign(answer="")}[keep]
+    assert_same(
+        labels(weaklabel, twice, f"{TRIPLES} --repeats {keep}"), labels(weaklabel, pd.concat([kept, bare[40:]]))
+    )
+
+
+def test_a_crowd_on_some_rows_joins_rules_on_all(weaklabel, crowd):
+    items, answers = crowd[["item", "text"]].drop_duplicates(), crowd[:300].drop(columns="text")
+    wide = items.join(answers.pivot(index="item", columns="worker", values="answer"), on="item")
+    expected = labels(weaklabel, wide, "--rules rules.toml --votes worker_* --features=")
+    how = f"{TRIPLES} --rules rules.toml --model model"
+    assert_same(labels(weaklabel, items.merge(answers, how="left"), f"{how} --features="), expected)
+    items.to_parquet("items.parquet")
+    answers.to_csv("answers.csv", index=False)
+    weaklabel(f"label items.parquet answers.csv {how} --features= --out out.csv")
+    assert_same(written(), expected)
+    weaklabel(f"predict items.parquet answers.csv {TRIPLES} --model model --out out.csv")
+    assert_same(written(), expected)
+    weaklabel("predict items.parquet --model model --out out.csv")
+    assert_same(written()[80:], expected[80:])
+    items[1:].to_parquet("items.parquet")
+    assert "items that are not in" in weaklabel.error(f"label items.parquet answers.csv {how} --out out.csv")
+
+
+def test_rules_and_a_crowd_train_a_classifier_that_every_command_takes(weaklabel):
+    weaklabel(f"label crowd.csv {TRIPLES} --rules rules.toml --model model --out out.csv --report r.html")
+    assert all(name in weaklabel(f"analyze crowd.csv {TRIPLES} --model model").out for name in ("voice", "worker_01"))
+    weaklabel("predict comments.csv --model model --use-sources --out out.csv")
+    known = pd.read_csv("out.csv").dropna()
+    assert (known.weak_label == known.gold).mean() > 0.8
+
+
+def test_a_file_for_each_annotator(weaklabel, crowd, bare):
+    expected = labels(weaklabel, bare)
+    Path("export").mkdir()
+    for worker, own in crowd.groupby("worker"):
+        chosen = dict(zip(own.item, own.answer, strict=True))
+        rows = [
+            {"id": int(item), "text": text, "label": [chosen[item]] if item in chosen else [], "Comments": []}
+            for item, text in crowd[["item", "text"]].drop_duplicates().to_numpy()
+        ]
+        Path(f"export/{worker}.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    for how in ("--from doccano", "--triples id,label"):
+        assert "worker_01 " in weaklabel(f"label export {how} --features= --out out.csv").out
+        assert_same(written(), expected)
+    assert column("out.csv", "text") == crowd.drop_duplicates("item").text.tolist()
+
+
+def annotation(user, cancelled=False, **answers):
+    result = [
+        {"from_name": name, "to_name": "text", "type": "choices", "value": {"choices": [choice]}}
+        for name, choice in answers.items()
+    ]
+    return {"completed_by": user, "was_cancelled": cancelled, "result": result}
+
+
+def test_label_studios_annotators_are_sources(weaklabel, crowd, bare):
+    expected, tasks = labels(weaklabel, bare), []
+    for (item, text), own in crowd.groupby(["item", "text"]):
+        users = [int(worker[-2:]) for worker in own.worker]
+        given = [annotation(user, kind=answer, sure="yes") for user, answer in zip(users, own.answer, strict=True)]
+        skipped = annotation({"id": users[0]}, cancelled=True, kind="ham")
+        tasks.append({"id": int(item), "data": {"text": text}, "annotations": [*given, skipped], "predictions": given})
+    Path("export.json").write_text(json.dumps([*tasks, {"id": 900, "data": {"text": "unseen"}, "annotations": []}]))
+    line = "label export.json --features= --out out.csv --from label-studio"
+    assert "several questions: 'kind', 'sure'" in weaklabel.error(line)
+    for how in (":kind", " --classes ham,spam"):
+        assert "annotator_1 " in weaklabel(line + how).out
+        assert written().weak_label[:-1].equals(expected.weak_label)
+        assert list(read_rows("out.csv")[-1].items())[:2] == [("id", "900"), ("text", "unseen")]
+    Path("export.json").write_text(json.dumps([{"id": 1, "text": "flat", "kind": "ham"}]))
+    assert "JSON-MIN" in weaklabel.error(line)
+
+
+def test_mechanical_turks_batch_file_lacks_its_last_cells(weaklabel, crowd, bare):
+    expected = labels(weaklabel, bare)
+    batch = crowd.assign(title="Is this spam?", seconds=range(len(crowd)))[
+        ["item", "title", "worker", "seconds", "text", "answer"]
+    ]
+    header = "HITId,Title,WorkerId,WorkTimeInSeconds,Input.text,Answer.kind.label,Approve,Reject\n"
+    Path("batch.csv").write_text(header + batch.to_csv(index=False, header=False), "utf-8")
+    line = "label batch.csv --triples HITId,WorkerId,Answer.kind.label --out out.csv"
+    assert "Features: 'Input.text'" in weaklabel(line).out
+    weaklabel(f"{line} --features=")
+    assert_same(written(), expected)
+
+
+def test_nested_fields_are_named_by_their_paths(weaklabel, crowd, bare):
+    expected = labels(weaklabel, bare)
+    rows = [
+        {"data": {"id": int(row.item), "text": row.text}, "by": [row.worker], "answer": {"choices": [row.answer]}}
+        for row in crowd.itertuples()
+    ]
+    Path("in.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    line = "label in.jsonl --triples data.id,by.0,answer.choices --out out.csv"
+    assert "Features: 'data.text'" in weaklabel(line).out
+    weaklabel(f"{line} --features=")
+    assert_same(written(), expected)
+    wide = [
+        {"id": int(item), "votes": dict(zip(own.worker, own.answer, strict=True))} for item, own in bare.groupby("item")
+    ]
+    Path("in.jsonl").write_text("\n".join(map(json.dumps, wide)))
+    weaklabel("label in.jsonl --votes votes.* --out out.csv")
+    assert written().weak_label.equals(expected.weak_label)
+    assert "No row has the field" in weaklabel.error("label in.jsonl --votes votes.nobody --out out.csv")

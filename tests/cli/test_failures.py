@@ -3,10 +3,12 @@ import signal
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from capped import with_file_limit
 from commands import LABEL, read_rows, snapshot, write_rows
 
+import weaklabel as wl
 from weaklabel.pipeline import output
 
 MISTAKES = {
@@ -29,7 +31,11 @@ MISTAKES = {
     f"{LABEL} --out o.csv --metric acuracy": "Did you mean 'accuracy'?",
     f"{LABEL} --out o.csv --n-jobs 0": "n_jobs",
     f"{LABEL} --out o.csv --classes a,b": "leave out --classes",
-    f"{LABEL} --out o.csv --triples a,b,c": "leave out --rules",
+    f"{LABEL} --out o.csv --repeats last": "needs --triples",
+    f"{LABEL} --out o.csv --abstain ham": "cannot also abstain",
+    f"{LABEL} --out o.csv --embed --features=": "cannot go with",
+    f"{LABEL} --out o.csv --from labelstudio": "Did you mean 'label-studio'?",
+    f"{LABEL} --out o.csv --from doccano --triples a,b,c": "leave out --triples",
     "label comments.csv --votes lf_* --out o.csv": "no column 'lf_*'",
     "label crowd.csv --triples item,worker --out o.csv": "three columns",
     "label crowd.csv --triples item,wroker,answer --out o.csv": "Did you mean 'worker'?",
@@ -104,3 +110,52 @@ def test_a_full_disk_is_called_that(weaklabel, monkeypatch):
 
     monkeypatch.setattr(os, "fsync", fail)
     assert "The disk is full" in weaklabel.error(f"{LABEL} --out o.parquet --features", "")
+
+
+READERS = {
+    "r.toml": 'classes = ["ham", "spam"]\n[[rule]]\nname = "w"\nlabel = "spam"\ndictionary = "words.jsonl"\n',
+    "early.py": "WORDS = pathlib.Path('words.jsonl').read_text()\n@wl.source\ndef w(row): return 'spam'",
+    "late.py": "@wl.source\ndef w(row): return 'spam' if pathlib.Path('words.jsonl').read_text() else None",
+}
+
+
+@pytest.mark.parametrize("rules", READERS)
+@pytest.mark.parametrize("output", ["--out words.jsonl", "--out o.csv --model link", "--out o.csv --report link"])
+def test_no_output_replaces_a_file_that_the_rules_read(weaklabel, rules, output):
+    start = "import pathlib, weaklabel as wl\nclasses = ['ham', 'spam']\n" * rules.endswith(".py")
+    Path(rules).write_text(start + READERS[rules])
+    Path("words.jsonl").write_text("subscribe\n")
+    os.link("words.jsonl", "link")
+    assert "is also an input" in weaklabel.error(f"label comments.csv --rules {rules} {output}")
+
+
+@pytest.mark.parametrize("output", ["--out words.jsonl --new-files", "--rejects words.jsonl", "--cache words.jsonl"])
+def test_nor_does_a_stream_append_to_one(weaklabel, output):
+    Path("r.toml").write_text(READERS["r.toml"])
+    Path("words.jsonl").write_text("subscribe\n")
+    Path("in.jsonl").write_text('{"text": "subscribe"}\n')
+    assert "is also an input" in weaklabel.run(f"stream in.jsonl --rules r.toml --state state {output}").err
+    assert Path("words.jsonl").read_text() == "subscribe\n"
+
+
+def test_a_table_too_long_for_a_workbook_is_refused_before_the_sources_run(weaklabel, monkeypatch):
+    monkeypatch.delattr(wl.SourceSet, "_apply")
+    pd.DataFrame({"text": ["a"] * 1_060_000}).to_parquet("long.parquet")
+    assert "1,048,57" in weaklabel.error("label long.parquet --rules rules.toml --out o.xlsx")
+
+
+def test_control_characters_are_printed_as_text(weaklabel):
+    wiping = "\x1b[2J\x9b\u202e"
+    crowd = pd.read_csv("crowd.csv")[["item", "worker", "answer"]]
+    crowd.assign(worker=crowd.worker + wiping, answer=crowd.answer + wiping).to_csv("c.csv", index=False)
+    line = "label c.csv --triples item,worker,answer --out o.csv"
+    done = weaklabel(f"{line} --model model")
+    printed = [
+        done.out + done.err,
+        weaklabel("analyze c.csv --triples item,worker,answer --model model").out,
+        weaklabel("explain c.csv --triples item,worker,answer --model model --row 0").out,
+        weaklabel.error(f"{line} --classes a,b"),
+        weaklabel.error(f"label {wiping}.csv --votes a --out o.csv"),
+    ]
+    assert [text for text in printed if set("\x1b\x9b\u202e") & set(text)] == []
+    assert r"worker_01\x1b[2J" in done.out

@@ -8,7 +8,7 @@ import pytest
 from commands import EXAMPLES, column, read_rows, write_rows
 
 import weaklabel as wl
-from weaklabel.cluster.workers import DaskWorkers
+from weaklabel.pipeline.cluster import DaskWorkers
 
 distributed = pytest.importorskip("distributed")
 dask_frames = pytest.importorskip("dask.dataframe")
@@ -41,6 +41,21 @@ def test_a_dask_frame_gets_the_single_machines_labels(client, size):
     assert_same_labels(labelled, alone.fit_label(table, gold="gold"))
     assert (labelled.id.tolist(), labelled.index.tolist()) == (table.id.tolist(), table.index.tolist())
     assert [s.description for s in pipeline.classifier_.subsets_] == [s.description for s in alone.classifier_.subsets_]
+
+
+@pytest.mark.parametrize("size", [400, 1000])
+def test_labels_stay_with_their_rows_when_a_partition_comes_back_in_another_order(client, tmp_path, size):
+    def shuffled(part):
+        return part.iloc[::-1].set_axis(part.index) if (tmp_path / "again").exists() else part
+
+    frame = dask_frames.from_pandas(TABLE, npartitions=3).map_partitions(shuffled)
+    labelled = wl.label_dask(wl.Pipeline(RULES, sample_size=size), frame, gold="gold")
+    first = labelled.compute()
+    (tmp_path / "again").touch()
+    client.restart_workers(list(client.nthreads()))
+    second = labelled.compute()
+    assert second.id.tolist() != first.id.tolist()
+    assert_same_labels(second.sort_values("id"), first)
 
 
 def test_what_reaches_the_client_does_not_grow_with_the_rows(client, monkeypatch):

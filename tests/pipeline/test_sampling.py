@@ -6,9 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import weaklabel as wl
-from weaklabel.pipeline.sampling import draw_sample
-from weaklabel.pipeline.voting import SourceOptions, apply_sources
-from weaklabel.pipeline.workers import Partitions, Progress, Workers
+from weaklabel.pipeline.partitions import Partitions, Progress, Workers
+from weaklabel.pipeline.voting import SourceOptions, apply_sources, draw_sample
 
 SOURCES = wl.SourceSet([wl.Rule("high", "b", column="n", at_least=30)], ["a", "b"])
 

@@ -17,6 +17,9 @@ def label(
     rules: Annotated[Path | None, Option(metavar="FILE", help="The sources, as TOML or Python.")] = None,
     votes: Annotated[str | None, Option(metavar="COLUMNS", help="Columns of votes, as in a,b or 'lf_*'.")] = None,
     triples: options.Triples = None,
+    tool: options.Tool = None,
+    repeats: options.Repeats = None,
+    abstain: options.Abstain = None,
     classes: Annotated[
         str | None, Option(metavar="NAMES", help="The classes, as in ham,spam. [default: the rules', or those voted]")
     ] = None,
@@ -27,6 +30,12 @@ def label(
     gold_files: GoldFiles = None,
     features: Annotated[
         str | None, Option(metavar="COLUMNS", help="What the classifier learns from; '' for no classifier.")
+    ] = None,
+    embed: Annotated[
+        bool, Option("--embed", help="Add a pretrained English model's sentence embeddings to the features.")
+    ] = False,
+    embed_model: Annotated[
+        str | None, Option(metavar="NAME", help="Embed with this Hugging Face model or folder.")
     ] = None,
     metric: Annotated[
         str, Option(metavar="NAME", help="What to maximise: accuracy, f1, macro_f1, balanced_accuracy or log_loss.")
@@ -43,18 +52,24 @@ def label(
 ) -> None:
     """Label every row of a table, and train a classifier.
 
-    The votes come from --rules, --votes or both, or from --triples.
+    The votes come from any of --rules, --votes, and an export (--triples or --from).
     """
-    from weaklabel.cli.labelling import Models, Voters, label_files
+    given = dict(locals())
     from weaklabel.cli.reviewing import Review
-    from weaklabel.cli.runs import Run
     from weaklabel.cli.summary import print_label_summary
-    from weaklabel.pipeline.voting import SourceOptions
+    from weaklabel.pipeline.runs import Plan, label_files
 
-    voters = Voters(rules, split_names(votes), split_names(triples), split_names(classes), gold)
-    models = Models(split_names(features), metric, sample_size, model)
+    plan = Plan(
+        rules,
+        split_names(votes),
+        split_names(classes),
+        gold,
+        split_names(features),
+        embed_model or embed,
+        metric,
+        sample_size,
+    )
     review = Review(report, to_label, gold_files, encoding, gold)
-    run = Run(data, encoding, sheet, out, prefix, scheduler, SourceOptions(n_jobs, cache, on_error.value), quiet)
-    with collected_warnings() as notes:
-        outcome = label_files(run, voters, models, review)
+    with collected_warnings() as notes, options.run_of(given, {"--model": model, **review.outputs}) as run:
+        outcome = label_files(run, plan, review)
     print_label_summary(outcome, notes, quiet)

@@ -1,15 +1,20 @@
 """Arguments and options that several commands share, so that each has one name and one description."""
 
 import csv
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+if TYPE_CHECKING:
+    from weaklabel.pipeline.runs import Run
+
 Data = Annotated[
     list[Path],
-    Argument(metavar="DATA", help="A CSV, TSV, JSON Lines, Parquet or .xlsx file, or a folder or glob of them."),
+    Argument(metavar="DATA", help="A CSV, TSV, JSON, Parquet, .xlsx or .txt file, or a folder or glob of them."),
 ]
 Out = Annotated[Path, Option("--out", metavar="FILE", help="The table to write. Its extension sets the format.")]
 Encoding = Annotated[str, Option("--encoding", metavar="NAME", help="The encoding of text input, such as cp1252.")]
@@ -24,7 +29,8 @@ class OnError(StrEnum):
 
 
 SourceErrors = Annotated[
-    OnError, Option("--on-error", help="When a source fails on a row: stop, or abstain there and count it.")
+    OnError,
+    Option("--on-error", help="When a source fails on a row, or gives no class: stop, or abstain there and count it."),
 ]
 Cache = Annotated[
     Path | None, Option("--cache", metavar="FILE", help="Keep the votes of functions and models for the next run.")
@@ -32,7 +38,30 @@ Cache = Annotated[
 Jobs = Annotated[int | None, Option("--n-jobs", metavar="N", help="Cores for the sources. [default: as many as help]")]
 Triples = Annotated[
     str | None,
-    Option("--triples", metavar="ITEM,SOURCE,LABEL", help="DATA has one vote a row, in these three columns."),
+    Option(
+        "--triples",
+        metavar="ITEM,SOURCE,LABEL",
+        help="DATA has one vote a row, in these columns. With ITEM,LABEL each file is a source.",
+    ),
+]
+Tool = Annotated[
+    str | None,
+    Option("--from", metavar="TOOL", help="DATA is an export of label-studio or doccano. TOOL:NAME picks a question."),
+]
+
+
+class Keep(StrEnum):
+    FIRST = "first"
+    LAST = "last"
+    NEITHER = "neither"
+
+
+Repeats = Annotated[
+    Keep | None, Option("--repeats", help="Which counts, of a source's different answers on one item. [default: stop]")
+]
+Abstain = Annotated[
+    str | None,
+    Option("--abstain", metavar="VALUES", help="More values that mean no vote or no gold, as in skip,unsure."),
 ]
 Prefix = Annotated[str, Option("--prefix", metavar="TEXT", help="Put this before each new column's name.")]
 Scheduler = Annotated[
@@ -46,3 +75,18 @@ def split_names(text: str | None) -> list[str] | None:
     if text is None:
         return None
     return [name.strip() for row in csv.reader([text], skipinitialspace=True) for name in row if name.strip()]
+
+
+@contextmanager
+def run_of(given: Mapping[str, Any], outputs: Mapping[str, Path | None]) -> Iterator["Run"]:
+    """The run that a command's arguments describe, by their names here. Its progress shows within the block."""
+    from weaklabel.cli.progress import shown_progress
+    from weaklabel.pipeline.exports import export_of
+    from weaklabel.pipeline.runs import Run
+    from weaklabel.pipeline.voting import SourceOptions
+
+    export = export_of(split_names(given["triples"]), given["tool"], given["repeats"] and given["repeats"].value)
+    how = SourceOptions(given["n_jobs"], given["cache"], given["on_error"].value, split_names(given["abstain"]) or ())
+    files = {name: given[name] for name in ("data", "out", "encoding", "sheet", "prefix", "scheduler") if name in given}
+    with shown_progress(given.get("quiet", False)) as progress:
+        yield Run(**files, outputs=outputs, export=export, source_options=how, progress=progress)

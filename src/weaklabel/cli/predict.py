@@ -7,7 +7,7 @@ from typer import Option
 
 from weaklabel.cli import options
 from weaklabel.cli.failures import collected_warnings
-from weaklabel.cli.options import OnError, split_names
+from weaklabel.cli.options import OnError
 
 
 def predict(
@@ -18,6 +18,9 @@ def predict(
         bool, Option("--use-sources", help="Also apply the saved sources, and weigh their votes as label does.")
     ] = False,
     triples: options.Triples = None,
+    tool: options.Tool = None,
+    repeats: options.Repeats = None,
+    abstain: options.Abstain = None,
     trust_code: options.TrustCode = False,
     cache: options.Cache = None,
     on_error: options.SourceErrors = OnError.RAISE,
@@ -29,13 +32,10 @@ def predict(
     quiet: options.Quiet = False,
 ) -> None:
     """Label new rows with a saved classifier."""
-    from weaklabel.cli.predicting import load_pipeline, predict_files
-    from weaklabel.cli.runs import Run
+    given = dict(locals())
     from weaklabel.cli.summary import print_predict_summary
-    from weaklabel.pipeline.voting import SourceOptions
+    from weaklabel.pipeline.runs import predict_files
 
-    run = Run(data, encoding, sheet, out, prefix, scheduler, SourceOptions(n_jobs, cache, on_error.value), quiet)
-    with collected_warnings() as notes:
-        run.check({}, [model])
-        outcome = predict_files(run, load_pipeline(model, trust_code), use_sources, split_names(triples))
+    with collected_warnings() as notes, options.run_of(given, {}) as run:
+        outcome = predict_files(run, model, trust_code, use_sources)
     print_predict_summary(outcome, notes, quiet)

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from rich import progress as bars
 from rich.console import Console
 
-from weaklabel.pipeline.workers import Progress
+from weaklabel.hub.sentences import bars_in
+from weaklabel.pipeline.partitions import Progress
 
 
 class _Bars(Progress):
@@ -26,8 +27,9 @@ class _Bars(Progress):
 def shown_progress(quiet: bool) -> Iterator[Progress]:
     console = Console(stderr=True)
     if quiet or not console.is_terminal:
-        yield Progress()
+        with bars_in(bars.Progress(disable=True)):
+            yield Progress()
         return
     columns = *bars.Progress.get_default_columns(), bars.TimeElapsedColumn()
-    with bars.Progress(*columns, console=console, transient=True, redirect_stdout=False) as display:
+    with bars.Progress(*columns, console=console, transient=True, redirect_stdout=False) as display, bars_in(display):
         yield _Bars(display)

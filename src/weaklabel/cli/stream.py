@@ -56,6 +56,7 @@ def stream(
     Run the same command again to go on where it stopped.
     """
     given = dict(locals())
+    from weaklabel.cli.progress import shown_progress
     from weaklabel.stream.opening import Settings
     from weaklabel.stream.run import Stream
     from weaklabel.stream.state import REJECTS
@@ -64,7 +65,12 @@ def stream(
     given["rejects"] = rejects or state / REJECTS
     settings = Settings(**given)
     # A print in someone's rules must not end up among the labelled lines.
-    with redirect_stdout(sys.stderr), Stream(settings, _say) as running, _stop_requests() as signals:
+    with (
+        redirect_stdout(sys.stderr),
+        shown_progress(quiet=True),
+        Stream(settings, _say) as running,
+        _stop_requests() as signals,
+    ):
         try:
             finished = running.run(lambda: bool(signals))
         except BrokenPipeError:

@@ -1,6 +1,7 @@
 """The whole job as one estimator, which saves to one file."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -12,17 +13,17 @@ from weaklabel.errors import WeaklabelError
 from weaklabel.label_models.display import Displayed
 from weaklabel.pipeline.feature_columns import chosen_columns
 from weaklabel.pipeline.fitting import Fit, fit_models
-from weaklabel.pipeline.frames import Table, as_table, column_names
 from weaklabel.pipeline.labeller import Labeller
-from weaklabel.pipeline.sampling import draw_sample
-from weaklabel.pipeline.voting import SourceOptions, Voted, apply_sources, given_votes
-from weaklabel.pipeline.workers import Partitions, Progress, Workers
+from weaklabel.pipeline.partitions import Partitions, Progress, as_table, in_memory
+from weaklabel.pipeline.voting import SourceOptions, Voted, apply_sources, draw_sample, given_votes
 from weaklabel.socratic.classifier import SocraticClassifier
 from weaklabel.sources.base import check_count
 from weaklabel.sources.source_set import SourceSet
 from weaklabel.storage.archive import Saveable
 from weaklabel.storage.atomic import PathLike
 from weaklabel.storage.fields import stored
+from weaklabel.votes.container import Votes
+from weaklabel.votes.matching import as_votes
 
 OnError = Literal["raise", "abstain"]
 
@@ -66,7 +67,7 @@ class Pipeline(Saveable, Displayed, BaseEstimator):
     ) -> Self:
         """Learn from a table. ``gold`` names a partly filled column; the other options are ``SourceSet.apply``'s."""
         options = SourceOptions(n_jobs, cache, on_error)
-        self._fit(self._vote(_whole(as_table(table)), gold, votes, options, Progress()), gold, Progress())
+        self._fit(self._vote(in_memory(as_table(table)), gold, votes, options, Progress()), gold, Progress())
         return self
 
     def fit_label(
@@ -81,7 +82,7 @@ class Pipeline(Saveable, Displayed, BaseEstimator):
     ) -> pd.DataFrame:
         """``fit``, and return each row's ``weak_label``, ``p_<class>`` and ``has_votes``. Gold rows keep their gold."""
         table = as_table(table)
-        voted = self._vote(_whole(table), gold, votes, SourceOptions(n_jobs, cache, on_error), Progress())
+        voted = self._vote(in_memory(table), gold, votes, SourceOptions(n_jobs, cache, on_error), Progress())
         fit = self._fit(voted, gold, Progress())
         return self._labeller.frame(table, voted.ballots[0], fit.proba[0])
 
@@ -96,7 +97,7 @@ class Pipeline(Saveable, Displayed, BaseEstimator):
     ) -> pd.DataFrame:
         """The same columns for new rows, from their votes and the classifier together."""
         labeller, table = self._labeller, as_table(table)
-        voted = self._vote(_whole(table), None, votes, SourceOptions(n_jobs, cache, on_error), Progress())
+        voted = self._vote_as_fitted(in_memory(table), None, votes, SourceOptions(n_jobs, cache, on_error), Progress())
         return labeller.frame(table, voted.ballots[0])
 
     def predict_proba(self, table: Any) -> np.ndarray:
@@ -104,7 +105,9 @@ class Pipeline(Saveable, Displayed, BaseEstimator):
         labeller, table = self._labeller, as_table(table)
         if labeller.classifier is not None:
             return labeller.proba(table, None)
-        return labeller.proba(table, self._vote(_whole(table), None, None, SourceOptions(), Progress()).ballots[0])
+        return labeller.proba(
+            table, self._vote_as_fitted(in_memory(table), None, None, SourceOptions(), Progress()).ballots[0]
+        )
 
     def predict(self, table: Any) -> np.ndarray:
         return self.classes_[self.predict_proba(table).argmax(axis=1)]
@@ -136,7 +139,7 @@ class Pipeline(Saveable, Displayed, BaseEstimator):
     ) -> Voted:
         if votes is not None:
             classes = getattr(self.sources or self.classifier, "classes", None)
-            return given_votes(votes, classes, partitions, gold)
+            return given_votes(votes, classes, partitions, gold, options)
         if self.sources is None:
             raise WeaklabelError("This pipeline has no sources, so it needs votes: pass votes=, or --triples.")
         if not isinstance(self.sources, SourceSet):
@@ -145,16 +148,27 @@ class Pipeline(Saveable, Displayed, BaseEstimator):
             )
         return apply_sources(self.sources, partitions, gold, options, progress)
 
+    def _vote_as_fitted(
+        self, partitions: Partitions, gold: str | None, votes: Any, options: SourceOptions, progress: Progress
+    ) -> Voted:
+        """A pipeline that was fitted on its sources and a crowd together takes ``votes``, if any, for the crowd's."""
+        if self.sources is not None and set(self.sources.names) < set(self.label_model_.sources_):
+            classes = self.sources.classes
+            crowd = Votes.from_array(np.empty((0, 0), int), classes, ()) if votes is None else as_votes(votes, classes)
+            if crowd.named and not set(crowd.sources) & set(self.sources.names):
+                return apply_sources(self.sources, partitions, gold, options, progress, crowd)
+        return self._vote(partitions, gold, votes, options, progress)
+
     def _fit(self, voted: Voted, gold: str | None, progress: Progress) -> Fit:
         if not voted.covered:
             raise WeaklabelError("There are no votes at all: every source abstains on every row.")
         sample = draw_sample(voted, check_count(self.sample_size, "sample_size"), self.random_state)
-        columns = chosen_columns(self.feature_columns, sample.table, sample.votes.classes, self.sources, gold)
+        columns = chosen_columns(
+            self.feature_columns, sample.table, sample.votes.classes, self.sources, gold, voted.partitions.id_column
+        )
         template = SocraticClassifier(random_state=self.random_state) if self.classifier is None else self.classifier
         fit = fit_models(Labeller(template, columns, isinstance(self.feature_columns, str)), voted, sample, progress)
         self._model, self.feature_columns_ = fit.model, columns
+        if voted.partitions.order is not None and fit.proba[0] is not None:
+            return replace(fit, proba=[fit.proba[0][np.argsort(sample.table.index)]])
         return fit
-
-
-def _whole(table: Table) -> Partitions:
-    return Partitions(Workers(), [table], [len(table)], column_names(table))

@@ -1,85 +1,264 @@
-"""Tables that already hold votes: a column for each source, or a row for each vote."""
+"""What crowd and labelling tools export, as one row for each item and the items' votes.
+
+Each layout is first read as answers (an item, a source and a label each) beside a table of items. One function then
+turns the answers into votes, so abstentions, slips and repeats mean the same in all.
+"""
 
 import re
-import unicodedata
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
-from functools import partial
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from weaklabel import limits
-from weaklabel.errors import WeaklabelError, listing
-from weaklabel.pipeline.frames import Table, select
-from weaklabel.pipeline.workers import Partitions
-from weaklabel.tables.columns import find_name, matching
-from weaklabel.tables.files import warn
-from weaklabel.tables.values import as_text
-from weaklabel.votes.classes import ClassCoder, Classes, Tally, infer_classes, tally
-from weaklabel.votes.container import Votes
+from weaklabel.errors import WeaklabelError, listing, suggestion
+from weaklabel.pipeline.label_studio import read_tasks
+from weaklabel.pipeline.partitions import Input, Partitions, in_memory, select
+from weaklabel.pipeline.voting import SourceOptions
+from weaklabel.tables.columns import MissingColumnError, Place, find_column, find_name, locate, matching
+from weaklabel.tables.files import no_rows, read_chunks, read_table, warn
+from weaklabel.tables.values import as_text, typed_table
+from weaklabel.votes.classes import ABSTAIN, ClassCoder, Classes, infer_classes, tally
+from weaklabel.votes.container import Votes, from_codes, vote_place
 
+_TOOLS = ("label-studio", "doccano")
 _MOST_SLIPS = 0.1  # as a share of the items
 
 
-def expand_names(patterns: Sequence[str], columns: Sequence[str]) -> list[str]:
-    """The columns that names and patterns such as ``lf_*`` stand for."""
-    found: list[str] = []
-    for pattern in patterns:
-        alike = [name for name in columns if fnmatchcase(name.strip().casefold(), pattern.strip().casefold())]
-        found += alike if alike and not matching(pattern, columns) else [find_name(pattern, columns)]
-    return list(dict.fromkeys(found))
+@dataclass(frozen=True)
+class Export:
+    """How some files hold their votes."""
+
+    columns: Sequence[str]  # item, source and label; item and label where each file is a source; none for Label Studio
+    repeats: str | None = None  # which of one source's different answers on an item counts: first, last or neither
+    tool: str | None = None
+    question: str | None = None
 
 
-def classes_in(partitions: Partitions, columns: Sequence[str]) -> Classes:
-    """The distinct votes in these columns."""
-    return infer_classes(partitions.workers.gather(partial(_tally, columns), partitions.tables))
+def export_of(triples: Sequence[str] | None, tool: str | None, repeats: str | None) -> Export | None:
+    """From the options ``--triples``, ``--from`` and ``--repeats``. None for an ordinary table."""
+    if tool is None:
+        if triples is None and repeats:
+            raise WeaklabelError("--repeats is about the answers in an export, so it needs --triples or --from.")
+        if triples is not None and len(triples) not in (2, 3):
+            raise _not_three_columns(triples)
+        return None if triples is None else Export(triples, repeats)
+    if triples is not None:
+        raise WeaklabelError("--from already says where the votes are, so leave out --triples.")
+    name, _, question = tool.partition(":")
+    if name not in _TOOLS:
+        raise WeaklabelError(f"--from {name} is no known tool. {suggestion(name, _TOOLS)} For others use --triples.")
+    return Export(("id", question or "label") if name == "doccano" else (), repeats, name, question or None)
 
 
-def _tally(columns: Sequence[str], table: Table) -> Tally:
-    found = {name: tally(column) for name, column in select(table, columns).items()}
-    if crowded := [name for name, values in found.items() if len(values) > 4 * limits.MAX_CLASSES]:
-        raise WeaklabelError(f"{listing(crowded)} cannot hold votes: there are thousands of different values.")
-    return [entry for counts in found.values() for entry in counts]
+def _not_three_columns(names: Sequence[str]) -> WeaklabelError:
+    return WeaklabelError(
+        "--triples takes three columns, as in item,worker,answer, or with a file for each source two, as in id,label; "
+        f"got {listing(names)}."
+    )
 
 
-def group_triples(
-    table: pa.Table, names: Sequence[str], classes: Classes | None, gold: str | None
-) -> tuple[pa.Table, Votes]:
-    """One row per item, in order of first appearance, and the items' votes.
-
-    An item keeps the columns that are the same on all of its rows. Its gold may stand on any one of them.
-    """
-    found = [find_name(name, table.column_names) for name in names]
-    if len(set(found)) != 3:
-        raise WeaklabelError(f"--triples takes three columns, as in item,worker,answer; got {listing(names)}.")
-    table = _without_views(table)
-    item, source = (_identifiers(table[name]) for name in found[:2])
-    votes = Votes.from_triples(pd.DataFrame({0: item, 1: source, 2: select(table, found[2:]).iloc[:, 0]}), classes)
-    groups = pd.factorize(item)[0]
-    first = np.unique(groups, return_index=True)[1]
-    gold = None if gold is None else find_name(gold, table.column_names, "There is no gold column")
-    others = [name for name in table.column_names if name not in (*found, gold)]
-    wanted = {found[0], gold, *_item_columns(table.select(others), groups, first)}
-    kept = [name for name in table.column_names if name in wanted]
-    items = table.select(kept).take(first)
-    if gold is not None:
-        rows = _gold_rows(select(table, [gold])[gold], votes, groups, first)
-        items = items.set_column(kept.index(gold), table.schema.field(gold), table[gold].take(rows))
-    return items, votes
+def read_export(
+    export: Export, source: Input, classes: Classes | None, gold: str | None, options: SourceOptions
+) -> tuple[Partitions, Votes]:
+    """The items, in order of first appearance, and their votes."""
+    if export.columns:
+        return _read_tables(export, source, classes, gold, options)
+    items, answers = _label_studio(source, classes, export.question)
+    return _as_partition(items, items.column_names[0]), _votes(answers, _ids(items[0]), classes, export, options)
 
 
-def _without_views(table: pa.Table) -> pa.Table:
-    """Arrow cannot take rows from its string views."""
-    fields = [field.with_type(pa.large_string()) if field.type == pa.string_view() else field for field in table.schema]
-    return table.cast(pa.schema(fields))
+def _as_partition(items: pa.Table, id_column: str) -> Partitions:
+    return replace(in_memory(items), id_column=id_column, order=_natural_order(_ids(items[id_column])))
 
 
-def _identifiers(column: pa.ChunkedArray) -> pd.Series:
+def _natural_order(names: Any) -> np.ndarray:
+    """item2 comes before item10."""
+    keys = [(re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name), name) for name in names]
+    return np.array(sorted(range(len(keys)), key=keys.__getitem__), np.intp)
+
+
+def _ids(column: pa.ChunkedArray) -> pd.Series:
+    """As text, and missing where blank. A column with gaps often holds its whole numbers as 7.0."""
     texts = pc.utf8_trim_whitespace(as_text(column))
+    if pa.types.is_floating(column.type):
+        texts = pc.replace_substring_regex(texts, r"\.0$", "")
     return pc.if_else(pc.equal(texts, ""), None, texts).to_pandas()
+
+
+def _votes(
+    answers: pd.DataFrame, ids: pd.Series, classes: Classes | None, export: Export, options: SourceOptions
+) -> Votes:
+    """``answers`` has the columns item, source and label. ``ids`` names every item."""
+    lenient = options.on_error == "abstain"
+    if classes is None:
+        classes = infer_classes([tally(answers.label, lenient=lenient)], options.abstain, one_vote_a_row=True)
+    coder = ClassCoder(classes, options.abstain)
+    codes, unknown = coder.read(answers.label)
+    if len(unknown):
+        item, source, label = answers.iloc[unknown[0]]
+        first = coder.rejection(label, vote_place(source, item))
+        if not lenient:
+            raise WeaklabelError(f"{first} If it means no vote, name it in --abstain, or use --on-error abstain.")
+        warn(f"{len(unknown):,} of {len(answers):,} answers are no class, and abstain. The first was from {first}")
+    names = answers.source.dropna().unique()
+    names = names[_natural_order(names)]
+    rows, sources = pd.Index(ids).get_indexer(answers.item), pd.Index(names).get_indexer(answers.source)
+    if len(unnamed := np.flatnonzero((sources < 0) & (codes != ABSTAIN))):
+        raise WeaklabelError(f"Vote number {unnamed[0] + 1} names no source.")
+    if export.repeats:
+        codes = _without_repeats(rows * len(names) + sources, codes, export.repeats)
+    remedy = "Say which to keep: --repeats first, last or neither."
+    return from_codes(rows, sources, codes, classes, names, ids.to_numpy(), remedy)
+
+
+def _without_repeats(pairs: np.ndarray, codes: np.ndarray, keep: str) -> np.ndarray:
+    """The codes, with one vote or none for each pair of an item and a source. An abstention replaces no vote."""
+    voted, settled = codes != ABSTAIN, codes.copy()
+    by_pair = pd.Series(codes[voted]).groupby(pairs[voted])
+    agreed = by_pair.transform("min") == by_pair.transform("max")
+    settled[voted] = np.where(agreed, codes[voted], ABSTAIN if keep == "neither" else by_pair.transform(keep))
+    return settled
+
+
+def _label_studio(source: Input, classes: Classes | None, question: str | None) -> tuple[pa.Table, pd.DataFrame]:
+    """The tasks' ids and data, and their answers. Tasks that nobody has answered are items too."""
+    data: dict[Any, dict[str, Any]] = {}
+    answers = []
+    for position, task in enumerate(read_tasks(source.files, source.encoding, classes, question), 1):
+        item = position if task.id is None else task.id
+        if data.setdefault(item, task.data) != task.data:
+            raise WeaklabelError(f"Two tasks have the id {item} but different data. Are they of different projects?")
+        answers += [(str(item), given.annotator, given.label) for given in task.annotations]
+    if not data:
+        raise no_rows(source.files)
+    names = list(dict.fromkeys(name for fields in data.values() for name in fields))
+    id_column = next(name for name in ("task_" * n + "id" for n in range(len(names) + 1)) if not matching(name, names))
+    columns = {name: [fields.get(name) for fields in data.values()] for name in names}
+    return typed_table({id_column: list(data)} | columns), pd.DataFrame(
+        answers, None, ["item", "source", "label"], object
+    )
+
+
+def _read_tables(
+    export: Export, source: Input, classes: Classes | None, gold: str | None, options: SourceOptions
+) -> tuple[Partitions, Votes]:
+    """Files with a row for each answer. Beside them, files without answers may list the items."""
+    item, *answer = export.columns
+    answering = [file for file in source.files if _has_columns(source._replace(files=[file]), answer)] or source.files
+    if len(answer) == 1 and len(answering) == 1 and export.tool is None:
+        raise _not_three_columns(export.columns)
+    table, answers = _answers(source._replace(files=answering), export.columns, gold)
+    item = find_name(item, table.column_names)
+    groups, ids = pd.factorize(answers.item)
+    if listing_files := [file for file in source.files if file not in answering]:
+        listed, ids = _listed_items(source._replace(files=listing_files), item, ids)
+        table = table.drop_columns([name for name in table.column_names if matching(name, listed.column_names)])
+    votes = _votes(answers, pd.Series(ids), classes, export, options)
+    items = _items(table, groups, answers, gold, ClassCoder(votes.classes, options.abstain))
+    if not listing_files:
+        return _as_partition(items, item), votes
+    places = pd.Index(answers.item.unique()).get_indexer(ids)
+    for field, column in zip(items.schema, items.columns, strict=True):
+        listed = listed.append_column(field, column.take(pa.array(places, mask=places < 0)))
+    return _as_partition(listed, find_name(item, listed.column_names)), votes
+
+
+def _has_columns(source: Input, names: Sequence[str]) -> bool:
+    """Whether the file has them all. An empty file lists no items either, so it passes."""
+    chunks = read_chunks(source.files[0], encoding=source.encoding, sheet=source.sheet, note=lambda _: None)
+    with closing(cast(Any, chunks)):
+        first = next(chunks, None)
+    return first is None or all(_place(name, first) for name in names)
+
+
+def _place(name: str, table: pa.Table) -> Place | None:
+    try:
+        return find_column(name, table.column_names)
+    except MissingColumnError:
+        return None
+
+
+def _read(source: Input, named: Sequence[str | None]) -> pa.Table:
+    """A column that a named path leads into gives way to a column for each of its fields."""
+    table = read_table(source.files, encoding=source.encoding, sheet=source.sheet)
+    # Arrow cannot take rows from its string views.
+    fields = [field.with_type(pa.large_string()) if field.type == pa.string_view() else field for field in table.schema]
+    table = table.cast(pa.schema(fields))
+    places = [place for name in filter(None, named) if (place := _place(name, table)) and place.path]
+    for column in dict.fromkeys(place.column for place in places):
+        cells, inside = table[column], [place for place in places if place.column == column]
+        for problem in filter(None, (place.problem(cells) for place in inside)):
+            raise WeaklabelError(problem)
+        names = [place.name for place in inside]
+        others = [
+            path
+            for path in inside[0].paths(cells)
+            if not any(f"{path}.".casefold().startswith(f"{name}.".casefold()) for name in names)
+        ]
+        for name in dict.fromkeys([*names, *others]):
+            table = table.append_column(name, Place(column, name[len(column) + 1 :]).pick(cells))
+        table = table.drop_columns([column])
+    return table
+
+
+def _answers(source: Input, columns: Sequence[str], gold: str | None) -> tuple[pa.Table, pd.DataFrame]:
+    """The files' rows without their sources and labels, and the answer in each."""
+    table = _read(source, [*columns, gold])
+    found = [find_name(name, table.column_names) for name in columns]
+    if len(set(found)) != len(found):
+        raise _not_three_columns(columns)
+    items = _ids(table[found[0]])
+    if items.isna().any():
+        raise WeaklabelError(f"Vote number {np.argmax(items.isna()) + 1} names no row: its {found[0]!r} is blank.")
+    sources = _ids(table[found[1]]) if len(found) == 3 else _file_of_each_row(source)
+    answers = pd.DataFrame({"item": items, "source": sources, "label": select(table, found[-1:]).iloc[:, 0]})
+    return table.drop_columns(found[1:]), answers
+
+
+def _file_of_each_row(source: Input) -> np.ndarray:
+    """A file's name without its extensions, or its whole path where those are not distinct."""
+    files = source.files
+    names = [Path(file.name.removesuffix(".gz")).stem for file in files]
+    chunks = (read_chunks(file, encoding=source.encoding, sheet=source.sheet, note=lambda _: None) for file in files)
+    sizes = [sum(map(len, parts)) for parts in chunks]
+    return np.repeat(np.array(names if len(set(names)) == len(names) else list(map(str, files)), object), sizes)
+
+
+def _listed_items(source: Input, item: str, answered: pd.Index) -> tuple[pa.Table, pd.Index]:
+    table, files = _read(source, [item]), listing(map(str, source.files))
+    ids = pd.Index(_ids(locate(table, item, f"{files} holds no answers, so it lists the items, but has no column")[1]))
+    if ids.hasnans or ids.has_duplicates:
+        row = int(np.argmax(ids.isna() | ids.duplicated()))
+        raise WeaklabelError(
+            f"{files} lists the items, so each row needs its own {item!r}; row {row} has {ids[row]!r}."
+        )
+    if len(strays := answered.difference(ids)):
+        raise WeaklabelError(f"There are answers about items that are not in {files}: {listing(strays)}.")
+    return table, ids
+
+
+def _items(table: pa.Table, groups: np.ndarray, answers: pd.DataFrame, gold: str | None, coder: ClassCoder) -> pa.Table:
+    """A row for each item, with the columns that describe it. Its gold may stand on any one of its rows."""
+    first = np.unique(groups, return_index=True)[1]
+    gold = next(iter(matching(gold, table.column_names)), None) if gold else None
+    described = _item_columns(table.drop_columns([gold]) if gold else table, groups, first)
+    kept = [name for name in table.column_names if name in described or name == gold]
+    items = table.select(kept).take(first)
+    if gold is None:
+        return items
+    codes = coder.encode(select(table, [gold])[gold], lambda row: f"Column {gold!r}, row {row}")
+    known, rows = np.flatnonzero(codes >= 0), first.copy()
+    rows[groups[known][::-1]] = known[::-1]
+    if len(clashes := known[codes[known] != codes[rows[groups[known]]]]):
+        item = answers.item.iloc[clashes[0]]
+        raise WeaklabelError(f"Column {gold!r} gives the item {item!r} two different gold labels. Keep one.")
+    return items.set_column(kept.index(gold), table.schema.field(gold), table[gold].take(rows))
 
 
 def _item_columns(table: pa.Table, groups: np.ndarray, first: np.ndarray) -> list[str]:
@@ -87,7 +266,7 @@ def _item_columns(table: pa.Table, groups: np.ndarray, first: np.ndarray) -> lis
     several_votes = np.count_nonzero(np.bincount(groups) > 1)
     kept, left = list[str](), list[str]()
     for name in table.column_names:
-        texts = as_text(table[name]).fill_null("")
+        texts = pc.utf8_trim_whitespace(as_text(table[name]).fill_null(""))
         varying = len(np.unique(groups[pc.not_equal(texts, texts.take(first[groups])).to_numpy()]))
         (kept if varying <= _MOST_SLIPS * several_votes else left).append(name)
         if varying and name in kept:
@@ -95,23 +274,3 @@ def _item_columns(table: pa.Table, groups: np.ndarray, first: np.ndarray) -> lis
     if left:
         warn(f"The output has a row for each item, so it lacks {listing(left)}, which differ from vote to vote.")
     return kept
-
-
-def warn_of_lookalikes(classes: Classes) -> None:
-    """Where the classes are whatever was voted, a slip of the keyboard makes a new one."""
-    seen: dict[str, object] = {}
-    for name in classes:
-        letters = re.sub(r"\W|_", "", unicodedata.normalize("NFKC", str(name)).casefold())
-        if any(map(str.isalpha, letters)) and seen.setdefault(letters, name) != name:
-            warn(f"{seen[letters]!r} and {name!r} were taken for two classes. --classes shows where a slip is.")
-
-
-def _gold_rows(gold: pd.Series, votes: Votes, groups: np.ndarray, first: np.ndarray) -> np.ndarray:
-    """For each item, a row that holds its gold if any does."""
-    codes = ClassCoder(votes.classes).encode(gold, lambda row: f"Column {gold.name!r}, row {row}")
-    known, rows = np.flatnonzero(codes >= 0), first.copy()
-    rows[groups[known][::-1]] = known[::-1]
-    if len(clashes := known[codes[known] != codes[rows[groups[known]]]]):
-        item = np.asarray(votes.row_ids)[groups[clashes[0]]]
-        raise WeaklabelError(f"Column {gold.name!r} gives the item {item!r} two different gold labels. Keep one.")
-    return rows

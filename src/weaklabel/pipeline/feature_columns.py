@@ -9,7 +9,7 @@ import pandas as pd
 from weaklabel.errors import WeaklabelError
 from weaklabel.sources.rules import VoteColumn
 from weaklabel.sources.source_set import SourceSet
-from weaklabel.tables.columns import find_name, matching
+from weaklabel.tables.columns import find_column, matching, unnested
 from weaklabel.votes.classes import ABSTAIN, ClassCoder, Classes, is_missing_word, match_key
 
 _INSPECTED = 2_000
@@ -26,14 +26,16 @@ def chosen_columns(
     classes: Classes,
     sources: SourceSet | None,
     gold: str | None,
+    id_column: str | None = None,
 ) -> list[str]:
     """The columns that the user ``named``, or else the default ones."""
     if named is None:
         voting = [source.columns[0] for source in sources or () if isinstance(source, VoteColumn)]
-        return _default_columns(sample, classes, sources.columns if sources else (), [*voting, *filter(None, [gold])])
+        read, reserved = sources.columns if sources else (), [*voting, *filter(None, [gold])]
+        return _default_columns(unnested(sample, [*read, *reserved]), classes, read, reserved, id_column)
     names = [named] if isinstance(named, str) else list(dict.fromkeys(map(str, named)))
     columns = list(sample.columns)
-    found = [find_name(name, columns) for name in names]
+    found = [find_column(name, columns).name for name in names]
     if gold is not None and matching(gold, found):
         raise WeaklabelError(
             f"The gold column {gold!r} cannot be a feature: the classifier would only learn to copy it."
@@ -41,7 +43,9 @@ def chosen_columns(
     return names
 
 
-def _default_columns(sample: pd.DataFrame, classes: Classes, read: Sequence[str], reserved: Sequence[str]) -> list[str]:
+def _default_columns(
+    sample: pd.DataFrame, classes: Classes, read: Sequence[str], reserved: Sequence[str], id_column: str | None
+) -> list[str]:
     """The columns to learn from, given those that the sources ``read`` and those ``reserved`` for votes and gold.
 
     Ids, constants and whatever looks like an answer are never used. Where the job is about text, the classifier gets
@@ -60,7 +64,7 @@ def _default_columns(sample: pd.DataFrame, classes: Classes, read: Sequence[str]
             continue
         if spelling.get(name) == "text" or values.str.count(_WORD).mean() >= _PROSE_GAPS:
             texts.add(name)
-        elif name not in is_read and _identifies_rows(values):
+        elif name == id_column or (name not in is_read and _identifies_rows(values)):
             continue
         usable.append(name)
     if texts and (texts & is_read or not is_read - barred):

@@ -4,13 +4,12 @@ It is a list of tasks. Each has its ``data`` and its ``annotations``, and an ann
 to the project's questions, which are named by ``from_name``.
 """
 
-import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from weaklabel.errors import WeaklabelError, listing, suggestion
-from weaklabel.tables.lines import read_lines
+from weaklabel.tables.files import read_records
 from weaklabel.votes.classes import ClassCoder, Classes
 
 
@@ -43,12 +42,10 @@ def read_tasks(
 
 def _read_file(path: Path, encoding: str) -> list[Task]:
     """Each annotation's label is still a dict, by question."""
-    text = "".join(read_lines(path, encoding))
+    tasks = list(read_records(path, encoding))
     try:
-        tasks = json.loads(text)
-        # Cloud storage holds one task a file.
-        return [_task(task) for task in (tasks if isinstance(tasks, list) else [tasks])]
-    except (ValueError, RecursionError, LookupError, TypeError, AttributeError) as error:
+        return list(map(_task, tasks))
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise WeaklabelError(
             f"{path} is not Label Studio's JSON export: a list of tasks, each with data and annotations. "
             "Export as JSON, not as JSON-MIN or CSV."

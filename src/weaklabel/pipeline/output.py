@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from weaklabel.errors import WeaklabelError, listing
 from weaklabel.pipeline.labeller import Labeller
+from weaklabel.pipeline.partitions import Partitions, Progress
 from weaklabel.pipeline.voting import Ballot
-from weaklabel.pipeline.workers import Partitions, Progress
 from weaklabel.tables.columns import matching
 from weaklabel.votes.classes import Classes
 from weaklabel.votes.output import label_frame

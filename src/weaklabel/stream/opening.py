@@ -1,6 +1,7 @@
 """Start or resume a stream: everything that can be refused is, before a byte is written."""
 
 import filecmp
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,9 +9,9 @@ from typing import Any
 from weaklabel.errors import WeaklabelError, listing
 from weaklabel.label_models.incremental import IncrementalLabelModel
 from weaklabel.pipeline.estimator import Pipeline
-from weaklabel.sources.loading import load_rules
+from weaklabel.pipeline.runs import load_pipeline
+from weaklabel.sources.loading import load_rules_and_files
 from weaklabel.sources.source_set import SourceSet
-from weaklabel.storage.archive import load
 from weaklabel.stream.marks import Mark, advanced, is_pipe, starts_with
 from weaklabel.stream.state import CHECKPOINT, LOCK, PIPELINE, State, Written, read_state
 from weaklabel.stream.writers import past_whole_lines
@@ -55,11 +56,12 @@ def check_paths(settings: Settings) -> None:
         raise WeaklabelError("--out and --rejects cannot both be standard output.")
 
 
-def check_overwrites(settings: Settings) -> None:
+def check_overwrites(settings: Settings, read: Iterable[Path] = ()) -> None:
+    """``read`` holds the files that the rules read."""
     outputs = {"--out": settings.out, "--rejects": settings.rejects, "--cache": settings.cache}
     own = [settings.state / name for name in (CHECKPOINT, PIPELINE, LOCK)]
     inputs = [path for path in (settings.input, settings.rules, settings.model) if path and not is_pipe(path)]
-    check_outputs({flag: path for flag, path in outputs.items() if path and not is_pipe(path)}, [*inputs, *own])
+    check_outputs({flag: path for flag, path in outputs.items() if path and not is_pipe(path)}, [*inputs, *read, *own])
 
 
 def open_model(settings: Settings) -> tuple[State, SourceSet, Any]:
@@ -68,7 +70,8 @@ def open_model(settings: Settings) -> tuple[State, SourceSet, Any]:
     # A false start that labelled nothing binds no later run to its classes.
     state = saved if saved and (saved.labelled or (saved.from_pipeline and not settings.model)) else None
     pipeline = _pipeline(settings, state)
-    sources = load_rules(settings.rules) if settings.rules else getattr(pipeline, "sources", None)
+    sources, read = load_rules_and_files(settings.rules) if settings.rules else (getattr(pipeline, "sources", None), [])
+    check_overwrites(settings, read)
     if sources is None:
         raise WeaklabelError("A stream needs sources: give --rules, or a --model that holds some.")
     if settings.alpha is not None and not 0 <= settings.alpha < 1:
@@ -97,12 +100,7 @@ def _pipeline(settings: Settings, state: State | None) -> Pipeline | None:
                 f"The stream in {settings.state} did not start from {path}. Leave --model out, or use a new --state."
             )
         path = kept if state.from_pipeline else None
-    if path is None:
-        return None
-    pipeline = load(path, trust_code=settings.trust_code)
-    if not isinstance(pipeline, Pipeline):
-        raise WeaklabelError(f"{path} holds a {type(pipeline).__name__}. --model takes what 'label --model' saves.")
-    return pipeline
+    return None if path is None else load_pipeline(path, settings.trust_code)
 
 
 def resume_files(settings: Settings, state: State) -> None:

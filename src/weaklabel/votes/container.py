@@ -86,26 +86,16 @@ class Votes:
         A repeated vote counts once; two different votes by one source on one row are an error.
         """
         rows, sources, labels = _triple_columns(triples)
-        coder = ClassCoder(infer_classes([tally(labels)]) if classes is None else check_classes(classes))
+        coder = ClassCoder(
+            infer_classes([tally(labels)], one_vote_a_row=True) if classes is None else check_classes(classes)
+        )
         codes = coder.encode(labels, lambda at: vote_place(str(sources.iloc[at]), rows.iloc[at]))
         (row_index, row_ids), (source_index, names) = pd.factorize(rows), pd.factorize(sources)
         for part, index, ids in (("row", row_index, row_ids), ("source", source_index, names)):
             unnamed = np.isin(index, [-1, *_blank(ids)])
             if unnamed.any():
                 raise WeaklabelError(f"Vote number {np.argmax(unnamed) + 1} names no {part}.")
-        names, k, cast = check_sources(names), len(coder.classes), codes != ABSTAIN
-        width = max(1, len(names)) * k
-        keys = np.sort(row_index[cast] * width + source_index[cast] * k + codes[cast])
-        keys = keys[np.diff(keys, prepend=-1) > 0]
-        clash = np.flatnonzero(np.diff(keys // k) == 0)
-        if len(clash):
-            row, cell = divmod(int(keys[clash[0]]), width)
-            raise WeaklabelError(
-                f"Source {names[cell // k]!r} votes for two different classes on row {row_ids[row]}. Keep one of them."
-            )
-        indptr = np.searchsorted(keys, np.arange(len(row_ids) + 1) * width)
-        cells = (keys % width).astype(np.int32)
-        return cls(indptr, cells, coder.classes, names, np.asarray(row_ids), lists_silent=False)
+        return from_codes(row_index, source_index, codes, coder.classes, names, row_ids)
 
     def to_array(self) -> np.ndarray:
         """The dense (rows, sources) array of codes, with -1 for an abstention."""
@@ -185,6 +175,39 @@ def concatenate(parts: Sequence[Votes]) -> Votes:
     counts = np.concatenate([[0], *(np.diff(part.indptr) for part in parts)])
     cells = np.concatenate([part.cells for part in parts])
     return replace(parts[0], indptr=np.cumsum(counts), cells=cells, row_ids=None)
+
+
+def side_by_side(votes: Votes, crowd: Votes) -> Votes:
+    """The sources of two containers that have the same rows and classes. A crowd need not list its silent members."""
+    if not crowd.sources:
+        return replace(votes, lists_silent=False)
+    names = check_sources([*votes.sources, *crowd.sources])
+    order = np.argsort(np.concatenate([vote_rows(votes), vote_rows(crowd)]), kind="stable")
+    cells = np.concatenate([votes.cells, crowd.cells + len(votes.sources) * len(votes.classes)])[order]
+    return Votes(votes.indptr + crowd.indptr, cells, votes.classes, names, crowd.row_ids, lists_silent=False)
+
+
+def from_codes(
+    rows: np.ndarray,
+    sources: np.ndarray,
+    codes: np.ndarray,
+    classes: Classes,
+    names: Iterable[Any],
+    row_ids: Any,
+    remedy: str = "Keep one of them.",
+) -> Votes:
+    """From each vote's row, source and class as positions. A repeat counts once; two that differ are an error."""
+    names, k, cast = check_sources(names), len(classes), codes != ABSTAIN
+    width = max(1, len(names)) * k
+    keys = np.sort(rows[cast].astype(np.int64) * width + sources[cast] * k + codes[cast])
+    keys = keys[np.diff(keys, prepend=-1) > 0]
+    if len(clash := np.flatnonzero(np.diff(keys // k) == 0)):
+        row, cell = divmod(int(keys[clash[0]]), width)
+        raise WeaklabelError(
+            f"Source {names[cell // k]!r} votes for two different classes on row {row_ids[row]}. {remedy}"
+        )
+    indptr = np.searchsorted(keys, np.arange(len(row_ids) + 1) * width)
+    return Votes(indptr, (keys % width).astype(np.int32), classes, names, np.asarray(row_ids), lists_silent=False)
 
 
 def check_sources(sources: Iterable[Any]) -> tuple[str, ...]:

@@ -1,0 +1,305 @@
+"""What ``weaklabel label`` and ``weaklabel predict`` do: from input files to output files."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from weaklabel import limits
+from weaklabel.errors import WeaklabelError, listing
+from weaklabel.features.default import DefaultFeatures
+from weaklabel.hub.sentences import DEFAULT_MODEL, SentenceModel
+from weaklabel.pipeline.cluster import check_parts_folder, connected
+from weaklabel.pipeline.estimator import Pipeline
+from weaklabel.pipeline.exports import Export, read_export
+from weaklabel.pipeline.output import check_new_columns, write_labels
+from weaklabel.pipeline.partitions import (
+    Input,
+    Partitions,
+    Progress,
+    Table,
+    Workers,
+    in_memory,
+    scratch_beside,
+    select,
+    spool,
+    take_rows,
+)
+from weaklabel.pipeline.voting import Sample, SourceOptions, Voted, apply_sources
+from weaklabel.socratic.classifier import SocraticClassifier
+from weaklabel.socratic.metrics import check_metric
+from weaklabel.sources.loading import files_opened, load_rules_and_files
+from weaklabel.sources.rules import VoteColumn
+from weaklabel.sources.source_set import SourceSet
+from weaklabel.storage.archive import load
+from weaklabel.storage.atomic import atomic_path
+from weaklabel.tables.columns import matching, name_key
+from weaklabel.tables.files import check_output, warn
+from weaklabel.tables.paths import check_outputs, find_files, format_of
+from weaklabel.votes.classes import ClassCoder, Classes, Tally, check_classes, infer_classes, tally
+from weaklabel.votes.container import Votes
+
+
+@dataclass(frozen=True)
+class Run:
+    """The files that a command reads and writes, and where its work is done."""
+
+    data: Sequence[Path]
+    out: Path | None = None  # the labelled table
+    outputs: Mapping[str, Path | None] = field(default_factory=dict)  # the other files that it writes, by option
+    encoding: str = "utf-8"
+    sheet: str | None = None
+    export: Export | None = None
+    source_options: SourceOptions = field(default_factory=SourceOptions)
+    prefix: str = ""
+    scheduler: str | None = None
+    progress: Progress = field(default_factory=Progress)
+
+    @property
+    def files(self) -> list[Path]:
+        # An export's items may be listed in another format than its answers.
+        return [file for place in self.data for file in find_files([place])] if self.export else find_files(self.data)
+
+    def check(self, read: Iterable[Path | None] = ()) -> None:
+        """Refuse an output that cannot be written, or would replace the data or a file that the run has ``read``."""
+        if self.out:
+            format_of(self.out)
+        cache = self.source_options.cache
+        outputs = {"--out": self.out, "--cache": Path(cache) if cache else None, **self.outputs}
+        inputs = [*self.files, *filter(None, read)]
+        folders = {file.parent for file in inputs} if self.scheduler else ()  # the output is then a folder too
+        check_outputs(outputs, [*inputs, *folders])
+        for flag, path in outputs.items():
+            if path and flag == "--out" and self.scheduler:
+                check_parts_folder(path)
+            elif path and path.is_dir():
+                raise WeaklabelError(f"{flag} {path} is a folder. Name a file.")
+
+    @contextmanager
+    def opened(self, classes: Classes | None, gold: str | None = None) -> Iterator["Opened"]:
+        source, votes = Input(self.files, self.encoding, self.sheet), None
+        with ExitStack() as stack:
+            if self.export:
+                if self.scheduler:
+                    raise WeaklabelError("An export's votes are grouped on one machine, so leave out --scheduler.")
+                self.progress.start("Reading")
+                partitions, votes = read_export(self.export, source, classes, gold, self.source_options)
+                schema = partitions.tables[0].schema
+            else:
+                scratch = stack.enter_context(scratch_beside(self.out))
+                workers = stack.enter_context(connected(self.scheduler)) if self.scheduler else Workers(scratch)
+                partitions, schema = spool(source, workers, scratch, self.progress)
+            if self.out:
+                check_output(schema, max(partitions.sizes) if self.scheduler else partitions.rows, self.out)
+            yield Opened(self, partitions, votes)
+
+
+@dataclass(frozen=True)
+class Opened:
+    """A run's rows, for as long as its scratch files and its cluster are held."""
+
+    run: Run
+    partitions: Partitions
+    votes: Votes | None = None  # an export's
+
+    @property
+    def progress(self) -> Progress:
+        return self.run.progress
+
+    def only(self, row: int) -> "Opened":
+        """One of the rows, with its votes."""
+        part = int(np.searchsorted(self.partitions.starts, row, "right")) - 1
+        take = partial(take_rows, positions=np.array([row - self.partitions.starts[part]]))
+        (table,) = self.partitions.workers.gather(take, [self.partitions.tables[part]])
+        return Opened(self.run, in_memory(table), None if self.votes is None else self.votes[row])
+
+    def vote(self, pipeline: Pipeline, gold: str | None = None) -> Voted:
+        """The votes of the pipeline's sources, of the export, or of both."""
+        options, progress = self.run.source_options, self.run.progress
+        if pipeline.sources and options.abstain:
+            pipeline.sources = _abstaining(pipeline.sources, options.abstain)
+        with files_opened() as read:  # a function may open its word list only when it is called
+            if hasattr(pipeline, "feature_columns_"):
+                voted = pipeline._vote_as_fitted(self.partitions, gold, self.votes, options, progress)
+            elif pipeline.sources:
+                voted = apply_sources(pipeline.sources, self.partitions, gold, options, progress, self.votes)
+            else:
+                voted = pipeline._vote(self.partitions, gold, self.votes, options, progress)
+        self.run.check(read)
+        return voted
+
+
+def _abstaining(sources: SourceSet, values: Sequence[str]) -> SourceSet:
+    """The columns of votes take the values into their mappings, so that a saved pipeline knows them too."""
+    ClassCoder(sources.classes, values)  # refuses a value that is a class
+
+    def extended(source: VoteColumn) -> VoteColumn:
+        return VoteColumn(source.columns[0], name=source.name, mapping=dict.fromkeys(values) | source.mapping)
+
+    return SourceSet([extended(item) if isinstance(item, VoteColumn) else item for item in sources], sources.classes)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a summary tells."""
+
+    pipeline: Pipeline
+    opened: Opened
+    counts: np.ndarray  # rows given each class
+    covered: int | None  # rows with a vote, if sources were used
+    sample: Sample | None = None
+
+    @property
+    def written(self) -> list[Path]:
+        return list(filter(None, [self.opened.run.out, *self.opened.run.outputs.values()]))
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What ``label`` fits. The fields are its options."""
+
+    rules: Path | None = None
+    votes: Sequence[str] | None = None
+    classes: Sequence[str] | None = None
+    gold: str | None = None
+    features: Sequence[str] | None = None
+    embed: bool | str = False
+    metric: str = "auto"
+    sample_size: int = 100_000
+
+
+class Review(Protocol):
+    """People's part in a run: gold files go in, and a report and rows to label come out."""
+
+    gold_files: list[Path]
+
+    def check(self) -> None: ...
+
+    def with_gold(self, voted: Voted) -> Voted: ...
+
+    def write(self, pipeline: Pipeline, sample: Sample, rows: int, staged: ExitStack) -> None: ...
+
+
+def label_files(run: Run, plan: Plan, review: Review) -> Outcome:
+    """Fit a pipeline and write the labels, and the pipeline too if the run has the output ``--model``."""
+    assert run.out is not None
+    rules = _prepare(run, plan, review)
+    classes = rules.classes if rules else None if plan.classes is None else check_classes(plan.classes)
+    with run.opened(classes, plan.gold) as opened, ExitStack() as staged:
+        partitions, progress = opened.partitions, run.progress
+        columns = _vote_columns(plan, partitions)
+        if classes is None:
+            classes = opened.votes.classes if opened.votes else _classes_in(partitions, columns, run.source_options)
+            _warn_of_lookalikes(classes)
+        check_new_columns(partitions.columns, classes, run.prefix, with_votes=True)
+        sources = SourceSet([*(rules or ()), *map(VoteColumn, columns)], classes) if columns else rules
+        pipeline = _pipeline(sources, plan, opened)
+        voted = review.with_gold(opened.vote(pipeline, plan.gold))
+        fit = pipeline._fit(voted, plan.gold, progress)
+        if plan.embed and not pipeline.feature_columns_:
+            warn("--embed did nothing, as there are no feature columns. --features names some.")
+        # The other outputs take their places only once the labels have, so a failure leaves all as they were.
+        if model := run.outputs.get("--model"):
+            pipeline.save(staged.enter_context(atomic_path(model)))
+        progress.start("Analysing the sources")
+        review.write(pipeline, fit.sample, partitions.rows, staged)
+        counts = write_labels(pipeline._labeller, partitions, voted.ballots, fit.proba, run.out, run.prefix, progress)
+    return Outcome(pipeline, opened, counts, voted.covered, fit.sample)
+
+
+def _prepare(run: Run, plan: Plan, review: Review) -> SourceSet | None:
+    """Refuse whatever can be refused before the data is read. Returns the rules."""
+    if not (run.export or plan.rules or plan.votes):
+        raise WeaklabelError(
+            "Say where the votes come from: --rules FILE, --votes COLUMNS, --triples ITEM,SOURCE,LABEL or --from TOOL."
+        )
+    if plan.rules and plan.classes is not None:
+        raise WeaklabelError(f"{plan.rules} names the classes, so leave out --classes.")
+    if plan.embed and plan.features is not None and not plan.features:
+        raise WeaklabelError("--embed adds to the features, so it cannot go with --features ''.")
+    check_metric(plan.metric)
+    embedder = Path(plan.embed).expanduser().rglob("*") if isinstance(plan.embed, str) else ()
+    run.check([plan.rules, *review.gold_files, *embedder])
+    rules, read = load_rules_and_files(plan.rules) if plan.rules else (None, [])
+    run.check(read)
+    review.check()
+    if plan.embed:
+        SentenceModel.find(plan.embed if isinstance(plan.embed, str) else DEFAULT_MODEL)
+    return rules
+
+
+def _vote_columns(plan: Plan, partitions: Partitions) -> list[str]:
+    columns = partitions.expand(plan.votes or ())
+    if plan.gold and matching(plan.gold, columns):
+        raise WeaklabelError(f"The gold column {plan.gold!r} cannot also be among --votes.")
+    return columns
+
+
+def _classes_in(partitions: Partitions, columns: Sequence[str], options: SourceOptions) -> Classes:
+    """The distinct votes in these columns."""
+    task = partial(_tally, columns, options.on_error == "abstain")
+    return infer_classes(partitions.workers.gather(task, partitions.tables), options.abstain)
+
+
+def _tally(columns: Sequence[str], lenient: bool, table: Table) -> Tally:
+    found = {name: tally(column, lenient=lenient) for name, column in select(table, columns).items()}
+    if crowded := [name for name, values in found.items() if len(values) > 4 * limits.MAX_CLASSES]:
+        raise WeaklabelError(
+            f"{listing(crowded)} cannot hold votes: there are thousands of different values. "
+            "Scores and probabilities become votes through rules that have at_least or at_most."
+        )
+    return [entry for counts in found.values() for entry in counts]
+
+
+def _warn_of_lookalikes(classes: Classes) -> None:
+    """Where the classes are whatever was voted, a slip of the keyboard makes a new one."""
+    seen: dict[str, object] = {}
+    for name in classes:
+        letters = re.sub(r"\W|_", "", name_key(name))
+        if any(map(str.isalpha, letters)) and seen.setdefault(letters, name) != name:
+            warn(f"{seen[letters]!r} and {name!r} were taken for two classes. --classes shows where a slip is.")
+
+
+def _pipeline(sources: SourceSet | None, plan: Plan, opened: Opened) -> Pipeline:
+    cache = opened.run.source_options.cache
+    features = DefaultFeatures(embed=plan.embed, cache=cache and f"{cache}.embeddings") if plan.embed else None
+    return Pipeline(
+        sources,
+        feature_columns=plan.features and opened.partitions.expand(plan.features),
+        classifier=SocraticClassifier(metric=plan.metric, features=features),
+        sample_size=plan.sample_size,
+    )
+
+
+def load_pipeline(path: Path, trust_code: bool) -> Pipeline:
+    import_module("weaklabel._public")  # which registers every class that a file may hold
+    pipeline = load(path, trust_code=trust_code)
+    if not isinstance(pipeline, Pipeline) or not hasattr(pipeline, "feature_columns_"):
+        raise WeaklabelError(
+            f"{path} holds a {type(pipeline).__name__}, not a fitted pipeline. Save one with weaklabel label --model."
+        )
+    return pipeline
+
+
+def predict_files(run: Run, model: Path, trust_code: bool, use_sources: bool) -> Outcome:
+    """Write the labels that a saved pipeline gives."""
+    assert run.out is not None
+    run.check([model])
+    pipeline = load_pipeline(model, trust_code)
+    classes = tuple(pipeline.classes_.tolist())
+    with_votes = use_sources or run.export is not None or pipeline.classifier_ is None
+    with run.opened(classes) as opened:
+        partitions = opened.partitions
+        check_new_columns(partitions.columns, classes, run.prefix, with_votes)
+        for name in pipeline.feature_columns_:
+            partitions.find(name, "The classifier needs a column that the table lacks:")
+        voted, nothing = opened.vote(pipeline) if with_votes else None, [None] * len(partitions.tables)
+        ballots = voted.ballots if voted else nothing
+        counts = write_labels(pipeline._labeller, partitions, ballots, nothing, run.out, run.prefix, run.progress)
+    return Outcome(pipeline, opened, counts, voted.covered if voted else None)
