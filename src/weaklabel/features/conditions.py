@@ -79,8 +79,8 @@ class Cuts:
             graded, present = np.zeros((2, width), bool)
             for _, encoder, block in features.blocks_:
                 present[block] = True
-                if isinstance(encoder, NumberColumn) and encoder.width:
-                    graded[block.start], present[block.start] = True, False
+                if isinstance(encoder, NumberColumn):
+                    graded[block][:1], present[block][:1] = True, False
             present &= positive < rows
         parts = [(np.flatnonzero(present), np.zeros(present.sum(), np.float32), np.zeros(present.sum(), bool))]
         sample = matrix[:: rows // _QUANTILE_ROWS + 1]

@@ -87,6 +87,12 @@ class SentenceModel:
 
     @cached_property
     def _network(self) -> "_Network":
+        if self.revision is not None:
+            with suppress(OSError, ValueError):  # a commit that was fetched in full needs no network
+                fetched = require("huggingface_hub", "embed").hf_hub_download
+                file = fetched(self.name, "tokenizer.json", revision=self.revision, local_files_only=True)
+                if (network := _network(Path(file).parent, self.name)).digest == self.digest:
+                    return network
         folder = Path(self.name) if self.revision is None else _download(self.name, self.revision)
         network = _network(folder, self.name)
         if network.digest != self.digest:
@@ -101,15 +107,10 @@ class SentenceModel:
 
 
 def _download(name: str, revision: str | None) -> Path:
-    """The folder of one commit. A commit that was fetched before needs no network."""
+    """The folder of one commit, by default the latest."""
     require("onnxruntime", "embed")  # before the wait, not after it
     hub = require("huggingface_hub", "embed")
     files = [*_SETTINGS, "tokenizer.json", *(f"{network}*" for network in _NETWORKS)]
-    if revision is not None:
-        with suppress(OSError, ValueError):
-            folder = Path(hub.hf_hub_download(name, "tokenizer.json", revision=revision, local_files_only=True)).parent
-            if _network_file(folder):
-                return folder
     try:
         with nullcontext() if _may_draw() and not _displays else _no_download_bars():
             return Path(hub.snapshot_download(name, revision=revision, allow_patterns=files))
