@@ -77,10 +77,10 @@ class Cuts:
         present = ~graded
         if isinstance(features, DefaultFeatures) and features.encoders_:
             graded, present = np.zeros((2, width), bool)
-            for _, encoder, block in features.blocks_:
-                present[block] = True
+            for _, encoder, own in features.blocks_:
+                present[own] = True
                 if isinstance(encoder, NumberColumn):
-                    graded[block][:1], present[block][:1] = True, False
+                    graded[own][:1], present[own][:1] = True, False
             present &= positive < rows
         parts = [(np.flatnonzero(present), np.zeros(present.sum(), np.float32), np.zeros(present.sum(), bool))]
         sample = matrix[:: rows // _QUANTILE_ROWS + 1]
