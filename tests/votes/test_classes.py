@@ -109,6 +109,7 @@ def test_bad_gold_is_named(gold, message):
         (["True", "1", "False", "0"], ("False", "True")),
         ([True, 1, False, 0], (False, True)),
         ([True, 1, 0], (0, 1)),
+        (["thé", "thé", "the\u0301", "eau"], ("eau", "thé")),
         (["none", "mild"], ("mild", "none")),
         (["0.5", "1", "1.5"], ("1", "0.5", "1.5")),
         ([["a"], [], "b", "['B']", ["b"]], ("a", "b")),
@@ -138,6 +139,7 @@ def test_probabilities_are_not_taken_for_classes(values):
     [
         ([-1, -1, 0, 1], True, "-1"),
         ([-1, -1, 0, 1, None], False, "-1"),
+        ([-1, -1, 0, 1, 1], False, "-1"),
         ([-2, -1, -1, 0], False, "-1"),
         (["NA", "NA", "EU", "APAC"], False, "NA"),
     ],
@@ -147,7 +149,12 @@ def test_abstentions_that_may_be_a_class_are_counted(values, one_vote_a_row, dou
         classes = infer_classes([tally(values)], one_vote_a_row=one_vote_a_row)
     with warnings.catch_warnings(action="error"):
         assert infer_classes([tally(values)], [doubted], one_vote_a_row=one_vote_a_row) == classes
-        assert infer_classes([tally([-1, 0, 1])]) == (0, 1)
+        assert infer_classes([tally([-1, -1, -1, 0, 1])]) == (0, 1)
+
+
+def test_positions_that_invert_true_and_false_are_pointed_out():
+    with pytest.warns(WeaklabelWarning, match="list False first"):
+        assert ClassCoder(("True", "False")).code("1") == 1
 
 
 def test_minus_one_is_a_class_only_where_it_cannot_be_misread():

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -73,6 +74,11 @@ def vote_key(cell: Any) -> str:
     return match_key(_unwrapped(cell))
 
 
+def _class_key(value: Any) -> str:
+    """An accent is the same whether or not it is a character of its own."""
+    return unicodedata.normalize("NFC", match_key(value))
+
+
 def _unwrapped(cell: Any) -> Any:
     """The label in a list of one, and None for an empty list. A CSV file holds such a list as text."""
     if isinstance(cell, str):
@@ -119,7 +125,8 @@ class ClassCoder:
 
     def __init__(self, classes: Classes, abstain: Iterable[Any] = (), *, positions: bool = True) -> None:
         self.classes = classes
-        keys = [match_key(name) for name in classes]
+        keys = [_class_key(name) for name in classes]
+        self._true_first = keys == list(_TRUTHS[::-1])
         self._exact = {name.strip(): code for code, name in enumerate(classes) if isinstance(name, str)}
         self._codes = {"": ABSTAIN, str(ABSTAIN): ABSTAIN}
         if sorted(keys) == list(_BITS):
@@ -129,15 +136,19 @@ class ClassCoder:
         uses = Counter(keys)
         self._codes |= {key: code for code, key in enumerate(keys) if uses[key] == 1}
         for value in abstain:
-            if match_key(value) in uses:
+            if _class_key(value) in uses:
                 raise WeaklabelError(f"{value!r} is one of the classes, so it cannot also abstain.")
-            self._codes[match_key(value)] = ABSTAIN
+            self._codes[_class_key(value)] = ABSTAIN
 
     def code(self, cell: Any) -> int | None:
         """The code of one cell, or None if it is no class."""
         if isinstance(cell, str) and cell.strip() in self._exact:
             return self._exact[cell.strip()]
-        if (code := self._codes.get(match_key(cell))) is not None:
+        if (code := self._codes.get(key := _class_key(cell))) is not None:
+            if self._true_first and key in _BITS and code != ABSTAIN:
+                _warn(
+                    "A number is a class's position, so 0 is True here and 1 is False. To swap them, list False first."
+                )
             return code
         if (label := _unwrapped(cell)) is not cell:
             return self.code(label)
@@ -199,9 +210,9 @@ def infer_classes(tallies: Iterable[Tally], abstain: Iterable[Any] = (), *, one_
 
     Ties are settled by the text, so the order of the rows and columns has no say.
     """
-    barred, silent, uses = set(map(match_key, abstain)), Counter[str](), Counter[tuple[str, Any]]()
+    barred, silent, uses = set(map(_class_key, abstain)), Counter[str](), Counter[tuple[str, Any]]()
     for label, count in chain.from_iterable(tallies):
-        if (key := match_key(label)) in barred:
+        if (key := _class_key(label)) in barred:
             continue
         if key in ("", str(ABSTAIN)) or is_missing_word(label):
             silent[label.strip() if is_missing_word(label) else key] += count
@@ -212,7 +223,7 @@ def infer_classes(tallies: Iterable[Tally], abstain: Iterable[Any] = (), *, one_
     if not order:
         raise WeaklabelError("There are no votes at all: every source abstains on every row.")
     _refuse_probabilities(order)
-    _warn_of_abstentions(silent, order, one_vote_a_row)
+    _warn_of_abstentions(silent, order, uses.total(), one_vote_a_row)
     if len(order) == 1:
         raise WeaklabelError(f"Every vote is {names[order[0]]!r}, so the classes cannot be inferred. Name them.")
     return check_classes(names[key] for key in order)
@@ -235,22 +246,25 @@ def _refuse_probabilities(keys: Sequence[str]) -> None:
         )
 
 
-def _warn_of_abstentions(silent: Counter[str], keys: Sequence[str], one_vote_a_row: bool) -> None:
+def _warn_of_abstentions(silent: Counter[str], keys: Sequence[str], votes: int, one_vote_a_row: bool) -> None:
     """Say so where a value that abstains could as well be a class."""
     doubtful = []
     if all(map(_is_number, keys)):
-        # In a column for each source, -1 is the usual abstention, unless something else already is.
-        if one_vote_a_row or len(silent) > 1 or int(keys[0]) < 0:
+        # Columns of rules' votes are mostly -1, their usual abstention. A scale around zero is not.
+        is_scale = int(keys[0]) < 0 or keys == ["1"] or (keys == list(_BITS) and silent[str(ABSTAIN)] < votes)
+        if one_vote_a_row or len(silent) > 1 or is_scale:
             doubtful = [str(ABSTAIN)] * (str(ABSTAIN) in silent)
     elif not set(keys) <= {*_TRUTHS}:
         doubtful = sorted(word for word in silent if is_missing_word(word) and match_key(word) not in keys)
     for value in doubtful:
-        warnings.warn(
+        _warn(
             f"{value} was taken for no vote in {silent[value]:,} cells. If it is a class, name it among the classes "
-            f"(--classes={value},...); if not, --abstain={value} says so.",
-            WeaklabelWarning,
-            stacklevel=4,
+            f"(--classes={value},...); if not, --abstain={value} says so."
         )
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, WeaklabelWarning, stacklevel=4)
 
 
 def as_series(values: Any) -> pd.Series:
