@@ -138,6 +138,12 @@ def test_nor_does_a_stream_append_to_one(weaklabel, output):
     assert Path("words.jsonl").read_text() == "subscribe\n"
 
 
+def test_nor_is_the_embedding_model_replaced(weaklabel):
+    Path("embedder").mkdir()
+    Path("embedder/tokenizer.json").write_text("{}")
+    assert "is also an input" in weaklabel.error(f"{LABEL} --embed-model embedder --out embedder/tokenizer.json")
+
+
 def test_a_table_too_long_for_a_workbook_is_refused_before_the_sources_run(weaklabel, monkeypatch):
     monkeypatch.delattr(wl.SourceSet, "_apply")
     pd.DataFrame({"text": ["a"] * 1_060_000}).to_parquet("long.parquet")

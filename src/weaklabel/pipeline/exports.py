@@ -4,7 +4,6 @@ Each layout is first read as answers (an item, a source and a label each) beside
 turns the answers into votes, so abstentions, slips and repeats mean the same in all.
 """
 
-import re
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -27,6 +26,7 @@ from weaklabel.votes.classes import ABSTAIN, ClassCoder, Classes, infer_classes,
 from weaklabel.votes.container import Votes, from_codes, vote_place
 
 _TOOLS = ("label-studio", "doccano")
+_ID_DIGITS = 20  # as many as a 64-bit number has
 _MOST_SLIPS = 0.1  # as a share of the items
 
 
@@ -79,8 +79,10 @@ def _as_partition(items: pa.Table, id_column: str) -> Partitions:
 
 def _natural_order(names: Any) -> np.ndarray:
     """item2 comes before item10."""
-    keys = [(re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name), name) for name in names]
-    return np.array(sorted(range(len(keys)), key=keys.__getitem__), np.intp)
+    texts = pa.array(list(names), pa.large_string())
+    padded = pc.replace_substring_regex(texts, "([0-9]+)", "0" * _ID_DIGITS + r"\1")
+    keys = pa.table({"number": pc.replace_substring_regex(padded, f"0+([0-9]{{{_ID_DIGITS}}})", r"\1"), "text": texts})
+    return pc.sort_indices(keys, [("number", "ascending"), ("text", "ascending")]).to_numpy().astype(np.intp)
 
 
 def _ids(column: pa.ChunkedArray) -> pd.Series:
@@ -137,6 +139,8 @@ def _label_studio(source: Input, classes: Classes | None, question: str | None) 
         answers += [(str(item), given.annotator, given.label) for given in task.annotations]
     if not data:
         raise no_rows(source.files)
+    if answers and all(label is None for _, _, label in answers):
+        warn("No annotation holds a choice or a rating for its whole task. Spans and regions are not read.")
     names = list(dict.fromkeys(name for fields in data.values() for name in fields))
     id_column = next(name for name in ("task_" * n + "id" for n in range(len(names) + 1)) if not matching(name, names))
     columns = {name: [fields.get(name) for fields in data.values()] for name in names}
@@ -150,7 +154,9 @@ def _read_tables(
 ) -> tuple[Partitions, Votes]:
     """Files with a row for each answer. Beside them, files without answers may list the items."""
     item, *answer = export.columns
-    answering = [file for file in source.files if _has_columns(source._replace(files=[file]), answer)] or source.files
+    answering = source.files
+    if len(answering) > 1:
+        answering = [file for file in answering if _has_columns(source._replace(files=[file]), answer)] or answering
     if len(answer) == 1 and len(answering) == 1 and export.tool is None:
         raise _not_three_columns(export.columns)
     table, answers = _answers(source._replace(files=answering), export.columns, gold)

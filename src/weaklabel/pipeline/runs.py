@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -153,7 +153,7 @@ class Outcome:
     opened: Opened
     counts: np.ndarray  # rows given each class
     covered: int | None  # rows with a vote, if sources were used
-    sample: Sample | None = None
+    sample: Any = None  # the Sample of a fit
 
     @property
     def written(self) -> list[Path]:

@@ -158,8 +158,8 @@ class ClassCoder:
         """The codes of a column, and the positions of the cells that are no class. Those abstain."""
         positions, distinct = _distinct(as_series(values))
         codes = [*map(self.code, distinct), ABSTAIN]
-        unknown = np.flatnonzero(np.array([code is None for code in codes])[positions]) if None in codes else []
-        return np.array([ABSTAIN if code is None else code for code in codes], np.int16)[positions], np.array(unknown)
+        unknown = np.flatnonzero(np.array([code is None for code in codes])[positions])
+        return np.array([ABSTAIN if code is None else code for code in codes], np.int16)[positions], unknown
 
     def encode(self, values: Any, where: Callable[[int], str]) -> np.ndarray:
         """The codes of a column. ``where(i)`` starts the message about a bad value, as in "Source 'a', row 3"."""
