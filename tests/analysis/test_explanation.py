@@ -69,9 +69,9 @@ def test_the_subset_that_changed_a_weight_is_named(options):
     assert (line["source"], line["rows"]) == ("source_0", inside.sum())
     assert inside[line["examples"]].all()
     outside, within = line["accuracy_outside"], line["accuracy_inside"]
-    assert line["text"].startswith(
-        f"'source_0' is right {outside:.0%} of the time, but {within:.0%} on the {inside.sum()}"
-    )
+    assert line["text"].startswith(f"'source_0' is right {within:.0%} of the time on the {inside.sum()}")
+    assert line["text"].endswith(f"{outside:.0%} on the others.")
+    assert within * inside.mean() + outside * (1 - inside.mean()) == pytest.approx(classifier.accuracy_[0])
 
 
 def test_users_text_is_neither_markup_nor_a_terminal_command():

@@ -9,7 +9,7 @@ from reviewed import comments, comments_pipeline, label_models, panel, quietly
 from sklearn.metrics import f1_score, precision_score, recall_score
 
 import weaklabel as wl
-from weaklabel.analysis import influence
+from weaklabel.analysis import tables
 from weaklabel.analysis.counts import source_counts
 
 
@@ -90,7 +90,7 @@ def test_the_comparison_with_majority_vote():
 @pytest.mark.parametrize("sources", [6, 40], ids=["few votes a row", "crowded rows"])
 @pytest.mark.parametrize("model", label_models(2), ids=repr)
 def test_influence_equals_silencing_each_source(model, sources, monkeypatch):
-    monkeypatch.setattr(influence, "_BLOCK", 5_000)
+    monkeypatch.setattr(tables, "_BLOCK", 5_000)
     rng = np.random.default_rng(1)
     votes, _ = panel(300, sources, 2, 0.4 if sources == 6 else 0.95)
     votes[:100] = np.where(votes[:100] < 0, -1, rng.integers(2, size=(100, sources)))  # close calls
@@ -136,13 +136,25 @@ def test_a_source_that_joins_a_stream_has_counts_but_no_estimate():
     assert "no estimate" in str(analysis)
 
 
-def test_a_pipeline_equals_its_classifier_and_admits_to_having_seen_the_gold():
+def test_a_pipeline_equals_its_classifier():
     pipeline, table = comments_pipeline(), comments()
     whole = wl.Analysis(pipeline, table, gold="GOLD")
     apart = wl.Analysis(pipeline.classifier_, table[["text"]], y=table["gold"], sources=pipeline.sources)
     assert str(whole) == str(apart)
     assert whole.evaluation()["coverage"].tolist() == [0.893, 0.893, 1, 1]
-    assert "too high" in str(whole)
+
+
+def test_gold_that_the_model_was_fitted_with_is_held_out_or_admitted_to():
+    table = comments()[:400]
+    table = table.assign(text=table["text"] + " tag" + table["id"] + " tag" + table["id"])
+    noise = np.random.default_rng(0).choice(["ham", "spam"], 400)
+    table["gold"] = np.where(np.arange(400) % 2, noise, None)
+    pipeline = quietly(wl.Pipeline(comments_pipeline().sources).fit, table, gold="gold")
+    analysis = wl.Analysis(pipeline, table, gold="gold")
+    assert analysis.evaluation()["accuracy"].max() < 0.62  # nothing can predict this gold
+    assert analysis.against_majority()["model_right"].sum() / 200 == analysis.evaluation()["accuracy"]["final labels"]
+    assert "did not have its gold" in str(analysis)
+    assert "too high" in str(wl.Analysis(pipeline, table[:300], gold="gold"))
 
 
 @pytest.mark.parametrize(

@@ -1,31 +1,44 @@
 """What is being analysed: a model, some rows, their votes and their gold, each checked once."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from inspect import signature
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.base import clone
 
 from weaklabel.analysis.counts import SourceCounts, source_counts
 from weaklabel.analysis.labels import ClassifierLabels, Labels, leaders
-from weaklabel.errors import WeaklabelError
+from weaklabel.analysis.wording import shortened
+from weaklabel.errors import WeaklabelError, WeaklabelWarning
 from weaklabel.features.inputs import as_rows
 from weaklabel.label_models.base import BaseLabelModel
 from weaklabel.pipeline.estimator import Pipeline
 from weaklabel.pipeline.feature_columns import chosen_columns
-from weaklabel.pipeline.frames import as_table, select
+from weaklabel.pipeline.partitions import as_table, select
 from weaklabel.socratic.classifier import SocraticClassifier
 from weaklabel.sources.source_set import SourceSet
-from weaklabel.tables.columns import find_name, matching
-from weaklabel.votes.classes import ABSTAIN, ClassCoder, encode_gold
-from weaklabel.votes.container import Votes, as_pandas, vote_sources
+from weaklabel.tables.columns import column_in, find_column
+from weaklabel.votes.classes import ABSTAIN, ClassCoder, class_array, encode_gold
+from weaklabel.votes.container import Votes, as_pandas, vote_codes, vote_rows, vote_sources
 
 _COLUMNS_SHOWN, _CHARACTERS_SHOWN = 6, 300
+_FOLDS = 5
 _REPEATS_SKIPPED = 20  # for each row wanted
+
+
+class HeldOut(NamedTuple):
+    """Probabilities for the gold rows. If ``crossed``, the model was fitted on them, and each row's gold is hidden."""
+
+    label_model: np.ndarray
+    final: np.ndarray
+    classifier: np.ndarray | None
+    crossed: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +49,8 @@ class Case:
     sources: SourceSet | None = None
     feature_columns: Sequence[str] = ()
     gold_column: str | None = None
+    id_column: str | None = None
+    fitted_on_gold: bool = False  # known for certain, as when the model has just been fitted
 
     @property
     def votes(self) -> Votes:
@@ -66,14 +81,50 @@ class Case:
         if self.table is None:
             return None
         names = self.feature_columns or chosen_columns(
-            None, self.table, self.votes.classes, self.sources, self.gold_column
+            None, self.table, self.votes.classes, self.sources, self.gold_column, self.id_column
         )
         return select(self.table, names) if names else None
 
+    @property
+    def gold_holder(self) -> str | None:
+        """The column that holds the gold, which may be a field nested in it."""
+        if self.table is None or self.gold_column is None:
+            return None
+        return find_column(self.gold_column, list(self.table.columns)).column
+
+    @cached_property
+    def held_out(self) -> HeldOut:
+        labels, rows = self.labels, np.flatnonzero(self.known)
+        alone = labels.of_label_model.proba[rows]
+        if not isinstance(labels, ClassifierLabels):
+            if self.fitted_on_gold and len(rows):
+                alone = self._cross_fitted(rows)
+            return HeldOut(alone, alone, None, self.fitted_on_gold)
+        fit, final, predicted = labels.classifier, labels.opinion[rows], labels.predicted[rows]
+        seen = labels.trained & (np.count_nonzero(labels.proba[rows], axis=1) == 1)
+        if not seen.any() or fit.held_out_labels_ is None:
+            return HeldOut(alone, final, predicted, False)
+        final[seen], predicted[seen] = fit.held_out_labels_[rows[seen]], fit.out_of_fold_proba_[rows[seen]]
+        if fit.label_model is not self.model:  # one that was given fitted is kept as it is
+            alone[seen] = self._cross_fitted(rows[seen])
+        return HeldOut(alone, final, predicted, True)
+
+    def _cross_fitted(self, rows: np.ndarray) -> np.ndarray:
+        """The label model's probabilities for these gold rows, each from a fit that had the other folds' gold."""
+        proba = np.empty((len(rows), len(self.votes.classes)))
+        for fold in range(min(_FOLDS, len(rows))):
+            y = np.full(len(self.votes), None)
+            y[rows] = class_array(self.votes.classes)[self.gold[rows]]
+            y[rows[fold::_FOLDS]] = None
+            with warnings.catch_warnings(action="ignore", category=WeaklabelWarning):
+                model = clone(self.model).fit(self.votes, y)
+            proba[fold::_FOLDS] = model.predict_proba(self.votes[rows[fold::_FOLDS]])
+        return proba
+
     def votes_of(self, source: int) -> tuple[np.ndarray, np.ndarray]:
         """The rows on which a source votes, and for which class."""
-        at = np.flatnonzero(vote_sources(self.votes) == source)
-        return np.searchsorted(self.votes.indptr, at, "right") - 1, self.votes.cells[at] % len(self.votes.classes)
+        own = vote_sources(self.votes) == source
+        return vote_rows(self.votes)[own], vote_codes(self.votes)[own]
 
     def distinct(self, rows: np.ndarray, count: int) -> list[int]:
         """The first ``count`` of these rows, passing over any whose content repeats an earlier one's."""
@@ -89,19 +140,13 @@ class Case:
         table = self.table if self.content is None else self.content
         if table is None:
             return [""] * len(rows)
-        names = [name for name in table.columns if not matching(self.gold_column or "", [name])][:_COLUMNS_SHOWN]
+        names = [name for name in table.columns if name != self.gold_holder][:_COLUMNS_SHOWN]
         lines = []
         for cells in table.iloc[rows][names].astype(object).fillna("").itertuples(index=False):
             filled = [(name, str(cell)) for name, cell in zip(names, cells, strict=True) if str(cell)]
             line = " | ".join(text if len(names) == 1 else f"{name}: {text}" for name, text in filled)
             lines.append(shortened(line, _CHARACTERS_SHOWN))
         return lines
-
-
-def shortened(text: str, length: int) -> str:
-    """One line, without control characters, which a terminal would obey."""
-    line = " ".join("".join(char if char.isprintable() else " " for char in text[: 4 * length]).split())
-    return line if len(line) <= length else line[: length - 3] + "..."
 
 
 def open_case(
@@ -187,5 +232,5 @@ def _gold_codes(table: pd.DataFrame | None, votes: Votes, y: Any, gold: Any) -> 
         return np.full(len(votes), ABSTAIN, np.int16) if y is None else encode_gold(y, votes.classes, len(votes))
     if y is not None or table is None or not isinstance(gold, str):
         raise WeaklabelError("Give either gold, the name of a column of the table, or y, a value for each row.")
-    name = find_name(gold, list(table.columns), "There is no gold column")
-    return ClassCoder(votes.classes).encode(table[name], lambda row: f"Column {name!r}, row {row}")
+    cells = column_in(table, gold, "There is no gold column")
+    return ClassCoder(votes.classes).encode(cells, lambda row: f"Column {gold!r}, row {row}")

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from weaklabel.analysis.case import Case, shortened
+from weaklabel.analysis.case import Case
 from weaklabel.analysis.labels import ClassifierLabels
-from weaklabel.analysis.layout import text_table
+from weaklabel.analysis.wording import shortened, text_table
+from weaklabel.errors import printable
 from weaklabel.votes.container import vote_codes, vote_sources
 
 _NOTHING = 1e-12
@@ -40,11 +41,11 @@ class Explanation:
         )
 
     def _repr_html_(self) -> str:
-        table = self._shown().to_html(index=False, border=0)
+        table = self._shown().map(printable).to_html(index=False, border=0)
         return f"<div><p>{'<br>'.join(map(escape, self._heading()))}</p>{table}<p>{escape(self._legend())}</p></div>"
 
     def _heading(self) -> list[str]:
-        chances = ", ".join(f"{name} {p:.1%}" for name, p in self.proba.nlargest(5).items())
+        chances = ", ".join(f"{printable(name)} {p:.1%}" for name, p in self.proba.nlargest(5).items())
         silent = "" if (self.parts["part"] == "vote").any() else " No source voted."
         return [f"Row {self.row}{': ' * bool(self.text)}{self.text}", f"Label: {self.label} ({chances}).{silent}"]
 

@@ -8,16 +8,20 @@ import numpy as np
 import pandas as pd
 
 from weaklabel.analysis.case import open_case
-from weaklabel.analysis.evaluation import evaluation_table, majority_table
 from weaklabel.analysis.explanation import Explanation, explain
 from weaklabel.analysis.gold_choice import labelled_rows, rows_to_label
-from weaklabel.analysis.influence import influence_table
-from weaklabel.analysis.overview import Overview
-from weaklabel.analysis.source_tables import dependency_table, precision_recall, source_table
+from weaklabel.analysis.overview import Overview, as_text
 from weaklabel.analysis.subsets import subset_table
-from weaklabel.analysis.suggestions import suggestion_table
-from weaklabel.analysis.terminal import as_text
-from weaklabel.errors import WeaklabelError
+from weaklabel.analysis.suggestions import advise
+from weaklabel.analysis.tables import (
+    dependency_table,
+    evaluation_table,
+    influence_table,
+    majority_table,
+    precision_recall,
+    source_table,
+)
+from weaklabel.errors import WeaklabelError, printable
 from weaklabel.sources.base import check_count
 from weaklabel.sources.source_set import SourceSet
 
@@ -77,7 +81,7 @@ class Analysis:
 
     def suggestions(self, count: int = 3) -> pd.DataFrame:
         """Up to ``count`` exceptions to rules, and as many new rules, each with TOML to paste and example rows."""
-        return suggestion_table(self._case, check_count(count, "count"))
+        return advise(self._case, check_count(count, "count")).suggestions
 
     def rows_to_label(self, count: int = 100, *, random_state: int | None = 0) -> pd.DataFrame:
         """The rows without gold that are most worth labelling next, under the table's own index."""
@@ -103,4 +107,5 @@ class Analysis:
         return f"<Analysis: {rows:,} rows, {sources:,} sources, {self._case.known.sum():,} with gold>"
 
     def _repr_html_(self) -> str:
-        return self.sources().to_html(max_rows=60, float_format="{:.3f}".format, na_rep="", border=0)
+        table = self.sources().rename(index=printable)
+        return table.to_html(max_rows=60, float_format="{:.1%}".format, na_rep="", border=0)

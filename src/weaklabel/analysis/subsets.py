@@ -1,45 +1,74 @@
 """Subsets in plain words."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 import pandas as pd
+from scipy.optimize import brentq
+from scipy.special import expit, logit
 
+from weaklabel.analysis.candidates import is_plain
 from weaklabel.analysis.case import Case
 from weaklabel.analysis.labels import ClassifierLabels
-from weaklabel.analysis.layout import counted
+from weaklabel.analysis.wording import counted
 from weaklabel.socratic.subset import Subset
 
 _EXAMPLES = 3
-_LEAST_CHANGE, _LEAST_VOTES = 0.02, 5
+_SUREST = 0.995
 _COLUMNS = ["rows", "source", "votes_inside", "accuracy_inside", "accuracy_outside", "text", "examples"]
 
 
-def most_changed(subset: Subset) -> int | None:
-    """The source whose accuracy differs most surely in the subset. A fall counts double, as it can be mended."""
-    change = np.nan_to_num(subset.accuracy_inside - subset.accuracy_outside)
-    telling = (np.abs(change) >= _LEAST_CHANGE) & (subset.votes_inside >= _LEAST_VOTES)
-    evidence = np.maximum(change, -2 * change) * np.sqrt(subset.votes_inside) * telling
-    return int(evidence.argmax()) if evidence.max() > 0 else None
+class Finding(NamedTuple):
+    """What a subset says about one source. It ``is_shown`` if it has the evidence, and is new and readable."""
+
+    text: str
+    is_shown: bool = False
+    source: int | None = None
+    accuracies: tuple[float, float] = (np.nan, np.nan)  # inside and outside
 
 
-def subset_sentence(subset: Subset) -> str:
-    rows, at = f"the {counted(subset.rows, 'row')} {subset.description}", most_changed(subset)
+def findings(classifier: Any) -> list[Finding]:
+    """One for each of the classifier's subsets."""
+    return [_finding(classifier, subset) for subset in classifier.subsets_]
+
+
+def _finding(classifier: Any, subset: Subset) -> Finding:
+    rows, at = f"the {counted(subset.rows, 'row')} {subset.description}", subset.most_changed
     if at is None:
-        return f"No one source's accuracy changes much on {rows}."
-    return (
-        f"{subset.sources[at]!r} is right {subset.accuracy_outside[at]:.0%} of the time, but "
-        f"{subset.accuracy_inside[at]:.0%} on {rows} ({counted(subset.votes_inside[at], 'vote')})."
+        return Finding(f"No one source's accuracy clearly changes on {rows}.")
+    name, votes = subset.sources[at], subset.votes_inside[at]
+    cast = classifier.label_model_.coverage_[at] * len(classifier.label_proba_)
+    judged = subset.accuracy_inside[at], subset.accuracy_outside[at]
+    inside, outside = _averaging(judged, min(votes / max(cast, 1), 1), classifier.accuracy_[at])
+    text = (
+        f"{name!r} is right {inside:.0%} of the time on {rows} ({counted(votes, 'vote')}), {outside:.0%} on the others."
     )
+    if subset.rival:
+        text = (
+            f"{name!r} is overruled by {subset.rival!r} on {rows} ({counted(votes, 'vote')}). "
+            "That is one source's word against another's: gold on a few of those rows would settle it."
+        )
+    return Finding(text, subset.repeats < 0 and is_plain(subset.condition), at, (inside, outside))
+
+
+def _averaging(judged: tuple[float, float], share_inside: float, accuracy: float) -> tuple[float, float]:
+    """Two accuracies that the final labels gave, moved by the same log odds to average the source's one accuracy."""
+    odds, shares = logit(np.clip(judged, 1 - _SUREST, _SUREST)), np.array([share_inside, 1 - share_inside])
+    wanted = np.clip(np.nan_to_num(accuracy, nan=shares @ judged), 1e-6, 1 - 1e-6)
+    inside, outside = expit(odds + brentq(lambda shift: shares @ expit(odds + shift) - wanted, -30, 30))
+    return float(inside), float(outside)
 
 
 def subset_table(case: Case) -> pd.DataFrame:
     labels, lines = case.labels, {}
     if isinstance(labels, ClassifierLabels):
-        for number, subset in enumerate(labels.classifier.subsets_):
-            at = most_changed(subset)
-            figures = subset.sources, subset.votes_inside, subset.accuracy_inside, subset.accuracy_outside
-            about = [None if at is None else column[at] for column in figures]
-            examples = _examples(case, labels.marks[:, number], at)
-            lines[subset.description] = [subset.rows, *about, subset_sentence(subset), examples]
+        for subset, finding, mark in zip(
+            labels.classifier.subsets_, findings(labels.classifier), labels.marks.T, strict=True
+        ):
+            at = finding.source
+            about = (None, None) if at is None else (subset.sources[at], subset.votes_inside[at])
+            examples = _examples(case, mark, at)
+            lines[subset.description] = [subset.rows, *about, *finding.accuracies, finding.text, examples]
     return pd.DataFrame.from_dict(lines, orient="index", columns=_COLUMNS).rename_axis("subset")
 
 

@@ -1,14 +1,15 @@
 """``weaklabel analyze``, ``weaklabel explain`` and ``weaklabel report``"""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from weaklabel.cli import options
-from weaklabel.cli.options import OnError, split_names
+from weaklabel.cli.options import OnError
 from weaklabel.cli.review_options import GoldFiles, ToLabel
-from weaklabel.errors import WeaklabelError
+from weaklabel.errors import WeaklabelError, printable
 
 SavedPipeline = Annotated[Path, Option("--model", metavar="FILE", help="A pipeline saved by label --model.")]
 
@@ -21,6 +22,9 @@ def analyze(
     report: Annotated[Path | None, Option(metavar="FILE", help="Write an HTML report here.")] = None,
     to_label: ToLabel = None,
     triples: options.Triples = None,
+    tool: options.Tool = None,
+    repeats: options.Repeats = None,
+    abstain: options.Abstain = None,
     sample_size: Annotated[int, Option(metavar="N", min=1, help="The most rows to analyse.")] = 100_000,
     trust_code: options.TrustCode = False,
     cache: options.Cache = None,
@@ -31,13 +35,26 @@ def analyze(
     quiet: options.Quiet = False,
 ) -> None:
     """Show how each source does, score against gold, and suggest what to fix."""
-    from weaklabel.cli.analyzing import Reading, analyze_files
+    given = dict(locals())
+    from weaklabel.analysis.overview import as_text
     from weaklabel.cli.reviewing import Review
-    from weaklabel.pipeline.voting import SourceOptions
+    from weaklabel.pipeline.runs import load_pipeline
+    from weaklabel.pipeline.voting import draw_sample
 
-    how = SourceOptions(n_jobs, cache, on_error.value)
-    reading = Reading(data, model, trust_code, split_names(triples), encoding, sheet, how, quiet)
-    analyze_files(reading, gold, Review(report, to_label, gold_files, encoding, gold), sample_size)
+    review = Review(report, to_label, gold_files, encoding, gold)
+    with options.run_of(given, review.outputs) as run:
+        run.check([model, *review.gold_files])
+        review.check()
+        pipeline = load_pipeline(model, trust_code)
+        with run.opened(tuple(pipeline.classes_.tolist()), gold) as opened, ExitStack() as staged:
+            sample = draw_sample(review.with_gold(opened.vote(pipeline, gold)), sample_size, pipeline.random_state)
+            run.progress.start("Analysing")
+            overview = review.overview(pipeline, sample, opened.partitions.rows)
+            text = "" if quiet else as_text(overview)
+            review.write_files(overview, staged)
+    if not quiet:
+        written = ", ".join(printable(path) for path in review.outputs.values() if path)
+        print("\n\n".join(filter(None, [text, written and f"Wrote {written}.", review.instructions])))
 
 
 def explain(
@@ -45,6 +62,9 @@ def explain(
     model: SavedPipeline,
     row: Annotated[int, Option(metavar="N", min=0, help="The row's position in the data, counted from 0.")],
     triples: options.Triples = None,
+    tool: options.Tool = None,
+    repeats: options.Repeats = None,
+    abstain: options.Abstain = None,
     trust_code: options.TrustCode = False,
     cache: options.Cache = None,
     on_error: options.SourceErrors = OnError.RAISE,
@@ -53,11 +73,23 @@ def explain(
     sheet: options.Sheet = None,
 ) -> None:
     """Show why one row got its label."""
-    from weaklabel.cli.analyzing import Reading, explain_row
-    from weaklabel.pipeline.voting import SourceOptions
+    given = dict(locals())
+    from weaklabel.analysis import explanation
+    from weaklabel.cli.reviewing import case_of
+    from weaklabel.pipeline.runs import load_pipeline
+    from weaklabel.pipeline.voting import draw_sample
 
-    how = SourceOptions(n_jobs, cache, on_error.value)
-    print(explain_row(Reading(data, model, trust_code, split_names(triples), encoding, sheet, how, False), row))
+    with options.run_of(given, {}) as run:
+        run.check([model])
+        pipeline, position = load_pipeline(model, trust_code), row
+        with run.opened(tuple(pipeline.classes_.tolist())) as opened:
+            if row >= opened.partitions.rows:
+                raise WeaklabelError(f"There is no row {row}: the data has rows 0 to {opened.partitions.rows - 1}.")
+            # Only the votes of all the rows can show that these are the training rows, whose labels were kept.
+            if pipeline.classifier_ is None or opened.partitions.rows != len(pipeline.classifier_.label_proba_):
+                opened, position = opened.only(row), 0
+            sample = draw_sample(opened.vote(pipeline), opened.partitions.rows, 0)
+    print(explanation.explain(case_of(pipeline, sample), sample.table.index.get_loc(position), row))
 
 
 def report(

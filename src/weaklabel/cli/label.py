@@ -72,4 +72,4 @@ def label(
     review = Review(report, to_label, gold_files, encoding, gold)
     with collected_warnings() as notes, options.run_of(given, {"--model": model, **review.outputs}) as run:
         outcome = label_files(run, plan, review)
-    print_label_summary(outcome, notes, quiet)
+    print_label_summary(outcome, notes, quiet, review.instructions)

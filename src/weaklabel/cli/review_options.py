@@ -6,9 +6,12 @@ from typing import Annotated
 from typer import Option
 
 ToLabel = Annotated[
-    Path | None, Option("--to-label", metavar="FILE", help="Write the 100 rows most worth labelling next, to fill in.")
+    Path | None,
+    Option("--to-label", metavar="FILE", help="Write 100 rows to label: a table, or Label Studio tasks (.json)."),
 ]
 GoldFiles = Annotated[
     list[Path] | None,
-    Option("--gold-file", metavar="FILE", help="Take gold from a filled --to-label file. May be repeated."),
+    Option(
+        "--gold-file", metavar="FILE", help="Take gold from a filled table or Label Studio's export. May be repeated."
+    ),
 ]

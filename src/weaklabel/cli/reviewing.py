@@ -7,16 +7,14 @@ from pathlib import Path
 
 from weaklabel.analysis.case import Case, open_case
 from weaklabel.analysis.gold_choice import rows_to_label
-from weaklabel.analysis.gold_file import check_unfilled, sheet_of, with_gold_files
+from weaklabel.analysis.gold_file import check_unfilled, with_gold_files, write_rows_to_label
 from weaklabel.analysis.labels import ClassifierLabels
 from weaklabel.analysis.overview import Overview
 from weaklabel.errors import WeaklabelError
 from weaklabel.pipeline.estimator import Pipeline
-from weaklabel.pipeline.sampling import Sample
-from weaklabel.pipeline.voting import Voted
+from weaklabel.pipeline.voting import Sample, Voted
 from weaklabel.report.pages import analysis_page, save_page
 from weaklabel.storage.atomic import atomic_path
-from weaklabel.tables.files import write_table
 from weaklabel.tables.paths import format_of
 
 _ROWS_TO_LABEL = 100
@@ -33,6 +31,8 @@ class Review:
     ) -> None:
         self.report, self.to_label, self.gold_files = report, to_label, list(gold_files or ())
         self._encoding, self._gold_column = encoding, gold_column
+        self._id_column: str | None = None
+        self.instructions = ""  # for the user, once the files are written
 
     @property
     def outputs(self) -> dict[str, Path | None]:
@@ -48,15 +48,21 @@ class Review:
                 raise WeaklabelError(f"--gold-file {path}: there is no such file.")
 
     def with_gold(self, voted: Voted) -> Voted:
-        return with_gold_files(voted, self.gold_files, self._encoding) if self.gold_files else voted
+        self._id_column = voted.partitions.id_column
+        return with_gold_files(voted, self.gold_files, self._encoding, self._gold_column) if self.gold_files else voted
 
     def write(self, pipeline: Pipeline, sample: Sample, rows: int, staged: ExitStack) -> None:
         """The files take their places when ``staged`` closes without an error."""
         if self.report or self.to_label:
-            self.write_files(self.overview(pipeline, sample, rows), staged)
+            self.write_files(self.overview(pipeline, sample, rows, fitted_on_gold=True), staged)
 
-    def overview(self, pipeline: Pipeline, sample: Sample, rows: int) -> Overview:
-        case = replace(case_of(pipeline, sample), gold_column=self._gold_column)
+    def overview(self, pipeline: Pipeline, sample: Sample, rows: int, fitted_on_gold: bool = False) -> Overview:
+        case = replace(
+            case_of(pipeline, sample),
+            gold_column=self._gold_column,
+            id_column=self._id_column,
+            fitted_on_gold=fitted_on_gold,
+        )
         if isinstance(case.labels, ClassifierLabels) and len(sample.votes) < rows:
             case.labels.trained = False  # a sampled run labels its training rows like all the others
         return Overview(case, sample.table.index, rows)
@@ -65,8 +71,11 @@ class Review:
         if self.report:
             save_page(analysis_page(overview), staged.enter_context(atomic_path(self.report)))
         if self.to_label:
-            sheet = sheet_of(overview.case, rows_to_label(overview.case, _ROWS_TO_LABEL, 0), overview.numbers)
-            write_table([sheet], staged.enter_context(atomic_path(self.to_label)))
+            rows, path = (
+                rows_to_label(overview.case, _ROWS_TO_LABEL, 0),
+                staged.enter_context(atomic_path(self.to_label)),
+            )
+            self.instructions = write_rows_to_label(overview.case, rows, overview.numbers, path)
 
 
 def case_of(pipeline: Pipeline, sample: Sample) -> Case:

@@ -1,33 +1,37 @@
 """What ``label`` and ``predict`` print when they are done. Plain text, so that users' names are never markup."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
+import pandas as pd
 
-from weaklabel.analysis.subsets import subset_sentence
-from weaklabel.cli.runs import Outcome
-from weaklabel.errors import listing
+from weaklabel.analysis.subsets import findings
+from weaklabel.analysis.tables import source_estimates
+from weaklabel.analysis.wording import estimate, percent, text_table
+from weaklabel.errors import listing, printable
+from weaklabel.pipeline.runs import Outcome
 from weaklabel.tables.columns import matching
 
 _MOST_SOURCES = 20
 _MOST_CLASSES = 10
 
 
-def print_label_summary(outcome: Outcome, notes: Sequence[str], quiet: bool) -> None:
-    parts = [[*_labels(outcome), *_classifier(outcome)], _sources(outcome), _subsets(outcome), _written(outcome)]
-    _print([] if quiet else ["\n".join(part) for part in parts], notes)
+def print_label_summary(outcome: Outcome, notes: Sequence[str], quiet: bool, instructions: str) -> None:
+    fit = [*_labels(outcome), *_label_model(outcome), *_classifier(outcome)]
+    parts = [fit, _sources(outcome), _subsets(outcome), _written(outcome), instructions.splitlines()]
+    _print([] if quiet else parts, notes)
 
 
 def print_predict_summary(outcome: Outcome, notes: Sequence[str], quiet: bool) -> None:
-    _print([] if quiet else ["\n".join([*_labels(outcome), *_written(outcome)])], notes)
+    _print([] if quiet else [[*_labels(outcome), *_written(outcome)]], notes)
 
 
-def _print(paragraphs: Sequence[str], notes: Sequence[str]) -> None:
+def _print(paragraphs: Sequence[Iterable[str]], notes: Sequence[str]) -> None:
     if paragraphs:
-        print("\n\n".join(filter(None, paragraphs)), flush=True)
+        print("\n\n".join(filter(None, ("\n".join(map(printable, lines)) for lines in paragraphs))), flush=True)
     for note in notes:
-        print(f"Warning: {note}", file=sys.stderr)
+        print(f"Warning: {printable(note, lines=True)}", file=sys.stderr)
 
 
 def _labels(outcome: Outcome) -> Iterator[str]:
@@ -43,7 +47,12 @@ def _labels(outcome: Outcome) -> Iterator[str]:
         yield f"{line} The other {silent:,} get {fallback}, and has_votes is false." if silent else line
     shown = sorted(np.argsort(-outcome.counts, kind="stable")[:_MOST_CLASSES])
     shares = ", ".join(f"{classes[code]} {outcome.counts[code] / rows:.1%}" for code in shown)
-    yield f"Class balance: {shares}{f' and {len(classes) - len(shown)} rarer classes' * (len(classes) > len(shown))}."
+    yield f"Labels given: {shares}{f' and {len(classes) - len(shown)} rarer classes' * (len(classes) > len(shown))}."
+
+
+def _label_model(outcome: Outcome) -> Iterator[str]:
+    trust = outcome.pipeline.label_model_.trust_
+    yield f"Label model: {trust:.0%} of its answer rests on the fitted likelihood, and the rest on a weighted vote."
 
 
 def _classifier(outcome: Outcome) -> Iterator[str]:
@@ -61,22 +70,20 @@ def _classifier(outcome: Outcome) -> Iterator[str]:
 
 
 def _sources(outcome: Outcome) -> Iterator[str]:
-    model = outcome.pipeline.label_model_
-    shown = sorted(np.argsort(-model.coverage_, kind="stable")[:_MOST_SOURCES])
-    width = max(len("Source"), *(len(model.sources_[at]) for at in shown))
-    yield f"{'Source':<{width}}  Coverage  Estimated accuracy"
-    for at in shown:
-        accuracy = "no votes" if np.isnan(model.accuracy_[at]) else f"{model.accuracy_[at]:.1%}"
-        yield f"{model.sources_[at]:<{width}}  {model.coverage_[at]:>8.1%}  {accuracy:>18}"
-    if more := len(model.sources_) - len(shown):
+    table = source_estimates(outcome.pipeline.label_model_, outcome.pipeline.classifier_)
+    shown = table.iloc[sorted(np.argsort(-table["coverage"].to_numpy(), kind="stable")[:_MOST_SOURCES])]
+    accuracies = list(map(estimate, shown["accuracy"], shown["coverage"]))
+    columns = {"Source": shown.index, "Coverage": shown["coverage"].map(percent), "Estimated accuracy": accuracies}
+    yield from text_table(pd.DataFrame(columns)).splitlines()
+    if more := len(table) - len(shown):
         yield f"and {more:,} sources with fewer votes; weaklabel analyze lists them all."
 
 
 def _subsets(outcome: Outcome) -> Iterator[str]:
-    classifier = outcome.pipeline.classifier_
-    if classifier is not None:
-        yield "Subsets where the sources behave differently:" + " none found." * (not classifier.subsets_)
-        yield from (f"  {subset_sentence(subset)}" for subset in classifier.subsets_)
+    if (classifier := outcome.pipeline.classifier_) is not None:
+        found = [finding.text for finding in findings(classifier) if finding.is_shown]
+        yield "Subsets where a source behaves differently:" + " none found." * (not found)
+        yield from (f"  {text}" for text in found)
 
 
 def _written(outcome: Outcome) -> Iterator[str]:

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from weaklabel.analysis.case import Case, shortened
+from weaklabel.analysis.case import Case
 from weaklabel.analysis.gold_choice import uncertain_rows
-from weaklabel.analysis.layout import percent
 from weaklabel.analysis.overview import Overview
-from weaklabel.analysis.source_tables import meetings
+from weaklabel.analysis.tables import meetings
+from weaklabel.analysis.wording import percent, shortened
 from weaklabel.report.plots import confidence_plot, overlap_plot, rounds_plot
 from weaklabel.votes.container import vote_codes, vote_sources
 
@@ -27,7 +27,7 @@ def batch_context(overview: Overview) -> dict[str, Any]:
     }
     return {
         "overview": overview,
-        "facts": facts | ({} if classifier is None else {"Subsets": str(len(classifier.subsets_))}),
+        "facts": facts | ({} if classifier is None else {"Subsets": str(len(overview.subsets))}),
         "steps": overview.steps,
         "warnings": overview.warnings,
         "sources": overview.sources,

@@ -5,10 +5,10 @@ import hashlib
 from importlib.resources import files
 from typing import Any
 
-from weaklabel.analysis import displays, layout
+from weaklabel.analysis import wording
 from weaklabel.analysis.facade import Analysis
 from weaklabel.analysis.overview import Overview
-from weaklabel.errors import WeaklabelError
+from weaklabel.errors import WeaklabelError, printable
 from weaklabel.label_models.incremental import IncrementalLabelModel
 from weaklabel.report.batch import batch_context
 from weaklabel.report.stream import stream_context
@@ -51,9 +51,10 @@ def _render(template: str, context: dict[str, Any]) -> str:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        finalize=lambda value: printable(value, lines=True) if type(value) is str else value,
     )
-    jinja.filters |= {"percent": layout.percent, "counted": layout.counted, "whole": "{:,.0f}".format}
-    jinja.globals |= {"estimate": displays.estimate, "interval": displays.interval}
+    jinja.filters |= {"percent": wording.percent, "counted": wording.counted, "whole": "{:,.0f}".format}
+    jinja.globals |= {"estimate": wording.estimate, "interval": wording.interval}
     script = (files(__package__) / "templates" / "page.js").read_text(encoding="utf-8")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     return jinja.get_template(template).render(context, script=script, script_digest=digest)

@@ -11,7 +11,7 @@ from typing import Any, Concatenate, ParamSpec
 import numpy as np
 import pandas as pd
 
-from weaklabel.analysis.case import shortened
+from weaklabel.analysis.wording import shortened
 
 Arguments = ParamSpec("Arguments")
 

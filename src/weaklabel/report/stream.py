@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from weaklabel.analysis.layout import counted
-from weaklabel.analysis.steps import Step
+from weaklabel.analysis.overview import Step
+from weaklabel.analysis.wording import counted
 from weaklabel.label_models.display import estimates
 from weaklabel.label_models.incremental import IncrementalLabelModel
 from weaklabel.report.plots import history_plot

@@ -1,5 +1,7 @@
 """Put a subset into numbers and words."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from weaklabel.socratic.subset import Subset
 from weaklabel.votes.container import Votes, vote_codes, vote_rows, vote_sources
 
 _EXAMPLES, _WORDS, _TEXTS_READ = 5, 6, 20_000
+_DEVIATIONS = 2.0
 
 
 def describe(cuts: Cuts, matrix: Matrix, features: Any, rows: Rows, votes: Votes, labels: np.ndarray) -> list[Subset]:
@@ -38,7 +41,42 @@ def describe(cuts: Cuts, matrix: Matrix, features: Any, rows: Rows, votes: Votes
         subsets.append(
             Subset(condition, len(inside), votes.sources, cast[1::2], accuracy[1::2], accuracy[::2], examples, words)
         )
-    return subsets
+    return list(_compared(subsets, marks, votes))
+
+
+def _compared(subsets: list[Subset], marks: np.ndarray, votes: Votes) -> Iterator[Subset]:
+    """Note which subsets repeat an earlier one, and which rest on the word of one other source."""
+    told: dict[int, tuple[int, np.ndarray]] = {}
+    for number, (subset, mark) in enumerate(zip(subsets, marks.T, strict=True)):
+        if (source := subset.most_changed) is not None:
+            rows = vote_rows(votes)[vote_sources(votes) == source]
+            rows = rows[mark[rows]]
+            rival, opposed, others = opposition(votes[rows], source)
+            has_fallen = subset.accuracy_inside[source] < subset.accuracy_outside[source]
+            if has_fallen and opposed.mean() > 0.5 and others.sum() <= _DEVIATIONS * np.sqrt(np.abs(others).sum()):
+                subset = replace(subset, rival=votes.sources[rival])
+            for earlier, (its_source, its_rows) in told.items():
+                if its_source == source and 2 * np.isin(rows, its_rows).sum() > min(len(rows), len(its_rows)):
+                    subset = replace(subset, repeats=earlier)
+                    break
+            else:
+                told[number] = source, rows
+        yield subset
+
+
+def opposition(votes: Votes, source: int) -> tuple[int, np.ndarray, np.ndarray]:
+    """Who votes against a source, on rows that all have its vote.
+
+    Returns the source that does so most often, the rows on which it does, and for each row whether the remaining
+    sources are mostly against it (1), for it (-1) or neither (0).
+    """
+    rows, sources, codes = vote_rows(votes), vote_sources(votes), vote_codes(votes)
+    against = codes != codes[sources == source][rows]
+    rival = int(np.bincount(sources[against], minlength=1).argmax())
+    is_rival = (sources == rival) & against.any()
+    rest = (sources != source) & ~is_rival
+    opposed = np.bincount(rows[is_rival & against], minlength=len(votes)) > 0
+    return rival, opposed, np.sign(np.bincount(rows[rest], 2 * against[rest] - 1, len(votes)))
 
 
 def _condition(

@@ -7,8 +7,10 @@ import numpy as np
 from weaklabel.features.condition import Condition
 from weaklabel.storage.fields import stored
 
+_LEAST_CHANGE, _LEAST_VOTES = 0.2, 30
 
-@stored("subset", "condition rows sources votes_inside accuracy_inside accuracy_outside examples words")
+
+@stored("subset", "condition rows sources votes_inside accuracy_inside accuracy_outside examples words rival repeats")
 @dataclass(frozen=True, eq=False, repr=False)
 class Subset:
     """Rows on which the sources are more or less accurate than elsewhere.
@@ -26,6 +28,16 @@ class Subset:
     accuracy_outside: np.ndarray
     examples: np.ndarray
     words: tuple[str, ...] = ()
+    rival: str = ""  # the one source on whose word the change in ``most_changed`` rests, if there is no other evidence
+    repeats: int = -1  # the position of an earlier subset that tells the same of the same votes
+
+    @property
+    def most_changed(self) -> int | None:
+        """The source whose accuracy differs most surely here. A fall counts double, as it can be mended."""
+        change = np.nan_to_num(self.accuracy_inside - self.accuracy_outside)
+        telling = (np.abs(change) >= _LEAST_CHANGE) & (self.votes_inside >= _LEAST_VOTES)
+        evidence = np.maximum(change, -2 * change) * np.sqrt(self.votes_inside) * telling
+        return int(evidence.argmax()) if evidence.max() > 0 else None
 
     @property
     def feature(self) -> str | int:

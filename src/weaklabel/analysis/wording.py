@@ -1,8 +1,42 @@
-"""The overview's tables with their figures written out, for the terminal and the report."""
+"""Figures, names and tables as people read them, for the terminal and the report."""
+
+import re
+from collections.abc import Sequence
 
 import pandas as pd
+from rich.cells import cell_len
 
-from weaklabel.analysis.layout import percent
+from weaklabel.errors import printable
+
+_WIDEST_CELL = 48
+
+
+def shortened(text: str, length: int) -> str:
+    """One line, with control characters spelt out, as a terminal would obey them."""
+    line = printable(re.sub(r"[ \t\r\n]+", " ", text[: 4 * length]).strip()).encode(errors="replace").decode()
+    return line if len(line) <= length else line[: length - 3] + "..."
+
+
+def percent(value: float, missing: str = "-") -> str:
+    return missing if value != value else f"{value:.1%}"
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def text_table(frame: pd.DataFrame) -> str:
+    """The columns side by side, without the index: words to the left, figures to the right."""
+    columns = [
+        _aligned(str(name), [shortened(printable(cell), _WIDEST_CELL) for cell in frame[name]]) for name in frame
+    ]
+    return "\n".join("  ".join(cells).rstrip() for cells in zip(*columns, strict=True))
+
+
+def _aligned(heading: str, cells: Sequence[str]) -> list[str]:
+    width, is_figures = max(map(cell_len, [heading, *cells])), any(cell[:1] in tuple("+-0123456789") for cell in cells)
+    padded = ((cell, " " * (width - cell_len(cell))) for cell in [heading, *cells])
+    return [gap + cell if is_figures else cell + gap for cell, gap in padded]
 
 
 def whole(column: pd.Series) -> pd.Series:
