@@ -132,7 +132,7 @@ NEW = [{"id": f"9{at}", "text": f"new row {at}", "gold": ""} for at in range(7)]
 def test_gold_follows_its_row(weaklabel, change):
     given = labelled(weaklabel)
     write_rows("comments.csv", change(read_rows("comments.csv")))
-    assert "gold" not in weaklabel(f"{QUICK} --gold-file next.csv").err.partition("rows with")[2]
+    assert "next.csv" not in weaklabel(f"{QUICK} --gold-file next.csv").err
     assert pinned() == given
 
 

@@ -12,7 +12,9 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.sax.saxutils import quoteattr
@@ -32,6 +34,7 @@ from weaklabel.votes.classes import ABSTAIN, ClassCoder, Classes, match_key
 
 _OWN = _ROW, _GOLD, _CHECK, _TEXT = "row", "gold", "row_check", "row_text"
 _MOST_COLUMNS = 30
+_LEAST_LIKENESS = 0.8  # between the words of a row before and after an edit
 _SHORT_CHECK = 9  # characters in the checksums that release 0.1 wrote, with which today's begin
 _ID = re.compile(r"(?i:(.*[\W_])?(id|uuid|guid)|index|unnamed: \d+)|.*[a-z]I[dD]|")
 
@@ -252,36 +255,48 @@ def _rows_searched(sheet: _Sheet, partitions: Partitions, in_place: np.ndarray) 
     """Look through all the data for the lines that are not in their place."""
     wanted = {(kind, mark) for marks in sheet.marks for kind, mark in enumerate(marks) if mark}
     hits: dict[tuple[int, str], set[int]] = defaultdict(set)
+    contents: dict[int, str] = {}
     search = partial(_hits, sheet.columns, partitions.id_column, wanted)
-    for part in partitions.workers.gather(search, partitions.tables, partitions.starts):
-        for key, row in part:
+    for row, keys, content in chain(*partitions.workers.gather(search, partitions.tables, partitions.starts)):
+        contents[row] = content
+        for key in keys:
             hits[key].add(row)
     by_check, by_content, by_id = ([hits[kind, marks[kind]] for marks in sheet.marks] for kind in range(3))
-    # Rows that are alike in content are told apart by their ids.
     alike = [
-        check & content or check or content & ids or content
+        check & content or check or content & ids or content  # rows with the same content differ by their ids
         for check, content, ids in zip(by_check, by_content, by_id, strict=True)
     ]
-    # An id alone decides only if it names one row, and the rows that were found otherwise have kept theirs.
-    kept = [bool(rows & ids) for rows, ids in zip(alike, by_id, strict=True) if rows]
-    has_content = any(marks.content for marks in sheet.marks)
-    ids_hold = all(len(ids) <= 1 for ids in by_id) and all(kept) and (bool(kept) or not has_content)
     rows, taken = in_place.copy(), set(in_place.tolist())
-    for line in np.flatnonzero(in_place < 0):
-        if found := (by_id[line] if ids_hold and by_id[line] else alike[line]):
+    for line, is_named in enumerate(_named_by_id(sheet, by_id, alike, contents)):
+        if rows[line] < 0 and (found := by_id[line] if is_named else alike[line]):
             rows[line] = min(found - taken or found)
             taken.add(rows[line])
     return rows
 
 
-def _hits(
-    columns: list[str], id_column: str | None, wanted: set, table: Table, start: int
-) -> list[tuple[tuple[int, str], int]]:
+def _named_by_id(sheet: _Sheet, by_id: list[set[int]], alike: list[set[int]], contents: dict[int, str]) -> np.ndarray:
+    """The lines whose id can be believed. Ids may have been dealt anew, or be those of another table.
+
+    All can if every row that was found otherwise has kept its id. Failing that, those can whose row reads much as it
+    did, provided that most do.
+    """
+    named = np.array([len(rows) == 1 for rows in by_id])
+    kept = [bool(rows & ids) for rows, ids in zip(alike, by_id, strict=True) if rows]
+    if kept and all(kept) and all(len(rows) <= 1 for rows in by_id):
+        return named
+    for line in np.flatnonzero(named):
+        before, now = sheet.marks[line].content, contents[min(by_id[line])]
+        is_close = SequenceMatcher(None, before.split(), now.split()).ratio() >= _LEAST_LIKENESS
+        named[line] = before == now or is_close
+    return named & (2 * named.sum() > sum(map(bool, by_id)))
+
+
+def _hits(columns: list[str], id_column: str | None, wanted: set, table: Table, start: int) -> list[tuple]:
+    """Each row that has some of the wanted marks, with those marks and its content."""
     return [
-        (key, row)
+        (row, keys, marks.content)
         for row, marks in enumerate(_marks(select(table, columns), id_column), start)
-        for key in (*enumerate(marks), (0, marks.check[:_SHORT_CHECK]))
-        if key in wanted
+        if (keys := wanted & {*enumerate(marks), (0, marks.check[:_SHORT_CHECK])})
     ]
 
 
