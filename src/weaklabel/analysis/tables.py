@@ -11,7 +11,7 @@ from scipy import sparse
 
 from weaklabel.analysis.case import Case
 from weaklabel.analysis.counts import share
-from weaklabel.analysis.labels import ClassifierLabels, Labels, lead, leaders
+from weaklabel.analysis.labels import Labels, lead, leaders
 from weaklabel.label_models.display import estimates
 from weaklabel.label_models.majority import majority_proba
 from weaklabel.label_models.structure import structure_of
@@ -194,11 +194,8 @@ def gold_caveat(case: Case) -> str:
     """A sentence if the model was fitted with gold, else ""."""
     if case.held_out.crossed:
         return "The model was fitted with these gold rows, so each is scored by a fit that did not have its gold."
-    if getattr(case.model, "_gold_counts", None) is None and not case.fitted_on_gold and not _held_at_gold(case):
-        return ""
-    return "The model was fitted with gold. If it saw these gold rows, its scores are too high."
-
-
-def _held_at_gold(case: Case) -> bool:
-    labels = case.labels
-    return isinstance(labels, ClassifierLabels) and labels.trained and (labels.proba[case.known] == 1).any()
+    classifier = case.labels.classifier
+    has_pinned_rows = classifier is not None and (np.count_nonzero(classifier.label_proba_, axis=1) == 1).any()
+    if has_pinned_rows or case.fitted_on_gold or getattr(case.model, "gold_rows_", 0):
+        return "The model was fitted with gold. If it saw these gold rows, its scores are too high."
+    return ""
