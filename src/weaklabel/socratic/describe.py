@@ -19,7 +19,9 @@ _EXAMPLES, _WORDS, _TEXTS_READ = 5, 6, 20_000
 _DEVIATIONS = 2.0
 
 
-def describe(cuts: Cuts, matrix: Matrix, features: Any, rows: Rows, votes: Votes, labels: np.ndarray) -> list[Subset]:
+def describe(
+    cuts: Cuts, matrix: Matrix, features: Any, rows: Rows, votes: Votes, labels: np.ndarray, marked_rows: Any = None
+) -> list[Subset]:
     """One ``Subset`` per cut of ``matrix``, which ``features`` made. Everything covers the training rows, in order."""
     subsets, marks = [], cuts.apply(matrix).toarray()
     right = labels[vote_rows(votes), vote_codes(votes)]
