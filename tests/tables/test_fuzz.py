@@ -37,8 +37,9 @@ def test_stray_quotes_never_lose_a_row(tmp_path, name, separator):
         try:
             table = read_table([tmp_path / name])
         except WeaklabelError as error:
-            assert separator != "\t" and "double quote" in str(error), seed  # noqa: PT017, PT018
-            continue
+            if separator != "\t" and "double quote" in str(error):
+                continue
+            raise
         assert (table.column_names, len(table)) == (header, len(rows)), seed
         if separator == "\t":
             assert [list(row.values()) for row in table.to_pylist()] == rows, seed
@@ -67,8 +68,8 @@ def random_shape(rng, depth=0):
 
 
 def random_records(rng):
-    shapes = {key: random_shape(rng) for key in "xyz"}
-    return [{key: draw() for key, draw in shapes.items() if rng.random() < 0.9} for _ in range(rng.randint(1, 6))]
+    shapes = {key: random_shape(rng) for key in "xXy"}
+    return [{key: draw() for key, draw in shapes.items() if rng.random() < 0.8} for _ in range(rng.randint(1, 6))]
 
 
 @pytest.mark.parametrize("name", ["a.jsonl", "a.json"])

@@ -88,7 +88,7 @@ def _tried(lines: list[str], separator: str) -> tuple[_Dialect, tuple[float, int
         at = find_header(rows)
         if at is None or len(rows[at]) == 1:
             return _Dialect(separator), (0, 0)
-        later_names = next(islice(dialect.reader(lines), at, None), [])[1:]
+        later_names: list[str] = next(islice(dialect.reader(lines), at, None), [])[1:]
     except csv.Error:
         return _Dialect(separator), (0, 0)
     spaced = bool(later_names) and all(name.startswith(" ") for name in later_names)
@@ -121,7 +121,7 @@ def _records(
     path: Path, encoding: str, dialect: _Dialect, head: list[str], note: Note
 ) -> Iterator[tuple[int, list[str]]]:
     """Each record with its first line. One that may have swallowed rows is refused, or at the least reported."""
-    reader, line, doubtful = dialect.reader(read_lines(path, encoding), strict=True), 1, []
+    reader, line, doubtful = dialect.reader(read_lines(path, encoding), strict=True), 1, list[tuple[int, int]]()
     width, is_tabbed = max(dialect.widths), dialect.separator == "\t"
     try:
         for record in reader:
@@ -154,7 +154,7 @@ def _quoted_cells(head: list[str], dialect: _Dialect) -> set[str]:
     """What the first rows are seen to quote, beyond doubt: a line ``break``, a ``separator``, both or neither."""
     rows = list(dialect.reader(head))[: -1 if len(head) == HEAD_ROWS else None]  # the last may be cut short
     cells = [cell for row in rows if not dialect.hides_rows(row) for cell in row]
-    signs = {"break": _LINE_BREAK, "separator": re.escape(dialect.separator)}
+    signs = {"break": _LINE_BREAK.pattern, "separator": re.escape(dialect.separator)}
     return {name for name, sign in signs.items() if any(re.search(sign, cell) for cell in cells)}
 
 

@@ -31,7 +31,7 @@ def common_schema(schemas: Iterable[tuple[Path, pa.Schema]]) -> pa.Schema:
     for path, schema in others:
         if schema.equals(first, check_metadata=True):
             continue
-        names = _as_known(schema.names, list(fields))
+        names = schema.names if path == first_path else _as_known(schema.names, list(fields))
         if JSON_LINE not in fields and set(names) != set(fields):
             differing = listing(sorted(set(names) ^ set(fields)))
             raise WeaklabelError(f"{path} and {first_path} have different columns: only one of them has {differing}.")
