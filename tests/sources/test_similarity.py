@@ -4,6 +4,7 @@ import pytest
 from sentence_models import STATES, default_model, tiny_model
 
 import weaklabel as wl
+from weaklabel.sources.loading import load_rules_and_files
 from weaklabel.sources.similarity import SimilaritySource
 
 CLASSES = ["pets", "money", "other"]
@@ -27,7 +28,8 @@ def test_one_sentence_a_class_labels_texts_that_share_no_word_with_it():
 
 def test_a_rules_file_votes_for_the_nearest_mean_and_abstains_on_the_rest(folder, tmp_path):
     (tmp_path / "r.toml").write_text(RULES + '[similar.to]\nPets = ["cat", "кот"]\nmoney = "bank"\n"" = "?"\n', "utf-8")
-    sources = wl.load_rules(tmp_path / "r.toml")
+    sources, files = load_rules_and_files(tmp_path / "r.toml")
+    assert folder / "tokenizer.json" in files
     texts, expected = ["the dog", "loan", "unknown words", " ", None], ["pets", "money", None, None, None]
     sources.save(tmp_path / "saved")
     for copy in (sources, wl.load(tmp_path / "saved"), pickle.loads(pickle.dumps(sources))):

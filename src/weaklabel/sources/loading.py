@@ -46,16 +46,21 @@ def load_rules(path: PathLike) -> SourceSet:
 def load_rules_and_files(path: PathLike) -> tuple[SourceSet, list[Path]]:
     """``load_rules``, and every file that it read, so that no output overwrites one.
 
-    Those are the rules file, its dictionaries, and whatever a Python rules file opens or imports as it runs.
+    Those are the rules file, its dictionaries and model folders, and whatever a Python file opens or imports.
     """
     if Path(path).suffix.lower() != ".py":
         sources = load_rules(path)
         conditions = [part for rule in sources if isinstance(rule, Rule) for part, _, _ in parts(rule.condition)]
         files = [Path(path).parent / part["dictionary"]["file"] for part in conditions if "dictionary" in part]
-        return sources, list(dict.fromkeys([Path(path), *files]))
+        return sources, list(dict.fromkeys([Path(path), *files, *_model_files(sources)]))
     with files_opened() as files:
         sources = load_rules(path)
-    return sources, files
+    return sources, [*files, *_model_files(sources)]
+
+
+def _model_files(sources: SourceSet) -> list[Path]:
+    models = {source.model for source in sources if isinstance(source, SimilaritySource)}
+    return [file for model in models if model.revision is None for file in Path(model.name).rglob("*")]
 
 
 @contextmanager
