@@ -1,7 +1,10 @@
 """The Snorkel layer, side by side with the installed Snorkel."""
 
+import ast
 import inspect
+import re
 from importlib import import_module
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -14,20 +17,22 @@ from hypothesis.extra.numpy import arrays
 import weaklabel as wl
 from weaklabel.compat import snorkel as ours
 
-PATHS = ("labeling", "labeling.model", "preprocess", "utils")
+PATHS = ("analysis", "labeling", "labeling.model", "map", "preprocess", "utils")
+PATHS_WITH_EXTRAS = ("labeling.apply.dask", "labeling.lf.nlp", "preprocess.nlp")
 FRAME = pd.DataFrame(
     {"text": ["Check out my page", "great song", "SUBSCRIBE now", "hm"], "likes": [0, 50, np.nan, 3]}, [9, 2, 7, 4]
 )
 
 
 def names_under(package):
-    modules = [import_module(f"{package}.{path}") for path in PATHS]
+    modules = [import_module(f"{package}.{path}") for path in PATHS + PATHS_WITH_EXTRAS]
     return {name: getattr(module, name) for module in modules for name in ours.__all__ if hasattr(module, name)}
 
 
 @pytest.fixture(scope="module")
 def theirs():
-    pytest.importorskip("snorkel")
+    for package in ("snorkel", "spacy", "distributed"):
+        pytest.importorskip(package)
     return SimpleNamespace(**names_under("snorkel"))
 
 
@@ -68,6 +73,29 @@ def planted(rows=3000, k=2):
 
 def test_snorkels_import_paths_work_with_a_prefix():
     assert names_under("weaklabel.compat.snorkel") == {name: getattr(ours, name) for name in ours.__all__}
+
+
+def defined_in(file):
+    """The public classes and functions of one of Snorkel's files, read without importing what it needs."""
+    nodes = ast.parse(file.read_text("utf-8")).body
+    return {node.name for node in nodes if isinstance(node, ast.ClassDef | ast.FunctionDef) and node.name[0] != "_"}
+
+
+def test_the_page_lists_exactly_what_is_left_out():
+    root, missing = Path(pytest.importorskip("snorkel").__file__).parent, set()
+    for file in root.rglob("*.py"):
+        steps = file.relative_to(root).with_suffix("").parts
+        for path in (".".join(steps[:end]) for end in range(1, len(steps) + 1)) if file.stem != "__init__" else ():
+            try:
+                module = import_module(f"{ours.__name__}.{path}")
+            except ModuleNotFoundError:
+                missing.add(f"snorkel.{path}")
+                break
+        else:
+            missing |= {name for name in defined_in(file) if not hasattr(module, name)}
+    page = (Path(__file__).parents[2] / "docs/snorkel.md").read_text("utf-8")
+    section = page.partition("## What is left out")[2].partition("\n## ")[0]
+    assert set(re.findall("`(.+?)`", section)) == missing
 
 
 @pytest.mark.parametrize("name", ours.__all__)

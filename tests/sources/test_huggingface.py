@@ -86,3 +86,13 @@ def test_a_multi_label_model_votes_only_for_a_label_that_it_affirms(biases, expe
 def test_the_wrong_model_or_labels_are_refused_even_when_failing_rows_may_abstain(kind, model, options, message):
     with pytest.raises(wl.WeaklabelError, match=f"Source 'm': .*{message}"):
         votes(kind("m", available(model), **options), [0, 1], ["a text"], on_error="abstain")
+
+
+def test_a_folder_without_tokenizer_files_is_refused_before_any_cached_vote_is_read(tmp_path):
+    config = transformers.DistilBertConfig(vocab_size=50, dim=8, n_layers=1, n_heads=1, hidden_dim=8)
+    transformers.DistilBertForSequenceClassification(config).save_pretrained(tmp_path / "model")
+    source = wl.HuggingFaceSource("bare", tmp_path / "model", mapping={"LABEL_0": 0, "LABEL_1": 1})
+    for options in ({}, {"on_error": "abstain"}, {"cache": tmp_path / "cache"}):
+        with pytest.raises(wl.WeaklabelError, match="no tokenizer files"):
+            votes(source, [0, 1], ["good"], **options)
+    assert not (tmp_path / "cache").exists()

@@ -50,6 +50,14 @@ class Source(ABC):
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r}>"
 
+    def _corrected_code(self, row_attributes: set[str]) -> bool:
+        """Whether a cache of 0.1 may hold wrong votes of this source, whose code reads these attributes of a row."""
+        return False
+
+    def _corrected_rows(self, rows: Rows) -> bool:
+        """Whether a cache of 0.1 may hold wrong votes of this source on these rows."""
+        return False
+
     def _outcome(self, rows: Rows, classes: Classes, keep_going: bool) -> Outcome:
         """The votes. A batch that raises is halved until the failing row stands alone."""
         try:

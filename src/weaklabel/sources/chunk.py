@@ -96,6 +96,7 @@ class Job:
 
     def _cached_outcome(self, source: Source, rows: Rows, cache: VoteCache) -> Outcome:
         key, contents = self.cache_keys[source.name], rows._derive(row_keys, source.columns)
+        key += b"+" * source._corrected_rows(rows)
         known = cache.get(key, contents)
         # Equal rows are asked about once.
         asked = {content: at for at, content in reversed(list(enumerate(contents))) if content not in known}

@@ -1,41 +1,17 @@
 """Labelling functions in Snorkel's style as sources, whether they come from Snorkel or from our layer for it."""
 
-import copy
 from collections.abc import Callable, Iterable
-from functools import partial
-from types import SimpleNamespace
 from typing import Any
 
-import pandas as pd
+import numpy as np
 
 from weaklabel.errors import WeaklabelError
+from weaklabel.sources.data_points import SERIES_ATTRIBUTES, DataPoint, data_points, is_numeric, isolated
 from weaklabel.sources.functions import FunctionSource
-from weaklabel.sources.rows import Rows, cell_named
+from weaklabel.sources.rows import Rows
 
-
-class DataPoint(SimpleNamespace):
-    """A row that a preprocessor may add fields to, by attribute or by key."""
-
-    def __getitem__(self, name: Any) -> Any:
-        cells = vars(self)
-        if isinstance(name, list):
-            return pd.Series(cells)[name]
-        return cells[name] if name in cells else cell_named(name, cells)
-
-    def __setitem__(self, name: str, value: Any) -> None:
-        setattr(self, name, value)
-
-    def __contains__(self, name: str) -> bool:
-        return name in vars(self)
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        if name == "copy":
-            return partial(_copied, self)
-        # The methods of a pandas row work too, but a column of the same name comes first.
-        is_method = name not in ("name", "size") and hasattr(pd.Series, name)
-        return getattr(pd.Series(vars(self)), name) if is_method else self[name]
+# What 0.1 could get wrong on a row. A helper's first argument is often a text, so a text's methods are left out.
+_CORRECTED_ATTRIBUTES = SERIES_ATTRIBUTES - {"get", "copy", "str", *dir(str)}
 
 
 def is_labeling_function(value: Any) -> bool:
@@ -65,23 +41,13 @@ class Stage:
             standard = hasattr(step, "_generate_mapped_data_point") and _is_standard(step)
             stage = stage.after(step._pre) if standard else stage
             if id(step) not in stage._next:
-                point = _copied(stage.point)
+                point = isolated(stage.point)
                 point = step._generate_mapped_data_point(point) if standard else step(point)
                 if point is None:
                     raise WeaklabelError("A preprocessor returned None. It must return the data point.")
                 stage._next[id(step)] = Stage(point)
             stage = stage._next[id(step)]
         return stage
-
-
-def _copied(point: Any) -> Any:
-    """A copy whose fields can be set, and whose lists and dicts can be edited, without copying parsed documents."""
-    if not isinstance(point, SimpleNamespace):
-        return copy.deepcopy(point)
-    point = copy.copy(point)
-    mutable = {name: cell for name, cell in vars(point).items() if isinstance(cell, list | dict | set)}
-    vars(point).update(copy.deepcopy(mutable))
-    return point
 
 
 class _Call:
@@ -106,7 +72,19 @@ class LabelingFunctionSource(FunctionSource):
     def _inputs(self, rows: Rows) -> list[Any]:
         return rows._per_row(_stages, self.columns)
 
+    def _corrected_code(self, row_attributes: set[str]) -> bool:
+        return bool(row_attributes & _CORRECTED_ATTRIBUTES)
+
+    def _corrected_rows(self, rows: Rows) -> bool:
+        return rows._derive(_had_other_cells, self.columns)
+
 
 def _stages(rows: Rows, columns: tuple[str, ...] | None) -> list[Stage]:
-    records = rows.frame(columns).to_dict("records") or [{}] * len(rows)
-    return [Stage(DataPoint(**cells)) for cells in records]
+    return list(map(Stage, data_points(rows.frame(columns)) or [DataPoint() for _ in range(len(rows))]))
+
+
+def _had_other_cells(rows: Rows, columns: tuple[str, ...] | None) -> bool:
+    """Whether 0.1 gave these rows Python's numbers in place of NumPy's, or let preprocessors edit their arrays."""
+    frame = rows.frame(columns)
+    objects = (cell for name in frame.columns if frame[name].dtype == object for cell in frame[name])
+    return is_numeric(frame) or any(isinstance(cell, np.ndarray) for cell in objects)

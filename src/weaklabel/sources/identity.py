@@ -62,7 +62,7 @@ def source_key(source: Source, classes: Classes) -> bytes:
             f"The vote cache cannot tell when the source {source.name!r} changes, because it uses "
             f'{listing(sorted(digest.opaque), most=4)}. Give it version="1", and change that whenever its votes would.'
         )
-    return digest.hash.digest()
+    return digest.hash.digest() + b"!" * source._corrected_code(digest.row_attributes)
 
 
 def row_keys(rows: Rows, columns: tuple[str, ...] | None) -> list[bytes]:
@@ -115,6 +115,7 @@ class _Digest:
     def __init__(self, any_library: bool = False) -> None:
         self.hash = blake2b(digest_size=16)
         self.opaque: set[str] = set()
+        self.row_attributes: set[str] = set()  # what the user's functions read from their first argument
         self._any_library = any_library  # a cell is data, whichever library its type comes from
         self._inside: list[int] = []
         self._names: tuple[str, ...] = ()  # the attributes that the function being read mentions
@@ -214,6 +215,8 @@ class _Digest:
         scope, closure, read = {**vars(builtins), **function.__globals__}, _closure(function), {}
         for step, following in (pair for code in codes for pair in pairwise(dis.get_instructions(code))):
             name = step.argval
+            if _reads_first_argument(function.__code__, step, following):
+                self.row_attributes.add(following.argval)
             known = scope if step.opname in _GLOBAL_READS else closure if step.opname in _CLOSURE_READS else None
             if step.opname == "IMPORT_NAME":
                 package = name.partition(".")[0]
@@ -274,6 +277,14 @@ def _only_added_to(value: Any, following: dis.Instruction) -> bool:
     """Whether this use of a value cannot reach a vote, as with a log of calls."""
     is_method = following.opname in ("LOAD_ATTR", "LOAD_METHOD")
     return type(value) in (list, set) and is_method and following.argval in _WRITE_ONLY
+
+
+def _reads_first_argument(code: CodeType, step: dis.Instruction, following: dis.Instruction) -> bool:
+    """Whether these two instructions read an attribute of a function's first argument."""
+    if following.opname not in ("LOAD_ATTR", "LOAD_METHOD") or not re.search("LOAD_(FAST|DEREF)", step.opname):
+        return False
+    name = step.argval[-1] if isinstance(step.argval, tuple) else step.argval  # Python 3.13 loads two at once
+    return name in code.co_varnames[: min(1, code.co_argcount)]
 
 
 def _closure(function: FunctionType) -> dict[str, Any]:

@@ -1,13 +1,15 @@
-"""From probabilities to predictions."""
+"""Conversions between probabilities, predictions and arrays of labels."""
 
+from collections.abc import Mapping, Sequence
 from hashlib import sha1
+from typing import Any
 
 import numpy as np
 
 from weaklabel.errors import WeaklabelError, suggestion
 from weaklabel.votes.classes import ABSTAIN
 
-__all__ = ["probs_to_preds"]
+__all__ = ["filter_labels", "preds_to_probs", "probs_to_preds", "to_int_label_array"]
 
 _POLICIES = ("abstain", "random", "true-random")
 
@@ -36,3 +38,34 @@ def probs_to_preds(probs: np.ndarray, tie_break_policy: str = "random", tol: flo
         picks = np.random.randint(counts[tied])
     preds[tied] = (leading[tied].cumsum(axis=1) > picks[:, None]).argmax(axis=1)
     return preds
+
+
+def preds_to_probs(preds: np.ndarray, num_classes: int) -> np.ndarray:
+    """Probabilities of shape (rows, classes), with 1 for each row's prediction."""
+    preds = to_int_label_array(preds)
+    if len(wrong := preds[(preds < 0) | (preds >= num_classes)]):
+        raise WeaklabelError(f"Could not convert {wrong[0]} to one of {num_classes} classes. Drop abstentions first.")
+    return (preds[:, None] == np.arange(num_classes)).astype(float)
+
+
+def to_int_label_array(X: np.ndarray, flatten_vector: bool = True) -> np.ndarray:
+    """Labels as integers. With ``flatten_vector`` they must be one row or one column, and come back flat."""
+    X = np.asarray(X)
+    if X.dtype.kind not in "biu":
+        numbers = X.astype(float) if X.dtype.kind in "fO" else np.array(np.nan)
+        if not (np.isfinite(numbers) & (numbers == np.floor(numbers))).all():
+            raise WeaklabelError("Input contains at least one non-integer value. Labels are class numbers, or -1.")
+    if flatten_vector and X.squeeze().ndim > 1:
+        raise WeaklabelError(f"Input could not be converted to a 1d np.array: its shape is {X.shape}.")
+    return (X.ravel() if flatten_vector else X).astype(int)
+
+
+def filter_labels(label_dict: Mapping[str, Any], filter_dict: Mapping[str, Sequence[int]]) -> dict[str, Any]:
+    """The arrays without the rows on which any of them has a label that ``filter_dict`` lists under its name."""
+    arrays = {name: np.asarray(labels) for name, labels in label_dict.items() if labels is not None}
+    if len(lengths := set(map(len, arrays.values()))) > 1:
+        raise WeaklabelError(f"The arrays need the same number of elements; got {sorted(lengths)}.")
+    dropped = np.zeros(max(lengths, default=0), bool)
+    for name in arrays.keys() & filter_dict.keys():
+        dropped[np.nonzero(np.isin(arrays[name], filter_dict[name]))[0]] = True
+    return {name: arrays[name][~dropped] if name in arrays else None for name in label_dict}

@@ -37,7 +37,7 @@ def labeling_function(
 ) -> Callable[[Callable[..., int]], LabelingFunction]:
     """Decorate a function to make a ``LabelingFunction``."""
     if callable(name):
-        raise WeaklabelError("This decorator needs parentheses: write @labeling_function().")
+        raise WeaklabelError("This decorator is missing parentheses: write @labeling_function().")
     return lambda f: LabelingFunction(name or f.__name__, f, resources, pre)
 
 
@@ -56,18 +56,26 @@ def _stages(rows: Rows, column: str) -> list[Stage]:
     return list(map(Stage, rows._column(column)))
 
 
-class _Applier:
-    _source: type[LabelingFunctionSource]
+class BaseLFApplier:
+    """What the appliers share. The functions' names must differ."""
+
+    _source = LabelingFunctionSource
 
     def __init__(self, lfs: Sequence[LabelingFunction]) -> None:
         sources = [self._source(lf) if is_labeling_function(lf) else lf for lf in lfs]
         # An applier is not told the number of classes.
         self._sources = SourceSet(sources, range(limits.MAX_CLASSES))
 
-    def _apply(self, table: Any, progress_bar: bool, fault_tolerant: bool, return_meta: bool) -> Any:
+    def _apply(
+        self,
+        table: Any,
+        progress_bar: bool = False,
+        fault_tolerant: bool = False,
+        return_meta: bool = False,
+        n_jobs: int = 1,  # a script written for Snorkel may count on its functions' side effects
+    ) -> Any:
         on_error = "abstain" if fault_tolerant else "raise"
-        # One process, because a script written for Snorkel may count on its functions' side effects.
-        votes, failures = self._sources._apply(table, n_jobs=1, on_error=on_error, progress=bool(progress_bar))
+        votes, failures = self._sources._apply(table, n_jobs=n_jobs, on_error=on_error, progress=bool(progress_bar))
         matrix = votes.to_array().astype(np.int64)
         faults = defaultdict(int, {name: len(failed.rows) for name, failed in failures.items()})
         return (matrix, ApplierMetadata(faults)) if return_meta else matrix
@@ -76,7 +84,7 @@ class _Applier:
         return f"{type(self).__name__}, LFs: {list(self._sources.names)}"
 
 
-class LFApplier(_Applier):
+class LFApplier(BaseLFApplier):
     """Applies labelling functions to a list of any objects, or to the rows of an array."""
 
     _source = _OnObjects
@@ -92,10 +100,8 @@ class LFApplier(_Applier):
         return self._apply({"point": list(data_points)}, progress_bar, fault_tolerant, return_meta)
 
 
-class PandasLFApplier(_Applier):
+class PandasLFApplier(BaseLFApplier):
     """Applies labelling functions to the rows of a data frame."""
-
-    _source = LabelingFunctionSource
 
     def apply(self, df: Any, progress_bar: bool = True, fault_tolerant: bool = False, return_meta: bool = False) -> Any:
         """The (rows, functions) matrix of votes and, with ``return_meta``, each function's count of ``faults``."""

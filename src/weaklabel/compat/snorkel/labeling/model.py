@@ -2,13 +2,12 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from sklearn import metrics as scores
 
+from weaklabel.compat.snorkel.analysis import Scorer
 from weaklabel.compat.snorkel.labeling.analysis import conditional_table
 from weaklabel.compat.snorkel.utils import probs_to_preds
 from weaklabel.errors import WeaklabelError, WeaklabelWarning, suggestion
@@ -19,23 +18,12 @@ from weaklabel.storage.atomic import PathLike
 from weaklabel.votes.classes import ABSTAIN, encode_gold
 from weaklabel.votes.container import Votes
 
-__all__ = ["LabelModel", "MajorityLabelVoter"]
+__all__ = ["LabelModel", "MajorityClassVoter", "MajorityLabelVoter", "RandomVoter"]
 
 _IDLE_OPTIONS = (
     *("verbose", "device", "seed", "log_freq", "n_epochs", "lr", "l2", "prec_init", "mu_eps"),
     *("optimizer", "optimizer_config", "lr_scheduler", "lr_scheduler_config"),
 )
-_METRICS: dict[str, Callable[..., float]] = {
-    "accuracy": scores.accuracy_score,
-    "precision": scores.precision_score,
-    "recall": scores.recall_score,
-    "f1": scores.f1_score,
-    "f1_micro": partial(scores.f1_score, average="micro"),
-    "f1_macro": partial(scores.f1_score, average="macro"),
-    "fbeta": scores.f1_score,  # score() has no way to pass a beta
-    "matthews_corrcoef": scores.matthews_corrcoef,
-    "roc_auc": scores.roc_auc_score,
-}
 _BINARY_METRICS = ("precision", "recall", "f1", "fbeta", "roc_auc")
 
 
@@ -46,6 +34,8 @@ def _check_names(names: Any, valid: Sequence[str], kind: str) -> None:
 
 
 class _Labeler(ABC):
+    _needs_votes = True
+
     def __init__(self, cardinality: int = 2, **kwargs: Any) -> None:
         _check_names(kwargs, _IDLE_OPTIONS, "an option")
         self.cardinality = cardinality
@@ -58,11 +48,11 @@ class _Labeler(ABC):
         return self._proba(self._votes(L))
 
     def predict(self, L: np.ndarray, return_probs: bool = False, tie_break_policy: str = "abstain") -> Any:
-        """Class numbers. Under the policy "abstain", a row without votes gives -1 whatever the class balance."""
+        """Class numbers. Under the policy "abstain", a model of the votes gives -1 for a row without any."""
         votes = self._votes(L)
         probs = self._proba(votes)
         preds = probs_to_preds(probs, tie_break_policy)
-        if tie_break_policy == "abstain":
+        if tie_break_policy == "abstain" and self._needs_votes:
             preds[~votes.has_votes] = ABSTAIN
         return (preds, probs) if return_probs else preds
 
@@ -75,7 +65,7 @@ class _Labeler(ABC):
     ) -> dict[str, float]:
         """Scores on the rows that have both gold and a prediction. If that leaves rows out, the coverage is stated."""
         metrics = metrics or ["accuracy"]
-        _check_names(metrics, [*_METRICS, "coverage"], "a metric")
+        scorer = Scorer(metrics)
         if self.cardinality > 2 and (binary := [name for name in metrics if name in _BINARY_METRICS]):
             raise WeaklabelError(f"{binary[0]!r} is for two classes. Use 'accuracy', 'f1_micro' or 'f1_macro'.")
         preds, probs = self.predict(L, True, tie_break_policy)
@@ -86,12 +76,7 @@ class _Labeler(ABC):
         if coverage < 1 and "coverage" not in metrics:
             message = f"These scores leave out the rows without a prediction: coverage is {coverage:.1%}."
             warnings.warn(message, WeaklabelWarning, stacklevel=2)
-        return {
-            name: coverage
-            if name == "coverage"
-            else float(_METRICS[name](gold[scored], probs[scored, 1] if name == "roc_auc" else preds[scored]))
-            for name in metrics
-        }
+        return scorer.score(gold, preds, probs)
 
     def save(self, destination: PathLike) -> None:
         """Write the model as plain data. A failure leaves an older file intact."""
@@ -106,7 +91,35 @@ class _Labeler(ABC):
         vars(self).update(saved["state"])
 
     def _votes(self, L: np.ndarray) -> Votes:
-        return Votes.from_array(L, range(self.cardinality))
+        return Votes.from_array(L if self._needs_votes else np.full((len(L), 1), ABSTAIN), range(self.cardinality))
+
+
+class RandomVoter(_Labeler):
+    """A baseline: probabilities drawn from NumPy's global generator, whatever the votes."""
+
+    _needs_votes = False
+
+    def _proba(self, votes: Votes) -> np.ndarray:
+        draws = np.random.random((len(votes), self.cardinality))
+        return draws / draws.sum(axis=1, keepdims=True)
+
+
+class MajorityClassVoter(_Labeler):
+    """A baseline: the commonest classes share the probability, whatever the votes."""
+
+    _needs_votes = False
+
+    def fit(self, balance: np.ndarray, *args: Any, **kwargs: Any) -> None:
+        """Take each class's share of the rows."""
+        if np.shape(balance) != (self.cardinality,) or not np.isfinite(balance).all():
+            raise WeaklabelError(f"balance needs a share for each of the {self.cardinality} classes; got {balance!r}.")
+        self.balance = np.asarray(balance, float)
+
+    def _proba(self, votes: Votes) -> np.ndarray:
+        if not hasattr(self, "balance"):
+            raise WeaklabelError("This MajorityClassVoter is not fitted yet. Call fit first.")
+        commonest = self.balance == self.balance.max()
+        return np.tile(commonest / commonest.sum(), (len(votes), 1))
 
 
 class MajorityLabelVoter(_Labeler):

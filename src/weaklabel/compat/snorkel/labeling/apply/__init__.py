@@ -1,0 +1,1 @@
+"""Appliers for other kinds of table."""
