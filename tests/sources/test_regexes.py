@@ -71,7 +71,7 @@ def test_random_patterns_match_what_python_matches():
     assert list(differences(0, 600)) == []
 
 
-@pytest.mark.parametrize("pattern", [r"\w", r"\d", r"\s", r"(?i)[a-z]", r"\b"])
+@pytest.mark.parametrize("pattern", [r"\w", r"\d", r"\s", r"(?i)[a-z]", r"\b", r"(?a)\W"])
 def test_every_character_is_classed_as_python_classes_it(pattern):
     points = [*range(0xD800), *range(0xE000, sys.maxunicode, 97)]
     assert found(pattern, list(map(chr, points))) == [bool(re.search(pattern, chr(point))) for point in points]

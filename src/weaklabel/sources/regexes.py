@@ -190,9 +190,10 @@ def _position(text: str, flags: str) -> str:
 @lru_cache(maxsize=4096)
 def _character(text: str, flags: str) -> _Character:
     flags = "".join(flag for flag in flags if flag in "ais")
+    start = f"(?{flags})" if flags else ""  # as a group, (?a:\W) misses characters when it starts a search
     try:
         with warnings.catch_warnings(action="ignore"):  # "[[" and "--" in a set may change meaning one day
-            compiled = None if re.search(r"[^\\]\[:\^?[a-z]+:\].", text) else re.compile(f"(?{flags}:{text})")
+            compiled = None if re.search(r"[^\\]\[:\^?[a-z]+:\].", text) else re.compile(start + text)
     except re.error as error:
         try:
             compiled = None
