@@ -1,11 +1,12 @@
 """Every public name. Importing them also registers each class that a saved file may hold."""
 
 from weaklabel.analysis.facade import Analysis
+from weaklabel.classifiers.end_models import LogisticModel
+from weaklabel.classifiers.neural.cnn import CNNModel
+from weaklabel.classifiers.neural.custom import TorchModel
+from weaklabel.classifiers.neural.lstm import LSTMModel
+from weaklabel.classifiers.socratic import SocraticClassifier
 from weaklabel.cluster.frames import label_dask
-from weaklabel.end_models.logistic import LogisticModel
-from weaklabel.end_models.neural.cnn import CNNModel
-from weaklabel.end_models.neural.custom import TorchModel
-from weaklabel.end_models.neural.lstm import LSTMModel
 from weaklabel.errors import WeaklabelError, WeaklabelWarning
 from weaklabel.features.default import DefaultFeatures
 from weaklabel.features.pretrained import ImageEncoder, TextEncoder
@@ -18,7 +19,6 @@ from weaklabel.label_models.paper.data_programming import AugmentedDataProgrammi
 from weaklabel.label_models.structure import learn_dependencies
 from weaklabel.pipeline.estimator import Pipeline
 from weaklabel.report.pages import write_report
-from weaklabel.socratic.classifier import SocraticClassifier
 from weaklabel.sources.base import Source
 from weaklabel.sources.decorator import source
 from weaklabel.sources.functions import preprocessor

@@ -15,13 +15,13 @@ from sklearn.base import clone
 from weaklabel.analysis.counts import SourceCounts, source_counts
 from weaklabel.analysis.labels import ClassifierLabels, Labels, leaders
 from weaklabel.analysis.wording import shortened
+from weaklabel.classifiers.socratic import SocraticClassifier
 from weaklabel.errors import WeaklabelError, WeaklabelWarning
 from weaklabel.features.inputs import as_rows
 from weaklabel.label_models.base import BaseLabelModel
 from weaklabel.pipeline.estimator import Pipeline
 from weaklabel.pipeline.feature_columns import chosen_columns
 from weaklabel.pipeline.partitions import as_table, select
-from weaklabel.socratic.classifier import SocraticClassifier
 from weaklabel.sources.source_set import SourceSet
 from weaklabel.tables.columns import column_in, find_column
 from weaklabel.votes.classes import ABSTAIN, ClassCoder, class_array, encode_gold

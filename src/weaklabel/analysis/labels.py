@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
+from weaklabel.classifiers.labeller import LabelParts
+from weaklabel.classifiers.socratic import SocraticClassifier
 from weaklabel.label_models.base import BaseLabelModel
-from weaklabel.socratic.classifier import SocraticClassifier
-from weaklabel.socratic.parts import LabelParts
 from weaklabel.votes.container import Votes
 
 _LEAST = 1e-300
@@ -98,7 +98,7 @@ class ClassifierLabels(Labels):
 
     def parts(self, rows: np.ndarray) -> LabelParts:
         marks, scores = self._scored
-        return self.classifier._labeller.parts(self.model, self.votes[rows], marks[rows], scores[rows])
+        return self.classifier._label_parts(self.votes[rows], marks[rows], scores[rows])
 
     def extras(self, row: int) -> list[Extra]:
         if not (self.trained and self.proba[row].max() == 1 and self.proba[row].min() == 0):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import StandardScaler
 
@@ -32,12 +33,13 @@ class Landmarks:
         points = (
             np.unique(shuffled[: np.clip(_MOST_CELLS // len(shuffled), 1, _MOST_LANDMARKS)], axis=0) - centre
         ) * scale
-        values, vectors = np.linalg.eigh(rbf_kernel(points.astype(float), gamma=1))
-        # The ridge keeps near-identical landmarks from magnifying rounding errors.
-        return cls(centre, scale, points, (vectors / np.sqrt(values + 1e-2) @ vectors.T).astype(np.float32))
+        # In double precision, as near-identical landmarks magnify rounding errors.
+        kernel = Nystroem(gamma=1, n_components=len(points), random_state=0).fit(points.astype(float))
+        return cls(centre, scale, kernel.components_, kernel.normalization_.T)
 
     def extend(self, matrix: np.ndarray) -> np.ndarray:
         """The columns of ``matrix``, and then one per landmark."""
         if not len(matrix):
             return np.empty((0, len(self.centre) + len(self.points)), np.float32)
-        return np.hstack([matrix, rbf_kernel((matrix - self.centre) * self.scale, self.points, gamma=1) @ self.mixing])
+        similarities = rbf_kernel((matrix - self.centre) * self.scale, self.points, gamma=1)
+        return np.hstack([matrix, similarities @ self.mixing], dtype=np.float32)

@@ -18,6 +18,7 @@ from weaklabel.votes.container import Votes, vote_rows, vote_sources
 
 _PENALTY = 2.0  # the precision of the prior on each change in log odds
 _LONGEST_STEP = 1.5
+_SUREST = 0.01, 0.99  # every accuracy is kept within these, or a source never doubted would gain in any subset
 _SETTLED = 0.01
 _MOST_DRIFT = 0.005  # of the share of votes that are right
 
@@ -65,6 +66,7 @@ def subset_statistics(
     proba = softmax(scores + guess.applied.changes(votes, marks), axis=1)
     if gold is not None:
         proba[gold >= 0] = np.eye(proba.shape[1])[gold[gold >= 0]]
+    proba = np.clip(proba, *_SUREST)
     sums = np.zeros((len(guess.odds), marks.shape[1] + 2, marks.shape[1] + 2))
     _add_statistics(votes.indptr, votes.cells, _with_constant(marks), guess.odds, proba, sums)
     return sums
@@ -93,7 +95,7 @@ def fit_subset_weights(
     model has ``trust`` in its likelihood, EM may revise the overall accuracies too. Otherwise it only moves accuracy
     between rows: on dependent sources it would crown one of them.
     """
-    start = logit(np.clip(np.nan_to_num(accuracy, nan=0.5), 0.01, 0.99))
+    start = logit(np.clip(np.nan_to_num(accuracy, nan=0.5), *_SUREST))
     odds = np.column_stack([np.clip(start, -2, 2) + weights.offsets, weights.weights])
     penalty, anchored = np.r_[0.01, np.full(weights.weights.shape[1], _PENALTY)], None
     for _ in range(passes):
@@ -106,7 +108,7 @@ def fit_subset_weights(
         gradient = sums[:, :-1, -1] - penalty * odds
         step = np.linalg.solve(sums[:, :-1, :-1] + np.diag(penalty), gradient[..., None])[..., 0]
         odds = odds + step / np.maximum(1, np.abs(step).max(axis=1, keepdims=True) / _LONGEST_STEP)
-        overall = logit(np.clip(right / np.maximum(cast, 1), 0.01, 0.99))
+        overall = logit(np.clip(right / np.maximum(cast, 1), *_SUREST))
         overall += trust * choice * (start - overall)
         # The offset makes up for what the subsets take, so it cannot exceed their sum.
         reach = np.abs(odds[:, 1:]).sum(axis=1)

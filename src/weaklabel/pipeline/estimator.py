@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
+from weaklabel.classifiers.socratic import SocraticClassifier
 from weaklabel.errors import WeaklabelError
 from weaklabel.label_models.display import Displayed
 from weaklabel.pipeline.feature_columns import chosen_columns
@@ -16,7 +17,6 @@ from weaklabel.pipeline.fitting import Fit, fit_models
 from weaklabel.pipeline.labeller import Labeller
 from weaklabel.pipeline.partitions import Partitions, Progress, as_table, in_memory
 from weaklabel.pipeline.voting import SourceOptions, Voted, apply_sources, draw_sample, given_votes
-from weaklabel.socratic.classifier import SocraticClassifier
 from weaklabel.sources.base import check_count
 from weaklabel.sources.source_set import SourceSet
 from weaklabel.storage.archive import Saveable

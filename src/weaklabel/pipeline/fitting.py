@@ -8,14 +8,12 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from weaklabel.classifiers.socratic import SocraticClassifier
 from weaklabel.errors import WeaklabelError
 from weaklabel.label_models.default import LabelModel
-from weaklabel.pipeline.frames import Table
 from weaklabel.pipeline.labeller import Labeller
-from weaklabel.pipeline.sampling import Sample
-from weaklabel.pipeline.voting import Ballot, Voted
-from weaklabel.pipeline.workers import Progress
-from weaklabel.socratic.classifier import SocraticClassifier
+from weaklabel.pipeline.partitions import Progress, Table
+from weaklabel.pipeline.voting import Ballot, Sample, Voted
 from weaklabel.tables.files import warn
 from weaklabel.votes.classes import class_array
 from weaklabel.votes.container import Votes

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from weaklabel.pipeline.frames import Table, select
+from weaklabel.classifiers.socratic import SocraticClassifier
+from weaklabel.pipeline.partitions import Table, select
 from weaklabel.pipeline.voting import Ballot
-from weaklabel.socratic.classifier import SocraticClassifier
 from weaklabel.votes.output import label_frame
 
 

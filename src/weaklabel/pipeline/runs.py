@@ -12,6 +12,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from weaklabel import limits
+from weaklabel.classifiers.socratic import SocraticClassifier
+from weaklabel.classifiers.thresholds import check_metric
 from weaklabel.errors import WeaklabelError, listing
 from weaklabel.features.default import DefaultFeatures
 from weaklabel.hub.sentences import DEFAULT_MODEL, SentenceModel
@@ -32,8 +34,6 @@ from weaklabel.pipeline.partitions import (
     take_rows,
 )
 from weaklabel.pipeline.voting import Sample, SourceOptions, Voted, apply_sources
-from weaklabel.socratic.classifier import SocraticClassifier
-from weaklabel.socratic.metrics import check_metric
 from weaklabel.sources.loading import files_opened, load_rules_and_files
 from weaklabel.sources.rules import VoteColumn
 from weaklabel.sources.source_set import SourceSet

@@ -1,1 +1,1 @@
-"""The dialogue between a label model and an end model."""
+"""Socratic learning: find where a label model and an end model disagree, and let sources differ there."""

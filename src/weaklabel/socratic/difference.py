@@ -1,9 +1,67 @@
 """The difference model: which binary features explain where the label model and the end model disagree."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+from weaklabel.features.conditions import Cuts
+from weaklabel.features.default import DefaultFeatures
+from weaklabel.features.inputs import Matrix
+from weaklabel.features.text import TextColumn
 
 _TINY = 1e-9
+_LEAST_VOTED_ROWS = 30  # subsets with fewer were often not real, by gold
+_FILLER = ENGLISH_STOP_WORDS | {
+    "http",
+    "https",
+    "www",
+    "com",
+    "org",
+    "html",
+    "amp",
+    "quot",
+    "don",
+    "didn",
+    "doesn",
+    "isn",
+}
+
+
+def candidate_cuts(matrix: Matrix, features: Any, voted: np.ndarray, is_text: bool) -> Cuts:
+    """The binary features that a person could act on: with enough ``voted`` rows on each side, and no mere filler.
+
+    ``features`` made the matrix; ``is_text`` says that it read bare texts, so that its names are terms.
+    """
+    cuts = Cuts.learn(matrix, features)
+    inside = cuts.apply(matrix).T @ voted.astype(int)
+    cuts = cuts[np.minimum(inside, voted.sum() - inside) >= _LEAST_VOTED_ROWS]
+    terms = _terms(cuts.columns, features, is_text)
+    return cuts[np.array([column not in terms or is_telling(terms[column]) for column in cuts.columns], bool)]
+
+
+def is_telling(term: str) -> bool:
+    """Whether a term is made of words, of which one is no stop word, scrap of an address, or pair of letters."""
+    words = term.lower().split()
+    # Bytes are counted, as a single character is a whole word in Chinese.
+    return all(any(map(str.isalnum, word)) for word in words) and any(
+        len(word.encode()) > 2 and word not in _FILLER for word in words
+    )
+
+
+def _terms(columns: np.ndarray, features: Any, is_text: bool) -> dict[int, str]:
+    """The term behind each of these columns that has one."""
+    if isinstance(features, DefaultFeatures):
+        texts = [(encoder, block) for _, encoder, block in features.blocks_ if isinstance(encoder, TextColumn)]
+        return {
+            at: text.term(at - block.start) for text, block in texts for at in columns if block.start <= at < block.stop
+        }
+    try:
+        names = features.get_feature_names_out() if is_text or hasattr(features, "vocabulary_") else None
+    except AttributeError:  # a pipeline has the method even when one of its steps lacks it
+        names = None
+    return {} if names is None else {at: str(names[at]).rpartition("__")[2] for at in columns}
 
 
 def disagreement(label_proba: np.ndarray, predicted: np.ndarray) -> np.ndarray:

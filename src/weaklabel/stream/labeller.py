@@ -15,9 +15,8 @@ from weaklabel.errors import WeaklabelError, WeaklabelWarning, suggestion
 from weaklabel.label_models.drift import Alert
 from weaklabel.sources.chunk import Failures
 from weaklabel.sources.source_set import SourceSet
-from weaklabel.stream.records import Parsed, field_names, field_values
+from weaklabel.stream.records import Parsed, field_names, field_values, has_field
 from weaklabel.stream.state import State
-from weaklabel.tables.columns import matching
 from weaklabel.tables.values import typed_table
 from weaklabel.votes.classes import ClassCoder
 from weaklabel.votes.container import Votes, concatenate
@@ -68,7 +67,7 @@ class Labeller:
         """Probabilities for the records, after those with bad gold or a failing source are moved to the rejects."""
         names = field_names(parsed.records)
         self._names = names or self._names
-        self.unseen = [name for name in self.unseen if not matching(name, names)]
+        self.unseen = [name for name in self.unseen if not has_field(parsed.records, name, names)]
         gold = self._gold(parsed, names)
         if not parsed.records:
             return None
@@ -81,7 +80,7 @@ class Labeller:
         marks = X = None
         if self._classifier is not None:
             columns = {name: field_values(parsed.records, name, names) for name in self._features}
-            X = self.pipeline._features(typed_table({name: _whole(cells) for name, cells in columns.items()}))
+            X = self.pipeline._features(typed_table(columns))
             marks = self._classifier.subset_marks(X)
         proba = self.state.model.predict_proba(votes, subset_marks=marks)
         if X is not None and not votes.has_votes.all():
@@ -146,8 +145,3 @@ class Labeller:
         alone = SourceSet([self.sources.sources[self.sources.names.index(name)]], self.sources.classes)
         failures = alone._apply(self._table([record], self._names), cache=self.cache, on_error="abstain")[1]
         return failures[name].first if failures else "It did not fail when tried again."
-
-
-def _whole(cells: list[Any]) -> list[Any]:
-    """JSON can hold half of a surrogate pair, which Arrow cannot."""
-    return [cell.encode(errors="replace").decode() if isinstance(cell, str) else cell for cell in cells]

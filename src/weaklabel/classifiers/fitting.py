@@ -1,0 +1,142 @@
+"""One fit from start to end: as the paper prints it, or with self-training, gold and a threshold."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import clone
+
+from weaklabel.classifiers import gold
+from weaklabel.classifiers.end_models import Blend, LogisticModel, NoiseAwareModel
+from weaklabel.classifiers.labeller import Labeller
+from weaklabel.classifiers.learners import fitted, log_balance, logistic_learners, stack, summed, weighted
+from weaklabel.classifiers.self_training import (
+    DISATTENUATION,
+    INDEPENDENCE,
+    SelfTraining,
+    Witness,
+    hardened,
+    judged_rows,
+    sharpened,
+)
+from weaklabel.classifiers.thresholds import SHIFTED, decision_shift, measure, resolve_metric
+from weaklabel.classifiers.training_set import TrainingSet
+from weaklabel.features.inputs import take
+from weaklabel.socratic.loop import Dialogue, Found
+from weaklabel.votes.classes import check_balance
+
+_FOLDS = 3
+_FINAL_C = 10.0
+_GOLD_WEIGHT = 3.0
+
+
+class Fit(NamedTuple):
+    """The arrays have shape (rows, classes). No row of ``labels`` knows its own gold."""
+
+    found: Found
+    metric: str
+    labeller: Labeller
+    labels: np.ndarray
+    end_model: Blend
+    out_of_fold: np.ndarray | None = None  # probabilities from the features alone
+
+
+def fit_plain(rows: TrainingSet, dialogue: Dialogue, end_model: NoiseAwareModel | None, metric: str) -> Fit:
+    """Algorithm 1: the end model learns from the training rows with votes, and gold only chooses K."""
+    by_votes = dialogue.label_model._proba(rows.votes)
+    weights = rows.training * judged_rows(by_votes, rows.votes.has_votes)
+    metric = _metric(metric, rows, by_votes[rows.votes.has_votes])
+    tested = (rows.gold >= 0) & (rows.training.all() | ~rows.training)  # in sample, only valid rows are a fair test
+
+    def train(labels: np.ndarray) -> tuple[Blend, np.ndarray, float]:
+        model = _trained(LogisticModel() if end_model is None else end_model, rows, labels, weights)
+        scores = model.scores(rows.inputs)
+        return model, scores.argmax(axis=1), measure(metric, scores[tested], rows.gold[tested])
+
+    found = dialogue.algorithm_1(train)
+    return Fit(found, metric, Labeller(found.augmentation), softmax(found.scores, axis=1), found.end_model)
+
+
+def fit_refined(rows: TrainingSet, dialogue: Dialogue, end_model: NoiseAwareModel | None, metric: str) -> Fit:
+    """Two rounds of self-training, the subsets, a third round, the gold's correction, and then the end model."""
+    model, known = dialogue.label_model, rows.gold >= 0
+    change = gold.held_out_change(model, rows) if gold.is_enough(rows.gold) else 0
+    scores, given = model._evidence(rows.votes).scores(rows.votes) + change, getattr(model, "class_balance", None)
+    teaching = SelfTraining.of(rows, scores, None if given is None else check_balance(given, rows.votes.classes))
+    second = teaching.witness(scores, teaching.witness(scores))
+    metric = _metric(metric, rows, teaching.labels(scores, second))
+
+    def score(augmented: np.ndarray) -> float:
+        return measure(metric, np.log(teaching.labels(augmented + change, second)[known] + 1e-12), rows.gold[known])
+
+    found = dialogue.against(second.scores / DISATTENUATION, teaching.alone(second).argmax(axis=1), score)
+    witness = teaching.witness(found.scores + change, second)
+    labels, models = teaching.labels(found.scores + change, witness), teaching.models(witness)
+    whole = summed(models, witness.shares, witness.bias)
+    labeller = Labeller(found.augmentation, whole.blend(), INDEPENDENCE)
+    if gold.is_enough(rows.gold):
+        trust, view, votes, labels = gold.correct(rows, labels, [witness.scores], [whole])
+        labeller = replace(labeller, floor=gold.FLOOR, trust=trust, view=view.blend(), corrections=votes)
+    final = (
+        _final_linear(rows, labels, metric, teaching, witness)
+        if end_model is None
+        else _final(rows, labels, metric, end_model)
+    )
+    return Fit(found, metric, labeller, labels, final, teaching.alone(witness))
+
+
+def _metric(metric: str, rows: TrainingSet, labels: np.ndarray) -> str:
+    """Gold tells the balance where there is enough to."""
+    if gold.is_enough(rows.gold):
+        labels = np.eye(rows.classes)[rows.gold[rows.gold >= 0]]
+    return resolve_metric(metric, hardened(labels).mean(axis=0))
+
+
+def _lessons(rows: TrainingSet, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The end model's labels and row weights."""
+    known = rows.gold >= 0
+    return np.where(known[:, None], np.eye(rows.classes)[rows.gold], sharpened(labels)), np.where(
+        known, _GOLD_WEIGHT, 1
+    )
+
+
+def _shift(metric: str, rows: TrainingSet, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Labels that gold has not calibrated count as their top class. Their tails would pass for many rare rows."""
+    return decision_shift(metric, scores, labels if gold.is_enough(rows.gold) else hardened(labels))
+
+
+def _final_linear(
+    rows: TrainingSet, labels: np.ndarray, metric: str, teaching: SelfTraining, witness: Witness
+) -> Blend:
+    """Logistic regression plus the witness's learners, scaled so that out of fold it is as sure as the labels."""
+    (taught, weights), folds = _lessons(rows, labels), rows.folds(_FOLDS)
+    logistic = logistic_learners(rows.inputs.matrix, rows.embedding, rows.classes, _FINAL_C)
+    learners, shares = (
+        [*logistic, *teaching.learners],
+        np.r_[np.full(len(logistic), 1 / len(logistic)), witness.shares / DISATTENUATION],
+    )
+    likelihood = weighted([learner.out_of_fold(taught, weights, folds) for learner in learners], shares)
+    views = [likelihood, np.tile(log_balance(taught, weights), (len(rows), 1))]
+    scales = stack(views, labels, [1, 1])[0]
+    bias = scales[1] * views[1][0] + _shift(metric, rows, weighted(views, scales), labels)
+    return summed([fitted(learner, taught, weights) for learner in learners], scales[0] * shares, bias).blend()
+
+
+def _final(rows: TrainingSet, labels: np.ndarray, metric: str, model: NoiseAwareModel) -> Blend:
+    """The user's model answers alone. Its threshold is set out of fold, unless it is costly."""
+    (taught, weights), folds = _lessons(rows, labels), rows.folds(_FOLDS)
+    final = _trained(model, rows, taught, weights)
+    if metric not in SHIFTED:
+        return final
+    scores = final.scores(rows.inputs)
+    for fold in range(0 if model.costly or len(rows) < _FOLDS else _FOLDS):
+        held = np.flatnonzero(folds == fold)
+        scores[held] = _trained(model, rows, taught, weights * (folds != fold)).scores(rows.inputs.take(held))
+    return replace(final, bias=_shift(metric, rows, scores, labels))
+
+
+def _trained(model: NoiseAwareModel, rows: TrainingSet, labels: np.ndarray, weights: Any) -> Blend:
+    used = np.flatnonzero(weights)
+    member = clone(model).fit(take(rows.inputs.for_model(model), used), labels[used], weights[used])
+    return Blend([member], [1.0], np.zeros(rows.classes))

@@ -1,0 +1,97 @@
+"""Correct the labels by gold rows.
+
+One regression, fitted on those rows, reweighs the labels, the witness and a model of the gold alone, and shifts each
+class and each kind of vote. Its prior is to change next to nothing, so a few rows move little. Everything that it
+reads about a gold row was worked out without that row's gold.
+"""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import softmax
+from sklearn.base import clone
+
+from weaklabel.classifiers.end_models import centred
+from weaklabel.classifiers.learners import Linear, fitted, logistic_learners, stack, summed, weighted
+from weaklabel.classifiers.training_set import TrainingSet
+from weaklabel.errors import WeaklabelWarning
+from weaklabel.label_models.base import BaseLabelModel
+from weaklabel.votes.container import Votes, indicators
+
+_LEAST_GOLD = 10
+_FOLDS = 5
+_GOLD_C = 10.0
+_GOLD_MODEL_SHARE = 0.3  # expected, before the gold rows have their say
+_CLASS_SPREAD, _VOTE_SPREAD = 0.5, 0.8  # the priors' standard deviations for a shift, in log odds
+FLOOR = 1e-3  # added to probabilities, so that gold can overrule a label that claims certainty
+
+
+def is_enough(gold: np.ndarray) -> bool:
+    """Whether there is enough gold to cross-validate."""
+    known = gold[gold >= 0]
+    return bool(len(known) >= _LEAST_GOLD and np.count_nonzero(np.bincount(known) > 1) > 1)
+
+
+def fitted_copy(model: BaseLabelModel, votes: Votes, gold: np.ndarray) -> BaseLabelModel:
+    names = np.array([*votes.classes, None], dtype=object)[gold]
+    return clone(model).set_params(classes=list(votes.classes)).fit(votes, names if (gold >= 0).any() else None)
+
+
+def held_out_change(model: BaseLabelModel, rows: TrainingSet) -> np.ndarray:
+    """What to add to the label model's log scores so that, on a gold row, they do not know its gold."""
+    change, folds = np.zeros((len(rows), rows.classes)), rows.folds(_FOLDS)
+    known = (rows.gold >= 0) & rows.votes.has_votes
+    for fold in np.unique(folds[known]):
+        held = np.flatnonzero(known & (folds == fold))
+        with warnings.catch_warnings(action="ignore", category=WeaklabelWarning):  # the full fit gave them
+            blind = fitted_copy(model, rows.votes, np.where(folds == fold, -1, rows.gold))
+        votes = rows.votes[held]
+        change[held] = blind._evidence(votes).scores(votes) - model._evidence(votes).scores(votes)
+    return change
+
+
+class Correction(NamedTuple):
+    """Log scores ``trust * log(labels + FLOOR) + view.scores(features) + vote indicators @ votes``."""
+
+    trust: float
+    view: Linear
+    votes: sparse.csr_array  # (cells, classes)
+    labels: np.ndarray  # the corrected labels; on a gold row, by a regression that did not see it
+
+
+def correct(rows: TrainingSet, labels: np.ndarray, views: list[np.ndarray], models: list[Linear]) -> Correction:
+    """``views`` holds the witness's out-of-fold log likelihoods, and ``models`` gives the same for other rows."""
+    known = np.flatnonzero(rows.gold >= 0)
+    truth, folds = np.eye(rows.classes)[rows.gold[known]], rows.folds(_FOLDS)[known]
+    own_views, own_models = _gold_alone(rows, known, truth, folds)
+    expected = [1, *[0] * len(views), *[_GOLD_MODEL_SHARE] * len(own_views)]
+    views = [centred(np.log(labels + FLOOR)), *views, *own_views]
+    marks = sparse.hstack([np.full((len(rows), 1), _CLASS_SPREAD), _VOTE_SPREAD * indicators(rows.votes)], "csr")
+
+    def regress(used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return stack([view[known[used]] for view in views], truth[used], expected, marks[known[used]])
+
+    def apply(shares: np.ndarray, table: np.ndarray, on: np.ndarray | slice) -> np.ndarray:
+        return softmax(weighted([view[on] for view in views], shares) + marks[on] @ table, axis=1)
+
+    shares, table = regress(folds >= 0)
+    corrected = apply(shares, table, slice(None))
+    for fold in np.unique(folds):
+        corrected[known[folds == fold]] = apply(*regress(folds != fold), known[folds == fold])
+    view = summed([*models, *own_models], shares[1:], _CLASS_SPREAD * table[0])
+    return Correction(float(shares[0]), view, sparse.csr_array(_VOTE_SPREAD * table[1:]), corrected)
+
+
+def _gold_alone(
+    rows: TrainingSet, known: np.ndarray, truth: np.ndarray, folds: np.ndarray
+) -> tuple[list[np.ndarray], list[Linear]]:
+    """Models of the gold rows alone, and their scores for all rows."""
+    matrix, weights = rows.inputs.matrix, np.ones(len(known))
+    learners = logistic_learners(matrix[known], rows.embedding, rows.classes, _GOLD_C)
+    models = [fitted(learner, truth, weights) for learner in learners]
+    views = [model.scores(matrix) for model in models]
+    for view, learner in zip(views, learners, strict=True):
+        view[known] = learner.out_of_fold(truth, weights, folds)
+    return views, models

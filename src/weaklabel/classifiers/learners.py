@@ -1,0 +1,164 @@
+"""Linear base learners that are refitted on the same rows with changing labels, and how to weigh their opinions.
+
+A learner's scores are log likelihoods: the class balance of its labels is left out, so that a sum of several counts
+it no more than once.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+from weaklabel.classifiers.dual_ascent import Design, Solver
+from weaklabel.classifiers.end_models import Blend, centred
+from weaklabel.features.inputs import Matrix
+
+_SMOOTHING = 0.2
+_TOLERANCE = 0.02
+_WEIGHT_PENALTY = 5.0
+_MOST_STACKED_CELLS = 400_000
+
+
+def log_balance(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return centred(np.log(weights @ labels + 0.5))
+
+
+class Learner(ABC):
+    """Reads some ``columns`` of a matrix."""
+
+    def __init__(self, matrix: Matrix, columns: np.ndarray) -> None:
+        self.width, self.columns = matrix.shape[1], columns
+        self.matrix: Any = matrix if len(columns) == self.width else matrix[:, columns]
+
+    @abstractmethod
+    def solve(self, labels: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The coefficients, shape (columns, classes), and the intercepts."""
+
+    def out_of_fold(self, labels: np.ndarray, weights: np.ndarray, folds: np.ndarray) -> np.ndarray:
+        """Each row's scores from a model that did not see it."""
+        scores = np.empty(labels.shape)
+        for fold in np.unique(folds):
+            coefficients, intercepts = self.solve(labels, weights * (folds != fold))
+            scores[folds == fold] = self.matrix[folds == fold] @ coefficients + intercepts
+        return scores
+
+
+class NaiveBayes(Learner):
+    """Multinomial, on soft labels.
+
+    A discriminative model finds the few terms that trigger the rules, and repeats the rules' mistakes. Naive Bayes
+    weighs all terms alike, so it errs elsewhere.
+    """
+
+    def __init__(self, matrix: Matrix, columns: np.ndarray) -> None:
+        super().__init__(matrix, columns)
+        self.scale = float(np.sqrt(matrix.shape[0] / (np.square(self.matrix.data, dtype=float).sum() or 1)))
+
+    def solve(self, labels: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        counts = self.scale * (self.matrix.T @ (labels * weights[:, None]).astype(np.float32))
+        if not counts.any():
+            return counts, np.zeros(labels.shape[1])
+        # Classes are scaled to equal mass first, or smoothing would credit every rare term to the smallest class.
+        mass, frequency = counts.sum(axis=0), counts.sum(axis=1, keepdims=True) + 1
+        counts = counts * (mass.mean() / np.maximum(mass, 1e-9)) + _SMOOTHING * np.sqrt(frequency / frequency.mean())
+        return self.scale * centred(np.log(counts / counts.sum(axis=0))), np.zeros(labels.shape[1])
+
+
+class Logistic(Learner):
+    """``LogisticModel``, with each fit starting from the last."""
+
+    def __init__(self, matrix: Matrix, columns: np.ndarray, classes: int, C: float) -> None:
+        super().__init__(matrix, columns)
+        if sparse.issparse(self.matrix) and self.matrix.nnz > np.prod(self.matrix.shape) / 2:
+            self.matrix = self.matrix.toarray()  # so that the solver standardises the columns
+        self.solver, self.C = Solver(Design.of(self.matrix), classes), C
+
+    def solve(self, labels: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        self.solver.solve(labels, self.C * weights, _TOLERANCE)
+        coefficients, intercepts = self.solver.coefficients()
+        return coefficients, intercepts - log_balance(labels, weights)
+
+
+def logistic_learners(matrix: Matrix, embedding: slice, classes: int, C: float) -> list[Learner]:
+    """Embeddings get a learner of their own, as beside many words they would count for little."""
+    columns = np.arange(matrix.shape[1])
+    blocks = np.delete(columns, embedding), columns[embedding]
+    return [Logistic(matrix, block, classes, C) for block in blocks if len(block)]
+
+
+def witness_learners(matrix: Matrix, embedding: slice, classes: int, C: float) -> list[Learner]:
+    """Naive Bayes for the counts, which are never negative and zero somewhere, and logistic ones for the rest."""
+    if isinstance(matrix, np.ndarray):
+        return logistic_learners(matrix, embedding, classes, C)
+    rows, width = matrix.shape
+    is_count = np.bincount(matrix.indices[matrix.data < 0], minlength=width) == 0
+    is_count &= np.bincount(matrix.indices, minlength=width) < rows
+    is_number = ~is_count
+    is_count[embedding] = is_number[embedding] = False
+    blocks = np.flatnonzero(is_number), np.arange(width)[embedding]
+    counted = [NaiveBayes(matrix, np.flatnonzero(is_count))] if is_count.any() else []
+    return [*counted, *(Logistic(matrix, block, classes, C) for block in blocks if len(block))]
+
+
+class Linear(NamedTuple):
+    """Log scores ``matrix @ coefficients + intercepts``."""
+
+    coefficients: np.ndarray
+    intercepts: np.ndarray
+
+    def scores(self, matrix: Matrix) -> np.ndarray:
+        return matrix @ self.coefficients + self.intercepts
+
+    def blend(self) -> Blend:
+        return Blend.linear(self.coefficients, self.intercepts)
+
+
+def fitted(learner: Learner, labels: np.ndarray, weights: np.ndarray) -> Linear:
+    """The learner's model over all columns of its matrix."""
+    coefficients = np.zeros((learner.width, labels.shape[1]), np.float32)
+    coefficients[learner.columns], intercepts = learner.solve(labels, weights)
+    return Linear(coefficients, intercepts)
+
+
+def summed(models: Sequence[Linear], shares: Any, bias: Any = 0.0) -> Linear:
+    return Linear(
+        weighted([m.coefficients for m in models], shares), weighted([m.intercepts for m in models], shares) + bias
+    )
+
+
+def weighted(views: Sequence[np.ndarray], shares: Any) -> np.ndarray:
+    return np.sum([float(share) * view for share, view in zip(shares, views, strict=True)], axis=0)
+
+
+def stack(
+    views: Sequence[np.ndarray], labels: np.ndarray, expected: Sequence[float], marks: Any = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The shares and the table for which ``weighted(views, shares) + marks @ table`` best predicts ``labels``.
+
+    No share is negative. Gaussian priors hold the shares near ``expected``, and the table near zero with variance 1.
+    """
+    thinned = slice(None, None, labels.size // _MOST_STACKED_CELLS + 1)
+    marks = sparse.csr_array((len(labels), 0)) if marks is None else marks
+    flat, labels, marks = np.stack([view[thinned].ravel() for view in views]), labels[thinned], marks[thinned]
+    count, (rows, k), seen = len(views), labels.shape, np.unique(marks.indices)
+    table, marks = np.zeros((marks.shape[1], k)), marks[:, seen]
+    start, penalty = np.r_[expected, np.zeros(k * len(seen))], np.repeat([_WEIGHT_PENALTY, 1], [count, k * len(seen)])
+    # Scaling each parameter by its curvature takes L-BFGS there in a few dozen steps.
+    unit = (penalty + np.r_[np.square(flat).sum(axis=1), np.repeat(marks.power(2).sum(axis=0), k)] / (4 * k)) ** -0.5
+
+    def objective(scaled: np.ndarray) -> tuple[float, np.ndarray]:
+        theta = scaled * unit
+        log_proba = log_softmax((theta[:count] @ flat).reshape(rows, k) + marks @ theta[count:].reshape(-1, k), axis=1)
+        errors, pull = np.exp(log_proba) - labels, penalty * (theta - start)
+        gradient = np.r_[flat @ errors.ravel(), (marks.T @ errors).ravel()] + pull
+        return pull @ (theta - start) / 2 - (labels * log_proba).sum(), gradient * unit
+
+    bounds = [(0, None)] * count + [(None, None)] * (len(start) - count)
+    options = {"maxiter": 100, "ftol": 1e-6}
+    theta = unit * minimize(objective, start / unit, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+    table[seen] = theta[count:].reshape(-1, k)
+    return theta[:count], table

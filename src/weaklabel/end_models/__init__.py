@@ -1,1 +1,0 @@
-"""Classifiers that learn from probabilistic labels and predict from features alone."""

@@ -1,0 +1,31 @@
+"""The choice of a round."""
+
+import numpy as np
+import pytest
+
+from weaklabel.socratic.loop import Round, is_clearly_higher, is_higher, search
+
+
+def round_of(subsets, agreement, score=np.nan):
+    return Round(subsets, np.broadcast_to(agreement, 400), score)
+
+
+@pytest.mark.parametrize(
+    ("curve", "patience", "chosen", "played"),
+    [([5, 4, 9], 1, 0, 2), ([5, 4, 9, 8], 2, 2, 4), ([5, 6, 7, 6, 6, 9], 2, 2, 5), ([5, 5], 3, 0, 2)],
+)
+def test_the_best_round_is_returned_and_not_the_last(curve, patience, chosen, played):
+    rounds = [round_of(subsets, value / 10) for subsets, value in enumerate(curve)]
+    best, history = search(rounds[0], rounds.__getitem__, len(curve) - 1, patience, is_higher)
+    assert best.subsets == chosen
+    assert history["chosen"] == [subsets == chosen for subsets in range(played)]
+
+
+def test_noise_is_no_gain():
+    noise = np.random.default_rng(0).normal(0.002, 0.1, 400)
+    assert not is_clearly_higher(round_of(1, 0.5 + noise), round_of(0, 0.5))
+    assert is_clearly_higher(round_of(1, 0.55 + noise), round_of(0, 0.5))
+
+
+def test_in_the_papers_rule_gold_overrules_agreement():
+    assert not is_higher(round_of(1, 0.9, 0.6), round_of(0, 0.5, 0.8))
