@@ -108,10 +108,6 @@ class Opened:
     partitions: Partitions
     votes: Votes | None = None  # an export's
 
-    @property
-    def progress(self) -> Progress:
-        return self.run.progress
-
     def only(self, row: int) -> "Opened":
         """One of the rows, with its votes."""
         part = int(np.searchsorted(self.partitions.starts, row, "right")) - 1
