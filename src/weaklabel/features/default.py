@@ -165,8 +165,6 @@ class DefaultFeatures(Saveable, TransformerMixin, BaseEstimator):
             return Condition(name, "missing") if index > block.start else Condition(name, operator, value)
         return Condition(index, operator, threshold)
 
-    _text = main_text
-
 
 def _thinned(rows: Any, side: int) -> Rows:
     """Images keep a coarse grid of their pixels."""
