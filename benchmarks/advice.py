@@ -1,6 +1,6 @@
-"""What following the advice is worth: ``python -m benchmarks.advice DATA``.
+"""What following the advice is worth: ``python -m benchmarks.advice DATA...``.
 
-Suggestions are accepted unread, and chosen rows get their gold from the data. Each fit is scored on the test split.
+Suggestions are accepted unread, and rows to label get their gold from the data. Scores are on rows that no fit saw.
 """
 
 import argparse
@@ -14,41 +14,43 @@ import pandas as pd
 import weaklabel as wl
 from benchmarks.datasets import Dataset, score, suite
 
-MOST_ROWS, GOLD_ROWS = 5_000, 100
-COLUMNS = ["Before", "Exceptions", "New rules", "Both", "Random gold", "Chosen gold"]
+MOST_ROWS, MOST_SCORED, GOLD_ROWS = 4_000, 3_000, 100
 
 
 class Trial:
-    def __init__(self, dataset: Dataset, split: str) -> None:
-        self.dataset, self.scored = dataset, dataset.rows(split)
-        train = np.flatnonzero(dataset.rows("train") & (dataset.gold >= 0))
-        rows = np.sort(np.random.default_rng(0).permutation(train)[:MOST_ROWS])
-        self.table = dataset.table.iloc[rows][["text"]].reset_index(drop=True)
-        self.votes = pd.DataFrame(dataset.votes[rows]).add_prefix("lf_")
-        self.gold = dataset.gold[rows]
-        classifier = self.fit(self.votes)
-        self.before, self.analysis = self.score(classifier), wl.Analysis(classifier, self.table, votes=self.votes)
+    """One data set's training rows, the classifier fitted on them with ``gold_rows`` of gold, and its analysis."""
 
-    def fit(self, votes: pd.DataFrame, y: np.ndarray | None = None) -> wl.SocraticClassifier:
+    def __init__(self, dataset: Dataset, gold_rows: int) -> None:
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(dataset.gold >= 0))
+        train, scored = np.split(rows, [min(MOST_ROWS, len(rows) * 3 // 4)])
+        self.dataset, self.scored, self.gold = dataset, scored[:MOST_SCORED], dataset.gold[train]
+        self.table = dataset.table.iloc[train][["text"]].reset_index(drop=True)
+        self.votes = pd.DataFrame(dataset.votes[train]).add_prefix("lf_")
+        self.y = self.gold_of(np.arange(gold_rows))
+        classifier = self.fit(self.votes, self.y)
+        self.before = self.score(classifier)
+        self.analysis = wl.Analysis(classifier, self.table, votes=self.votes, y=self.y)
+
+    def gold_of(self, rows: np.ndarray) -> np.ndarray:
+        return np.where(np.isin(range(len(self.gold)), rows), self.gold, -1)
+
+    def fit(self, votes: pd.DataFrame, y: np.ndarray) -> wl.SocraticClassifier:
         return wl.SocraticClassifier(self.dataset.classes, metric=self.dataset.metric).fit(self.table, votes, y)
 
     def score(self, classifier: wl.SocraticClassifier) -> float:
-        proba = classifier.predict_proba(self.dataset.table.loc[self.scored, ["text"]])
+        proba = classifier.predict_proba(self.dataset.table.iloc[self.scored][["text"]])
         return score(proba, self.dataset.gold[self.scored], self.dataset.metric)
 
     def holds(self, condition: dict) -> np.ndarray:
         return wl.SourceSet([wl.Rule("test", 0, **condition)], self.dataset.classes).apply(self.table).has_votes
 
-    def accepting(self, suggestions: pd.DataFrame) -> float:
+    def gain(self, suggestions: pd.DataFrame) -> float:
         votes = self.votes.copy()
         for each in suggestions.itertuples():
             holds = self.holds(each.condition)
             is_new = each.kind == "rule"
             votes[each.source] = np.where(holds, each.label, -1) if is_new else np.where(holds, -1, votes[each.source])
-        return self.score(self.fit(votes)) if len(suggestions) else self.before
-
-    def labelling(self, rows: np.ndarray) -> float:
-        return self.score(self.fit(self.votes, np.where(np.isin(range(len(self.gold)), rows), self.gold, -1)))
+        return self.score(self.fit(votes, self.y)) - self.before if len(suggestions) else 0.0
 
     def is_sound(self, suggestion: tuple) -> bool:
         """Whether gold agrees: most votes that an exception removes are wrong, or most that a rule adds are right."""
@@ -59,34 +61,45 @@ class Trial:
         return np.mean((votes != self.gold)[holds & (votes >= 0)]) > 0.5
 
 
-def measure(trial: Trial, seeds: int) -> tuple[list[float], list[str]]:
+def suggested(trial: Trial) -> dict[str, float]:
     suggestions = trial.analysis.suggestions()
-    edits, rules = (suggestions[suggestions["kind"] == kind] for kind in ("unless", "rule"))
-    scores = [trial.before, trial.accepting(edits), trial.accepting(rules)]
-    scores.append(trial.accepting(suggestions) if len(edits) and len(rules) else scores[1 if len(edits) else 2])
-    random = (np.random.default_rng(seed).choice(len(trial.gold), GOLD_ROWS, replace=False) for seed in range(seeds))
-    chosen = (trial.analysis.rows_to_label(GOLD_ROWS, random_state=seed).index for seed in range(seeds))
-    scores += [np.mean([trial.labelling(rows) for rows in draws]) for draws in (random, chosen)]
-    return scores, [f"{sum(map(trial.is_sound, kind.itertuples()))} of {len(kind)}" for kind in (edits, rules)]
+    line = {"Before": trial.before, "Gain": trial.gain(suggestions)}
+    for kind, name in (("unless", "exceptions"), ("rule", "rules")):
+        own = suggestions[suggestions["kind"] == kind]
+        line |= {name.title(): len(own), f"Sound {name}": sum(map(trial.is_sound, own.itertuples()))}
+    return line
+
+
+def labelled(trial: Trial, draws: int) -> dict[str, float]:
+    random = (np.random.default_rng(seed).choice(len(trial.gold), GOLD_ROWS, replace=False) for seed in range(draws))
+    chosen = (trial.analysis.rows_to_label(GOLD_ROWS, random_state=seed).index for seed in range(draws))
+    return {
+        name: np.mean([trial.score(trial.fit(trial.votes, trial.gold_of(rows))) for rows in each])
+        for name, each in (("Random gold", random), ("Chosen gold", chosen))
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, metavar="DATA")
+    parser.add_argument("data", type=Path, nargs="+", metavar="DATA")
     parser.add_argument("--only", nargs="+", default=(), metavar="NAME")
-    parser.add_argument("--split", choices=["valid", "test"], default="test")
-    parser.add_argument("--seeds", type=int, default=4, help="draws of gold rows")
-    options = parser.parse_args()
+    parser.add_argument("--gold", type=int, default=0, help="gold rows that the fits and the advice have")
+    parser.add_argument("--draws", type=int, default=0, help="draws of rows to label")
+    options, lines = parser.parse_args(), {}
     warnings.simplefilter("ignore", wl.WeaklabelWarning)
-    headings, lines = ["Data set", "Metric", *COLUMNS, "Sound exceptions", "Sound rules"], []
-    print(f"| {' | '.join(headings)} |\n{'|---' * len(headings)}|")
-    for dataset in suite(options.data, "end-to-end", options.only):
+    sets = {
+        each.name: each
+        for data in options.data
+        for kind in ("rules", "end-to-end")
+        for each in suite(data, kind, options.only)
+    }
+    for name, dataset in sorted(sets.items()):
         if "text" in dataset.table and "panels" not in dataset.suites:
-            scores, sound = measure(Trial(dataset, options.split), options.seeds)
-            lines.append(scores)
-            cells = [dataset.name, dataset.metric, *(f"{value:.1f}" for value in scores), *sound]
-            print(f"| {' | '.join(cells)} |", flush=True)
-    print(f"| Mean | | {' | '.join(f'{value:.1f}' for value in np.mean(lines, axis=0))} | | |")
+            trial = Trial(dataset, options.gold)
+            lines[name] = suggested(trial) | (labelled(trial, options.draws) if options.draws else {})
+            print(name, {key: round(float(value), 1) for key, value in lines[name].items()}, flush=True)
+    table = pd.DataFrame(lines).T
+    print(pd.concat([table, table.agg(["mean", "sum"])]).round(1).to_string())
     print(f"\n{time.process_time():.0f} s of CPU time")
 
 
