@@ -89,6 +89,8 @@ class _Evidence:
             self.guess[case.known] = leaders(case.held_out.final)
         self.guess[self.seen] = case.best_guess[self.seen]
         self.informed = case.votes.has_votes | self.seen
+        by_votes = leaders(case.labels.of_label_model.proba) * case.votes.has_votes[:, None]
+        self._by_votes = np.where(self.seen[:, None], self.guess, by_votes)[candidates.searched]
 
     def on_gold(self, rows: np.ndarray, codes: Any) -> tuple[int, int]:
         """How many of these votes the held-out gold finds right, and how many wrong."""
@@ -101,11 +103,15 @@ class _Evidence:
         return f" Held-out gold agrees on {agreeing:,} of {counted(agreeing + others, 'row')}."
 
     def blind_opinion(self, holds: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """The class of each of ``rows`` by naive Bayes that has seen no row where ``holds``; -1 if it cannot say."""
+        """The class of each of ``rows`` by naive Bayes that is blind to a condition; -1 if it cannot say.
+
+        It learns from the votes on the rows outside the condition, and not from features that come with it.
+        """
         searched, matrix = self.candidates.searched, self.candidates.matrix
-        counts = matrix.T @ (self.guess * (self.informed & ~holds)[:, None])[searched]
+        counts = matrix.T @ (self._by_votes * ~holds[searched, None])
         mix = (counts.sum(axis=0) + 1) / (counts.sum() + counts.shape[1])
         weights = np.log((counts / mix + _SMOOTHING) / (counts.sum(axis=1, keepdims=True) + _SMOOTHING))
+        weights[2 * (holds[searched] @ matrix) > holds[searched].sum()] = 0
         at = np.searchsorted(searched, rows).clip(max=len(searched) - 1)
         scores = matrix[at] @ weights
         return np.where((searched[at] == rows) & (np.ptp(scores, axis=1) > 1e-6), scores.argmax(axis=1), -1)
@@ -151,16 +157,20 @@ class _ExceptionSearch:
         (rows, codes), name = self.case.votes_of(source), self.case.votes.sources[source]
         wrong, removed = 1 - self.evidence.guess[rows, codes], np.zeros(len(rows), bool)
         chosen: list[Candidate] = []
+        refused = removed.copy()  # or one of many names for the same votes would get through by luck
         for candidate in candidates:
             inside = candidate.holds[rows] & ~removed
             if (
                 candidate.can_join(chosen)
                 and 2 * (removed | inside).sum() <= len(rows)
+                and 2 * (refused & inside).sum() < inside.sum()
                 and _exception_gain(inside.sum(), wrong[inside].sum(), (~removed).sum(), wrong[~removed].sum()) > 0
                 and not self._is_own_keyword(name, candidate, rows)
-                and self._is_confirmed(source, candidate, rows[inside], codes[inside])
             ):
-                chosen, removed = [*chosen, candidate], removed | inside
+                if self._is_confirmed(source, candidate, rows[inside], codes[inside]):
+                    chosen, removed = [*chosen, candidate], removed | inside
+                else:
+                    refused |= inside
             if len(chosen) == _MOST_KEYWORDS:
                 break
         if not chosen:
