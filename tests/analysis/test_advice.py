@@ -1,4 +1,7 @@
+import os
+import re
 import tomllib
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -128,3 +131,78 @@ def test_rows_to_label_go_by_their_ids_without_a_table():
     votes = wl.Votes.from_triples([("a", "w1", "x"), ("a", "w2", "x"), ("b", "w1", "x"), ("b", "w2", "y")])
     chosen = wl.Analysis(wl.MajorityVote().fit(votes), votes=votes).rows_to_label()
     assert chosen["p_x"].to_dict() == {"a": 1, "b": 0.5}
+
+
+def steps_of(analysis, title):
+    return [step for step in analysis._overview.steps if step.title == title]
+
+
+def rivals(backed):
+    """'link' wins against 'praise' on 60 rows, and rightly so only if their other words are ``backed`` as spam."""
+    kinds = [("great tune band", 200), ("url cash prize", 200), ("cash prize", 100), ("tune band", 100)]
+    kinds.append((f"great url {'cash prize' if backed else 'tune band'}", 60))
+    table = pd.DataFrame({"text": [text for text, rows in kinds for _ in range(rows)]})
+    rules = [wl.Rule("link", "spam", keywords=["url"]), wl.Rule("praise", "ham", keywords=["great"])]
+    sources = wl.SourceSet(rules, ["ham", "spam"])
+    model = LinkWins().fit(sources.apply(table))
+    return lambda **gold: wl.Analysis(model, table, sources=sources, **gold)
+
+
+class LinkWins(wl.MajorityVote):
+    def _proba(self, votes):
+        return np.where(votes.to_array()[:, :1] == 1, [0.1, 0.9], super()._proba(votes))
+
+
+def test_one_rules_word_against_anothers_is_a_dispute_until_gold_settles_it():
+    analyse = rivals(backed=False)
+    assert "unless" not in analyse().suggestions()["kind"].tolist()
+    (dispute,) = steps_of(analyse(), "Settle a dispute")
+    assert "On 60 rows containing 'url', 'link' votes against 'praise'" in dispute.text
+    assert min(dispute.examples) >= 600
+    for gold, exceptions in (("ham", 0), ("spam", 1)):
+        settled = analyse(y=np.where(np.isin(range(660), dispute.examples), gold, None))
+        assert not steps_of(settled, "Settle a dispute")
+        assert len(offered := steps_of(settled, "Add an exception")) == exceptions
+    assert "Held-out gold agrees on 8 of 8 rows" in offered[0].text
+    assert "replaces the rule" in offered[0].text
+
+
+def test_the_rows_other_words_can_settle_a_dispute():
+    analysis = rivals(backed=True)()
+    assert analysis.suggestions().iloc[0][["kind", "source", "rows"]].tolist() == ["unless", "praise", 60]
+    assert not steps_of(analysis, "Settle a dispute")
+
+
+@pytest.mark.parametrize(
+    "test", [{"keywords": ["buy", "sent"]}, {"keywords": ["buy", "sent it"]}, {"regex": "buy|sent"}, None]
+)
+def test_no_exception_is_the_sources_own_keyword(test):
+    texts = ["buy cash"] * 150 + ["sent it tune band"] * 40 + ["tune band"] * 300
+    rules = [
+        wl.Rule("eager", 1, **(test or {"regex": "buy|sent"})),
+        *(wl.Rule(w, 0, keywords=[w]) for w in ("tune", "band")),
+    ]
+    sources = wl.SourceSet(rules, [0, 1])
+    votes = sources.apply(pd.DataFrame({"text": texts}))
+    analysis = wl.Analysis(wl.MajorityVote().fit(votes), texts, votes=votes, sources=test and sources)
+    (condition,) = analysis.suggestions().query("kind == 'unless'")["condition"]
+    assert condition["keywords"] in (["tune"], ["band"], ["tune band"])
+
+
+def test_a_sources_faults_make_one_exception_and_alike_words_count_once():
+    texts = ["buy cash"] * 150 + ["buy radio station"] * 40 + ["buy album"] * 30 + ["radio station album"] * 300
+    fires = np.array(["buy" in text for text in texts])
+    votes = np.column_stack([np.where(fires, 1, -1), *[np.where(np.arange(520) < 150, -1, 0)] * 2])
+    (edit,) = wl.Analysis(wl.MajorityVote().fit(votes), texts, votes=votes).suggestions().itertuples()
+    assert (edit.rows, len(edit.condition["keywords"])) == (70, 2)
+    assert " or " in edit.text
+
+
+def test_links_do_not_overrule_praise_in_real_tweets():
+    folder = Path(os.environ.get("WEAKLABEL_SHARED", "absent")) / "corpora" / "airline"
+    if not folder.is_dir():
+        pytest.skip("the airline tweets are absent")
+    table = pd.read_parquet(folder / "data.parquet")[["text"]]
+    pipeline = quietly(wl.Pipeline(wl.load_rules(folder / "rules.toml")).fit, table)
+    for condition in wl.Analysis(pipeline, table).suggestions(10).query("kind == 'unless'")["condition"]:
+        assert not re.search(r"http|\bco\b", " ".join(condition["keywords"]))

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from weaklabel.features.binary import Cuts
-from weaklabel.features.condition import Condition
+from weaklabel.features.conditions import Cuts, condition_of
 from weaklabel.features.default import DefaultFeatures
 from weaklabel.features.inputs import Matrix, Rows, is_numeric
 from weaklabel.features.text import TextColumn
@@ -22,21 +21,23 @@ _DEVIATIONS = 2.0
 def describe(
     cuts: Cuts, matrix: Matrix, features: Any, rows: Rows, votes: Votes, labels: np.ndarray, marked_rows: Any = None
 ) -> list[Subset]:
-    """One ``Subset`` per cut of ``matrix``, which ``features`` made. Everything covers the training rows, in order."""
+    """One ``Subset`` per cut of ``matrix``, which ``features`` made of ``marked_rows``, by default ``rows``.
+
+    Everything covers the training rows, in order.
+    """
     subsets, marks = [], cuts.apply(matrix).toarray()
     right = labels[vote_rows(votes), vote_codes(votes)]
     wrong = np.bincount(vote_rows(votes), 1 - right, len(votes))
     for index, mark in enumerate(marks.T):
-        column, below = int(cuts.columns[index]), bool(cuts.below[index])
+        condition = condition_of(cuts, index, matrix, features, rows if marked_rows is None else marked_rows)
+        is_named = isinstance(features, DefaultFeatures) and not isinstance(condition.column, int)
+        is_plain, column = is_named or condition.operator == "present", int(cuts.columns[index])
         values = matrix[:, column] if isinstance(matrix, np.ndarray) else matrix[:, [column]].toarray()[:, 0]
-        condition, is_plain = _condition(
-            features, column, "<=" if below else ">", float(cuts.thresholds[index]), values
-        )
         groups, size = 2 * vote_sources(votes) + mark[vote_rows(votes)], 2 * len(votes.sources)
         cast = np.bincount(groups, minlength=size)
         accuracy = np.bincount(groups, right, size) / np.where(cast, cast, np.nan)
         # A term is best shown where sources fail on it, and an opaque number where it is most extreme.
-        typical = wrong if is_plain else (-values if below else values)
+        typical = wrong if is_plain else (-values if cuts.below[index] else values)
         inside = np.flatnonzero(mark)
         examples = inside[np.lexsort((-typical[inside], ~votes.has_votes[inside]))[:_EXAMPLES]]
         words = () if is_plain else typical_words(rows, mark)
@@ -79,22 +80,6 @@ def opposition(votes: Votes, source: int) -> tuple[int, np.ndarray, np.ndarray]:
     rest = (sources != source) & ~is_rival
     opposed = np.bincount(rows[is_rival & against], minlength=len(votes)) > 0
     return rival, opposed, np.sign(np.bincount(rows[rest], 2 * against[rest] - 1, len(votes)))
-
-
-def _condition(
-    features: Any, column: int, operator: str, threshold: float, values: np.ndarray
-) -> tuple[Condition, bool]:
-    """The condition, and whether it explains itself."""
-    if isinstance(features, DefaultFeatures):
-        condition = features._condition(column, operator, threshold)
-        return condition, not isinstance(condition.column, int)
-    try:
-        name: str | int = str(features.get_feature_names_out()[column])
-    except AttributeError:  # a pipeline has the method even when one of its steps lacks it
-        name = column
-    if isinstance(name, str) and operator == ">" and threshold == 0 and values.min() == 0:
-        return Condition(name, "present"), True
-    return Condition(name, operator, threshold), False
 
 
 def typical_words(rows: Any, mark: np.ndarray) -> tuple[str, ...]:
