@@ -139,11 +139,11 @@ def steps_of(analysis, title):
 
 def rivals(backed):
     """'link' wins against 'praise' on 60 rows, and rightly so only if their other words are ``backed`` as spam."""
-    kinds = [("great tune band", 200), ("url cash prize", 200), ("cash prize", 100), ("tune band", 100)]
+    kinds = [("great tune band", 200), ("url offer", 200), ("win cash prize", 100), ("tune band", 100)]
     kinds.append((f"great url {'cash prize' if backed else 'tune band'}", 60))
     table = pd.DataFrame({"text": [text for text, rows in kinds for _ in range(rows)]})
     rules = [wl.Rule("link", "spam", keywords=["url"]), wl.Rule("praise", "ham", keywords=["great"])]
-    sources = wl.SourceSet(rules, ["ham", "spam"])
+    sources = wl.SourceSet([*rules, wl.Rule("win", "spam", keywords=["win"])], ["ham", "spam"])
     model = LinkWins().fit(sources.apply(table))
     return lambda **gold: wl.Analysis(model, table, sources=sources, **gold)
 
