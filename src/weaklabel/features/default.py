@@ -148,23 +148,6 @@ class DefaultFeatures(Saveable, TransformerMixin, BaseEstimator):
             ** -0.5
         )
 
-    def _condition(self, index: int, operator: str, threshold: float) -> Any:
-        """Superseded by ``conditions.condition_of``."""
-        from weaklabel.features.conditions import Condition
-
-        for name, encoder, block in self.blocks_:
-            if not block.start <= index < block.stop:
-                continue
-            if isinstance(encoder, TextColumn):
-                return Condition(name, "contains", encoder.term(index - block.start))
-            if not isinstance(encoder, NumberColumn):
-                category = encoder.categories[index - block.start]
-                return Condition(name, "==", category) if category else Condition(name, "missing")
-            value = encoder.mean + threshold / self._scale(encoder) * encoder.spread
-            value = round(value, 5 - int(np.log10(encoder.spread))) + 0.0
-            return Condition(name, "missing") if index > block.start else Condition(name, operator, value)
-        return Condition(index, operator, threshold)
-
 
 def _thinned(rows: Any, side: int) -> Rows:
     """Images keep a coarse grid of their pixels."""
