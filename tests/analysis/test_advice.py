@@ -206,3 +206,13 @@ def test_links_do_not_overrule_praise_in_real_tweets():
     pipeline = quietly(wl.Pipeline(wl.load_rules(folder / "rules.toml")).fit, table)
     for condition in wl.Analysis(pipeline, table).suggestions(10).query("kind == 'unless'")["condition"]:
         assert not re.search(r"http|\bco\b", " ".join(condition["keywords"]))
+
+
+def test_each_weak_spot_that_a_subset_shows_gets_advice():
+    table = comments()
+    analysis = wl.Analysis(quietly(wl.Pipeline(comments_pipeline().sources).fit, table), table)
+    weak = analysis.subsets().query("accuracy_inside < 0.5 < accuracy_outside")["source"]
+    advice = " ".join(
+        step.text for title in ("Add an exception", "Settle a dispute") for step in steps_of(analysis, title)
+    )
+    assert len(weak) and all(repr(name) in advice for name in weak)

@@ -59,6 +59,16 @@ def _averaging(judged: tuple[float, float], share_inside: float, accuracy: float
     return float(inside), float(outside)
 
 
+def weak_spots(case: Case) -> dict[int, np.ndarray]:
+    """For each source that some subsets show to be mostly wrong, a mark on their rows."""
+    spots: dict[int, np.ndarray] = {}
+    if isinstance(case.labels, ClassifierLabels):
+        for finding, mark in zip(findings(case.labels.classifier), case.labels.marks.T, strict=True):
+            if finding.is_shown and finding.source is not None and finding.accuracies[0] < 0.5 < finding.accuracies[1]:
+                spots[finding.source] = spots.get(finding.source, False) | mark
+    return spots
+
+
 def subset_table(case: Case) -> pd.DataFrame:
     labels, lines = case.labels, {}
     if isinstance(labels, ClassifierLabels):

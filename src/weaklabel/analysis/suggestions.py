@@ -19,8 +19,10 @@ from scipy import sparse
 from weaklabel.analysis.candidates import Candidate, Candidates, joined
 from weaklabel.analysis.case import Case
 from weaklabel.analysis.labels import leaders
+from weaklabel.analysis.subsets import weak_spots
 from weaklabel.analysis.wording import counted
 from weaklabel.errors import WeaklabelError, listing
+from weaklabel.features.conditions import Condition
 from weaklabel.socratic.describe import opposition
 from weaklabel.sources.conditions import DEFAULT_COLUMN, compile_condition
 from weaklabel.sources.rows import as_rows
@@ -133,12 +135,16 @@ class _ExceptionSearch:
     def __init__(self, evidence: _Evidence) -> None:
         self.evidence, self.case = evidence, evidence.case
         self._rules = {each.name: each for each in self.case.sources or () if type(each) is Rule}
-        self._disputed: dict[int, dict[int, tuple[Candidate, np.ndarray]]] = {}  # by the winner, then by the loser
+        self._weak_spots = weak_spots(self.case)
+        self._disputed: dict[tuple[int | None, Condition], dict[int, np.ndarray]] = {}  # each loser's rows
+        self._losers: set[tuple[int | None, int]] = set()
 
     def __iter__(self) -> Iterator[Suggestion]:
         candidates = self.evidence.candidates
         votes = self.case.votes[candidates.searched]
         wrong = 1 - self.evidence.guess[candidates.searched][vote_rows(votes), vote_codes(votes)]
+        for source, inside in self._weak_spots.items():
+            wrong[(vote_sources(votes) == source) & inside[candidates.searched][vote_rows(votes)]] = 1
         # One product counts both the votes and, in the imaginary part, the wrong ones.
         by_row = sparse.csr_array((1 + 1j * wrong, (vote_rows(votes), vote_sources(votes))), votes.shape, np.complex64)
         inside = sparse.csr_array(by_row.T @ candidates.matrix)
@@ -155,7 +161,8 @@ class _ExceptionSearch:
     def _exception(self, source: int, candidates: Iterator[Candidate]) -> Suggestion | None:
         """Each condition has to earn its place on the votes that those before it leave."""
         (rows, codes), name = self.case.votes_of(source), self.case.votes.sources[source]
-        wrong, removed = 1 - self.evidence.guess[rows, codes], np.zeros(len(rows), bool)
+        overruled, removed = 1 - self.evidence.guess[rows, codes], np.zeros(len(rows), bool)
+        wrong = np.maximum(overruled, self._weak_spots[source][rows]) if source in self._weak_spots else overruled
         chosen: list[Candidate] = []
         refused = removed.copy()  # or one of many names for the same votes would get through by luck
         for candidate in candidates:
@@ -173,17 +180,24 @@ class _ExceptionSearch:
                     refused |= inside
             if len(chosen) == _MOST_KEYWORDS:
                 break
-        if not chosen:
-            return None
-        words, test = joined(chosen)
-        text = (
-            f"Make {name!r} abstain on rows {words}. The labels overrule {wrong[removed].sum():,.0f} of its "
-            f"{counted(removed.sum(), 'vote')} there, and {wrong[~removed].sum():,.0f} of the other "
-            f"{(~removed).sum():,}."
-        ) + self.evidence.gold_note(*self.evidence.on_gold(rows[removed], codes[removed])[::-1])
+        return self._suggestion(name, chosen, rows, codes, removed) if chosen else None
+
+    def _suggestion(
+        self, name: str, chosen: list[Candidate], rows: np.ndarray, codes: np.ndarray, removed: np.ndarray
+    ) -> Suggestion:
+        (words, test), wrong = joined(chosen), 1 - self.evidence.guess[rows, codes]
+        text = f"Make {name!r} abstain on rows {words}, where it has {counted(removed.sum(), 'vote')}."
+        if wrong[removed].mean() <= 0.5:  # a subset pointed here
+            text += " The labels mostly follow it there, but the other evidence is against it."
+        else:
+            text += (
+                f" The labels overrule {wrong[removed].sum():,.0f} of them, and {wrong[~removed].sum():,.0f} of its "
+                f"other {(~removed).sum():,}."
+            )
+        text += self.evidence.gold_note(*self.evidence.on_gold(rows[removed], codes[removed])[::-1])
         rule = self._rules.get(name)
         toml = rule.with_unless(_brief(test, rule.condition.get("column", DEFAULT_COLUMN))).to_toml() if rule else ""
-        examples = self.case.distinct(rows[removed & (wrong > 0)], _EXAMPLES)
+        examples = self.case.distinct(rows[removed][np.argsort(-wrong[removed], kind="stable")], _EXAMPLES)
         return Suggestion("unless", name, None, test, int(removed.sum()), text, toml, examples)
 
     def _is_own_keyword(self, name: str, candidate: Candidate, rows: np.ndarray) -> bool:
@@ -208,21 +222,27 @@ class _ExceptionSearch:
         against, heard = np.where(others, others > 0, opinion != codes), (others != 0) | (opinion >= 0)
         if precision_bound(against[heard].sum(), heard.sum()) > 0.5:
             return True
-        if opposed.mean() > 0.5 and opposed.sum() > _ROWS_TO_SETTLE > right + wrong:
-            self._disputed.setdefault(rival, {}).setdefault(source, (candidate, rows[opposed]))
+        winner, disputed = (rival, rows[opposed]) if opposed.mean() > 0.5 else (None, rows)
+        is_told = winner is not None or (source in self._weak_spots and self._weak_spots[source][rows].mean() > 0.5)
+        if is_told and len(disputed) > _ROWS_TO_SETTLE > right + wrong and (winner, source) not in self._losers:
+            self._losers.add((winner, source))
+            self._disputed.setdefault((winner, candidate.condition), {})[source] = disputed
         return False
 
     def disputes(self) -> Iterator[Dispute]:
-        """One for each source that wins on its own word, the largest first."""
-        names, cases = self.case.votes.sources, self._disputed.items()
-        for rival, losers in sorted(cases, key=lambda item: -sum(len(rows) for _, rows in item[1].values())):
-            condition = next(iter(losers.values()))[0].condition
-            alike = {names[at]: rows for at, (candidate, rows) in losers.items() if candidate.condition == condition}
-            rows = np.unique(np.concatenate(list(alike.values())))
+        """The largest first. Without a winner, it is the classifier that doubts a source."""
+        names, largest = self.case.votes.sources, lambda item: -sum(map(len, item[1].values()))
+        for (winner, condition), losers in sorted(self._disputed.items(), key=largest):
+            rows, named = np.unique(np.concatenate(list(losers.values()))), listing(names[at] for at in losers)
+            charge = f"the classifier doubts {named}. It learned from the same votes, though,"
+            if winner is not None:
+                charge = (
+                    f"{names[winner]!r} votes against {named}, and the labels follow it. "
+                    "That is one source's word against another's,"
+                )
             text = (
-                f"On {counted(len(rows), 'row')} {condition}, {names[rival]!r} votes against {listing(alike)}. The "
-                f"labels follow {names[rival]!r}, but that is one source's word against another's, and the rest of the "
-                "evidence does not settle it. Gold on these rows would."
+                f"On {counted(len(rows), 'row')} {condition}, {charge} and no other evidence settles it. "
+                "Gold on these rows would."
             )
             unknown = np.random.default_rng(0).permutation(rows[~self.case.known[rows]])
             yield Dispute(text, self.case.distinct(unknown, _ROWS_TO_SETTLE))
