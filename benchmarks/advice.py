@@ -28,7 +28,7 @@ class Trial:
         self.votes = pd.DataFrame(dataset.votes[train]).add_prefix("lf_")
         self.y = self.gold_of(np.arange(gold_rows))
         classifier = self.fit(self.votes, self.y)
-        self.before = self.score(classifier)
+        self.before, self.proba = self.score(classifier), classifier.label_proba_
         self.analysis = wl.Analysis(classifier, self.table, votes=self.votes, y=self.y)
 
     def gold_of(self, rows: np.ndarray) -> np.ndarray:
@@ -71,11 +71,14 @@ def suggested(trial: Trial) -> dict[str, float]:
 
 
 def labelled(trial: Trial, draws: int) -> dict[str, float]:
-    random = (np.random.default_rng(seed).choice(len(trial.gold), GOLD_ROWS, replace=False) for seed in range(draws))
-    chosen = (trial.analysis.rows_to_label(GOLD_ROWS, random_state=seed).index for seed in range(draws))
+    """The gain from gold on the rows that the analysis lists, and on rows drawn by the square of the labels' doubt."""
+    doubt = 1 - np.diff(np.sort(trial.proba)[:, -2:])[:, 0] + 1e-9
+    waits = (np.random.default_rng(seed).exponential(size=len(doubt)) / doubt**2 for seed in range(draws))
+    doubtful = (np.argsort(wait)[:GOLD_ROWS] for wait in waits)
+    listed = (trial.analysis.rows_to_label(GOLD_ROWS, random_state=seed).index for seed in range(draws))
     return {
-        name: np.mean([trial.score(trial.fit(trial.votes, trial.gold_of(rows))) for rows in each])
-        for name, each in (("Random gold", random), ("Chosen gold", chosen))
+        name: np.mean([trial.score(trial.fit(trial.votes, trial.gold_of(rows))) for rows in each]) - trial.before
+        for name, each in (("Random gold", listed), ("Doubtful gold", doubtful))
     }
 
 

@@ -113,7 +113,7 @@ def test_a_source_that_is_wrong_on_gold_is_the_first_thing_to_check():
     assert "1. Check poor sources. Hardly better than chance, or worse: 'source_3'" in text
 
 
-def test_rows_to_label_are_doubtful_distinct_and_without_gold():
+def test_rows_to_label_are_a_fair_draw_distinct_and_without_gold():
     votes, gold = panel(2_000)
     model, y = quietly(wl.LabelModel().fit, votes), np.where(np.arange(2_000) < 500, gold, -1)
     table = pd.DataFrame({"text": [f"about item {row // 2} here" for row in range(2_000)]}, np.arange(2_000) + 7)
@@ -122,7 +122,7 @@ def test_rows_to_label_are_doubtful_distinct_and_without_gold():
     assert chosen["text"].nunique() == 200
     assert chosen.index.min() >= 507
     drawn = np.concatenate([analysis.rows_to_label(random_state=seed).index - 7 for seed in range(10)])
-    assert wrong[drawn].mean() > 1.2 * wrong[500:].mean()
+    assert wrong[drawn].mean() == pytest.approx(wrong[500:].mean(), abs=0.04)
     assert chosen[:50].equals(analysis.rows_to_label(50))
     assert len(analysis.rows_to_label(5_000)) == 1_500
 

@@ -135,6 +135,14 @@ class Case:
             rows = rows[np.argsort(repeats, kind="stable")]
         return rows[:count].tolist()
 
+    def without_gold(self, order: np.ndarray, count: int) -> np.ndarray:
+        """The first ``count`` distinct rows of ``order`` that have no gold."""
+        return np.array(self.distinct(order[~self.known[order]], count), int)
+
+    def rows_to_label(self, count: int, random_state: int | None) -> np.ndarray:
+        """Drawn at random: doubtful rows teach no more, and would make gold a biased judge."""
+        return self.without_gold(np.random.default_rng(random_state).permutation(len(self.votes)), count)
+
     def texts(self, rows: Any) -> list[str]:
         """A short line for each of these rows."""
         table = self.table if self.content is None else self.content

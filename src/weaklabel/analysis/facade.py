@@ -9,7 +9,6 @@ import pandas as pd
 
 from weaklabel.analysis.case import open_case
 from weaklabel.analysis.explanation import Explanation, explain
-from weaklabel.analysis.gold_choice import labelled_rows, rows_to_label
 from weaklabel.analysis.overview import Overview, as_text
 from weaklabel.analysis.subsets import subset_table
 from weaklabel.analysis.suggestions import advise
@@ -24,6 +23,7 @@ from weaklabel.analysis.tables import (
 from weaklabel.errors import WeaklabelError, printable
 from weaklabel.sources.base import check_count
 from weaklabel.sources.source_set import SourceSet
+from weaklabel.votes.output import label_frame
 
 
 class Analysis:
@@ -84,8 +84,13 @@ class Analysis:
         return advise(self._case, check_count(count, "count")).suggestions
 
     def rows_to_label(self, count: int = 100, *, random_state: int | None = 0) -> pd.DataFrame:
-        """The rows without gold that are most worth labelling next, under the table's own index."""
-        return labelled_rows(self._case, rows_to_label(self._case, check_count(count, "count"), random_state))
+        """A random draw of rows without gold, under the table's own index. Without a table, their labels."""
+        case, votes = self._case, self._case.votes
+        rows = case.rows_to_label(check_count(count, "count"), random_state)
+        if case.table is not None:
+            return case.table.iloc[rows]
+        frame = label_frame(case.labels.proba[rows], votes.classes, votes.has_votes[rows])
+        return frame.set_axis(rows if votes.row_ids is None else votes.row_ids[rows])
 
     def explain(self, row: int) -> Explanation:
         """One row's label as a sum of parts: the prior, each vote, each subset, the abstentions and the end model."""

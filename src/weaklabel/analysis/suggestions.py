@@ -242,7 +242,7 @@ class _ExceptionSearch:
                 )
             text = (
                 f"On {counted(len(rows), 'row')} {condition}, {charge} and no other evidence settles it. "
-                "Gold on these rows would."
+                "Gold on these rows would: put it in a column, and pass that as --gold."
             )
             unknown = np.random.default_rng(0).permutation(rows[~self.case.known[rows]])
             yield Dispute(text, self.case.distinct(unknown, _ROWS_TO_SETTLE))

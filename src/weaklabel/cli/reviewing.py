@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from weaklabel.analysis.case import Case, open_case
-from weaklabel.analysis.gold_choice import rows_to_label
 from weaklabel.analysis.gold_file import check_unfilled, with_gold_files, write_rows_to_label
 from weaklabel.analysis.labels import ClassifierLabels
 from weaklabel.analysis.overview import Overview
@@ -72,7 +71,7 @@ class Review:
             save_page(analysis_page(overview), staged.enter_context(atomic_path(self.report)))
         if self.to_label:
             rows, path = (
-                rows_to_label(overview.case, _ROWS_TO_LABEL, 0),
+                overview.case.rows_to_label(_ROWS_TO_LABEL, 0),
                 staged.enter_context(atomic_path(self.to_label)),
             )
             self.instructions = write_rows_to_label(overview.case, rows, overview.numbers, path)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from weaklabel.analysis.case import Case
-from weaklabel.analysis.gold_choice import uncertain_rows
+from weaklabel.analysis.labels import lead
 from weaklabel.analysis.overview import Overview
 from weaklabel.analysis.tables import meetings
 from weaklabel.analysis.wording import percent, shortened
@@ -52,7 +52,7 @@ def _overlap(overview: Overview) -> dict[str, Any]:
 
 def _uncertain(overview: Overview) -> list[dict[str, Any]]:
     case = overview.case
-    rows = uncertain_rows(case, _UNCERTAIN_ROWS)
+    rows = case.without_gold(np.argsort(lead(case.labels.proba), kind="stable"), _UNCERTAIN_ROWS)
     return [
         {
             "number": number,
