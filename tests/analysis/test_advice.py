@@ -215,4 +215,5 @@ def test_each_weak_spot_that_a_subset_shows_gets_advice():
     advice = " ".join(
         step.text for title in ("Add an exception", "Settle a dispute") for step in steps_of(analysis, title)
     )
-    assert len(weak) and all(repr(name) in advice for name in weak)
+    assert len(weak)
+    assert all(repr(name) in advice for name in weak)

@@ -23,7 +23,7 @@ from weaklabel.analysis.subsets import weak_spots
 from weaklabel.analysis.wording import counted
 from weaklabel.errors import WeaklabelError, listing
 from weaklabel.features.conditions import Condition
-from weaklabel.socratic.describe import opposition
+from weaklabel.socratic.describe import is_outvoted, opposition
 from weaklabel.sources.conditions import DEFAULT_COLUMN, compile_condition
 from weaklabel.sources.rows import as_rows
 from weaklabel.sources.rules import Rule
@@ -220,7 +220,7 @@ class _ExceptionSearch:
         rival, opposed, others = opposition(self.case.votes[rows], source)
         opinion = self.evidence.blind_opinion(candidate.holds, rows)
         against, heard = np.where(others, others > 0, opinion != codes), (others != 0) | (opinion >= 0)
-        if precision_bound(against[heard].sum(), heard.sum()) > 0.5:
+        if is_outvoted(others) or precision_bound(against[heard].sum(), heard.sum()) > 0.5:
             return True
         winner, disputed = (rival, rows[opposed]) if opposed.mean() > 0.5 else (None, rows)
         is_told = winner is not None or (source in self._weak_spots and self._weak_spots[source][rows].mean() > 0.5)

@@ -15,7 +15,7 @@ from weaklabel.socratic.subset import Subset
 from weaklabel.votes.container import Votes, vote_codes, vote_rows, vote_sources
 
 _EXAMPLES, _WORDS, _TEXTS_READ = 5, 6, 20_000
-_DEVIATIONS = 2.0
+_DEVIATIONS = 3.0  # many conditions are tried
 
 
 def describe(
@@ -56,7 +56,7 @@ def _compared(subsets: list[Subset], marks: np.ndarray, votes: Votes) -> Iterato
             rows = rows[mark[rows]]
             rival, opposed, others = opposition(votes[rows], source)
             has_fallen = subset.accuracy_inside[source] < subset.accuracy_outside[source]
-            if has_fallen and opposed.mean() > 0.5 and others.sum() <= _DEVIATIONS * np.sqrt(np.abs(others).sum()):
+            if has_fallen and opposed.mean() > 0.5 and not is_outvoted(others):
                 subset = replace(subset, rival=votes.sources[rival])
             for earlier, (its_source, its_rows) in told.items():
                 if its_source == source and 2 * np.isin(rows, its_rows).sum() > min(len(rows), len(its_rows)):
@@ -80,6 +80,11 @@ def opposition(votes: Votes, source: int) -> tuple[int, np.ndarray, np.ndarray]:
     rest = (sources != source) & ~is_rival
     opposed = np.bincount(rows[is_rival & against], minlength=len(votes)) > 0
     return rival, opposed, np.sign(np.bincount(rows[rest], 2 * against[rest] - 1, len(votes)))
+
+
+def is_outvoted(others: np.ndarray) -> bool:
+    """A sign test of whether the remaining sources, as ``opposition`` gives them, settle it by themselves."""
+    return bool(others.sum() > _DEVIATIONS * np.sqrt(np.abs(others).sum()))
 
 
 def typical_words(rows: Any, mark: np.ndarray) -> tuple[str, ...]:
