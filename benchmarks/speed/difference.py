@@ -9,10 +9,12 @@ from collections.abc import Iterator
 
 import numpy as np
 from scipy import sparse
-from sklearn.linear_model import Lasso
+from scipy.special import softmax
+from sklearn.linear_model import Lasso, LogisticRegression
 
 import weaklabel as wl
 from benchmarks.speed.measure import Row, best_time, isolated, print_table
+from weaklabel.classifiers.wrapper import WrappedClassifier
 from weaklabel.socratic.difference import lasso_path
 
 ROWS, WIDTH, PER_ROW = 12_000, 125_000, 200
@@ -66,8 +68,16 @@ def path_alone() -> tuple[float, float]:
 
 def many_texts(rows: int) -> tuple[float, list]:
     texts, votes, marks = planted(rows)
-    texts = [text + " a" * a + " b" * b + " c" * c for text, (a, b, c) in zip(texts, marks.tolist(), strict=True)]
+    texts = [text + " ant" * a + " bee" * b + " cat" * c for text, (a, b, c) in zip(texts, marks.tolist(), strict=True)]
     return timed_fit(texts, votes, None)
+
+
+def solver_alone(classes: int) -> tuple[float, float]:
+    """Seconds for one fit on soft labels: ours, and scikit-learn's with each row repeated per likely class."""
+    rng, x = np.random.default_rng(0), wl.DefaultFeatures().fit_transform(planted(5_000)[0])
+    labels = softmax(4 * (x @ rng.normal(size=(x.shape[1], classes))), axis=1)
+    peer = WrappedClassifier(LogisticRegression(C=10, max_iter=1_000))
+    return best_time(lambda: wl.LogisticModel(C=10).fit(x, labels), 2), best_time(lambda: peer.fit(x, labels), 2)
 
 
 def rows() -> Iterator[Row]:
@@ -76,9 +86,13 @@ def rows() -> Iterator[Row]:
     yield Row("`SocraticClassifier.fit`, 12,000 x 125,000 difference features", "10 s, 1 GiB", seconds, peak, note=note)
     (seconds, peer), peak = isolated(path_alone)
     yield Row("Its LASSO path alone, 10 features", "", seconds, peak, "scikit-learn `Lasso`, one penalty", peer)
+    for classes in (2, 10, 77):
+        (seconds, peer), peak = isolated(solver_alone, classes)
+        work = f"`LogisticModel.fit`, 5,000 texts, {classes} classes"
+        yield Row(work, "", seconds, peak, "scikit-learn `LogisticRegression`", peer)
     for count in (2_000, 100_000):
         (seconds, found), peak = isolated(many_texts, count)
-        note = f"{len(set('abc') & set(found))} of 3 planted subsets found"
+        note = f"{len({'ant', 'bee', 'cat'} & set(found))} of 3 planted subsets found"
         yield Row(f"`SocraticClassifier.fit`, {count:,} texts", "", seconds, peak, note=note)
 
 
