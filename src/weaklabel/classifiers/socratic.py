@@ -237,7 +237,7 @@ class SocraticClassifier(Saveable, Displayed, ClassifierMixin, BaseEstimator):
         self.held_out_labels_ = rows.restored(labels) if self.refine else None
         labels[known] = np.eye(rows.classes)[rows.gold[known]]
         self.label_proba_ = rows.restored(labels)
-        self._accuracy = source_accuracy(self.label_model_, rows.votes, rows.gold, labels)
+        self._accuracy = source_accuracy(self.label_model_, rows.votes, rows.gold, labels, fit.out_of_fold)
 
     def _warn(self, table: Table, matrix: Matrix) -> None:
         notes = []
