@@ -17,7 +17,7 @@ LAYERS = [
     {"socratic"},
     {"classifiers"},
     {"pipeline"},
-    {"analysis", "stream", "cluster"},
+    {"analysis", "stream"},
     {"report", "compat"},
     {"_public", "cli"},
     {"__init__", "__main__"},

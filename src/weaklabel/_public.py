@@ -6,7 +6,6 @@ from weaklabel.classifiers.neural.cnn import CNNModel
 from weaklabel.classifiers.neural.custom import TorchModel
 from weaklabel.classifiers.neural.lstm import LSTMModel
 from weaklabel.classifiers.socratic import SocraticClassifier
-from weaklabel.cluster.frames import label_dask
 from weaklabel.errors import WeaklabelError, WeaklabelWarning
 from weaklabel.features.default import DefaultFeatures
 from weaklabel.features.pretrained import ImageEncoder, TextEncoder
@@ -17,6 +16,7 @@ from weaklabel.label_models.majority import MajorityVote
 from weaklabel.label_models.paper.covariance import CovarianceModel, IncrementalCovarianceModel
 from weaklabel.label_models.paper.data_programming import AugmentedDataProgramming, DataProgramming
 from weaklabel.label_models.structure import learn_dependencies
+from weaklabel.pipeline.cluster import label_dask
 from weaklabel.pipeline.estimator import Pipeline
 from weaklabel.report.pages import write_report
 from weaklabel.sources.base import Source
@@ -26,6 +26,7 @@ from weaklabel.sources.huggingface import HuggingFaceSource, ZeroShotSource
 from weaklabel.sources.loading import load_rules
 from weaklabel.sources.models import ClassifierSource, ScoreSource
 from weaklabel.sources.rules import Rule, VoteColumn
+from weaklabel.sources.similarity import SimilaritySource
 from weaklabel.sources.source_set import SourceSet
 from weaklabel.sources.spans import PairLookup, SpanRule
 from weaklabel.spans import Spans
@@ -52,6 +53,7 @@ __all__ = [
     "Pipeline",
     "Rule",
     "ScoreSource",
+    "SimilaritySource",
     "SocraticClassifier",
     "Source",
     "SourceSet",

@@ -10,7 +10,7 @@ from planted_votes import copy_into, noisy_votes, one_sided_votes
 from scipy.special import expit, logit
 
 import weaklabel as wl
-from weaklabel.label_models.core import fit, partitions
+from weaklabel.label_models import estimation, statistics
 
 pytestmark = pytest.mark.filterwarnings("ignore::weaklabel.WeaklabelWarning")
 ACCURACY = np.array([0.9, 0.8, 0.75, 0.7, 0.6])
@@ -57,13 +57,6 @@ def test_a_rules_silence_is_evidence():
     np.testing.assert_allclose(model.predict_proba(patterns)[:, 1], exact, atol=0.04)
 
 
-def test_a_choosers_silence_is_evidence_when_it_follows_the_class():
-    rng, gold, votes = panel(rows=20_000, balance=0.5, coverage=1)
-    votes[rng.random(votes.shape) > np.where(gold, 0.8, 0.3)[:, None]] = -1
-    exact = expit(5 * np.log(0.2 / 0.7))
-    assert wl.LabelModel([0, 1]).fit(votes).predict_proba(np.full((1, 5), -1))[0, 1] == pytest.approx(exact, abs=0.01)
-
-
 def test_workers_who_take_blocks_of_tasks_are_not_read_as_classes():
     rng, gold, votes = panel(rows=6_000, balance=0.5, accuracy=np.tile(ACCURACY, 2), coverage=1)
     votes[:3_000, 5:], votes[3_000:, :5] = -1, -1
@@ -73,26 +66,77 @@ def test_workers_who_take_blocks_of_tasks_are_not_read_as_classes():
     np.testing.assert_allclose(model.predict_proba(np.full((1, 10), -1)), 0.5, atol=0.04)
 
 
-def test_rules_that_break_the_model_stay_near_the_vote_and_say_so():
+@pytest.mark.filterwarnings("error")
+def test_rules_that_break_the_model_stay_near_the_vote_and_say_so_without_a_warning():
     gold, votes = rules_set_off_by_length()
-    with pytest.warns(wl.WeaklabelWarning, match="fits badly"):
-        model = wl.LabelModel([0, 1]).fit(votes)
-    assert model.trust_ == 0
+    model = wl.LabelModel([0, 1]).fit(votes)
+    assert (model.trust_, "does not explain" in model.diagnosis_) == (0, True)
     assert right(model, votes, gold) > right(wl.MajorityVote([0, 1]).fit(votes), votes, gold) - 0.01
 
 
 def test_rules_that_only_avoid_each_other_do_not_identify_the_model():
     rng = np.random.default_rng(0)
     votes = one_sided_votes(rng, rng.integers(6, size=20_000), range(6), 0.6, 0.03)
-    with pytest.warns(wl.WeaklabelWarning, match="cannot identify"):
-        assert wl.LabelModel(range(6)).fit(votes).trust_ == 0
+    model = wl.LabelModel(range(6)).fit(votes)
+    assert (model.trust_, "too few" in model.diagnosis_) == (0, True)
 
 
-def test_a_fit_that_runs_out_of_passes_says_so(monkeypatch):
-    monkeypatch.setattr(fit, "MOST_PASSES", 1)
-    monkeypatch.setattr(fit, "_TRIAL_PASSES", 1)
-    with pytest.warns(wl.WeaklabelWarning, match="not converged"):
-        wl.LabelModel([0, 1]).fit(panel()[2])
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("sources", "reason"), [(3, "Three sources"), (4, "")])
+def test_sources_that_vote_on_every_row_are_not_said_to_meet_rarely(sources, reason):
+    diagnosis = wl.LabelModel([0, 1]).fit(panel(rows=60, accuracy=ACCURACY[:sources], coverage=1)[2]).diagnosis_
+    assert (diagnosis.startswith(reason), "rarely" in diagnosis) == (True, False)
+
+
+def test_a_fit_that_runs_out_of_passes_is_not_trusted_and_says_so(monkeypatch):
+    monkeypatch.setattr(estimation, "_SETTLED", 0)
+    model = wl.LabelModel([0, 1]).fit(panel()[2])
+    assert (model.trust_, "did not converge" in model.diagnosis_) == (0, True)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("share", [0.001, 0.01, 0.999])
+def test_a_very_rare_class_gets_nearly_the_exact_posterior(share, seed):
+    _, gold, votes = panel(seed, 100_000, share, np.full(5, 0.9), coverage=1)
+    model = wl.LabelModel([0, 1]).fit(votes)
+    errors = np.abs(model.predict_proba(votes)[:, 1] - expit(logit(share) + (2 * votes - 1).sum(axis=1) * logit(0.9)))
+    assert (errors.mean() < 0.001, errors[np.ptp(votes, axis=1) == 0].max() < 0.03) == (True, True)
+    np.testing.assert_allclose(model.accuracy_, 0.9, atol=0.005)
+    np.testing.assert_allclose(model.class_balance_, [1 - gold.mean(), gold.mean()], rtol=0.3)
+
+
+@pytest.mark.parametrize("rows", [1_500, 10_000])
+@pytest.mark.parametrize("balance", [0.38, 0.5, 0.62])
+@pytest.mark.parametrize("with_a_good_rule", [False, True])
+def test_a_rule_that_is_always_wrong_loses_to_rules_that_are_always_right(rows, balance, with_a_good_rule):
+    rng = np.random.default_rng(0)
+    x, gold = rng.integers(1_000, size=rows), (rng.random(rows) < balance).astype(int)
+    good = [np.where((x % divisor == 0) & (gold == code), code, -1) for divisor in range(2, 9) for code in (0, 1)]
+    fires = x % 3 == 0 if with_a_good_rule else rng.random(rows) < 1 / 3
+    votes = np.column_stack([*good, np.where(fires & (gold == 1), 0, -1)])
+    voted = (votes >= 0).any(axis=1)
+    assert right(wl.LabelModel([0, 1]).fit(votes), votes[voted], gold[voted]) == 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_right_sources_that_rarely_meet_are_not_overruled(seed):
+    """Each knows a few classes, and votes for one of those far more often than for the others."""
+    rng = np.random.default_rng(seed)
+    gold = rng.choice(8, 4_000, p=np.arange(1, 9) / 36)
+    propensity = 0.35 * rng.dirichlet(np.full(8, 0.15), 16).T
+    votes = np.where(rng.random((4_000, 16)) < propensity[gold], gold[:, None], -1)
+    voted = (votes >= 0).any(axis=1)
+    assert right(wl.LabelModel(range(8)).fit(votes), votes[voted], gold[voted]) > 0.99
+
+
+@pytest.mark.parametrize("renamed", [[1, 0], [1, 0, 2], [1, 2, 0]])
+def test_gold_with_its_classes_mixed_up_is_warned_of_and_sound_gold_is_not(renamed):
+    rng, k = np.random.default_rng(0), len(renamed)
+    gold, given = rng.integers(k, size=2_000), np.arange(2_000) < 40
+    votes = noisy_votes(rng, gold, ACCURACY, 0.8, k)
+    assert wl.LabelModel(range(k)).fit(votes, np.where(given, gold, -1)).warnings_ == []
+    with pytest.warns(wl.WeaklabelWarning, match="gold contradicts nearly every source.*gold 1 is voted 0"):
+        wl.LabelModel(range(k)).fit(votes, np.where(given, np.array(renamed)[gold], -1))
 
 
 def test_a_rule_that_nearly_always_fires_cannot_outvote_a_selective_one():
@@ -139,11 +183,18 @@ def test_near_copies_do_not_outvote_better_sources(dependencies):
     assert right(wl.LabelModel([0, 1], dependencies=None).fit(votes), votes, gold) < alone - 0.05
 
 
-def test_intervals_cover_the_true_accuracy_and_shrink_with_rows():
-    intervals = np.array([wl.LabelModel([0, 1]).fit(panel(seed, 3_000)[2]).accuracy_interval_ for seed in range(30)])
-    assert ((intervals[..., 0] <= ACCURACY) & (intervals[..., 1] >= ACCURACY)).mean() >= 0.9
-    narrow = np.diff(wl.LabelModel([0, 1]).fit(panel(rows=48_000)[2]).accuracy_interval_)
-    assert narrow.mean() < np.diff(intervals).mean() / 3
+@pytest.mark.parametrize("gold_rows", [0, 50])
+def test_intervals_hold_even_where_all_sources_share_errors_that_the_votes_cannot_show(gold_rows):
+    held = []
+    for seed in range(20):
+        rng, apparent, votes = panel(seed, 3_000)
+        gold = np.where(rng.random(3_000) < 0.1, 1 - apparent, apparent)
+        accuracy = (votes == gold[:, None]).sum(axis=0) / (votes >= 0).sum(axis=0)
+        low, high = (
+            wl.LabelModel([0, 1]).fit(votes, np.where(np.arange(3_000) < gold_rows, gold, -1)).accuracy_interval_.T
+        )
+        held.append((low <= accuracy) & (accuracy <= high))
+    assert np.mean(held) >= 0.92
 
 
 def test_gold_exposes_a_bad_rule_that_the_votes_cannot():
@@ -201,7 +252,7 @@ class Parts:
 @pytest.mark.parametrize("kind", ["panel", "rules"])
 def test_partitions_give_the_fit_of_the_whole(kind, gathered, monkeypatch):
     if not gathered:
-        monkeypatch.setattr(partitions, "_MOST_GATHERED_VOTES", 0)
+        monkeypatch.setattr(statistics, "_MOST_GATHERED_VOTES", 0)
     gold, codes = panel()[1:] if kind == "panel" else rules_set_off_by_length()
     votes, gold = wl.Votes.from_array(codes), np.where(np.arange(len(gold)) < 100, gold, -1)
     split = wl.LabelModel([0, 1])._fit_partitions(Parts(votes, gold, [0, 700, 700, 4_000, len(gold)]))

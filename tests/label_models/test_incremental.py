@@ -50,7 +50,7 @@ def test_it_is_as_safe_as_the_batch_model_on_rules_that_break_the_likelihood():
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         model = streamed(votes, 200)
-    assert len(caught) == 1
+    assert caught == []
     assert (model.predict(votes) == gold).mean() > (
         wl.LabelModel([0, 1]).fit(votes).predict(votes) == gold
     ).mean() - 0.02

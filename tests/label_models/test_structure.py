@@ -9,9 +9,10 @@ from hypothesis.extra.numpy import arrays
 from planted_votes import copy_into, noisy_votes, one_sided_votes
 
 import weaklabel as wl
-from weaklabel.label_models.structure import find_structure, second_moments, structure_of
+from weaklabel.label_models.structure import find_structure, structure_of
 from weaklabel.label_models.structure.moments import correlate, outcome_moments
 from weaklabel.label_models.structure.robust_pca import edge_weights, sparse_and_low_rank
+from weaklabel.votes.pairs import count_pairs
 
 PAIRS = [(0, 1), (2, 3), (4, 5)]
 
@@ -99,8 +100,8 @@ def test_copies_are_merged_and_named():
 
 def test_moments_add_up_and_may_be_fractional():
     votes = wl.Votes.from_array(planted(np.random.default_rng(0), 5_000))
-    gram = second_moments(votes[:1_000]) + second_moments(votes[1_000:])
-    np.testing.assert_array_equal(gram, second_moments(votes))
+    gram = count_pairs(votes[:1_000]) + count_pairs(votes[1_000:])
+    np.testing.assert_array_equal(gram, count_pairs(votes))
     assert find_structure(0.37 * gram, 0.37 * 5_000, 2).pairs() == PAIRS
 
 
@@ -114,7 +115,7 @@ def test_wide_input_is_judged_on_its_busiest_sources():
 
 
 def test_robust_pca_meets_its_optimality_conditions():
-    gram = second_moments(wl.Votes.from_array(planted(np.random.default_rng(0))))
+    gram = count_pairs(wl.Votes.from_array(planted(np.random.default_rng(0))))
     view = correlate(outcome_moments(gram, 2_000, 2), np.ones((10, 3), bool))
     sparse, low_rank = sparse_and_low_rank(view, 2_000, steps=5_000, tolerance=1e-10)
     product = view.matrix @ (sparse - low_rank)

@@ -2,44 +2,70 @@
 
 import warnings
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.special import softmax
 
 from weaklabel.errors import WeaklabelError, WeaklabelWarning
-from weaklabel.label_models.core.anchor import vote_weight
-from weaklabel.label_models.core.correction import find_correction
-from weaklabel.label_models.core.findings import findings
-from weaklabel.label_models.core.fit import fit
-from weaklabel.label_models.core.memory import Memory
-from weaklabel.label_models.core.partitions import in_memory
-from weaklabel.label_models.core.rows import VOTED, Rows, cast_in
-from weaklabel.label_models.core.weights import Weights
-from weaklabel.label_models.default import LabelModel
+from weaklabel.label_models.default import FITTED, Dependencies, Fit, LabelModel, WeightedModel
 from weaklabel.label_models.drift import Alert, DriftMonitor
+from weaklabel.label_models.estimation import Problem
+from weaklabel.label_models.statistics import VOTED, Block, cast_in, in_memory, stack
+from weaklabel.label_models.structure.pairs import measure_pairs
 from weaklabel.label_models.subsets import SubsetWeights
-from weaklabel.label_models.trusting import Dependencies, TrustingModel
+from weaklabel.label_models.weights import Weights, plain_votes
 from weaklabel.storage.fields import stored
 from weaklabel.votes.classes import encode_gold
 from weaklabel.votes.container import Votes
 from weaklabel.votes.matching import as_votes, match_sources, with_sources
 
 _FULL_BATCH = 200  # smaller batches forget in proportion, or single rows would leave a memory of twenty
-_LARGE_BATCH = 5_000  # reviews come a third as often then, since one sees only the last few such batches
+_BATCHES_PER_REVIEW = 10
 _STRUCTURE_FROM_ROWS = 500
 _WARNINGS_FROM_ROWS = 2_000  # every stream starts with too few rows, which is no news
-_BATCHES_PER_REVIEW = 10
+_WINDOW_ROWS, _WINDOW_VOTES, _GOLD_ROWS = 20_000, 500_000, 5_000
+_FADED = 0.01  # the weight below which a row is no longer worth refitting
+
+
+@stored("window", "recent counts known")
+@dataclass(frozen=True)
+class Window:
+    """The rows that a review refits. Their weights fade with every batch."""
+
+    recent: Block
+    counts: np.ndarray  # of the rows before those, under the labels that they left with
+    known: Block  # the latest rows with gold
+
+    @classmethod
+    def after(cls, counts: np.ndarray, like: Votes) -> "Window":
+        no_rows = Block(replace(like[:0], row_ids=None))
+        return cls(no_rows, counts, no_rows)
+
+    def with_batch(self, batch: Block, kept: float) -> "Window":
+        recent, known = (replace(old, weights=old.multiplicity * kept) for old in (self.recent, self.known))
+        if batch.gold is not None:
+            known = stack([known, batch[batch.gold >= 0]])[-_GOLD_ROWS:]
+        return Window(stack([recent, batch]), self.counts * kept, known)
+
+    def trimmed(self, weights: Weights) -> "Window":
+        indptr = self.recent.votes.indptr
+        too_many = max(len(self.recent) - _WINDOW_ROWS, np.searchsorted(indptr, indptr[-1] - _WINDOW_VOTES))
+        old = int(max(too_many, np.searchsorted(self.recent.multiplicity, _FADED)))
+        return Window(self.recent[old:], self.counts + self.recent[:old].labelled(weights), self.known) if old else self
 
 
 @stored(
     "incremental_label_model",
-    "classes alpha class_balance dependencies classes_ sources_ dependencies_ copies_ warnings_",
-    memory="_memory",
+    FITTED,
+    "alpha",
+    fit="_fitted",
     named="_named",
+    window="_window",
     monitor="_monitor",
     subsets="_subsets",
     warned="_warned",
@@ -48,15 +74,17 @@ _BATCHES_PER_REVIEW = 10
     unreviewed_batches="_unreviewed_batches",
     unreviewed_gold="_unreviewed_gold",
 )
-class IncrementalLabelModel(TrustingModel):
+class IncrementalLabelModel(WeightedModel):
     """``LabelModel`` for rows that arrive in batches, in bounded time and memory per batch.
 
-    Each batch scales all earlier statistics by ``1 - alpha``; with ``alpha=0`` nothing is forgotten. Every few batches
-    a review refits the latest rows, and checks the dependencies and the trust again. Sources may join and leave.
+    Each batch scales all earlier statistics by ``1 - alpha``, and updates the accuracies; with ``alpha=0`` nothing is
+    forgotten. Every few batches a review fits the model anew on those statistics and the latest rows. Sources may
+    join and leave.
 
     A fitted one also has ``rows_seen_``, ``history_`` and ``alerts_``.
     """
 
+    _window: Window
     _monitor: DriftMonitor
     _subsets: tuple[tuple[str, ...], SubsetWeights] | None  # with the sources they were fitted on
     _rows: int  # those of a starting model included
@@ -86,12 +114,17 @@ class IncrementalLabelModel(TrustingModel):
         if not isinstance(start, LabelModel):
             raise WeaklabelError(f"A stream starts from a fitted LabelModel; got {type(start).__name__}.")
         stream = cls(start._classes, alpha=alpha, class_balance=start.class_balance, dependencies=start.dependencies)
-        stream._begin(start._memory.recent.votes)
-        rows = start._memory.solution.counts[VOTED:].sum()
+        like = replace(
+            Votes.from_array(np.empty((0, len(start.sources_))), start._classes, start.sources_), named=start._named
+        )
+        stream._begin(like)
+        fit, rows = start._fitted, start._fitted.counts[VOTED:].sum()
         # However large the batch fit was, it weighs no more than the stream would remember of itself.
-        share = min(1, _FULL_BATCH / alpha / rows) if alpha else 1
-        stream._memory = replace(start._memory.faded(share), correction=start._memory.correction)
-        stream.dependencies_, stream.copies_, stream.warnings_ = start.dependencies_, start.copies_, start.warnings_
+        counts = fit.counts * (min(1, _FULL_BATCH / alpha / rows) if alpha else 1)
+        stream._fitted = replace(fit, weights=_with_newcomers(fit.weights, counts), counts=counts)
+        stream._window = replace(Window.after(counts, like), known=start._known or Block(like))
+        for name in ("dependencies_", "copies_", "trust_", "diagnosis_", "warnings_"):
+            setattr(stream, name, getattr(start, name))
         stream._reviewed_rows = stream._rows = round(rows)
         if getattr(classifier, "subsets_", None):
             stream._subsets = start.sources_, classifier._subset_weights
@@ -106,7 +139,7 @@ class IncrementalLabelModel(TrustingModel):
         gold = None if y is None else encode_gold(y, batch.classes, len(batch))
         if not started:
             self._begin(batch)
-        for note in self._learn(Rows(batch, gold)):
+        for note in self._learn(Block(batch, gold)):
             warnings.warn(note, WeaklabelWarning, stacklevel=2)
         return self
 
@@ -139,73 +172,80 @@ class IncrementalLabelModel(TrustingModel):
 
     def _fit(self, votes: Votes, gold: np.ndarray | None) -> list[str]:
         self._begin(votes)
-        self._learn(Rows(votes, gold))
+        self._learn(Block(votes, gold))
         return self.warnings_
 
     def _begin(self, like: Votes) -> None:
         if not isinstance(self.alpha, Real) or not 0 <= float(self.alpha) < 1:
             raise WeaklabelError(f"alpha is the share forgotten per batch, from 0 up to but not 1; got {self.alpha!r}.")
-        self._memory = Memory.blank(like, self._options(like)[0])
+        k, balance = len(like.classes), self._options(like)[0]
+        prior, nothing = np.zeros(k) if balance is None else np.log(balance), np.zeros((2, k))
+        weights = Weights(prior, np.zeros(k), prior, np.zeros((0, k)), sparse.csr_array((0, 0)))
+        self._fitted = Fit(weights, nothing, np.zeros((0, 2)), balance)
+        self._window = Window.after(nothing, with_sources(like[:0], ()))
         self._remember(like)
+        self.sources_ = ()
+        self._change_sources(like.sources)
+        self.trust_, self.diagnosis_ = 0.0, "There are no votes yet."
         self._monitor = DriftMonitor(like.classes)
         self._subsets, self._warned = None, []
         self._rows, self._reviewed_rows, self._unreviewed_batches, self._unreviewed_gold = 0, 0, 0.0, 0
         self.dependencies_, self.copies_, self.warnings_ = [], [], []
 
-    def _learn(self, batch: Rows) -> list[str]:
+    def _learn(self, batch: Block) -> list[str]:
         """Returns the warnings of a kind not given before."""
         if batch.votes.sources != self.sources_:
             self._options(batch.votes)
-        memory = self._memory.about(batch.votes.sources)
-        if len(batch):
-            size = min(1, len(batch) / _FULL_BATCH)
-            memory = memory.faded((1 - self.alpha) ** size).with_batch(batch)
-            self._rows += len(batch)
-            self._unreviewed_batches += size if len(batch) < _LARGE_BATCH else 1 / 3
-            self._unreviewed_gold += 0 if batch.gold is None else int((batch.gold >= 0).sum())
-        self._memory, self.sources_ = memory, memory.sources
+            self._change_sources(batch.votes.sources)
         if not len(batch):
             return []
+        size = min(1, len(batch) / _FULL_BATCH)
+        kept = (1 - self.alpha) ** size
+        self._window = self._window.with_batch(batch, kept)
+        self._rows += len(batch)
+        self._unreviewed_batches += size
+        self._unreviewed_gold += 0 if batch.gold is None else int((batch.gold >= 0).sum())
         reviewed = self._review_is_due()
         notes = self._review() if reviewed else []
-        weights = self._weights(batch.votes, leaning=False)
-        proba = batch.proba(weights)
+        fit, overlap = self._fitted, self._fitted.weights.overlap
+        proba = fit.weights.proba(batch.sums(overlap))
         self._monitor.update(batch.votes, proba, batch.gold)
-        added = 0 if reviewed else batch.counts(proba, weights.overlap)
-        self._memory = replace(self._memory, label_counts=self._memory.label_counts + added).trimmed()
-        if reviewed and self._named and (self.dependencies == "learn" or not self.dependencies):
-            self._memory = self._memory.about(self._memory.lasting_sources())
-            self.sources_ = self._memory.sources
+        self._window = self._window.trimmed(fit.weights)
+        if not reviewed:
+            self._fitted = replace(fit, counts=kept * fit.counts + batch.counts(proba, overlap))
+        elif self._named and (self.dependencies == "learn" or not self.dependencies):
+            cast = zip(self.sources_, cast_in(fit.counts).sum(axis=1), strict=True)
+            self._change_sources(tuple(name for name, votes in cast if not 0 < votes < _FADED**2))
         return notes
 
     def _review_is_due(self) -> bool:
         """Often while the rows or the gold are still few, and then at a steady pace."""
-        grown = self._rows >= 1.25 * self._reviewed_rows or 4 * self._unreviewed_gold > len(self._memory.known)
-        return bool(len(self._memory.recent.votes.cells)) and (grown or self._unreviewed_batches >= _BATCHES_PER_REVIEW)
+        grown = self._rows >= 1.25 * self._reviewed_rows or 4 * self._unreviewed_gold > len(self._window.known)
+        return (grown or self._unreviewed_batches >= _BATCHES_PER_REVIEW) and self._window.recent.votes.has_votes.any()
 
     def _review(self) -> list[str]:
-        memory, like = self._memory, self._memory.recent.votes
-        balance, declared = self._options(like)
+        recent, earlier = self._window.recent, self._window.counts
+        balance, declared = self._options(recent.votes)
         waiting = declared is None and self._rows < _STRUCTURE_FROM_ROWS
-        data, earlier = in_memory(memory.recent), memory.earlier if memory.earlier.counts.any() else None
-        worth = memory.recent.multiplicity.sum() / (memory.recent.multiplicity**2).sum()
-        solution, checks = fit(data, len(like.classes), balance, [] if waiting else declared, earlier, worth)
-        correction = memory.correction
-        if len(memory.known) or balance is not None:
-            correction = find_correction(data, solution.weights, memory.known or None, balance, solution.trust)
-        label_counts = solution.counts
-        if len(memory.known) or solution.trust < 1:
-            final = correction.applied(solution.weights)
-            label_counts = memory.earlier.counts + data.total(lambda rows: rows.labelled(final))
-        self._memory = replace(memory, solution=solution, correction=correction, label_counts=label_counts)
+        # Faded rows say more than their weights add up to.
+        data, worth = in_memory(recent), recent.multiplicity.sum() / (recent.multiplicity**2).sum()
+        problem = Problem(data, measure_pairs(data, [] if waiting else declared, worth), balance, earlier)
+        notes = self._solve(problem, self._window.known or None, recent.votes)
+        self._fitted = replace(self._fitted, weights=_with_newcomers(self._fitted.weights, self._fitted.counts))
         self._reviewed_rows, self._unreviewed_batches, self._unreviewed_gold = self._rows, 0.0, 0
-
-        found = findings(solution, checks, like)
-        self._adopt(found)
-        self.warnings_ = list(found.warnings.values())
-        new = [] if self._rows < _WARNINGS_FROM_ROWS else [kind for kind in found.warnings if kind not in self._warned]
+        self.warnings_ = list(notes.values())
+        new = [] if self._rows < _WARNINGS_FROM_ROWS else [kind for kind in notes if kind not in self._warned]
         self._warned += new
-        return [found.warnings[kind] for kind in new]
+        return [notes[kind] for kind in new]
+
+    def _change_sources(self, sources: tuple[str, ...]) -> None:
+        if sources != self.sources_:
+            pick, window = _picking(self.sources_, sources), self._window
+            recent, known = (
+                replace(old, votes=with_sources(old.votes, sources)) for old in (window.recent, window.known)
+            )
+            self._window = Window(recent, _picked_counts(window.counts, pick), known)
+            self._fitted, self.sources_ = _picked_fit(self._fitted, pick), sources
 
     def _matched(self, votes: Any) -> Votes:
         """The known sources in their order, then any newcomers."""
@@ -216,9 +256,36 @@ class IncrementalLabelModel(TrustingModel):
             return votes
         return match_sources(votes, self.sources_, self._named)
 
-    def _weights(self, votes: Votes, leaning: bool = True) -> Weights:
-        """A source that has not voted yet gets an ordinary vote."""
-        memory, k = self._memory.about(votes.sources), len(votes.classes)
-        weights = memory.correction.applied(memory.solution.weights, leaning)
-        unheard = cast_in(memory.solution.counts).sum(axis=1) == 0
-        return replace(weights, table=weights.table + np.kron(unheard[:, None], vote_weight(k) * (np.eye(k) - 1 / k)))
+    def _weights(self, votes: Votes) -> Weights:
+        if votes.sources == self.sources_:
+            return self._fitted.weights
+        return _picked_fit(self._fitted, _picking(self.sources_, votes.sources)).weights
+
+
+def _with_newcomers(weights: Weights, counts: np.ndarray) -> Weights:
+    """A source that has not voted yet gets a plain vote."""
+    k, unheard = counts.shape[1], ~cast_in(counts).any(axis=1)
+    plain = plain_votes(len(unheard), k) - np.log(k + 1) / k
+    return replace(weights, table=np.where(np.repeat(unheard, k)[:, None], plain.reshape(-1, k), weights.table))
+
+
+def _picking(old: tuple[str, ...], new: tuple[str, ...]) -> sparse.csr_array:
+    """A 0/1 matrix that takes a value per old source to one per new source."""
+    position = {name: at for at, name in enumerate(old)}
+    moves = np.array([(at, position[name]) for at, name in enumerate(new) if name in position], int).reshape(-1, 2)
+    return sparse.csr_array((np.ones(len(moves)), tuple(moves.T)), (len(new), len(old)))
+
+
+def _picked_cells(cells: np.ndarray, pick: sparse.csr_array) -> np.ndarray:
+    k = cells.shape[1]
+    return (pick @ cells.reshape(-1, k * k)).reshape(-1, k)
+
+
+def _picked_counts(counts: np.ndarray, pick: sparse.csr_array) -> np.ndarray:
+    return np.vstack([_picked_cells(counts[:VOTED], pick), counts[VOTED:]])
+
+
+def _picked_fit(fit: Fit, pick: sparse.csr_array) -> Fit:
+    counts, overlap = _picked_counts(fit.counts, pick), (pick @ fit.weights.overlap @ pick.T).tocsr()
+    weights = replace(fit.weights, table=_picked_cells(fit.weights.table, pick), overlap=overlap)
+    return Fit(_with_newcomers(weights, counts), counts, pick @ (fit.interval - [0, 1]) + [0, 1], fit.balance)

@@ -16,8 +16,9 @@ from scipy.optimize import minimize
 
 from weaklabel.label_models.base import Evidence
 from weaklabel.label_models.paper.groups import Groups
-from weaklabel.label_models.structure.moments import second_moments, whitening
+from weaklabel.label_models.structure.moments import whitening
 from weaklabel.votes.container import Votes, indicators, vote_rows
+from weaklabel.votes.pairs import count_pairs
 
 # Where the moments say nothing, a vote moves the class balance this far towards its class. Worth a few votes.
 _PRIOR_LEAN, _PRIOR_VOTES = 0.4, 2.0
@@ -37,7 +38,7 @@ def moments(votes: Votes, groups: Groups) -> Moments:
     shares = np.bincount(outcome, 1 / size, outcomes).round()
     shares[groups.starts[:-1]] = rows - np.bincount(groups.owner, shares)
     if len(groups.starts) > len(groups.group):
-        cross = groups.cells @ second_moments(votes)
+        cross = groups.cells @ count_pairs(votes)
     else:
         seen = sparse.csr_array((1 / size, (outcome, vote_rows(votes))), (outcomes, rows))
         cross = (seen @ indicators(votes)).toarray()

@@ -14,12 +14,12 @@ from weaklabel.label_models.structure.moments import (
     busiest_sources,
     correlate,
     outcome_moments,
-    second_moments,
 )
 from weaklabel.label_models.structure.residuals import Residuals, residuals
 from weaklabel.label_models.structure.robust_pca import edge_weights, sparse_and_low_rank
 from weaklabel.votes.container import Votes, cell_counts
 from weaklabel.votes.matching import as_votes, with_sources
+from weaklabel.votes.pairs import count_pairs
 
 MOST_FEATURES = 256  # one per source and class that it uses; the work is cubic in them
 _THRESHOLD = 0.1  # the paper's T, on the scale of a partial correlation
@@ -62,7 +62,7 @@ def learn_dependencies(votes: Any, classes: Iterable[Any] | None = None) -> list
 def structure_of(votes: Votes) -> Structure:
     """``find_structure`` for votes in memory, on the busiest sources where there are very many."""
     kept = busiest_sources(cell_counts(votes))
-    gram = second_moments(with_sources(votes, tuple(votes.sources[j] for j in kept)))
+    gram = count_pairs(with_sources(votes, tuple(votes.sources[j] for j in kept)))
     return find_structure(gram, len(votes), len(votes.classes)).renumbered(kept)
 
 

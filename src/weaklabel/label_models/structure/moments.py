@@ -1,29 +1,12 @@
-"""From votes to their second moments, and from those to correlations between sources."""
+"""From the counts of pairs of votes to correlations between sources."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import block_diag
 
-from weaklabel.votes.container import Votes, indicators
-
 MOST_CELLS = 2_048  # sources x classes in a Gram matrix
 FEWEST_PER_OUTCOME = 5
-_BLOCK_ROWS = 4_096
-_DENSE_FROM = 0.05  # the share of filled cells at which a dense product overtakes a sparse one
-
-
-def second_moments(votes: Votes) -> np.ndarray:
-    """How many rows hold each pair of cells, shape (sources * classes,) * 2. It adds up over batches."""
-    matrix = indicators(votes)
-    rows, width = matrix.shape
-    if matrix.nnz <= _DENSE_FROM * rows * width:
-        return (matrix.T @ matrix).toarray()
-    gram = np.zeros((width, width))
-    for start in range(0, rows, _BLOCK_ROWS):
-        block = matrix[start : start + _BLOCK_ROWS].astype(np.float32).toarray()
-        gram += block.T @ block
-    return gram
 
 
 def busiest_sources(counts: np.ndarray) -> np.ndarray:

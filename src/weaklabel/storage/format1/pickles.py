@@ -69,6 +69,8 @@ class _Unpickler(pickle.Unpickler):
 
     def find_class(self, module: str, name: str) -> Any:
         tag = _TAG_OF_PATH.get(f"{module.removeprefix('weaklabel.')}.{name}")
+        if tag is None and module.startswith("weaklabel.label_models.core."):
+            return type(name, (), {})  # a cached value, which nothing reads
         if tag is None or not module.startswith("weaklabel."):
             return super().find_class(module, name)
         cls = CLASS_OF_TAG.get(tag) or type(name, (), {})

@@ -12,12 +12,11 @@ from threadpoolctl import threadpool_info
 
 from weaklabel import Votes, learn_dependencies
 from weaklabel.compiled import in_threads
-from weaklabel.label_models.core.bundled_layout import find_bundling
-from weaklabel.label_models.core.fixed_point import settle
-from weaklabel.label_models.core.pair_counts import count_pairs
-from weaklabel.label_models.core.partitions import MOST_GOLD_ROWS, grouped, in_memory
-from weaklabel.label_models.core.rows import Rows
-from weaklabel.label_models.core.weights import Weights
+from weaklabel.label_models.estimation import fixed_point
+from weaklabel.label_models.statistics import MOST_GOLD_ROWS, Block, grouped, in_memory
+from weaklabel.label_models.weights import Weights
+from weaklabel.votes.pairs import count_pairs
+from weaklabel.votes.sums import VoteSums, find_bundling
 
 
 def random_case(seed, rows, sources, k, linked, scale=1.0, coverage=0.3):
@@ -32,7 +31,7 @@ def random_case(seed, rows, sources, k, linked, scale=1.0, coverage=0.3):
 
 def dense_scores(codes, weights):
     k, overlap = len(weights.prior), weights.overlap.toarray()
-    scores = weights.prior + np.where((codes >= 0).any(axis=1)[:, None], weights.spoken, weights.unspoken)
+    scores = np.where((codes >= 0).any(axis=1)[:, None], weights.voted, weights.silent)
     for source, votes in enumerate(codes.T):
         share = (votes >= 0) / (1 + (codes == votes[:, None]) @ overlap[source])
         scores += share[:, None] * weights.table[source * k + votes]
@@ -56,19 +55,11 @@ def one_hot(codes, k):
 )
 def test_scores_and_counts_equal_the_dense_sums(rows, k, linked, scale):
     codes, weights = random_case(0, rows, 9, k, linked, scale)
-    block, voted = Rows(Votes.from_array(codes, range(k))), (codes >= 0).any(axis=1)
+    block, voted = Block(Votes.from_array(codes, range(k))), (codes >= 0).any(axis=1)
     scores = dense_scores(codes, weights)
-    np.testing.assert_allclose(block.scores(weights), scores, atol=1e-9)
+    np.testing.assert_allclose(weights.scores(block.sums(weights.overlap)), scores, atol=1e-9)
     expected = np.column_stack([one_hot(codes, k), voted, ~voted]).T @ softmax(scores, axis=1)
     np.testing.assert_allclose(block.expected(weights), expected, atol=1e-6)
-
-
-def test_the_anchor_counts_a_row_by_its_share_of_the_votes():
-    codes, weights = random_case(1, 31_000, 9, 2, [])
-    strength, doubt = np.linspace(0.5, 1.5, 9), np.array([0.3, 0.2])
-    tally = np.column_stack([(codes == code) @ strength for code in range(2)]) + doubt
-    counts = Rows(Votes.from_array(codes)).voted(weights.overlap, strength, doubt)
-    np.testing.assert_allclose(counts[:-2], one_hot(codes, 2).T @ (tally / tally.sum(axis=1, keepdims=True)))
 
 
 def test_dependent_sources_share_a_bundle_or_there_is_none():
@@ -92,7 +83,7 @@ def test_pair_counts_are_the_gram_matrix(rows, coverage, weighted):
 @given(st.integers(0, 10_000), st.integers(2, 4))
 def test_grouping_equal_rows_keeps_every_statistic(seed, k):
     codes, weights = random_case(seed, 200, 3, k, [(0, 1)])
-    rows = Rows(Votes.from_array(codes, range(k)), np.random.default_rng(seed).integers(-1, k, 200))
+    rows = Block(Votes.from_array(codes, range(k)), np.random.default_rng(seed).integers(-1, k, 200))
     assert len(grouped(rows)) == len(np.unique(np.column_stack([codes, rows.gold]), axis=0))
     np.testing.assert_allclose(grouped(rows).expected(weights), rows.expected(weights), atol=1e-9)
     np.testing.assert_allclose(grouped(rows).cast, rows.cast)
@@ -101,7 +92,7 @@ def test_grouping_equal_rows_keeps_every_statistic(seed, k):
 def test_the_gold_rows_kept_are_bounded_and_do_not_depend_on_row_order():
     codes, _ = random_case(3, 70_000, 30, 2, [])
     gold = np.arange(70_000) % 2
-    kept = [in_memory(Rows(Votes.from_array(codes[::s]), gold[::s])).gold_rows() for s in (1, -1)]
+    kept = [in_memory(Block(Votes.from_array(codes[::s]), gold[::s])).gold_rows() for s in (1, -1)]
     assert MOST_GOLD_ROWS - 2 <= len(kept[0]) <= MOST_GOLD_ROWS
     np.testing.assert_array_equal(kept[0].cast, kept[1].cast)
 
@@ -109,8 +100,11 @@ def test_the_gold_rows_kept_are_bounded_and_do_not_depend_on_row_order():
 @given(st.integers(0, 10_000), st.integers(2, 5), st.floats(0, 0.4))
 def test_damping_keeps_the_label_and_never_adds_confidence(seed, k, crowding):
     codes, weights = random_case(seed, 50, 8, k, [], scale=5)
-    weights = Weights(weights.prior, weights.spoken, weights.unspoken, weights.table, weights.overlap, crowding)
-    proba, plain = Rows(Votes.from_array(codes, range(k))).proba(weights), softmax(dense_scores(codes, weights), axis=1)
+    weights = replace(weights, crowding=crowding, sure=3.5)
+    proba, plain = (
+        weights.proba(VoteSums(Votes.from_array(codes, range(k)), weights.overlap)),
+        softmax(dense_scores(codes, weights), axis=1),
+    )
     np.testing.assert_array_equal(proba.argmax(axis=1), plain.argmax(axis=1))
     assert (proba.max(axis=1) <= plain.max(axis=1) + 1e-12).all()
 
@@ -125,7 +119,7 @@ def test_probabilities_are_the_damped_dense_scores(rows, k):
     scores *= np.maximum(distinct, 1)[:, None] ** -0.3
     lead = np.diff(np.sort(scores)[:, -2:])
     scores *= (np.minimum(lead, 3.5) + np.log1p(np.maximum(lead - 3.5, 0))) / lead
-    proba = Rows(Votes.from_array(codes, range(k))).proba(replace(weights, crowding=0.3))
+    proba = replace(weights, crowding=0.3, sure=3.5).proba(VoteSums(Votes.from_array(codes, range(k)), weights.overlap))
     np.testing.assert_allclose(proba, softmax(scores, axis=1), atol=1e-9)
 
 
@@ -137,7 +131,7 @@ def test_fits_in_threads_leave_the_blas_threads_as_they_were():
 
 def test_extrapolation_reaches_a_fixed_point_that_plain_steps_would_not():
     target, start = np.array([[9e5, 1e5]]), np.array([[5e5, 5e5]])
-    found, converged = settle(lambda counts: target + 0.95 * (counts - target), start, passes=12)
+    found, converged = fixed_point(lambda counts: target + 0.99 * (counts - target), start)
     assert converged
     np.testing.assert_allclose(found, target, rtol=0.01)
-    assert not settle(lambda counts: counts[:, ::-1], target, passes=12)[1]
+    assert not fixed_point(lambda counts: counts[:, ::-1], target)[1]

@@ -40,9 +40,10 @@ def _count_by_bits(indptr: np.ndarray, cells: np.ndarray, column: np.ndarray, gr
                 gram[a, b] += both
 
 
-def count_pairs(votes: Votes, cells: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-    """Shape (cells, cells); each row counts for its weight."""
+def count_pairs(votes: Votes, cells: np.ndarray | None = None, weights: np.ndarray | None = None) -> np.ndarray:
+    """Shape (cells, cells), by default for all of them. Each row counts for its weight. It adds up over batches."""
     rows, width = len(votes), len(votes.sources) * len(votes.classes)
+    cells = np.arange(width) if cells is None else cells
     gram = np.zeros((len(cells), len(cells)))
     filled = len(votes.cells) / max(rows * width, 1)
     if weights is None and rows >= _BITS_FROM_ROWS and filled >= _DENSE_FROM / 3:

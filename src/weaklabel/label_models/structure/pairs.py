@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from weaklabel.label_models.core.pair_counts import count_pairs
-from weaklabel.label_models.core.partitions import Data
+from weaklabel.label_models.statistics import Data
 from weaklabel.label_models.structure import busiest_sources, find_structure
+from weaklabel.votes.pairs import count_pairs
 
 Pair = tuple[int, int]
 
@@ -34,22 +34,19 @@ class Pairs:
         agreeing = np.einsum("icjc->ij", self.together) > self.cast @ self.cast.T / self.rows
         return self.dependence * (agreeing | (self.dependence == 1))
 
-    def copies(self, sources: int) -> np.ndarray:
-        """The size of each source's group of exact copies."""
-        sizes = np.ones(sources)
-        sizes[self.kept] = np.bincount(self.original)[self.original]
-        return sizes
+    def overlap(self, sources: int, trust: float) -> sparse.csr_array:
+        """How much of a vote is already said by the same vote of another source.
 
-    def overlap(self, sources: int, floor: float) -> sparse.csr_array:
-        """How much of a vote is already said by the same vote of another source. Below ``floor``, nothing is."""
-        amount = self.repeats if self.declared else np.maximum(self.repeats - floor, 0) / (1 - floor)
+        A learned edge is a residual of the likelihood, so it counts only as far as that is trusted. Copies always do.
+        """
+        amount = self.repeats * np.where(self.declared | (self.dependence == 1), 1, trust)
         first, second = np.nonzero(amount)
         return sparse.csr_array((amount[first, second], (self.kept[first], self.kept[second])), (sources, sources))
 
 
-def measure_pairs(data: Data, cast: np.ndarray, rows: float, declared: Sequence[Pair] | None, worth: float) -> Pairs:
+def measure_pairs(data: Data, declared: Sequence[Pair] | None, worth: float = 1.0) -> Pairs:
     """``declared`` lists the dependent pairs; with None they are learned. A unit of weight is ``worth`` rows."""
-    k, rows = cast.shape[1], rows * worth
+    cast, k, rows = data.cast, data.cast.shape[1], data.rows * worth
     kept = np.union1d(busiest_sources(cast), np.array(declared or [], int))
     kept = kept[cast[kept].any(axis=1)]
     used = np.flatnonzero(cast[kept])

@@ -1,1 +1,0 @@
-"""Run a pipeline's work on each partition on a Dask cluster. Needs the ``dask`` extra."""

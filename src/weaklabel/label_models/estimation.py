@@ -1,0 +1,222 @@
+"""The default label model: Dawid and Skene's where the votes bear it out, and otherwise one held close to the vote.
+
+Sources are taken to be independent given the class. A *multipolar* source picks among classes and has a confusion
+matrix; its silence says nothing. A *unipolar* source only votes for one class, and has a propensity to fire on each.
+The *likelihood fit* runs EM to the end. On real sources that finds whatever makes them fire together, and often puts
+every row in one class, so it is trusted only as far as it explains how pairs of sources agree. The rest of the weights
+comes from the *shrunk fit*: two EM steps from a vote, with the labels held half at that vote, and each source's weight
+moved from a plain vote's only as far as other sources vote on its rows.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from weaklabel.label_models.misfit import PairTest
+from weaklabel.label_models.statistics import SILENT, VOTED, Block, Data, by_source, cast_in
+from weaklabel.label_models.structure.pairs import Pairs
+from weaklabel.label_models.weights import Weights, plain_votes
+
+MOST_PASSES = 60
+_SETTLED = 0.25  # standard errors from the fixed point, for the count that is furthest
+
+
+@dataclass(frozen=True)
+class Constants:
+    """All that was tuned for fits without gold. ``benchmarks/ablation.py`` measures what each is worth."""
+
+    prior_votes: float = 3  # the weight of the prior on each accuracy, propensity and column of a confusion matrix
+    shared_errors: float = 1  # 0 to 1: how far that prior has the confusions that all sources share
+    steps: int = 2  # of the shrunk fit; with more, a group of biased sources wins the others over
+    shrinkage: float = 0.5  # the vote's part in its labels
+    company: float = 2  # other votes on its rows with which a source is judged in full
+    unipolar_share: float = 0.5  # how far even then a unipolar source moves from a plain vote
+    balance_share: float = 0.75  # of the log class balance, which votes that lean one way exaggerate
+    rows_per_parameter: float = 100  # with fewer, the likelihood fit is noisy and gets less trust
+    tolerance: float = 0.004  # the misfit up to which trust is full; at twice this there is none
+    crowding: float = 0.5  # without trust; see Weights
+    sure: float = 3.5  # in log odds, so about 97%
+
+
+@dataclass(frozen=True)
+class Estimate:
+    weights: Weights
+    counts: np.ndarray | None  # under the model's labels, where the fit has them already
+    judged: np.ndarray  # (sources,), 0 to 1: how far other votes can tell each one's accuracy
+    trust: float
+    misfit: float  # NaN where the votes cannot test the likelihood
+    converged: bool  # False only where that is why trust is lacking
+
+
+@dataclass(frozen=True)
+class Problem:
+    data: Data
+    pairs: Pairs
+    balance: np.ndarray | None = None  # if it is known
+    earlier: np.ndarray | None = None  # the counts of rows that are no longer at hand
+    constants: Constants = Constants()
+
+    @cached_property
+    def cast(self) -> np.ndarray:
+        return self.data.cast if self.earlier is None else self.data.cast + cast_in(self.earlier)
+
+    @cached_property
+    def unipolar(self) -> np.ndarray:
+        return np.count_nonzero(self.cast, axis=1) == 1
+
+    def counts(self, statistic: Callable[[Block], np.ndarray]) -> np.ndarray:
+        return self.data.total(statistic) + (0 if self.earlier is None else self.earlier)
+
+    def class_balance(self, mass: np.ndarray) -> np.ndarray:
+        return (mass + 1) / (mass + 1).sum() if self.balance is None else self.balance
+
+
+def estimate(problem: Problem) -> Estimate:
+    constants, test = problem.constants, PairTest(problem.pairs, problem.unipolar)
+    trust, misfit, converged = 0.0, np.nan, True
+    if test.power > 0 and constants.tolerance:
+        overlap = problem.pairs.overlap(len(problem.cast), trust=1)
+        counts, converged = _likelihood_fit(problem, overlap)
+        likely, chances, balance = _maximised(problem, counts, overlap)
+        misfit = test.misfit(chances, balance)
+        if converged and not np.isnan(misfit):
+            enough = min(1, test.rows_per_parameter / constants.rows_per_parameter)
+            trust = test.power * enough * float(np.clip(2 - misfit / constants.tolerance, 0, 1))
+    if trust == 1:
+        return Estimate(replace(likely, sure=constants.sure), counts, 1.0 * ~problem.unipolar, trust, misfit, converged)
+    copies = problem.pairs.overlap(len(problem.cast), trust=0)
+    judged = np.minimum(_company(problem.data, copies) / constants.company, 1)
+    weights = _shrunk_fit(problem, copies, judged)
+    if trust:
+        parts = {name: getattr(weights, name) for name in ("prior", "voted", "silent", "table")}
+        blended = {name: part + trust * (getattr(likely, name) - part) for name, part in parts.items()}
+        weights = Weights(**blended, overlap=problem.pairs.overlap(len(problem.cast), trust))
+    weights = replace(weights, crowding=constants.crowding * (1 - trust), sure=constants.sure)
+    return Estimate(weights, None, judged * ~problem.unipolar, trust, misfit, converged or misfit > constants.tolerance)
+
+
+def _likelihood_fit(problem: Problem, overlap: sparse.csr_array) -> tuple[np.ndarray, bool]:
+    def expected(weights: Weights) -> np.ndarray:
+        return problem.counts(lambda block: block.expected(weights))
+
+    sources, k = problem.cast.shape
+    start = Weights(*np.zeros((3, k)), plain_votes(sources, k).reshape(-1, k), overlap)
+    return fixed_point(lambda counts: expected(_maximised(problem, counts, overlap)[0]), expected(start))
+
+
+def _maximised(
+    problem: Problem, counts: np.ndarray, overlap: sparse.csr_array
+) -> tuple[Weights, np.ndarray, np.ndarray]:
+    """The M step: weights, P(vote | class) as ``[source, vote, class]``, and the class balance."""
+    unipolar, total = problem.unipolar, problem.cast.sum(axis=1, keepdims=True)
+    rows = counts[VOTED] + unipolar.any() * counts[SILENT]
+    balance, prior_votes = problem.class_balance(rows), problem.constants.prior_votes
+    guess = np.where(problem.cast > 0, len(rows) + 1, 1) * balance
+    firing = (by_source(counts).sum(axis=1) + prior_votes * _shares(guess)) * total / (total + prior_votes)
+    propensity = np.clip(firing / (rows + 1e-9), 1e-12, 1 - 1e-4)
+    silence = np.log1p(-propensity) * unipolar[:, None]
+    confusion = _confusion_matrices(problem, counts)
+    table = _table(problem, np.log(confusion), np.log(propensity) - silence)
+    silent = np.log(balance) + 1 / (1 + overlap.sum(axis=1)) @ silence
+    chances = np.where(unipolar[:, None, None], propensity[:, None], confusion)
+    return Weights(np.log(balance), silent, silent, table, overlap), chances, balance
+
+
+def _shrunk_fit(problem: Problem, overlap: sparse.csr_array, judged: np.ndarray) -> Weights:
+    constants, cast, unipolar, k = problem.constants, problem.cast, problem.unipolar, problem.data.k
+    total = cast.sum(axis=1)
+    distinct = (total > 0) / (1 + overlap.sum(axis=1))
+    vote = _weighted_vote(problem)
+    # Unipolar sources cannot reveal the class balance: many votes for a class may only mean that its rules are broad.
+    balance_share = constants.balance_share * np.average(judged * ~unipolar, weights=total * distinct)
+    learned = np.repeat(judged * np.where(unipolar, constants.unipolar_share, 1), k)[:, None]
+
+    def vote_counts(block: Block) -> np.ndarray:
+        return block.counts(_shares(block.sums(overlap).by_row(vote.reshape(-1, k), 1e-9)), overlap)
+
+    def weights_from(counts: np.ndarray) -> Weights:
+        # Which source fires, given that one does, is blind to rows that set off every rule, such as long texts.
+        firing = by_source(counts).sum(axis=1) + constants.prior_votes * _shares(np.where(cast > 0, k + 1, 1))
+        lines = np.log(_confusion_matrices(problem, counts)), np.log(firing / (distinct @ firing))
+        plain = _table(problem, vote, vote.max(axis=1) * (cast > 0))
+        table = plain + learned * (_table(problem, *lines) - plain)
+        prior = np.log(problem.class_balance(counts[VOTED]))
+        return Weights(balance_share * prior, balance_share * prior, prior, table, overlap)
+
+    voted = problem.counts(vote_counts)
+    weights = weights_from(voted)
+    for _ in range(constants.steps - 1):
+        expected = problem.counts(lambda block: block.expected(weights))  # noqa: B023
+        weights = weights_from(expected + constants.shrinkage * (voted - expected))
+    if problem.balance is not None:
+        return weights
+    # A class that no source votes for can only be among the rows without votes.
+    return replace(weights, silent=np.where(cast.any(axis=0), weights.silent, np.log(k + 1)))
+
+
+def _weighted_vote(problem: Problem) -> np.ndarray:
+    """Plain votes, but a unipolar source that fires on more rows than a class holds must fire on the others too."""
+    sources, k = problem.cast.shape
+    rows = problem.data.rows + (0 if problem.earlier is None else problem.earlier[VOTED:].sum())
+    false_alarms = np.clip((problem.cast.sum(axis=1) / rows - 1 / k) / (1 - 1 / k), 1e-9, 0.95)
+    return np.minimum(plain_votes(sources, k), np.where(problem.unipolar, -np.log(false_alarms), np.inf)[:, None, None])
+
+
+def _company(data: Data, overlap: sparse.csr_array) -> np.ndarray:
+    """The mean number of other votes on each source's rows. A source with no rows at hand gets the usual one."""
+
+    def others(block: Block) -> np.ndarray:
+        sums = block.sums(overlap)
+        return sums.by_cell((sums.by_row(np.ones((data.cast.size, 1)))[:, 0] - 1) * block.multiplicity)
+
+    met, cast = np.maximum(data.total(others), 0).reshape(-1, data.k).sum(axis=1), data.cast.sum(axis=1)
+    return np.where(cast > 0, met / np.maximum(cast, 1e-300), met.sum() / cast.sum())
+
+
+def _confusion_matrices(problem: Problem, counts: np.ndarray) -> np.ndarray:
+    """P(vote | class), with a prior that has the source's own accuracy and the confusions that all sources share."""
+    joint, right_vote = by_source(counts) * ~problem.unipolar[:, None, None], np.eye(problem.data.k)
+    prior_votes = problem.constants.prior_votes
+
+    def even_errors(accuracy: np.ndarray) -> np.ndarray:
+        return accuracy * right_vote + (1 - accuracy) / (len(right_vote) - 1) * (1 - right_vote)
+
+    seen = joint.sum(axis=1, keepdims=True)
+    right, total = np.einsum("jyy->j", joint), seen.sum(axis=(1, 2))
+    typical = (right.sum() + 1.5) / (total.sum() + 2)
+    accuracy = (right + prior_votes * typical) / (total + prior_votes)
+    shared = (joint.sum(axis=0) / even_errors(typical) + prior_votes) ** problem.constants.shared_errors
+    prior = even_errors(accuracy[:, None, None]) * shared
+    return (joint + prior * (prior_votes / prior.sum(axis=1, keepdims=True))) / (seen + prior_votes)
+
+
+def _table(problem: Problem, multipolar: np.ndarray, unipolar: np.ndarray) -> np.ndarray:
+    """Each source's lines, by its kind. Should a unipolar source later vote for another class, that is a plain vote."""
+    cast, k = problem.cast, problem.data.k
+    own = np.where(cast[:, :, None] > 0, unipolar[:, None], plain_votes(1, k))
+    table = np.where(problem.unipolar[:, None, None], own, multipolar) * cast.any(axis=1)[:, None, None]
+    return (table - table.mean(axis=2, keepdims=True)).reshape(-1, k)
+
+
+def _shares(amounts: np.ndarray) -> np.ndarray:
+    return amounts / (amounts @ np.ones(amounts.shape[1]))[:, None]
+
+
+def fixed_point(step: Callable[[np.ndarray], np.ndarray], counts: np.ndarray) -> tuple[np.ndarray, bool]:
+    """The counts that ``step`` leaves alone, and whether they were reached, by Varadhan and Roland's SQUAREM.
+
+    EM creeps along ridges, so it ends when the extrapolated distance is small, and not when a step is.
+    """
+    for _ in range(MOST_PASSES // 2):
+        second = step(counts)
+        third = step(second)
+        velocity, bend, variance = second - counts, third - 2 * second + counts, second + 1
+        stride = np.clip(np.sqrt((velocity**2 / variance).sum() / ((bend**2 / variance).sum() + 1e-300)), 1, 100)
+        if ((stride * (third - second)) ** 2 / variance).max() < _SETTLED**2:
+            return third, True
+        ahead = np.maximum(counts + 2 * stride * velocity + stride**2 * bend, third / 4)
+        counts = ahead * (third.sum(axis=1) / (ahead.sum(axis=1) + 1e-300))[:, None]
+    return third, False

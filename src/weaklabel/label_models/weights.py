@@ -1,0 +1,95 @@
+"""A fitted label model as plain numbers, and how they score a row."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from weaklabel.label_models.base import Evidence
+from weaklabel.storage.fields import stored
+from weaklabel.votes.container import Votes, vote_rows
+from weaklabel.votes.sums import VoteSums
+
+
+@stored("weights", "prior voted silent table overlap crowding sure")
+@dataclass(frozen=True)
+class Weights:
+    """A row's log score for each class is ``voted`` plus its votes' lines of ``table``, or ``silent`` if it has none.
+
+    Two dampings then scale the scores, which changes how sure a label is but never the label. Votes share errors, so
+    ``n`` of them are worth ``n ** -crowding`` of their sum. An error that all share leaves no trace, so a lead beyond
+    ``sure`` grows only as a logarithm.
+    """
+
+    prior: np.ndarray  # (classes,): the part of ``voted`` and ``silent`` that is due to the class balance
+    voted: np.ndarray  # (classes,)
+    silent: np.ndarray  # (classes,)
+    table: np.ndarray  # (sources * classes, classes)
+    overlap: sparse.csr_array  # (sources, sources); see VoteSums
+    crowding: float = 0.0
+    sure: float = 1e9
+
+    def scores(self, sums: VoteSums) -> np.ndarray:
+        """Log scores before damping, shape (rows, classes)."""
+        scores = sums.by_row(self.table, self.voted)
+        scores[np.flatnonzero(~sums.votes.has_votes)] = self.silent
+        return scores
+
+    def proba(self, sums: VoteSums, out: np.ndarray | None = None) -> np.ndarray:
+        out = np.empty((len(sums.votes), len(self.prior))) if out is None else out
+        if len(self.prior) > 2:
+            out[:] = self.scores(sums)
+            return softmax_in_place(out, self._damping(sums, _lead(out)))
+        odds = sums.by_row(np.diff(self.table), np.diff(self.voted))[:, 0]  # one column is half the work
+        odds[np.flatnonzero(~sums.votes.has_votes)] = np.diff(self.silent)
+        odds *= self._damping(sums, np.abs(odds))
+        return _from_log_odds(odds, out)
+
+    def evidence(self, votes: Votes) -> Evidence:
+        sums = VoteSums(votes, self.overlap)
+        damping = self._damping(sums, _lead(self.scores(sums)))
+        shares = sums.discounted.data * damping[vote_rows(votes)]
+        # Damping shrinks the prior too, and that part, which differs by row, is shown with the silence.
+        rest = np.where(votes.has_votes[:, None], self.voted, self.silent) * damping[:, None] - self.prior
+        return Evidence(self.prior, self.table[sums.discounted.indices] * shares[:, None], rest)
+
+    def crowded(self, sums: VoteSums) -> np.ndarray:
+        """The first damping of each row."""
+        if not self.crowding:
+            return np.ones(len(sums.votes))
+        return np.exp(-self.crowding * np.log(np.maximum(sums.by_row(np.ones((len(self.table), 1)))[:, 0], 1)))
+
+    def _damping(self, sums: VoteSums, lead: np.ndarray) -> np.ndarray:
+        factor = self.crowded(sums)
+        lead *= factor
+        beyond = np.flatnonzero(lead > self.sure)
+        factor[beyond] *= (self.sure + np.log1p(lead[beyond] - self.sure)) / lead[beyond]
+        return factor
+
+
+def plain_votes(sources: int, k: int) -> np.ndarray:
+    """Lines of a table, as ``[source, vote, class]``, for sources that know half the time and otherwise guess."""
+    return np.tile(np.log(k + 1) * np.eye(k), (sources, 1, 1))
+
+
+def softmax_in_place(scores: np.ndarray, factor: np.ndarray | float = 1.0) -> np.ndarray:
+    """Of each row times its factor."""
+    if scores.shape[1] == 2:  # NumPy is slow along so short an axis
+        return _from_log_odds((scores[:, 1] - scores[:, 0]) * factor, scores)
+    scores -= scores.max(axis=1, keepdims=True)
+    scores *= np.reshape(factor, (-1, 1))
+    np.exp(np.maximum(scores, -300, out=scores), out=scores)
+    scores /= (scores @ np.ones(scores.shape[1]))[:, None]
+    return scores
+
+
+def _from_log_odds(log_odds: np.ndarray, out: np.ndarray) -> np.ndarray:
+    odds = np.exp(np.clip(log_odds, -300, 300, out=log_odds), out=log_odds)
+    first = odds + 1
+    out[:, 0] = np.reciprocal(first, out=first)
+    np.multiply(odds, first, out=out[:, 1])
+    return out
+
+
+def _lead(scores: np.ndarray) -> np.ndarray:
+    return np.diff(np.partition(scores, -2, axis=1)[:, -2:])[:, 0]

@@ -1,0 +1,175 @@
+"""The two sums that label models are made of: over each row's votes, and over the rows that hold each vote.
+
+Tables have a line per *cell*, ``source * classes + class voted``. Any votes can be summed as sparse matrix products.
+Long, well-filled ones are also read a *bundle* of sources at a time, as one byte, so that a pass costs a look-up per
+bundle, with no branch on the number of votes and no exponential.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+import pandas as pd
+from numba import uint64
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from weaklabel.compiled import kernel
+from weaklabel.votes.container import Votes, indicators
+from weaklabel.votes.packing import STEP_ROWS, row_steps
+
+_VALUES = 256
+_MOST_CLASSES = 6  # the loops are compiled for each number of classes
+_BUNDLES_FROM_ROWS = 30_000  # below this, compiling costs more than it saves
+
+
+class VoteSums:
+    """A vote that other sources repeat on its row counts in ``by_row`` for ``1 / (1 + their overlap with it)``."""
+
+    def __init__(self, votes: Votes, overlap: sparse.csr_array) -> None:
+        self.votes, self.overlap = votes, overlap
+
+    def by_row(self, table: np.ndarray, bias: np.ndarray | float = 0.0) -> np.ndarray:
+        """``bias`` plus each row's votes' lines of ``table``."""
+        if self._bundles is None:
+            return self.discounted @ table + bias
+        codes, out = self._bundles[0], np.empty((len(self.votes), table.shape[1]))
+        _add(codes, self._by_value(table, bias).ravel(), (0,) * table.shape[1], out.ravel())
+        return out
+
+    def by_cell(self, mass: np.ndarray) -> np.ndarray:
+        """The sum of ``mass``, which has a line per row, over the rows that hold each cell."""
+        return self._indicators.T @ mass
+
+    def softmax_by_cell(self, table: np.ndarray, bias: np.ndarray) -> np.ndarray | None:
+        """``by_cell`` of the softmax of ``by_row``, and last its sum over all rows, without the first class.
+
+        It is a short cut through the bundles, and None where there are none or a product could overflow.
+        """
+        if self._bundles is None:
+            return None
+        (codes, values), scores = self._bundles, self._by_value(table, bias)
+        scores = scores - scores[:, :1]
+        if np.abs(scores).reshape(codes.shape[1], -1).max(axis=1).sum() > 600:
+            return None
+        totals = np.zeros_like(scores)
+        _count(codes, np.exp(scores).ravel(), (0,) * table.shape[1], totals.ravel())
+        return np.vstack([values.by_cell(totals), totals[:_VALUES].sum(axis=0)])[:, 1:]
+
+    @cached_property
+    def discounted(self) -> sparse.csr_array:
+        """What each vote counts for, shape (rows, cells)."""
+        cast = self._indicators
+        if not self.overlap.nnz:
+            return cast
+        between_cells = sparse.kron(self.overlap, sparse.eye_array(len(self.votes.classes)), format="csr")
+        between_cells.eliminate_zeros()
+        discounted = cast + cast * (cast @ between_cells)
+        discounted.sort_indices()
+        discounted.data = 1 / discounted.data
+        return discounted
+
+    @cached_property
+    def _indicators(self) -> sparse.csr_array:
+        return indicators(self.votes)
+
+    @cached_property
+    def _bundles(self) -> tuple[np.ndarray, "VoteSums"] | None:
+        """Each row's byte for each bundle, and the sums over the votes that each byte stands for."""
+        votes, (rows, sources) = self.votes, self.votes.shape
+        pays = rows >= max(_BUNDLES_FROM_ROWS, 100 * sources) and 20 * len(votes.cells) >= rows * sources
+        bundling = find_bundling(len(votes.classes), self.overlap) if pays else None
+        if bundling is None:
+            return None
+        codes = np.zeros((rows, len(bundling.values) // _VALUES), np.uint8)
+        _encode(votes.indptr, votes.cells, bundling.bundle, bundling.digit, codes)
+        return codes, _ValueSums(bundling.values, self.overlap)
+
+    def _by_value(self, table: np.ndarray, bias: np.ndarray | float) -> np.ndarray:
+        assert self._bundles is not None
+        scores = self._bundles[1].by_row(table)
+        scores[:_VALUES] += bias
+        return scores
+
+
+class _ValueSums(VoteSums):
+    _bundles = None
+
+
+def fingerprints(votes: Votes) -> np.ndarray:
+    """64 bits that only rows with the same votes share, short of a chance too small to matter."""
+    of_cell = pd.util.hash_array(np.arange(1, len(votes.sources) * len(votes.classes) + 1))
+    running = np.zeros(len(votes.cells) + 1, np.uint64)
+    np.cumsum(of_cell[votes.cells], out=running[1:])
+    return np.diff(running[votes.indptr])
+
+
+@dataclass(frozen=True)
+class Bundling:
+    bundle: np.ndarray  # of each cell
+    digit: np.ndarray  # what each cell adds to its bundle's byte
+    values: Votes  # a row for each value of each bundle
+
+
+def find_bundling(k: int, overlap: sparse.csr_array) -> Bundling | None:
+    """Groups of sources that fit a byte and keep dependent sources together, if there are such."""
+    component = connected_components(overlap, directed=False)[1] if overlap.nnz else np.arange(overlap.shape[0])
+    return _bundling(k, tuple(component.tolist())) if k <= _MOST_CLASSES else None
+
+
+@lru_cache(maxsize=4)
+def _bundling(k: int, component: tuple[int, ...]) -> Bundling | None:
+    room, sizes = int(np.log(_VALUES + 0.5) / np.log(k + 1)), np.bincount(component)
+    if sizes.max() > room:
+        return None
+    slots, used = np.empty(len(component), np.int64), 0
+    for group in np.argsort(-sizes, kind="stable"):
+        used += -used % room if used % room + sizes[group] > room else 0
+        slots[np.equal(component, group)] = used + np.arange(sizes[group])
+        used += sizes[group]
+    bundle, place = slots // room, (k + 1) ** (slots % room)
+    values = np.full((bundle.max() + 1, _VALUES, len(slots)), -1, np.int16)
+    values[bundle, :, np.arange(len(slots))] = np.arange(_VALUES) // place[:, None] % (k + 1) - 1
+    digit = np.outer(place, np.arange(1, k + 1)).astype(np.uint8).ravel()
+    return Bundling(
+        np.repeat(bundle, k).astype(np.uint32), digit, Votes.from_array(values.reshape(-1, len(slots)), range(k))
+    )
+
+
+@kernel
+def _encode(indptr: np.ndarray, cells: np.ndarray, bundle: np.ndarray, digit: np.ndarray, codes: np.ndarray) -> None:
+    for first in range(0, len(codes), STEP_ROWS):
+        last = min(first + STEP_ROWS, len(codes))
+        chunk, steps, row = cells[indptr[first] : indptr[last]], row_steps(indptr, first, last), uint64(first)
+        for vote in range(uint64(len(chunk))):
+            row += steps[vote]
+            codes[row, bundle[uint64(chunk[vote])]] += digit[uint64(chunk[vote])]
+
+
+@kernel
+def _add(codes: np.ndarray, table: np.ndarray, classes: tuple[int, ...], out: np.ndarray) -> None:
+    k = uint64(len(classes))
+    for row in range(uint64(len(codes))):
+        for y in range(k):
+            total = 0.0
+            for bundle in range(uint64(codes.shape[1])):
+                total += table[(bundle * uint64(_VALUES) + codes[row, bundle]) * k + y]
+            out[row * k + y] = total
+
+
+@kernel
+def _count(codes: np.ndarray, odds: np.ndarray, classes: tuple[int, ...], totals: np.ndarray) -> None:
+    """Label each row by the product of its bundles' odds against the first class, and add that label to each bundle."""
+    k, label = uint64(len(classes)), np.empty(len(classes))
+    for row in range(uint64(len(codes))):
+        total = 1.0
+        for y in range(uint64(1), k):
+            product = odds[codes[row, 0] * k + y]
+            for bundle in range(uint64(1), uint64(codes.shape[1])):
+                product *= odds[(bundle * uint64(_VALUES) + codes[row, bundle]) * k + y]
+            label[y] = product
+            total += product
+        for bundle in range(uint64(codes.shape[1])):
+            at = (bundle * uint64(_VALUES) + codes[row, bundle]) * k
+            for y in range(uint64(1), k):
+                totals[at + y] += label[y] * (1.0 / total)
