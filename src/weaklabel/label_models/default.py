@@ -12,7 +12,7 @@ from weaklabel import limits
 from weaklabel.compiled import over_blocks
 from weaklabel.errors import WeaklabelError, listing
 from weaklabel.label_models.base import BaseLabelModel, Evidence, check_any_votes
-from weaklabel.label_models.estimation import Estimate, Problem, estimate
+from weaklabel.label_models.estimation import Constants, Estimate, Problem, estimate
 from weaklabel.label_models.statistics import (
     VOTED,
     Block,
@@ -56,6 +56,7 @@ class WeightedModel(BaseLabelModel):
     class_balance: Any
     dependencies: Dependencies
     _fitted: Fit
+    gold_rows_ = 0
 
     @property
     def accuracy_(self) -> np.ndarray:  # type: ignore[override]
@@ -104,7 +105,8 @@ class WeightedModel(BaseLabelModel):
         self._fitted = Fit(weights, counts, _interval(counts, checked, found.judged), problem.balance)
         self.dependencies_, self.copies_ = _named_dependencies(problem.pairs, like.sources)
         distinct = problem.cast.any(axis=1).sum() - sum(len(group) - 1 for group in self.copies_)
-        self.trust_, self.diagnosis_ = found.trust, _diagnosis(found, distinct)
+        self.gold_rows_ = 0 if known is None else round(known.multiplicity.sum())
+        self.trust_, self.diagnosis_ = float(found.trust), _diagnosis(found, distinct)
         swapped = {} if known is None else swapped_classes(found.weights, known)
         return _warnings(problem, like, self.copies_, swapped, too_few=distinct < 3 and known is None)
 
@@ -120,7 +122,7 @@ class WeightedModel(BaseLabelModel):
         return self._weights(votes).evidence(votes)
 
 
-@stored("label_model", FITTED, fit="_fitted", named="_named", known="_known")
+@stored("label_model", FITTED, "gold_rows_", fit="_fitted", named="_named", known="_known")
 class LabelModel(WeightedModel):
     """Learns how each source errs, as far as the votes bear that model out, and otherwise stays close to the vote.
 
@@ -187,13 +189,11 @@ def _diagnosis(found: Estimate, distinct: int) -> str:
         cause = "Three sources or fewer cannot test the model"
     elif not found.converged:
         cause = "The votes barely constrain the model, and its fit did not converge"
-    elif not found.misfit > 0:
+    elif not found.misfit > Constants.tolerance:
         cause = "The sources share too few rows, for so many sources and classes, to test the model"
     else:
         cause = f"The class does not explain {found.misfit:.1%} of how the sources agree"
-    return (
-        f"{cause}, so the weights are {'partly ' * (found.trust > 0)}those of a cautious fit that starts from the vote."
-    )
+    return f"{cause}, so {1 - found.trust:.0%} of the weights come from a cautious fit that starts from the vote."
 
 
 def _warnings(

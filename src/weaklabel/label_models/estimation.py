@@ -129,7 +129,7 @@ def _shrunk_fit(problem: Problem, overlap: sparse.csr_array, judged: np.ndarray)
     constants, cast, unipolar, k = problem.constants, problem.cast, problem.unipolar, problem.data.k
     total = cast.sum(axis=1)
     distinct = (total > 0) / (1 + overlap.sum(axis=1))
-    vote = _weighted_vote(problem)
+    vote = _weighted_vote(problem, judged)
     # Unipolar sources cannot reveal the class balance: many votes for a class may only mean that its rules are broad.
     balance_share = constants.balance_share * np.average(judged * ~unipolar, weights=total * distinct)
     learned = np.repeat(judged * np.where(unipolar, constants.unipolar_share, 1), k)[:, None]
@@ -157,12 +157,13 @@ def _shrunk_fit(problem: Problem, overlap: sparse.csr_array, judged: np.ndarray)
     return replace(weights, silent=np.where(cast.any(axis=0), weights.silent, np.log(k + 1)))
 
 
-def _weighted_vote(problem: Problem) -> np.ndarray:
+def _weighted_vote(problem: Problem, judged: np.ndarray) -> np.ndarray:
     """Plain votes, but a unipolar source that fires on more rows than a class holds must fire on the others too."""
     sources, k = problem.cast.shape
     rows = problem.data.rows + (0 if problem.earlier is None else problem.earlier[VOTED:].sum())
     false_alarms = np.clip((problem.cast.sum(axis=1) / rows - 1 / k) / (1 - 1 / k), 1e-9, 0.95)
-    return np.minimum(plain_votes(sources, k), np.where(problem.unipolar, -np.log(false_alarms), np.inf)[:, None, None])
+    most = np.minimum(-np.log(false_alarms) / np.log(k + 1), 1)
+    return plain_votes(sources, k) * (1 + problem.unipolar * judged * (most - 1))[:, None, None]
 
 
 def _company(data: Data, overlap: sparse.csr_array) -> np.ndarray:

@@ -62,7 +62,7 @@ class Window:
 @stored(
     "incremental_label_model",
     FITTED,
-    "alpha",
+    "alpha gold_rows_",
     fit="_fitted",
     named="_named",
     window="_window",
