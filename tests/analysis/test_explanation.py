@@ -89,6 +89,6 @@ def test_fitted_models_display_their_sources_in_a_notebook():
     for model in (pipeline, pipeline.classifier_, pipeline.label_model_):
         page = model._repr_mimebundle_()["text/html"]
         assert "check_out" in page
-        assert f"{pipeline.label_model_.accuracy_[0]:.1%}" in page
+        assert f"{getattr(model, 'classifier_', model).accuracy_[0]:.1%}" in page
     for model in (wl.Pipeline(), wl.SocraticClassifier(), *label_models(2)):
         assert model._repr_mimebundle_() == {"text/plain": repr(model)}

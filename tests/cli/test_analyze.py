@@ -1,3 +1,4 @@
+import html
 import json
 import re
 from pathlib import Path
@@ -84,7 +85,9 @@ def test_each_source_has_one_accuracy_wherever_it_is_shown(weaklabel):
         for text in (summary, analysed, page):
             assert re.search(rf"(?m)(^|<bdi>){name}\b.*[ >]{accuracy:.1%}", text)
         assert f"{accuracy:.1%}" in analysis._repr_html_()
-    assert f"Label model: {pipeline.label_model_.trust_:.0%} of its answer" in summary
+    assert all(
+        f"Label model: {pipeline.label_model_.diagnosis_}" in html.unescape(text) for text in (summary, analysed, page)
+    )
     share = (pd.read_csv("out.csv")["weak_label"] == "ham").mean()
     assert f"Labels given: ham {share:.1%}" in summary
 

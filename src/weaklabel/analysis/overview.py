@@ -89,6 +89,11 @@ class Overview:
         return f"The counts are for a sample of {counted(len(self.numbers), 'row')} out of {self.all_rows:,}."
 
     @property
+    def diagnosis(self) -> str:
+        """How well the label model fits, if it is of a kind that can tell."""
+        return f"Label model: {self.case.model.diagnosis_}" if hasattr(self.case.model, "diagnosis_") else ""
+
+    @property
     def warnings(self) -> list[str]:
         return list((self.case.labels.classifier or self.case.model).warnings_)
 
@@ -195,7 +200,7 @@ def _sections(overview: Overview) -> Iterator[tuple[str, str]]:
     if len(sources) > _MOST_LINES:
         sources = sources.sort_values("votes", ascending=False, kind="stable")
     legend = "Accuracy is estimated. Changed: labels that the label model would lose or change without the source."
-    yield "Sources", f"{_table(wording.sources_shown(sources, gold))}\n{legend}"
+    yield "Sources", f"{_table(wording.sources_shown(sources, gold))}\n{legend}\n{overview.diagnosis}".strip()
     yield "Precision and recall on gold", _table(overview.shown["classes"])
     yield "Dependent sources", _table(overview.shown["dependencies"]) or "None found."
     subsets = (line for _, line in overview.subsets.iterrows())

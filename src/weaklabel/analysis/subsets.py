@@ -26,10 +26,16 @@ class Finding(NamedTuple):
     source: int | None = None
     accuracies: tuple[float, float] = (np.nan, np.nan)  # inside and outside
 
+    @property
+    def is_fall(self) -> bool:
+        return self.accuracies[0] < self.accuracies[1]
+
 
 def findings(classifier: Any) -> list[Finding]:
-    """One for each of the classifier's subsets."""
-    return [_finding(classifier, subset) for subset in classifier.subsets_]
+    """One for each of the classifier's subsets. Beside a source's fall, its rises add nothing."""
+    found = [_finding(classifier, subset) for subset in classifier.subsets_]
+    fallen = {each.source for each in found if each.is_shown and each.is_fall}
+    return [each._replace(is_shown=False) if each.source in fallen and not each.is_fall else each for each in found]
 
 
 def _finding(classifier: Any, subset: Subset) -> Finding:

@@ -28,20 +28,11 @@ def source_index(votes: Votes) -> pd.Index:
     return pd.Index(votes.sources, name="source")
 
 
-def source_estimates(label_model: Any, classifier: Any) -> pd.DataFrame:
-    """Each source's coverage and its one accuracy: the classifier's estimate, or without one the label model's."""
-    table = estimates(label_model)
-    if classifier is not None:
-        table["accuracy"] = classifier.accuracy_
-        table[["accuracy_low", "accuracy_high"]] = classifier.accuracy_interval_
-    return table
-
-
 def source_table(case: Case) -> pd.DataFrame:
     counts, rows, index = case.counts, len(case.votes), source_index(case.votes)
     cast, overlapping, conflicting, judged, right = (part.sum(axis=1) for part in counts)
     shares = {"coverage": cast / rows, "overlap": overlapping / rows, "conflict": conflicting / rows}
-    estimated = source_estimates(case.model, case.labels.classifier).drop(columns="coverage").reindex(index)
+    estimated = estimates(case.model, case.labels.classifier).drop(columns="coverage").reindex(index)
     on_gold = {"gold_votes": judged, "gold_right": right, "gold_accuracy": share(right, judged)}
     return pd.DataFrame({"votes": cast, **shares, **estimated, **on_gold}, index)
 

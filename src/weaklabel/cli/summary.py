@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from weaklabel.analysis.subsets import findings
-from weaklabel.analysis.tables import source_estimates
 from weaklabel.analysis.wording import estimate, percent, text_table
 from weaklabel.errors import listing, printable
+from weaklabel.label_models.display import estimates
 from weaklabel.pipeline.runs import Outcome
 from weaklabel.tables.columns import matching
 
@@ -18,7 +18,7 @@ _MOST_CLASSES = 10
 
 
 def print_label_summary(outcome: Outcome, notes: Sequence[str], quiet: bool, instructions: str) -> None:
-    fit = [*_labels(outcome), *_label_model(outcome), *_classifier(outcome)]
+    fit = [*_labels(outcome), f"Label model: {outcome.pipeline.label_model_.diagnosis_}", *_classifier(outcome)]
     parts = [fit, _sources(outcome), _subsets(outcome), _written(outcome), instructions.splitlines()]
     _print([] if quiet else parts, notes)
 
@@ -50,11 +50,6 @@ def _labels(outcome: Outcome) -> Iterator[str]:
     yield f"Labels given: {shares}{f' and {len(classes) - len(shown)} rarer classes' * (len(classes) > len(shown))}."
 
 
-def _label_model(outcome: Outcome) -> Iterator[str]:
-    trust = outcome.pipeline.label_model_.trust_
-    yield f"Label model: {trust:.0%} of its answer rests on the fitted likelihood, and the rest on a weighted vote."
-
-
 def _classifier(outcome: Outcome) -> Iterator[str]:
     pipeline, sample = outcome.pipeline, outcome.sample
     if pipeline.classifier_ is None:
@@ -70,7 +65,7 @@ def _classifier(outcome: Outcome) -> Iterator[str]:
 
 
 def _sources(outcome: Outcome) -> Iterator[str]:
-    table = source_estimates(outcome.pipeline.label_model_, outcome.pipeline.classifier_)
+    table = estimates(outcome.pipeline.label_model_, outcome.pipeline.classifier_)
     shown = table.iloc[sorted(np.argsort(-table["coverage"].to_numpy(), kind="stable")[:_MOST_SOURCES])]
     accuracies = list(map(estimate, shown["accuracy"], shown["coverage"]))
     columns = {"Source": shown.index, "Coverage": shown["coverage"].map(percent), "Estimated accuracy": accuracies}
