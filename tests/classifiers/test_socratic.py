@@ -277,11 +277,14 @@ def test_bad_input_is_named_and_leaves_no_half_fitted_model(options, arguments, 
         model.predict(["a"])
 
 
-def test_gold_that_the_label_model_saw_does_not_flatter_its_votes():
+@pytest.mark.parametrize("is_fitted", [False, True])
+def test_gold_that_the_label_model_saw_does_not_flatter_its_votes(is_fitted):
     rng, (x, _, gold) = np.random.default_rng(0), planted(1500, 15, signal=0.7)
     votes = np.where(rng.random((1500, 150)) < 0.6, gold[:, None], rng.integers(15, size=(1500, 150)))
     votes[rng.random(votes.shape) > 0.02] = -1
-    without, given = (wl.SocraticClassifier(max_subsets=0).fit(x, votes, y) for y in (None, some_gold(gold, 300)))
+    without, y = wl.SocraticClassifier(max_subsets=0).fit(x, votes), some_gold(gold, 300)
+    label_model = wl.LabelModel().fit(votes, y) if is_fitted else None
+    given = wl.SocraticClassifier(max_subsets=0, label_model=label_model).fit(x, votes, y)
     assert accuracy(given.label_proba_[300:], gold[300:]) >= accuracy(without.label_proba_[300:], gold[300:])
 
 

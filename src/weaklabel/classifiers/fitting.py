@@ -58,10 +58,17 @@ def fit_plain(rows: TrainingSet, dialogue: Dialogue, end_model: NoiseAwareModel 
     return Fit(found, metric, Labeller(found.augmentation), softmax(found.scores, axis=1), found.end_model)
 
 
-def fit_refined(rows: TrainingSet, dialogue: Dialogue, end_model: NoiseAwareModel | None, metric: str) -> Fit:
-    """Two rounds of self-training, the subsets, a third round, the gold's correction, and then the end model."""
-    model, known = dialogue.label_model, rows.gold >= 0
-    change = gold.held_out_change(model, rows) if gold.is_enough(rows.gold) else 0
+def fit_refined(
+    rows: TrainingSet, dialogue: Dialogue, end_model: NoiseAwareModel | None, metric: str, keep: bool
+) -> Fit:
+    """Two rounds of self-training, the subsets, a third round, the gold's correction, and then the end model.
+
+    Gold enters once, in its correction, so the label model is refitted without it, unless the user asks to ``keep`` it.
+    """
+    corrects, known = gold.is_enough(rows.gold), rows.gold >= 0
+    blind = gold.blind_copy(dialogue.label_model, rows) if corrects and not keep else None
+    model = dialogue.label_model if blind is None else blind
+    change = gold.held_out_change(model, rows) if corrects and keep else 0
     scores, given = model._evidence(rows.votes).scores(rows.votes) + change, getattr(model, "class_balance", None)
     teaching = SelfTraining.of(rows, scores, None if given is None else check_balance(given, rows.votes.classes))
     second = teaching.witness(scores, teaching.witness(scores))
@@ -70,12 +77,14 @@ def fit_refined(rows: TrainingSet, dialogue: Dialogue, end_model: NoiseAwareMode
     def score(augmented: np.ndarray) -> float:
         return measure(metric, np.log(teaching.labels(augmented + change, second)[known] + 1e-12), rows.gold[known])
 
-    found = dialogue.against(second.scores / DISATTENUATION, teaching.alone(second).argmax(axis=1), score)
+    found = replace(dialogue, label_model=model).against(
+        second.scores / DISATTENUATION, teaching.alone(second).argmax(axis=1), score
+    )
     witness = teaching.witness(found.scores + change, second)
     labels, models = teaching.labels(found.scores + change, witness), teaching.models(witness)
     whole = summed(models, witness.shares, witness.bias)
-    labeller = Labeller(found.augmentation, whole.blend(), INDEPENDENCE)
-    if gold.is_enough(rows.gold):
+    labeller = Labeller(found.augmentation, whole.blend(), INDEPENDENCE, label_model=blind)
+    if corrects:
         trust, view, votes, labels = gold.correct(rows, labels, [witness.scores], [whole])
         labeller = replace(labeller, floor=gold.FLOOR, trust=trust, view=view.blend(), corrections=votes)
     final = (

@@ -1,12 +1,12 @@
 """Correct the labels by gold rows.
 
 One regression, fitted on those rows, reweighs the labels, the witness and a model of the gold alone, and shifts each
-class and each kind of vote. Its prior is to change next to nothing, so a few rows move little. Everything that it
+class and each kind of vote. Its prior is to change little, so a few rows move little. Everything that it
 reads about a gold row was worked out without that row's gold.
 """
 
 import warnings
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -23,8 +23,8 @@ from weaklabel.votes.container import Votes, indicators
 _LEAST_GOLD = 10
 _FOLDS = 5
 _GOLD_C = 10.0
-_GOLD_MODEL_SHARE = 0.3  # expected, before the gold rows have their say
-_CLASS_SPREAD, _VOTE_SPREAD = 0.5, 0.8  # the priors' standard deviations for a shift, in log odds
+_GOLD_MODEL_SHARE = 0.7  # expected, before the gold rows have their say
+_CLASS_SPREAD, _VOTE_SPREAD = 0.3, 1.0  # the priors' standard deviations for a shift, in log odds
 FLOOR = 1e-3  # added to probabilities, so that gold can overrule a label that claims certainty
 
 
@@ -39,15 +39,19 @@ def fitted_copy(model: BaseLabelModel, votes: Votes, gold: np.ndarray) -> BaseLa
     return clone(model).set_params(classes=list(votes.classes)).fit(votes, names if (gold >= 0).any() else None)
 
 
+def blind_copy(model: BaseLabelModel, rows: TrainingSet, hidden: Any = True) -> BaseLabelModel:
+    """The label model fitted without the ``hidden`` rows' gold."""
+    with warnings.catch_warnings(action="ignore", category=WeaklabelWarning):  # the fit with all gold gave its own
+        return fitted_copy(model, rows.votes, np.where(hidden, -1, rows.gold))
+
+
 def held_out_change(model: BaseLabelModel, rows: TrainingSet) -> np.ndarray:
-    """What to add to the label model's log scores so that, on a gold row, they do not know its gold."""
+    """For a label model that may have seen the gold: what to add to a gold row's log scores to undo that."""
     change, folds = np.zeros((len(rows), rows.classes)), rows.folds(_FOLDS)
     known = (rows.gold >= 0) & rows.votes.has_votes
     for fold in np.unique(folds[known]):
         held = np.flatnonzero(known & (folds == fold))
-        with warnings.catch_warnings(action="ignore", category=WeaklabelWarning):  # the full fit gave them
-            blind = fitted_copy(model, rows.votes, np.where(folds == fold, -1, rows.gold))
-        votes = rows.votes[held]
+        blind, votes = blind_copy(model, rows, folds == fold), rows.votes[held]
         change[held] = blind._evidence(votes).scores(votes) - model._evidence(votes).scores(votes)
     return change
 

@@ -29,7 +29,7 @@ class LabelParts:
         return Evidence(self.evidence.prior, per_vote, self.evidence.silence).scores(self.votes) + self.end_model
 
 
-@stored("labeller", "augmentation witness independence floor trust view corrections")
+@stored("labeller", "augmentation witness independence floor trust view corrections label_model")
 @dataclass(frozen=True, eq=False)
 class Labeller:
     """Log scores ``trust * weak + view + the votes' lines of corrections``, of which gold sets all but ``weak``.
@@ -45,15 +45,17 @@ class Labeller:
     trust: float = 1.0
     view: Blend | None = None
     corrections: sparse.csr_array | None = None  # (cells, classes)
+    label_model: BaseLabelModel | None = None  # one that has not seen the gold, to use in place of the classifier's
 
     def scores(self, model: BaseLabelModel, votes: Votes, marks: np.ndarray, inputs: Inputs) -> np.ndarray:
-        weak = self.augmentation.scores(model, votes, marks)
+        weak = self.augmentation.scores(self.label_model or model, votes, marks)
         if self.witness is not None:
             weak = np.log(self.floor + mixed(weak, self.witness.scores(inputs), self.independence))
         return self._corrected(weak, votes) + (0 if self.view is None else self.view.scores(inputs))
 
     def parts(self, model: BaseLabelModel, votes: Votes, marks: np.ndarray, scores: np.ndarray) -> LabelParts:
         """Split the final log ``scores``. What the votes do not account for is the end model's."""
+        model = self.label_model or model
         base, weights, k = model._evidence(votes), self.augmentation.weights, len(votes.classes)
         per_vote = self.trust * (base.votes + weights.offsets[vote_sources(votes), None] * np.eye(k)[vote_codes(votes)])
         if self.corrections is not None:

@@ -226,7 +226,9 @@ class SocraticClassifier(Saveable, Displayed, ClassifierMixin, BaseEstimator):
     def _fit_rows(self, rows: TrainingSet, binary: Any, end_model: NoiseAwareModel | None) -> Fit:
         model = self.label_model_
         dialogue = Dialogue(model, rows.votes, rows.gold, rows.training, binary, self.max_subsets, self.patience)
-        return (fit_refined if self.refine else fit_plain)(rows, dialogue, end_model, self.metric)
+        if not self.refine:
+            return fit_plain(rows, dialogue, end_model, self.metric)
+        return fit_refined(rows, dialogue, end_model, self.metric, keep=model is self.label_model)
 
     def _adopt(self, fit: Fit, rows: TrainingSet) -> None:
         self.metric_, self._end_model, self._history = fit.metric, fit.end_model, fit.found.history

@@ -14,7 +14,7 @@ def _classifier(old: Record) -> Record:
 
 def _labeller(old: Record) -> Record:
     """Its features added a ``view`` to the votes' log scores, as gold's correction does now."""
-    return Record(old.tag, old.fields | {"witness": None, "independence": 0.0, "floor": 0.0})
+    return Record(old.tag, old.fields | {"witness": None, "independence": 0.0, "floor": 0.0, "label_model": None})
 
 
 MIGRATIONS: dict[str, Callable[[Record], Record]] = {"socratic_classifier": _classifier, "labeller": _labeller}
