@@ -160,7 +160,7 @@ def test_rules_for_one_class_alone_give_a_classifier_of_both(label, refine):
     x, _, gold = planted(3000, balance=np.roll([0.25, 0.75], label))
     fires = np.random.default_rng(1).random((3000, 5)) < np.where(gold == label, 0.35, 0.02)[:, None]
     model = wl.SocraticClassifier([0, 1], refine=refine).fit(x, np.where(fires, label, -1))
-    assert f1_score(gold, model.predict(x), pos_label=label) > 0.65
+    assert f1_score(gold, model.predict(x), pos_label=label) > (0.8 if refine else 0.65)
 
 
 def test_a_given_class_balance_is_held():

@@ -20,7 +20,7 @@ from weaklabel.classifiers.self_training import (
     judged_rows,
     sharpened,
 )
-from weaklabel.classifiers.thresholds import SHIFTED, decision_shift, measure, resolve_metric
+from weaklabel.classifiers.thresholds import SHIFTED, balancing_bias, decision_shift, measure, resolve_metric
 from weaklabel.classifiers.training_set import TrainingSet
 from weaklabel.features.inputs import take
 from weaklabel.socratic.loop import Dialogue, Found
@@ -45,7 +45,7 @@ class Fit(NamedTuple):
 def fit_plain(rows: TrainingSet, dialogue: Dialogue, end_model: NoiseAwareModel | None, metric: str) -> Fit:
     """Algorithm 1: the end model learns from the training rows with votes, and gold only chooses K."""
     by_votes = dialogue.label_model._proba(rows.votes)
-    weights = rows.training * judged_rows(by_votes, rows.votes.has_votes)
+    weights = rows.training * judged_rows(by_votes, rows.votes)
     metric = _metric(metric, rows, by_votes[rows.votes.has_votes])
     tested = (rows.gold >= 0) & (rows.training.all() | ~rows.training)  # in sample, only valid rows are a fair test
 
@@ -128,7 +128,10 @@ def _final_linear(
     likelihood = weighted([learner.out_of_fold(taught, weights, folds) for learner in learners], shares)
     views = [likelihood, np.tile(log_balance(taught, weights), (len(rows), 1))]
     scales = stack(views, labels, [1, 1])[0]
-    bias = scales[1] * views[1][0] + _shift(metric, rows, weighted(views, scales), labels)
+    scores, bias = weighted(views, scales), np.zeros(rows.classes)
+    if teaching.balance is not None:
+        bias = balancing_bias(lambda bias: softmax(scores + bias, axis=1), teaching.balance)
+    bias = bias + scales[1] * views[1][0] + _shift(metric, rows, scores + bias, labels)
     return summed([fitted(learner, taught, weights) for learner in learners], scales[0] * shares, bias).blend()
 
 

@@ -23,6 +23,7 @@ from weaklabel.classifiers.learners import (
 )
 from weaklabel.classifiers.thresholds import balancing_bias
 from weaklabel.classifiers.training_set import TrainingSet
+from weaklabel.votes.container import Votes, vote_codes
 
 _FOLDS = 5
 _WITNESS_C = 1.0
@@ -49,10 +50,11 @@ def hardened(labels: np.ndarray) -> np.ndarray:
     return top / top.sum(axis=1, keepdims=True)
 
 
-def judged_rows(labels: np.ndarray, voted: np.ndarray) -> np.ndarray:
+def judged_rows(labels: np.ndarray, votes: Votes) -> np.ndarray:
     """The rows with votes; or all rows, if silence is the only sign of some class, as when all rules are positive."""
+    voted = votes.has_votes
     silent = labels[~voted & (np.ptp(labels, axis=1) > 1e-9)]
-    unseen = np.setdiff1d(silent.argmax(axis=1), labels[voted].argmax(axis=1))
+    unseen = np.setdiff1d(silent.argmax(axis=1), np.intersect1d(labels[voted].argmax(axis=1), vote_codes(votes)))
     return np.ones(len(labels), bool) if len(unseen) else voted
 
 
@@ -81,7 +83,7 @@ class SelfTraining:
     @classmethod
     def of(cls, rows: TrainingSet, vote_scores: np.ndarray, balance: np.ndarray | None) -> Self:
         labels = softmax(vote_scores, axis=1)
-        judged = judged_rows(labels, rows.votes.has_votes)
+        judged = judged_rows(labels, rows.votes)
         learners = witness_learners(rows.inputs.matrix, rows.embedding, rows.classes, _WITNESS_C)
         return cls(learners, rows.folds(_FOLDS), judged, hardened(labels), balance)
 
