@@ -211,7 +211,7 @@ def test_links_do_not_overrule_praise_in_real_tweets():
 def test_each_weak_spot_that_a_subset_shows_gets_advice():
     table = comments()
     analysis = wl.Analysis(quietly(wl.Pipeline(comments_pipeline().sources).fit, table), table)
-    weak = analysis.subsets().query("accuracy_inside < 0.5 < accuracy_outside")["source"]
+    weak = analysis.subsets().query("accuracy_inside < accuracy_outside - 0.3")["source"]
     advice = " ".join(
         step.text for title in ("Add an exception", "Settle a dispute") for step in steps_of(analysis, title)
     )

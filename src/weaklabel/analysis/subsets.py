@@ -66,11 +66,14 @@ def _averaging(judged: tuple[float, float], share_inside: float, accuracy: float
 
 
 def weak_spots(case: Case) -> dict[int, np.ndarray]:
-    """For each source that some subsets show to be mostly wrong, a mark on their rows."""
+    """For each useful source, a mark on the rows of the subsets where it does worse.
+
+    It may be mostly wrong there even if the figure is over half, since its own vote has a say in the labels.
+    """
     spots: dict[int, np.ndarray] = {}
     if isinstance(case.labels, ClassifierLabels):
         for finding, mark in zip(findings(case.labels.classifier), case.labels.marks.T, strict=True):
-            if finding.is_shown and finding.source is not None and finding.accuracies[0] < 0.5 < finding.accuracies[1]:
+            if finding.is_shown and finding.source is not None and finding.is_fall and finding.accuracies[1] > 0.5:
                 spots[finding.source] = spots.get(finding.source, False) | mark
     return spots
 
