@@ -18,6 +18,7 @@ from weaklabel.classifiers.self_training import (
     Witness,
     hardened,
     judged_rows,
+    mixed,
     sharpened,
 )
 from weaklabel.classifiers.thresholds import SHIFTED, balancing_bias, decision_shift, measure, resolve_metric
@@ -87,12 +88,27 @@ def fit_refined(
     if corrects:
         trust, view, votes, labels = gold.correct(rows, labels, [witness.scores], [whole])
         labeller = replace(labeller, floor=gold.FLOOR, trust=trust, view=view.blend(), corrections=votes)
-    final = (
-        _final_linear(rows, labels, metric, teaching, witness)
-        if end_model is None
-        else _final(rows, labels, metric, end_model)
-    )
+    if end_model is None:
+        final = _final_linear(rows, labels, metric, teaching, witness)
+    else:
+        final = _final(rows, labels, metric, end_model)
+    if teaching.balance is not None and not corrects and metric not in SHIFTED:
+        labels, bias = _rebalanced(rows, found.scores, witness.scores, final, teaching.balance)
+        labeller = replace(labeller, witness=replace(whole.blend(), bias=bias))
     return Fit(found, metric, labeller, labels, final, teaching.alone(witness))
+
+
+def _rebalanced(
+    rows: TrainingSet, vote_scores: np.ndarray, witness_scores: np.ndarray, final: Blend, balance: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The labels and the witness's further bias that hold the balance once rows without votes get the end model's."""
+    predicted = softmax(final.scores(rows.inputs), axis=1)
+
+    def labels(bias: np.ndarray) -> np.ndarray:
+        return np.where(rows.votes.has_votes[:, None], mixed(vote_scores, witness_scores + bias), predicted)
+
+    bias = balancing_bias(labels, balance)
+    return labels(bias), bias
 
 
 def _metric(metric: str, rows: TrainingSet, labels: np.ndarray) -> str:
