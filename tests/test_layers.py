@@ -9,16 +9,16 @@ import weaklabel
 
 LAYERS = [
     {"errors", "limits", "compiled"},
-    {"storage"},
+    {"io"},
     {"votes"},
-    {"tables"},
     {"spans", "hub"},
     {"sources", "label_models", "features"},
     {"socratic"},
     {"classifiers"},
     {"pipeline"},
-    {"analysis", "stream"},
-    {"report", "compat"},
+    {"stream"},
+    {"inspection"},
+    {"compat"},
     {"_public", "cli"},
     {"__init__", "__main__"},
 ]

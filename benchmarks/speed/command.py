@@ -22,7 +22,7 @@ def write_texts(path: Path, rows: int, seed: int) -> None:
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    from weaklabel.tables.files import write_table
+    from weaklabel.io.tables.files import write_table
 
     rng, ranks = np.random.default_rng(seed), np.arange(_VOCABULARY)
     words, gold = pa.array([f"w{rank}" for rank in ranks]), rng.integers(2, size=rows)
@@ -48,8 +48,8 @@ def write_rules(path: Path) -> None:
 def accuracy(out: Path) -> float:
     import pyarrow.compute as pc
 
-    from weaklabel.tables.files import read_chunks
-    from weaklabel.tables.paths import find_files
+    from weaklabel.io.tables.files import read_chunks
+    from weaklabel.io.tables.paths import find_files
 
     right = rows = 0
     for chunk in (chunk for file in find_files([out]) for chunk in read_chunks(file)):

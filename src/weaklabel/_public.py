@@ -1,6 +1,5 @@
 """Every public name. Importing them also registers each class that a saved file may hold."""
 
-from weaklabel.analysis.facade import Analysis
 from weaklabel.classifiers.end_models import LogisticModel
 from weaklabel.classifiers.neural.cnn import CNNModel
 from weaklabel.classifiers.neural.custom import TorchModel
@@ -10,15 +9,17 @@ from weaklabel.errors import WeaklabelError, WeaklabelWarning
 from weaklabel.features.default import DefaultFeatures
 from weaklabel.features.pretrained import ImageEncoder, TextEncoder
 from weaklabel.features.spans import SpanFeatures
+from weaklabel.inspection.facade import Analysis
+from weaklabel.inspection.report.pages import write_report
+from weaklabel.io.model_files import load
 from weaklabel.label_models.default import LabelModel
-from weaklabel.label_models.incremental import IncrementalLabelModel
+from weaklabel.label_models.dependencies import learn_dependencies
 from weaklabel.label_models.majority import MajorityVote
-from weaklabel.label_models.paper.covariance import CovarianceModel, IncrementalCovarianceModel
-from weaklabel.label_models.paper.data_programming import AugmentedDataProgramming, DataProgramming
-from weaklabel.label_models.structure import learn_dependencies
+from weaklabel.label_models.online import IncrementalLabelModel
+from weaklabel.label_models.papers.covariance import CovarianceModel, IncrementalCovarianceModel
+from weaklabel.label_models.papers.data_programming import AugmentedDataProgramming, DataProgramming
 from weaklabel.pipeline.cluster import label_dask
 from weaklabel.pipeline.estimator import Pipeline
-from weaklabel.report.pages import write_report
 from weaklabel.sources.base import Source
 from weaklabel.sources.decorator import source
 from weaklabel.sources.functions import preprocessor
@@ -30,7 +31,6 @@ from weaklabel.sources.similarity import SimilaritySource
 from weaklabel.sources.source_set import SourceSet
 from weaklabel.sources.spans import PairLookup, SpanRule
 from weaklabel.spans import Spans
-from weaklabel.storage.archive import load
 from weaklabel.votes.container import Votes
 
 __all__ = [

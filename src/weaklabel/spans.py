@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from weaklabel.errors import WeaklabelError
-from weaklabel.storage.fields import stored
-from weaklabel.tables.columns import column_in
+from weaklabel.io.fields import stored
+from weaklabel.io.tables.columns import column_in
 from weaklabel.votes.container import as_pandas
 
 Words = tuple[str, ...]

@@ -144,8 +144,8 @@ def test_a_rows_label_depends_on_that_row_alone(kind):
 @every_model
 def test_the_evidence_adds_up_to_the_probabilities(kind):
     model = kind(NAMES).fit(FRAME)
-    votes = model._matched(FRAME)
-    np.testing.assert_allclose(softmax(model._evidence(votes).scores(votes), 1), model.predict_proba(FRAME), atol=1e-6)
+    votes = model.matched(FRAME)
+    np.testing.assert_allclose(softmax(model.evidence(votes).scores(votes), 1), model.predict_proba(FRAME), atol=1e-6)
 
 
 @every_model

@@ -262,7 +262,7 @@ def test_partitions_give_the_fit_of_the_whole(kind, gathered, monkeypatch):
         monkeypatch.setattr(statistics, "_MOST_GATHERED_VOTES", 0)
     gold, codes = panel()[1:] if kind == "panel" else rules_set_off_by_length()
     votes, gold = wl.Votes.from_array(codes), np.where(np.arange(len(gold)) < 100, gold, -1)
-    split = wl.LabelModel([0, 1])._fit_partitions(Parts(votes, gold, [0, 700, 700, 4_000, len(gold)]))
+    split = wl.LabelModel([0, 1]).fit_partitions(Parts(votes, gold, [0, 700, 700, 4_000, len(gold)]))
     whole = wl.LabelModel([0, 1]).fit(votes, gold)
     np.testing.assert_allclose(split.predict_proba(votes), whole.predict_proba(votes), atol=1e-6)
     np.testing.assert_allclose(split.accuracy_interval_, whole.accuracy_interval_, atol=1e-6)

@@ -45,7 +45,7 @@ class Fit(NamedTuple):
 
 def fit_plain(rows: TrainingSet, dialogue: Dialogue, end_model: NoiseAwareModel | None, metric: str) -> Fit:
     """Algorithm 1: the end model learns from the training rows with votes, and gold only chooses K."""
-    by_votes = dialogue.label_model._proba(rows.votes)
+    by_votes = dialogue.label_model.probabilities(rows.votes)
     weights = rows.training * judged_rows(by_votes, rows.votes)
     metric = _metric(metric, rows, by_votes[rows.votes.has_votes])
     tested = (rows.gold >= 0) & (rows.training.all() | ~rows.training)  # in sample, only valid rows are a fair test
@@ -70,7 +70,7 @@ def fit_refined(
     blind = gold.blind_copy(dialogue.label_model, rows) if corrects and not keep else None
     model = dialogue.label_model if blind is None else blind
     change = gold.held_out_change(model, rows) if corrects and keep else 0
-    scores, given = model._evidence(rows.votes).scores(rows.votes) + change, getattr(model, "class_balance", None)
+    scores, given = model.evidence(rows.votes).scores(rows.votes) + change, getattr(model, "class_balance", None)
     teaching = SelfTraining.of(rows, scores, None if given is None else check_balance(given, rows.votes.classes))
     second = teaching.witness(scores, teaching.witness(scores))
     metric = _metric(metric, rows, teaching.labels(scores, second))

@@ -52,7 +52,7 @@ def held_out_change(model: BaseLabelModel, rows: TrainingSet) -> np.ndarray:
     for fold in np.unique(folds[known]):
         held = np.flatnonzero(known & (folds == fold))
         blind, votes = blind_copy(model, rows, folds == fold), rows.votes[held]
-        change[held] = blind._evidence(votes).scores(votes) - model._evidence(votes).scores(votes)
+        change[held] = blind.evidence(votes).scores(votes) - model.evidence(votes).scores(votes)
     return change
 
 

@@ -7,9 +7,9 @@ from scipy import sparse
 
 from weaklabel.classifiers.end_models import Blend, Inputs
 from weaklabel.classifiers.self_training import mixed
+from weaklabel.io.fields import stored
 from weaklabel.label_models.base import BaseLabelModel, Evidence
 from weaklabel.socratic.loop import Augmentation
-from weaklabel.storage.fields import stored
 from weaklabel.votes.container import Votes, indicators, vote_codes, vote_sources
 
 
@@ -56,7 +56,7 @@ class Labeller:
     def parts(self, model: BaseLabelModel, votes: Votes, marks: np.ndarray, scores: np.ndarray) -> LabelParts:
         """Split the final log ``scores``. What the votes do not account for is the end model's."""
         model = self.label_model or model
-        base, weights, k = model._evidence(votes), self.augmentation.weights, len(votes.classes)
+        base, weights, k = model.evidence(votes), self.augmentation.weights, len(votes.classes)
         per_vote = self.trust * (base.votes + weights.offsets[vote_sources(votes), None] * np.eye(k)[vote_codes(votes)])
         if self.corrections is not None:
             per_vote += self.corrections[vote_sources(votes) * k + vote_codes(votes)].toarray()

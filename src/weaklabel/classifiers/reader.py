@@ -14,7 +14,7 @@ from weaklabel.features.default import DefaultFeatures
 from weaklabel.features.fragments import Fragments
 from weaklabel.features.inputs import Matrix, Rows, as_matrix
 from weaklabel.features.landmarks import Landmarks
-from weaklabel.storage.fields import stored
+from weaklabel.io.fields import stored
 
 _LITTLE_TEXT = 1_000_000  # terms in all; with more, fragments add little and take several times as long
 

@@ -28,6 +28,8 @@ from weaklabel.errors import WeaklabelError, WeaklabelWarning
 from weaklabel.features.conditions import Cuts
 from weaklabel.features.default import DefaultFeatures
 from weaklabel.features.inputs import Matrix, as_rows
+from weaklabel.io.fields import stored
+from weaklabel.io.model_files import Saveable
 from weaklabel.label_models.base import BaseLabelModel
 from weaklabel.label_models.default import LabelModel
 from weaklabel.label_models.display import Displayed
@@ -35,8 +37,6 @@ from weaklabel.label_models.subsets import Guess, SubsetWeights, fit_subset_weig
 from weaklabel.socratic.describe import describe
 from weaklabel.socratic.difference import candidate_cuts
 from weaklabel.socratic.loop import Dialogue, trust_of
-from weaklabel.storage.archive import Saveable
-from weaklabel.storage.fields import stored
 from weaklabel.votes.container import Votes
 from weaklabel.votes.matching import as_votes
 
@@ -203,9 +203,11 @@ class SocraticClassifier(Saveable, Displayed, ClassifierMixin, BaseEstimator):
             return as_votes(votes, self.classes)
         if not hasattr(model, "classes_"):
             return as_votes(votes, model.classes if self.classes is None else self.classes)
-        if self.classes is not None and list(self.classes) != list(model._classes):
-            raise WeaklabelError(f"label_model was fitted on the classes {list(model._classes)}, not {self.classes}.")
-        return model._matched(votes)
+        if self.classes is not None and list(self.classes) != list(model.class_names):
+            raise WeaklabelError(
+                f"label_model was fitted on the classes {list(model.class_names)}, not {self.classes}."
+            )
+        return model.matched(votes)
 
     def _fit_label_model(self, table: Table) -> None:
         model = LabelModel() if self.label_model is None else self.label_model
@@ -267,7 +269,7 @@ class SocraticClassifier(Saveable, Displayed, ClassifierMixin, BaseEstimator):
     ) -> tuple[Votes, np.ndarray, np.ndarray]:
         """The matched votes, the subset marks and the final log scores."""
         check_is_fitted(self, "_labeller")
-        votes = self.label_model_._matched(votes)
+        votes = self.label_model_.matched(votes)
         rows = checked_rows(X, len(votes))
         inputs, silent = self._reader.inputs(rows), np.flatnonzero(~votes.has_votes)
         marks = self._reader.marks(rows, difference_features, inputs.matrix)
@@ -297,9 +299,9 @@ class SocraticClassifier(Saveable, Displayed, ClassifierMixin, BaseEstimator):
             self._labeller = replace(self._labeller, augmentation=replace(old, weights=weights))
 
     def _subset_statistics(self, guess: Guess, X: Any, votes: Any) -> np.ndarray:
-        votes, rows, witness = self.label_model_._matched(votes), as_rows(X), self._labeller.witness
+        votes, rows, witness = self.label_model_.matched(votes), as_rows(X), self._labeller.witness
         inputs = self._reader.inputs(rows)
-        scores = self.label_model_._evidence(votes).scores(votes) + (
+        scores = self.label_model_.evidence(votes).scores(votes) + (
             0 if witness is None else witness.scores(inputs) / DISATTENUATION
         )
         return subset_statistics(guess, votes, self._reader.marks(rows, matrix=inputs.matrix), scores)

@@ -36,8 +36,8 @@ def analyze(
 ) -> None:
     """Show how each source does, score against gold, and suggest what to fix."""
     given = dict(locals())
-    from weaklabel.analysis.overview import as_text
     from weaklabel.cli.reviewing import Review
+    from weaklabel.inspection.overview import as_text
     from weaklabel.pipeline.runs import load_pipeline
     from weaklabel.pipeline.voting import draw_sample
 
@@ -74,8 +74,8 @@ def explain(
 ) -> None:
     """Show why one row got its label."""
     given = dict(locals())
-    from weaklabel.analysis import explanation
     from weaklabel.cli.reviewing import case_of
+    from weaklabel.inspection import explanation
     from weaklabel.pipeline.runs import load_pipeline
     from weaklabel.pipeline.voting import draw_sample
 
@@ -97,7 +97,7 @@ def report(
     out: Annotated[Path, Option(metavar="FILE", help="The HTML page to write.")],
 ) -> None:
     """Write a stream's report: accuracy over time, and alerts."""
-    from weaklabel.report.pages import save_page, stream_page
+    from weaklabel.inspection.report.pages import save_page, stream_page
     from weaklabel.stream.state import read_state
 
     if out.suffix.lower() not in (".html", ".htm"):  # which also keeps it from replacing one of the stream's files

@@ -5,16 +5,16 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from weaklabel.analysis.case import Case, open_case
-from weaklabel.analysis.gold_file import check_unfilled, with_gold_files, write_rows_to_label
-from weaklabel.analysis.labels import ClassifierLabels
-from weaklabel.analysis.overview import Overview
 from weaklabel.errors import WeaklabelError
+from weaklabel.inspection.case import Case, open_case
+from weaklabel.inspection.gold_file import check_unfilled, with_gold_files, write_rows_to_label
+from weaklabel.inspection.labels import ClassifierLabels
+from weaklabel.inspection.overview import Overview
+from weaklabel.inspection.report.pages import analysis_page, save_page
+from weaklabel.io.atomic import atomic_path
+from weaklabel.io.tables.paths import format_of
 from weaklabel.pipeline.estimator import Pipeline
 from weaklabel.pipeline.voting import Sample, Voted
-from weaklabel.report.pages import analysis_page, save_page
-from weaklabel.storage.atomic import atomic_path
-from weaklabel.tables.paths import format_of
 
 _ROWS_TO_LABEL = 100
 

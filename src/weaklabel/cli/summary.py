@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from weaklabel.analysis.subsets import findings
-from weaklabel.analysis.wording import estimate, percent, text_table
 from weaklabel.errors import listing, printable
+from weaklabel.inspection.subsets import findings
+from weaklabel.inspection.wording import estimate, percent, text_table
+from weaklabel.io.tables.columns import matching
 from weaklabel.label_models.display import estimates
 from weaklabel.pipeline.runs import Outcome
-from weaklabel.tables.columns import matching
 
 _MOST_SOURCES = 20
 _MOST_CLASSES = 10

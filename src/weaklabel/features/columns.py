@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from weaklabel.features.text import TextColumn, tokenise
-from weaklabel.storage.fields import stored
+from weaklabel.io.fields import stored
 
 _FARTHEST = 5.0
 _MOST_CATEGORIES = 10_000

@@ -9,7 +9,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
 from weaklabel.features.text import MOST_TERMS, tokenise
-from weaklabel.storage.fields import stored
+from weaklabel.io.fields import stored
 
 _WEIGHT = 0.7  # beside whole words
 

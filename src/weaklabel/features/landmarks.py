@@ -8,7 +8,7 @@ from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import StandardScaler
 
-from weaklabel.storage.fields import stored
+from weaklabel.io.fields import stored
 
 _MOST_LANDMARKS, _MOST_CELLS = 500, 15_000_000
 _GAMMA = 0.5  # rows have a mean squared length of one

@@ -13,9 +13,9 @@ from weaklabel.errors import WeaklabelError, require
 from weaklabel.features.inputs import as_image, as_texts, image_rows
 from weaklabel.hub import HubModel
 from weaklabel.hub.vector_cache import open_cache
-from weaklabel.storage.archive import Saveable
-from weaklabel.storage.atomic import PathLike
-from weaklabel.storage.fields import stored
+from weaklabel.io.atomic import PathLike
+from weaklabel.io.fields import stored
+from weaklabel.io.model_files import Saveable
 
 
 class _Encoder(HubModel, Saveable, TransformerMixin, BaseEstimator):

@@ -13,8 +13,8 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from weaklabel.errors import WeaklabelError
-from weaklabel.storage.fields import stored
-from weaklabel.tables.values import map_beyond_ascii
+from weaklabel.io.fields import stored
+from weaklabel.io.tables.values import map_beyond_ascii
 
 MOST_TERMS = 100_000
 _FEW_TEXTS = 100  # with fewer, terms seen once are most of what there is to learn from

@@ -20,8 +20,8 @@ from rich.console import Console
 
 from weaklabel.errors import WeaklabelError, listing, require
 from weaklabel.hub.vector_cache import open_cache
-from weaklabel.storage.atomic import PathLike
-from weaklabel.storage.fields import stored
+from weaklabel.io.atomic import PathLike
+from weaklabel.io.fields import stored
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from weaklabel.errors import WeaklabelError
-from weaklabel.storage.atomic import PathLike
+from weaklabel.io.atomic import PathLike
 
 _FILE = "embeddings-1.sqlite"  # the number is the format
 

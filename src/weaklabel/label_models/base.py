@@ -14,8 +14,8 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from weaklabel.errors import WeaklabelError, WeaklabelWarning
+from weaklabel.io.model_files import Saveable
 from weaklabel.label_models.display import Displayed
-from weaklabel.storage.archive import Saveable
 from weaklabel.votes.classes import Classes, class_array, encode_gold
 from weaklabel.votes.container import Votes
 from weaklabel.votes.matching import as_votes, match_sources
@@ -42,7 +42,7 @@ def check_any_votes(count: int) -> None:
 
 
 class BaseLabelModel(Saveable, Displayed, BaseEstimator, ABC):
-    """A subclass learns in ``_fit`` and states its scores in ``_evidence``.
+    """A subclass learns in ``learn`` and states its scores in ``evidence``.
 
     Fitted, every label model has ``classes_``, ``sources_``, ``class_balance_``, ``warnings_`` and, per source,
     ``coverage_`` and ``accuracy_``: the estimated share of its votes that are right, NaN if it never voted.
@@ -54,26 +54,26 @@ class BaseLabelModel(Saveable, Displayed, BaseEstimator, ABC):
     accuracy_: np.ndarray
 
     @abstractmethod
-    def _fit(self, votes: Votes, gold: np.ndarray | None) -> list[str]:
+    def learn(self, votes: Votes, gold: np.ndarray | None) -> list[str]:
         """Set ``class_balance_``, ``coverage_``, ``accuracy_`` and the parameters; return the warnings."""
 
     @abstractmethod
-    def _evidence(self, votes: Votes) -> Evidence: ...
+    def evidence(self, votes: Votes) -> Evidence: ...
 
-    def _proba(self, votes: Votes) -> np.ndarray:
-        return softmax(self._evidence(votes).scores(votes), axis=1)
+    def probabilities(self, votes: Votes) -> np.ndarray:
+        return softmax(self.evidence(votes).scores(votes), axis=1)
 
     def fit(self, votes: Any, y: Any = None) -> Self:
         """Learn from votes. ``y`` holds gold for some rows, with None, NaN or -1 for the others."""
         votes, gold = self._training_input(votes, y)
-        notes = self._fit(votes, gold)
+        notes = self.learn(votes, gold)
         self._remember(votes)
         self._warn(notes)
         return self
 
     def predict_proba(self, votes: Any) -> np.ndarray:
         """Class probabilities, shape (rows, classes)."""
-        return self._proba(self._matched(votes))
+        return self.probabilities(self.matched(votes))
 
     def predict(self, votes: Any) -> np.ndarray:
         """The most probable class of each row. ``label`` also says which rows had no votes."""
@@ -82,8 +82,8 @@ class BaseLabelModel(Saveable, Displayed, BaseEstimator, ABC):
 
     def label(self, votes: Any) -> pd.DataFrame:
         """A frame with ``weak_label``, one ``p_<class>`` per class and ``has_votes``."""
-        matched = self._matched(votes)
-        return self._labelled(votes, matched, self._proba(matched))
+        matched = self.matched(votes)
+        return self._labelled(votes, matched, self.probabilities(matched))
 
     def _training_input(self, votes: Any, y: Any) -> tuple[Votes, np.ndarray | None]:
         votes = as_votes(votes, self.classes)
@@ -104,10 +104,10 @@ class BaseLabelModel(Saveable, Displayed, BaseEstimator, ABC):
             warnings.warn(note, WeaklabelWarning, stacklevel=3)
 
     @property
-    def _classes(self) -> Classes:
+    def class_names(self) -> Classes:
         if not hasattr(self, "classes_"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return tuple(self.classes_.tolist())
 
-    def _matched(self, votes: Any) -> Votes:
-        return match_sources(as_votes(votes, self._classes), self.sources_, self._named)
+    def matched(self, votes: Any) -> Votes:
+        return match_sources(as_votes(votes, self.class_names), self.sources_, self._named)

@@ -11,7 +11,10 @@ from scipy.special import betaincinv
 from weaklabel import limits
 from weaklabel.compiled import over_blocks
 from weaklabel.errors import WeaklabelError, listing
+from weaklabel.io.fields import stored
 from weaklabel.label_models.base import BaseLabelModel, Evidence, check_any_votes
+from weaklabel.label_models.dependencies.declared import declared_pairs
+from weaklabel.label_models.dependencies.pairs import Pair, Pairs, measure_pairs
 from weaklabel.label_models.estimation import Constants, Estimate, Problem, estimate
 from weaklabel.label_models.statistics import (
     VOTED,
@@ -23,11 +26,8 @@ from weaklabel.label_models.statistics import (
     in_memory,
     in_partitions,
 )
-from weaklabel.label_models.structure.declared import declared_pairs
-from weaklabel.label_models.structure.pairs import Pair, Pairs, measure_pairs
 from weaklabel.label_models.supervision import corrected, for_rare_class, swapped_classes, within_balance
 from weaklabel.label_models.weights import Weights
-from weaklabel.storage.fields import stored
 from weaklabel.votes.classes import check_balance
 from weaklabel.votes.container import Votes, cell_counts
 from weaklabel.votes.matching import as_votes
@@ -113,12 +113,12 @@ class WeightedModel(BaseLabelModel):
     def _weights(self, votes: Votes) -> Weights:
         return self._fitted.weights
 
-    def _proba(self, votes: Votes) -> np.ndarray:
+    def probabilities(self, votes: Votes) -> np.ndarray:
         weights, proba = self._weights(votes), np.empty((len(votes), len(votes.classes)))
         over_blocks(lambda a, b: weights.proba(VoteSums(votes[a:b], weights.overlap), proba[a:b]), len(votes))
         return proba
 
-    def _evidence(self, votes: Votes) -> Evidence:
+    def evidence(self, votes: Votes) -> Evidence:
         return self._weights(votes).evidence(votes)
 
 
@@ -142,10 +142,10 @@ class LabelModel(WeightedModel):
         self.class_balance = class_balance
         self.dependencies = dependencies
 
-    def _fit(self, votes: Votes, gold: np.ndarray | None) -> list[str]:
+    def learn(self, votes: Votes, gold: np.ndarray | None) -> list[str]:
         return self._fit_data(in_memory(Block(votes, gold)), votes)
 
-    def _fit_partitions(self, partitions: Partitions) -> Self:
+    def fit_partitions(self, partitions: Partitions) -> Self:
         """``fit`` on every row of data that is not in memory."""
         shapes = partitions.map(lambda votes, _: (votes[:0], cell_counts(votes).sum()))
         check_any_votes(sum(count for _, count in shapes))

@@ -15,9 +15,9 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from weaklabel.label_models.dependencies.pairs import Pairs
 from weaklabel.label_models.misfit import PairTest
 from weaklabel.label_models.statistics import SILENT, VOTED, Block, Data, by_source, cast_in
-from weaklabel.label_models.structure.pairs import Pairs
 from weaklabel.label_models.weights import Weights, plain_votes
 
 MOST_PASSES = 60

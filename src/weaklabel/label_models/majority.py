@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from weaklabel.io.fields import stored
 from weaklabel.label_models.base import BaseLabelModel, Evidence
-from weaklabel.storage.fields import stored
 from weaklabel.votes.container import Votes, cell_counts, vote_codes, vote_rows, vote_sources
 
 # A lead of one vote leaves the runner-up a probability that rounds to nothing.
@@ -33,7 +33,7 @@ class MajorityVote(BaseLabelModel):
     def __init__(self, classes: Iterable[Any] | None = None) -> None:
         self.classes = classes
 
-    def _fit(self, votes: Votes, gold: np.ndarray | None) -> list[str]:
+    def learn(self, votes: Votes, gold: np.ndarray | None) -> list[str]:
         proba, cast = majority_proba(votes), cell_counts(votes).sum(axis=1)
         agreeing = np.bincount(vote_sources(votes), proba[vote_rows(votes), vote_codes(votes)], len(cast))
         self.accuracy_ = agreeing / np.where(cast, cast, np.nan)
@@ -41,9 +41,9 @@ class MajorityVote(BaseLabelModel):
         self.class_balance_ = proba[votes.has_votes].mean(axis=0)
         return []
 
-    def _evidence(self, votes: Votes) -> Evidence:
+    def evidence(self, votes: Votes) -> Evidence:
         k = len(votes.classes)
         return Evidence(np.zeros(k), _VOTE_WEIGHT * np.eye(k)[vote_codes(votes)], np.zeros((len(votes), k)))
 
-    def _proba(self, votes: Votes) -> np.ndarray:
+    def probabilities(self, votes: Votes) -> np.ndarray:
         return majority_proba(votes)

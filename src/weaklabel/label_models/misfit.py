@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import chdtri
 
-from weaklabel.label_models.structure.pairs import Pairs
+from weaklabel.label_models.dependencies.pairs import Pairs
 
 _FALSE_ALARMS = 1e-4  # the share of true models that fail by chance
 

@@ -14,8 +14,8 @@ import pandas as pd
 from scipy import sparse
 
 from weaklabel.compiled import in_threads, over_blocks
+from weaklabel.io.fields import stored
 from weaklabel.label_models.weights import Weights, softmax_in_place
-from weaklabel.storage.fields import stored
 from weaklabel.votes.container import Votes, cell_counts, concatenate, indicators
 from weaklabel.votes.sums import VoteSums, fingerprints
 

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import logit, softmax
 
 from weaklabel.compiled import kernel
-from weaklabel.storage.fields import stored
+from weaklabel.io.fields import stored
 from weaklabel.votes.container import Votes, vote_rows, vote_sources
 
 _PENALTY = 2.0  # the precision of the prior on each change in log odds

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from weaklabel.io.fields import stored
 from weaklabel.label_models.base import Evidence
-from weaklabel.storage.fields import stored
 from weaklabel.votes.container import Votes, vote_rows
 from weaklabel.votes.sums import VoteSums
 

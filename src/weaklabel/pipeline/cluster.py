@@ -20,6 +20,8 @@ import numpy as np
 import pandas as pd
 
 from weaklabel.errors import WeaklabelError, require
+from weaklabel.io.atomic import PathLike
+from weaklabel.io.tables.files import write_table
 from weaklabel.pipeline.estimator import OnError, Pipeline
 from weaklabel.pipeline.labeller import Labeller
 from weaklabel.pipeline.output import check_new_columns
@@ -37,8 +39,6 @@ from weaklabel.pipeline.partitions import (
 from weaklabel.pipeline.voting import Ballot, Sample, SourceOptions, Voted
 from weaklabel.sources.base import check_count
 from weaklabel.sources.source_set import SourceSet
-from weaklabel.storage.atomic import PathLike
-from weaklabel.tables.files import write_table
 
 _PART = "part-"
 

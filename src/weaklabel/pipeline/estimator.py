@@ -11,6 +11,9 @@ from sklearn.exceptions import NotFittedError
 
 from weaklabel.classifiers.socratic import SocraticClassifier
 from weaklabel.errors import WeaklabelError
+from weaklabel.io.atomic import PathLike
+from weaklabel.io.fields import stored
+from weaklabel.io.model_files import Saveable
 from weaklabel.label_models.display import Displayed
 from weaklabel.pipeline.feature_columns import chosen_columns
 from weaklabel.pipeline.fitting import Fit, fit_models
@@ -19,9 +22,6 @@ from weaklabel.pipeline.partitions import Partitions, Progress, as_table, in_mem
 from weaklabel.pipeline.voting import SourceOptions, Voted, apply_sources, draw_sample, given_votes
 from weaklabel.sources.base import check_count
 from weaklabel.sources.source_set import SourceSet
-from weaklabel.storage.archive import Saveable
-from weaklabel.storage.atomic import PathLike
-from weaklabel.storage.fields import stored
 from weaklabel.votes.container import Votes
 from weaklabel.votes.matching import as_votes
 

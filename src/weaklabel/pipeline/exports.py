@@ -16,12 +16,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from weaklabel.errors import WeaklabelError, listing, suggestion
+from weaklabel.io.tables.columns import MissingColumnError, Place, find_column, find_name, locate, matching
+from weaklabel.io.tables.files import no_rows, read_chunks, read_table, warn
+from weaklabel.io.tables.values import as_text, typed_table
 from weaklabel.pipeline.label_studio import read_tasks
 from weaklabel.pipeline.partitions import Input, Partitions, in_memory, select
 from weaklabel.pipeline.voting import SourceOptions
-from weaklabel.tables.columns import MissingColumnError, Place, find_column, find_name, locate, matching
-from weaklabel.tables.files import no_rows, read_chunks, read_table, warn
-from weaklabel.tables.values import as_text, typed_table
 from weaklabel.votes.classes import ABSTAIN, ClassCoder, Classes, infer_classes, tally
 from weaklabel.votes.container import Votes, from_codes, vote_place
 

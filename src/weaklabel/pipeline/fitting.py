@@ -10,11 +10,11 @@ from sklearn.base import clone
 
 from weaklabel.classifiers.socratic import SocraticClassifier
 from weaklabel.errors import WeaklabelError
+from weaklabel.io.tables.files import warn
 from weaklabel.label_models.default import LabelModel
 from weaklabel.pipeline.labeller import Labeller
 from weaklabel.pipeline.partitions import Progress, Table
 from weaklabel.pipeline.voting import Ballot, Sample, Voted
-from weaklabel.tables.files import warn
 from weaklabel.votes.classes import class_array
 from weaklabel.votes.container import Votes
 
@@ -56,8 +56,8 @@ def _fit_label_model(given: Any, voted: Voted, sample: Sample, sampled: bool) ->
     model = clone(LabelModel() if given is None else given).set_params(classes=sample.votes.classes)
     if not sampled:
         return model.fit(sample.votes, _gold_names(sample))
-    if hasattr(model, "_fit_partitions"):
-        return model._fit_partitions(voted)
+    if hasattr(model, "fit_partitions"):
+        return model.fit_partitions(voted)
     warn(f"{type(model).__name__} cannot be fitted in parts, so it saw only the sample of {len(sample.votes):,} rows.")
     return model.fit(sample.votes, _gold_names(sample))
 

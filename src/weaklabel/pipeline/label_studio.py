@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from weaklabel.errors import WeaklabelError, listing, suggestion
-from weaklabel.tables.files import read_records
+from weaklabel.io.tables.files import read_records
 from weaklabel.votes.classes import ClassCoder, Classes
 
 

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from weaklabel.errors import WeaklabelError, listing
+from weaklabel.io.tables.columns import matching
 from weaklabel.pipeline.labeller import Labeller
 from weaklabel.pipeline.partitions import Partitions, Progress
 from weaklabel.pipeline.voting import Ballot
-from weaklabel.tables.columns import matching
 from weaklabel.votes.classes import Classes
 from weaklabel.votes.output import label_frame
 

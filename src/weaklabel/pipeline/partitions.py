@@ -22,10 +22,10 @@ import pyarrow as pa
 
 from weaklabel.errors import WeaklabelError
 from weaklabel.features.inputs import as_rows
-from weaklabel.tables.columns import check_names, column_in, find_column, locate, matching, name_key
-from weaklabel.tables.files import no_rows, read_chunks, warn, write_table
-from weaklabel.tables.schema import common_schema, conform, visible
-from weaklabel.tables.values import as_text
+from weaklabel.io.tables.columns import check_names, column_in, find_column, locate, matching, name_key
+from weaklabel.io.tables.files import no_rows, read_chunks, warn, write_table
+from weaklabel.io.tables.schema import common_schema, conform, visible
+from weaklabel.io.tables.values import as_text
 
 Table: TypeAlias = pd.DataFrame | pa.Table
 Task = Callable[..., Any]

@@ -17,6 +17,11 @@ from weaklabel.classifiers.thresholds import check_metric
 from weaklabel.errors import WeaklabelError, listing
 from weaklabel.features.default import DefaultFeatures
 from weaklabel.hub.sentences import DEFAULT_MODEL, SentenceModel
+from weaklabel.io.atomic import atomic_path
+from weaklabel.io.model_files import load
+from weaklabel.io.tables.columns import matching, name_key
+from weaklabel.io.tables.files import check_output, warn
+from weaklabel.io.tables.paths import check_outputs, find_files, format_of
 from weaklabel.pipeline.cluster import check_parts_folder, connected
 from weaklabel.pipeline.estimator import Pipeline
 from weaklabel.pipeline.exports import Export, read_export
@@ -37,11 +42,6 @@ from weaklabel.pipeline.voting import Sample, SourceOptions, Voted, apply_source
 from weaklabel.sources.loading import files_opened, load_rules_and_files
 from weaklabel.sources.rules import VoteColumn
 from weaklabel.sources.source_set import SourceSet
-from weaklabel.storage.archive import load
-from weaklabel.storage.atomic import atomic_path
-from weaklabel.tables.columns import matching, name_key
-from weaklabel.tables.files import check_output, warn
-from weaklabel.tables.paths import check_outputs, find_files, format_of
 from weaklabel.votes.classes import ClassCoder, Classes, Tally, check_classes, infer_classes, tally
 from weaklabel.votes.container import Votes
 

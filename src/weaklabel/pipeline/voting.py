@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from weaklabel.errors import WeaklabelError
+from weaklabel.io.atomic import PathLike
+from weaklabel.io.tables.columns import matching
+from weaklabel.io.tables.files import warn
 from weaklabel.pipeline.partitions import Partitions, Progress, Table, as_table, select, take_rows
 from weaklabel.sources.source_set import SourceSet
-from weaklabel.storage.atomic import PathLike
-from weaklabel.tables.columns import matching
-from weaklabel.tables.files import warn
 from weaklabel.votes.classes import ClassCoder, Classes
 from weaklabel.votes.container import Votes, concatenate, side_by_side
 from weaklabel.votes.matching import as_votes

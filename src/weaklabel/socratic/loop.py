@@ -11,11 +11,11 @@ from scipy import sparse
 from scipy.special import softmax
 
 from weaklabel.errors import WeaklabelWarning
+from weaklabel.io.fields import stored
 from weaklabel.label_models.base import BaseLabelModel
-from weaklabel.label_models.paper.data_programming import AugmentedDataProgramming, DataProgramming
+from weaklabel.label_models.papers.data_programming import AugmentedDataProgramming, DataProgramming
 from weaklabel.label_models.subsets import SubsetWeights, fit_subset_weights, freedom, subset_statistics
 from weaklabel.socratic.difference import disagreement, lasso_path
-from weaklabel.storage.fields import stored
 from weaklabel.votes.container import Votes, cell_counts
 
 _STANDARD_ERRORS = 3.0  # high, as the features were picked from many
@@ -47,15 +47,15 @@ class Augmentation:
                 refitted = AugmentedDataProgramming(votes.classes, class_balance=model.class_balance)
                 refitted.fit(votes, np.where(gold >= 0, model.classes_[gold], None), subset_marks=marks)
             return cls(SubsetWeights(refitted.weights_ - model.weights_, refitted.subset_weights_), choice, refitted)
-        scores = model._evidence(votes).scores(votes) + view
+        scores = model.evidence(votes).scores(votes) + view
         statistics = partial(subset_statistics, votes=votes, marks=marks, scores=scores, gold=gold)
         return cls(fit_subset_weights(statistics, zeros, model.accuracy_, choice, trust_of(model)), choice)
 
     def scores(self, model: BaseLabelModel, votes: Votes, marks: np.ndarray) -> np.ndarray:
         """The augmented model's log scores, shape (rows, classes)."""
         if self.refitted is not None:
-            return self.refitted._evidence(votes, marks).scores(votes)
-        return model._evidence(votes).scores(votes) + self.weights.changes(votes, marks)
+            return self.refitted.evidence(votes, marks).scores(votes)
+        return model.evidence(votes).scores(votes) + self.weights.changes(votes, marks)
 
 
 class Round(NamedTuple):

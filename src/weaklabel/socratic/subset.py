@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from weaklabel.features.conditions import Condition
-from weaklabel.storage.fields import stored
+from weaklabel.io.fields import stored
 
 _LEAST_CHANGE, _LEAST_VOTES = 0.2, 30
 

@@ -13,12 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from weaklabel.errors import WeaklabelError, WeaklabelWarning
+from weaklabel.io.atomic import PathLike
 from weaklabel.sources.base import FAILED, Outcome, Source, SourceError
 from weaklabel.sources.cache import VoteCache
 from weaklabel.sources.functions import FunctionSource
 from weaklabel.sources.identity import row_keys, source_key
 from weaklabel.sources.rows import Rows
-from weaklabel.storage.atomic import PathLike
 from weaklabel.votes.classes import ABSTAIN, Classes
 from weaklabel.votes.container import vote_place
 

@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from weaklabel.errors import WeaklabelError
+from weaklabel.io.tables.values import as_moments
 from weaklabel.sources.keywords import DOTLESS_I, Keywords, Tokens, fold, in_turkish, tokenise, turkish_tokens
 from weaklabel.sources.regexes import Regex, Texts, mask
 from weaklabel.sources.rows import Rows, arrow_text, float_type
-from weaklabel.tables.values import as_moments
 
 BOUNDS = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt, "at_most": operator.le}
 TESTS = ("keywords", "dictionary", "regex", "equals", *BOUNDS, "missing")

@@ -10,11 +10,11 @@ from scipy.special import expit, softmax
 
 from weaklabel.errors import WeaklabelError, listing, require
 from weaklabel.hub import HubModel
+from weaklabel.io.atomic import PathLike
+from weaklabel.io.fields import stored
 from weaklabel.sources.base import Source, check_count, check_name, class_code
 from weaklabel.sources.models import check_confidence, confident_votes, mapped_codes
 from weaklabel.sources.rows import Rows
-from weaklabel.storage.atomic import PathLike
-from weaklabel.storage.fields import stored
 from weaklabel.votes.classes import ABSTAIN, Classes
 
 

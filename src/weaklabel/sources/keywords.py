@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from weaklabel.compiled import kernel
-from weaklabel.tables.values import map_beyond_ascii
+from weaklabel.io.tables.values import map_beyond_ascii
 
 _OTHER, _WORD, _SPACE = 0, 1, 2
 DOTLESS_I = "\u0131"

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from weaklabel.errors import WeaklabelError
+from weaklabel.io.atomic import PathLike
 from weaklabel.sources.base import Source, as_failure
 from weaklabel.sources.conditions import parts
 from weaklabel.sources.foreign import is_labeling_function
@@ -24,7 +25,6 @@ from weaklabel.sources.schema import DefinitionError, Place, RulesFile, SimilarT
 from weaklabel.sources.similarity import SimilaritySource
 from weaklabel.sources.source_set import SourceSet
 from weaklabel.sources.text_files import read_text
-from weaklabel.storage.atomic import PathLike
 from weaklabel.votes.classes import Classes, check_classes
 
 Locate = Callable[[Place], str]

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from weaklabel.errors import WeaklabelError, suggestion
+from weaklabel.io.fields import stored
 from weaklabel.sources.base import Source, check_count, check_name, class_code, coder
 from weaklabel.sources.functions import FunctionSource
 from weaklabel.sources.rows import Rows
-from weaklabel.storage.fields import stored
 from weaklabel.votes.classes import ABSTAIN, Classes, match_key
 
 

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from weaklabel.errors import WeaklabelError
+from weaklabel.io.fields import stored
 from weaklabel.sources.base import Outcome, Source, check_name, class_code
 from weaklabel.sources.conditions import BOUNDS, TESTS, Test, compile_condition, parts
 from weaklabel.sources.rows import Rows
 from weaklabel.sources.schema import Condition, DefinitionError, RuleTable, parse
 from weaklabel.sources.text_files import read_dictionary
-from weaklabel.storage.fields import stored
 from weaklabel.votes.classes import ABSTAIN, Classes, match_key, vote_key
 
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from weaklabel.errors import WeaklabelError
 from weaklabel.hub.sentences import DEFAULT_MODEL, SentenceModel
+from weaklabel.io.atomic import PathLike
+from weaklabel.io.fields import stored
 from weaklabel.sources.base import Outcome, Source, check_name, class_code
 from weaklabel.sources.rows import Rows
 from weaklabel.sources.schema import DefinitionError, SimilarTable, parse
-from weaklabel.storage.atomic import PathLike
-from weaklabel.storage.fields import stored
 from weaklabel.votes.classes import ABSTAIN, Classes
 
 

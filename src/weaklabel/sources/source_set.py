@@ -9,15 +9,15 @@ from typing import Any, Literal
 import numpy as np
 
 from weaklabel.errors import WeaklabelError, WeaklabelWarning
+from weaklabel.io.atomic import PathLike
+from weaklabel.io.fields import stored
+from weaklabel.io.model_files import Saveable
 from weaklabel.sources.base import Source, check_count, check_name
 from weaklabel.sources.chunk import Failures, Job
 from weaklabel.sources.foreign import LabelingFunctionSource, is_labeling_function
 from weaklabel.sources.functions import FunctionSource
 from weaklabel.sources.rows import Rows, as_rows, place_of
 from weaklabel.sources.scheduling import run_all
-from weaklabel.storage.archive import Saveable
-from weaklabel.storage.atomic import PathLike
-from weaklabel.storage.fields import stored
 from weaklabel.votes.classes import check_classes
 from weaklabel.votes.container import Votes, check_sources
 

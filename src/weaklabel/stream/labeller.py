@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from weaklabel.errors import WeaklabelError, WeaklabelWarning, suggestion
+from weaklabel.io.tables.values import typed_table
 from weaklabel.label_models.drift import Alert
 from weaklabel.sources.chunk import Failures
 from weaklabel.sources.source_set import SourceSet
 from weaklabel.stream.records import Parsed, field_names, field_values, has_field
 from weaklabel.stream.state import State
-from weaklabel.tables.values import typed_table
 from weaklabel.votes.classes import ClassCoder
 from weaklabel.votes.container import Votes, concatenate
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from weaklabel.errors import WeaklabelError, listing
-from weaklabel.label_models.incremental import IncrementalLabelModel
+from weaklabel.io.tables.paths import check_outputs
+from weaklabel.label_models.online import IncrementalLabelModel
 from weaklabel.pipeline.estimator import Pipeline
 from weaklabel.pipeline.runs import load_pipeline
 from weaklabel.sources.loading import load_rules_and_files
@@ -15,7 +16,6 @@ from weaklabel.sources.source_set import SourceSet
 from weaklabel.stream.marks import Mark, advanced, is_pipe, starts_with
 from weaklabel.stream.state import CHECKPOINT, LOCK, PIPELINE, State, Written, read_state
 from weaklabel.stream.writers import past_whole_lines
-from weaklabel.tables.paths import check_outputs
 
 _TABLES = (".csv", ".tsv", ".parquet", ".xlsx", ".gz", ".zip")
 

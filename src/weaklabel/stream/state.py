@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from filelock import FileLock, Timeout
 
 from weaklabel.errors import WeaklabelError
-from weaklabel.label_models.incremental import IncrementalLabelModel
-from weaklabel.storage.archive import load, save
-from weaklabel.storage.atomic import atomic_path
+from weaklabel.io.atomic import atomic_path
+from weaklabel.io.model_files import load, save
+from weaklabel.label_models.online import IncrementalLabelModel
 from weaklabel.stream.marks import Mark
 
 CHECKPOINT, PIPELINE, REJECTS, LOCK = "checkpoint.wl", "pipeline.wl", "rejects.jsonl", "lock"

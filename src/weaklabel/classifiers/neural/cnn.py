@@ -7,7 +7,7 @@ import numpy as np
 from weaklabel.classifiers.neural.base import NeuralModel, torch_module
 from weaklabel.classifiers.neural.batches import Inputs
 from weaklabel.features.inputs import as_image, image_rows
-from weaklabel.storage.fields import stored
+from weaklabel.io.fields import stored
 
 
 @stored(

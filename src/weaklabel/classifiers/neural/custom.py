@@ -9,7 +9,7 @@ from scipy import sparse
 from weaklabel.classifiers.neural.base import NeuralModel
 from weaklabel.classifiers.neural.batches import Inputs
 from weaklabel.errors import WeaklabelError, require
-from weaklabel.storage.fields import stored
+from weaklabel.io.fields import stored
 
 
 @stored(

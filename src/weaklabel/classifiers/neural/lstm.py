@@ -8,8 +8,8 @@ import numpy as np
 from weaklabel.classifiers.neural.base import NeuralModel, torch_module
 from weaklabel.classifiers.neural.batches import PADDING, UNKNOWN, Inputs
 from weaklabel.features.inputs import as_texts
+from weaklabel.io.fields import stored
 from weaklabel.spans import Spans, tokens
-from weaklabel.storage.fields import stored
 
 _MAX_VOCABULARY = 50_000
 _MIN_COUNT = 2

@@ -11,10 +11,10 @@ from weaklabel.compat.snorkel.analysis import Scorer
 from weaklabel.compat.snorkel.labeling.analysis import conditional_table
 from weaklabel.compat.snorkel.utils import probs_to_preds
 from weaklabel.errors import WeaklabelError, WeaklabelWarning, suggestion
+from weaklabel.io import model_files
+from weaklabel.io.atomic import PathLike
 from weaklabel.label_models import default
 from weaklabel.label_models.majority import majority_proba
-from weaklabel.storage import archive
-from weaklabel.storage.atomic import PathLike
 from weaklabel.votes.classes import ABSTAIN, encode_gold
 from weaklabel.votes.container import Votes
 
@@ -80,11 +80,11 @@ class _Labeler(ABC):
 
     def save(self, destination: PathLike) -> None:
         """Write the model as plain data. A failure leaves an older file intact."""
-        archive.save({"snorkel": type(self).__name__, "state": vars(self)}, destination)
+        model_files.save({"snorkel": type(self).__name__, "state": vars(self)}, destination)
 
     def load(self, source: PathLike) -> None:
         """Become the model that ``save`` wrote."""
-        saved = archive.load(source)
+        saved = model_files.load(source)
         if not isinstance(saved, dict) or saved.get("snorkel") != type(self).__name__:
             raise WeaklabelError(f"{source} was not saved by weaklabel.compat.snorkel's {type(self).__name__}.")
         vars(self).clear()

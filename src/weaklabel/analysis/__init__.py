@@ -1,1 +1,0 @@
-"""What a fitted model says about its sources and rows, and what to do about it."""

@@ -1,0 +1,1 @@
+"""What to fix: the analysis, and the report that shows it."""

@@ -1,0 +1,244 @@
+"""What is being analysed: a model, some rows, their votes and their gold, each checked once."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from inspect import signature
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import clone
+
+from weaklabel.classifiers.socratic import SocraticClassifier
+from weaklabel.errors import WeaklabelError, WeaklabelWarning
+from weaklabel.features.inputs import as_rows
+from weaklabel.inspection.counts import SourceCounts, source_counts
+from weaklabel.inspection.labels import ClassifierLabels, Labels, leaders
+from weaklabel.inspection.wording import shortened
+from weaklabel.io.tables.columns import column_in, find_column
+from weaklabel.label_models.base import BaseLabelModel
+from weaklabel.pipeline.estimator import Pipeline
+from weaklabel.pipeline.feature_columns import chosen_columns
+from weaklabel.pipeline.partitions import as_table, select
+from weaklabel.sources.source_set import SourceSet
+from weaklabel.votes.classes import ABSTAIN, ClassCoder, class_array, encode_gold
+from weaklabel.votes.container import Votes, as_pandas, vote_codes, vote_rows, vote_sources
+
+_COLUMNS_SHOWN, _CHARACTERS_SHOWN = 6, 300
+_FOLDS = 5
+_REPEATS_SKIPPED = 20  # for each row wanted
+
+
+class HeldOut(NamedTuple):
+    """Probabilities for the gold rows. If ``crossed``, the model was fitted on them, and each row's gold is hidden."""
+
+    label_model: np.ndarray
+    final: np.ndarray
+    classifier: np.ndarray | None
+    crossed: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    labels: Labels
+    gold: np.ndarray  # codes, -1 where unknown
+    table: pd.DataFrame | None  # None where the rows have nothing that a person could read
+    sources: SourceSet | None = None
+    feature_columns: Sequence[str] = ()
+    gold_column: str | None = None
+    id_column: str | None = None
+    fitted_on_gold: bool = False  # known for certain, as when the model has just been fitted
+
+    @property
+    def votes(self) -> Votes:
+        return self.labels.votes
+
+    @property
+    def model(self) -> Any:
+        return self.labels.model
+
+    @property
+    def known(self) -> np.ndarray:
+        return self.gold >= 0
+
+    @cached_property
+    def counts(self) -> SourceCounts:
+        return source_counts(self.votes, self.gold)
+
+    @cached_property
+    def best_guess(self) -> np.ndarray:
+        """The gold, or else the final label, as weights of shape (rows, classes)."""
+        guess = leaders(self.labels.proba)
+        guess[self.known] = np.eye(guess.shape[1])[self.gold[self.known]]
+        return guess
+
+    @cached_property
+    def content(self) -> pd.DataFrame | None:
+        """The columns that say what a row is about: no ids, votes or gold."""
+        if self.table is None:
+            return None
+        names = self.feature_columns or chosen_columns(
+            None, self.table, self.votes.classes, self.sources, self.gold_column, self.id_column
+        )
+        return select(self.table, names) if names else None
+
+    @property
+    def gold_holder(self) -> str | None:
+        """The column that holds the gold, which may be a field nested in it."""
+        if self.table is None or self.gold_column is None:
+            return None
+        return find_column(self.gold_column, list(self.table.columns)).column
+
+    @cached_property
+    def held_out(self) -> HeldOut:
+        labels, rows = self.labels, np.flatnonzero(self.known)
+        alone = labels.of_label_model.proba[rows]
+        if not isinstance(labels, ClassifierLabels):
+            if self.fitted_on_gold and len(rows):
+                alone = self._cross_fitted(rows)
+            return HeldOut(alone, alone, None, self.fitted_on_gold)
+        fit, final, predicted = labels.classifier, labels.opinion[rows], labels.predicted[rows]
+        seen = labels.trained & (np.count_nonzero(labels.proba[rows], axis=1) == 1)
+        if not seen.any() or fit.held_out_labels_ is None:
+            return HeldOut(alone, final, predicted, False)
+        final[seen], predicted[seen] = fit.held_out_labels_[rows[seen]], fit.out_of_fold_proba_[rows[seen]]
+        if fit.label_model is not self.model:  # one that was given fitted is kept as it is
+            alone[seen] = self._cross_fitted(rows[seen])
+        return HeldOut(alone, final, predicted, True)
+
+    def _cross_fitted(self, rows: np.ndarray) -> np.ndarray:
+        """The label model's probabilities for these gold rows, each from a fit that had the other folds' gold."""
+        proba = np.empty((len(rows), len(self.votes.classes)))
+        for fold in range(min(_FOLDS, len(rows))):
+            y = np.full(len(self.votes), None)
+            y[rows] = class_array(self.votes.classes)[self.gold[rows]]
+            y[rows[fold::_FOLDS]] = None
+            with warnings.catch_warnings(action="ignore", category=WeaklabelWarning):
+                model = clone(self.model).fit(self.votes, y)
+            proba[fold::_FOLDS] = model.predict_proba(self.votes[rows[fold::_FOLDS]])
+        return proba
+
+    def votes_of(self, source: int) -> tuple[np.ndarray, np.ndarray]:
+        """The rows on which a source votes, and for which class."""
+        own = vote_sources(self.votes) == source
+        return vote_rows(self.votes)[own], vote_codes(self.votes)[own]
+
+    def distinct(self, rows: np.ndarray, count: int) -> list[int]:
+        """The first ``count`` of these rows, passing over any whose content repeats an earlier one's."""
+        rows = rows[: _REPEATS_SKIPPED * count]
+        if self.content is not None and len(rows):
+            repeats = self.content.iloc[rows].astype(str).duplicated().to_numpy()
+            # Rows of a few categories are alike without being the same item, so repeats still fill the list.
+            rows = rows[np.argsort(repeats, kind="stable")]
+        return rows[:count].tolist()
+
+    def without_gold(self, order: np.ndarray, count: int) -> np.ndarray:
+        """The first ``count`` distinct rows of ``order`` that have no gold."""
+        return np.array(self.distinct(order[~self.known[order]], count), int)
+
+    def rows_to_label(self, count: int, random_state: int | None) -> np.ndarray:
+        """Drawn at random: doubtful rows teach no more, and would make gold a biased judge."""
+        return self.without_gold(np.random.default_rng(random_state).permutation(len(self.votes)), count)
+
+    def texts(self, rows: Any) -> list[str]:
+        """A short line for each of these rows."""
+        table = self.table if self.content is None else self.content
+        if table is None:
+            return [""] * len(rows)
+        names = [name for name in table.columns if name != self.gold_holder][:_COLUMNS_SHOWN]
+        lines = []
+        for cells in table.iloc[rows][names].astype(object).fillna("").itertuples(index=False):
+            filled = [(name, str(cell)) for name, cell in zip(names, cells, strict=True) if str(cell)]
+            line = " | ".join(text if len(names) == 1 else f"{name}: {text}" for name, text in filled)
+            lines.append(shortened(line, _CHARACTERS_SHOWN))
+        return lines
+
+
+def open_case(
+    model: Any,
+    table: Any,
+    votes: Any,
+    y: Any = None,
+    gold: Any = None,
+    sources: Any = None,
+    difference_features: Any = None,
+    subset_marks: Any = None,
+) -> Case:
+    label_model, classifier = _models(model)
+    X, columns = table, []
+    if isinstance(model, Pipeline):
+        sources = model.sources if sources is None else sources
+        if table is not None and classifier is not None:
+            X, columns = model._features(table), model.feature_columns_
+    if table is None and (classifier is not None or votes is None or gold is not None):
+        raise WeaklabelError(f"To analyse this {type(model).__name__}, pass {_needed(classifier, sources)}.")
+    frame = _readable(table, classifier is not None and not columns)
+    votes = label_model.matched(_applied(sources, table, classifier) if votes is None else votes)
+    rows = len(votes) if table is None else (np.shape(as_rows(table))[0] if frame is None else len(frame))
+    if rows != len(votes) or not rows:
+        raise WeaklabelError(f"Pass the same rows, and at least one: the table has {rows:,}, the votes {len(votes):,}.")
+    if classifier is None:
+        labels = Labels(label_model, votes, _checked_marks(label_model, votes, subset_marks))
+    else:
+        labels = ClassifierLabels(classifier, X, votes, difference_features)
+    return Case(labels, _gold_codes(frame, votes, y, gold), frame, sources, columns, gold)
+
+
+def _models(model: Any) -> tuple[BaseLabelModel, Any]:
+    if not isinstance(model, Pipeline | SocraticClassifier | BaseLabelModel):
+        raise WeaklabelError(f"model must be a label model, a SocraticClassifier or a Pipeline; got {model!r:.60}.")
+    if not hasattr(model, "classes_"):
+        raise WeaklabelError(f"This {type(model).__name__} is not fitted yet. Call fit first.")
+    if isinstance(model, BaseLabelModel):
+        return model, None
+    return model.label_model_, model.classifier_ if isinstance(model, Pipeline) else model
+
+
+def _needed(classifier: Any, sources: Any) -> str:
+    if sources is not None:
+        return "the table"
+    return "votes=, and the table if gold names a column" if classifier is None else "the rows and votes="
+
+
+def _applied(sources: Any, table: Any, classifier: Any) -> Votes:
+    if sources is None:
+        raise WeaklabelError(f"There are no sources to apply, so pass {_needed(classifier, None)}.")
+    if not isinstance(sources, SourceSet):
+        raise WeaklabelError(f"sources must be a SourceSet, as from load_rules(path); got {type(sources).__name__}.")
+    return sources.apply(as_table(table))
+
+
+def _readable(table: Any, is_features: bool) -> pd.DataFrame | None:
+    """A classifier's ``X`` may also be a matrix or images, which mean nothing to a reader."""
+    if table is None:
+        return None
+    rows: Any = as_rows(table, "table") if is_features else table
+    if is_features and not isinstance(rows, pd.DataFrame):
+        if sparse.issparse(rows) or rows.ndim != 1 or not any(isinstance(row, str) for row in rows[:100]):
+            return None
+    elif isinstance(table, Votes) or (isinstance(table, np.ndarray) and table.ndim > 1):
+        raise WeaklabelError("table must be a data frame or a list of texts. If these are votes, pass them as votes=.")
+    return as_pandas(as_table(table))
+
+
+def _checked_marks(model: Any, votes: Votes, marks: Any) -> np.ndarray | None:
+    if marks is None:
+        if getattr(model, "subset_weights_", np.empty(0)).size:
+            raise WeaklabelError("This model was fitted with subset_marks, so pass those for these rows too.")
+        return None
+    if "subset_marks" not in signature(model.predict_proba).parameters:
+        raise WeaklabelError(f"A {type(model).__name__} takes no subset_marks.")
+    model.predict_proba(votes, subset_marks=marks)  # it checks them
+    return marks.toarray() if sparse.issparse(marks) else np.asarray(marks)
+
+
+def _gold_codes(table: pd.DataFrame | None, votes: Votes, y: Any, gold: Any) -> np.ndarray:
+    if gold is None:
+        return np.full(len(votes), ABSTAIN, np.int16) if y is None else encode_gold(y, votes.classes, len(votes))
+    if y is not None or table is None or not isinstance(gold, str):
+        raise WeaklabelError("Give either gold, the name of a column of the table, or y, a value for each row.")
+    cells = column_in(table, gold, "There is no gold column")
+    return ClassCoder(votes.classes).encode(cells, lambda row: f"Column {gold!r}, row {row}")

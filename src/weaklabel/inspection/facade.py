@@ -1,0 +1,116 @@
+"""The public face of the analysis."""
+
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from weaklabel.errors import WeaklabelError, printable
+from weaklabel.inspection.case import open_case
+from weaklabel.inspection.explanation import Explanation, explain
+from weaklabel.inspection.overview import Overview, as_text
+from weaklabel.inspection.subsets import subset_table
+from weaklabel.inspection.suggestions import advise
+from weaklabel.inspection.tables import (
+    dependency_table,
+    evaluation_table,
+    influence_table,
+    majority_table,
+    precision_recall,
+    source_table,
+)
+from weaklabel.sources.base import check_count
+from weaklabel.sources.source_set import SourceSet
+from weaklabel.votes.output import label_frame
+
+
+class Analysis:
+    """What a fitted label model, ``SocraticClassifier`` or ``Pipeline`` makes of some rows. Print it to see it all.
+
+    ``table`` holds the rows, or a classifier's ``X``; a label model needs it only for examples and suggestions.
+    ``votes`` default to those of ``sources``, which default to a pipeline's own.
+    Gold for some rows is either ``gold``, a column's name, or ``y``, a value for each row.
+    ``difference_features`` and ``subset_marks`` are for a model that was fitted with them.
+
+    Each table is worked out when it is asked for. Rows are numbered by position, from 0.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        table: Any = None,
+        *,
+        votes: Any = None,
+        gold: str | None = None,
+        y: Any = None,
+        sources: SourceSet | None = None,
+        difference_features: Any = None,
+        subset_marks: Any = None,
+    ) -> None:
+        self._case = open_case(model, table, votes, y, gold, sources, difference_features, subset_marks)
+
+    def sources(self) -> pd.DataFrame:
+        """Per source: coverage, overlap and conflict as shares of all rows, and accuracy, estimated and on gold."""
+        return source_table(self._case)
+
+    def precision_recall(self) -> pd.DataFrame:
+        """Per source and class that it votes for: precision and recall on the rows with gold."""
+        return precision_recall(self._case)
+
+    def influence(self) -> pd.DataFrame:
+        """Per source: the labels that the label model would lose or change without its votes, with no refit."""
+        return influence_table(self._case)
+
+    def dependencies(self) -> pd.DataFrame:
+        """The edges of the dependency graph, the pairs that overlap most first."""
+        return dependency_table(self._case)
+
+    def against_majority(self) -> pd.DataFrame:
+        """How often the labels follow, settle or overrule the majority vote, and which is right on gold."""
+        return majority_table(self._case)
+
+    def evaluation(self) -> pd.DataFrame:
+        """Scores on gold for majority vote and each of the model's outputs, with the coverage beside each."""
+        return evaluation_table(self._case)
+
+    def subsets(self) -> pd.DataFrame:
+        """Each subset that a classifier found, in plain words and with example rows."""
+        return subset_table(self._case)
+
+    def suggestions(self, count: int = 3) -> pd.DataFrame:
+        """Up to ``count`` exceptions to rules, and as many new rules, each with TOML to paste and example rows."""
+        return advise(self._case, check_count(count, "count")).suggestions
+
+    def rows_to_label(self, count: int = 100, *, random_state: int | None = 0) -> pd.DataFrame:
+        """A random draw of rows without gold, under the table's own index. Without a table, their labels."""
+        case, votes = self._case, self._case.votes
+        rows = case.rows_to_label(check_count(count, "count"), random_state)
+        if case.table is not None:
+            return case.table.iloc[rows]
+        frame = label_frame(case.labels.proba[rows], votes.classes, votes.has_votes[rows])
+        return frame.set_axis(rows if votes.row_ids is None else votes.row_ids[rows])
+
+    def explain(self, row: int) -> Explanation:
+        """One row's label as a sum of parts: the prior, each vote, each subset, the abstentions and the end model."""
+        rows = len(self._case.votes)
+        if not isinstance(row, Integral) or not 0 <= row < rows:
+            raise WeaklabelError(f"row must be a position from 0 to {rows - 1}; got {row!r}.")
+        return explain(self._case, int(row), int(row))
+
+    @cached_property
+    def _overview(self) -> Overview:
+        rows = len(self._case.votes)
+        return Overview(self._case, np.arange(rows), rows)
+
+    def __str__(self) -> str:
+        return as_text(self._overview)
+
+    def __repr__(self) -> str:
+        rows, sources = self._case.votes.shape
+        return f"<Analysis: {rows:,} rows, {sources:,} sources, {self._case.known.sum():,} with gold>"
+
+    def _repr_html_(self) -> str:
+        table = self.sources().rename(index=printable)
+        return table.to_html(max_rows=60, float_format="{:.1%}".format, na_rep="", border=0)

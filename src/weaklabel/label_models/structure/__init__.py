@@ -1,6 +1,0 @@
-"""Which sources depend on each other, beyond what the class explains."""
-
-from weaklabel.label_models.structure.graph import Structure, find_structure, learn_dependencies, structure_of
-from weaklabel.label_models.structure.moments import busiest_sources
-
-__all__ = ["Structure", "busiest_sources", "find_structure", "learn_dependencies", "structure_of"]

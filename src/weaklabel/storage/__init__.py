@@ -1,1 +1,0 @@
-"""Atomic writes, and the one file format that holds every model."""
