@@ -86,7 +86,7 @@ class SourceSet(Saveable):
         """
         rows = as_rows(table)
         self._check_columns(rows, paths=True)
-        votes, failures = self._apply(
+        votes, failures = self.votes_and_failures(
             rows, n_jobs=n_jobs, cache=cache, on_error=on_error, progress=progress, first_row=first_row
         )
         for name, failed in failures.items():
@@ -98,7 +98,7 @@ class SourceSet(Saveable):
             )
         return votes
 
-    def _apply(
+    def votes_and_failures(
         self,
         table: Any,
         *,
@@ -108,6 +108,7 @@ class SourceSet(Saveable):
         progress: Progress = False,
         first_row: int = 0,
     ) -> tuple[Votes, dict[str, Failures]]:
+        """``apply`` for a caller that reports failed rows itself, and may pass one chunk of a file at a time."""
         if on_error not in ("raise", "abstain"):
             raise WeaklabelError(f"on_error must be 'raise' or 'abstain'; got {on_error!r}.")
         if n_jobs is not None and n_jobs != -1:
@@ -124,6 +125,8 @@ class SourceSet(Saveable):
         ordered = np.sort(np.concatenate(keys))
         indptr = np.searchsorted(ordered, np.arange(len(rows) + 1) * width)
         return Votes(indptr, (ordered % width).astype(np.int32), self.classes, self.names), failures
+
+    _apply = votes_and_failures
 
     def _check_columns(self, rows: Rows, paths: bool) -> None:
         for column in self.columns if len(rows) else ():
