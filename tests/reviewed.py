@@ -37,7 +37,7 @@ def panel(rows=400, sources=6, k=3, coverage=0.5, seed=0):
 def label_models(k):
     """One of each public kind."""
     kinds = [getattr(wl, name) for name in wl.__all__]
-    return [kind(list(range(k))) for kind in kinds if isinstance(kind, type) and hasattr(kind, "evidence")]
+    return [kind(list(range(k))) for kind in kinds if isinstance(kind, type) and wl.BaseLabelModel in kind.__mro__[1:]]
 
 
 def drifting_batches(names=tuple(f"source_{at}" for at in range(6)), batches=30):

@@ -12,6 +12,7 @@ from weaklabel.features.spans import SpanFeatures
 from weaklabel.inspection.facade import Analysis
 from weaklabel.inspection.report.pages import write_report
 from weaklabel.io.model_files import load
+from weaklabel.label_models.base import BaseLabelModel
 from weaklabel.label_models.default import LabelModel
 from weaklabel.label_models.dependencies import learn_dependencies
 from weaklabel.label_models.majority import MajorityVote
@@ -36,6 +37,7 @@ from weaklabel.votes.container import Votes
 __all__ = [
     "Analysis",
     "AugmentedDataProgramming",
+    "BaseLabelModel",
     "CNNModel",
     "ClassifierSource",
     "CovarianceModel",

@@ -18,7 +18,7 @@ import weaklabel as wl
 from weaklabel.label_models.base import BaseLabelModel
 
 PUBLIC = [getattr(wl, name) for name in wl.__all__]
-MODELS = [kind for kind in PUBLIC if isinstance(kind, type) and issubclass(kind, BaseLabelModel)]
+MODELS = [kind for kind in PUBLIC if isinstance(kind, type) and BaseLabelModel in kind.__mro__[1:]]
 LEARNERS = [kind for kind in MODELS if kind is not wl.MajorityVote]
 STREAMING = [kind for kind in MODELS if hasattr(kind, "partial_fit")]
 NAMES, SOURCES = ["cat", "dog", "eel"], list("abcdefgh")

@@ -1,7 +1,6 @@
 """What every label model does the same way."""
 
 import warnings
-from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -17,9 +16,20 @@ from weaklabel.errors import WeaklabelError, WeaklabelWarning
 from weaklabel.io.model_files import Saveable
 from weaklabel.label_models.display import Displayed
 from weaklabel.votes.classes import Classes, class_array, encode_gold
-from weaklabel.votes.container import Votes
+from weaklabel.votes.container import (
+    Votes,
+    cell_counts,
+    row_starts,
+    vote_codes,
+    vote_count,
+    vote_rows,
+    vote_sources,
+)
 from weaklabel.votes.matching import as_votes, match_sources
 from weaklabel.votes.output import label_frame
+
+_ESTIMATES = "accuracy_", "coverage_", "class_balance_"
+_LEAST_PROBABILITY = 1e-9
 
 
 @dataclass(frozen=True)
@@ -27,13 +37,22 @@ class Evidence:
     """A model's log scores in parts: a row's score is ``prior + silence[row]`` plus its rows of ``votes``."""
 
     prior: np.ndarray  # (classes,)
-    votes: np.ndarray  # (votes, classes), in the order of Votes.cells
+    votes: np.ndarray  # (votes, classes), in the order of vote_rows
     silence: np.ndarray  # (rows, classes): what the row's abstentions say together
 
     def scores(self, votes: Votes) -> np.ndarray:
-        count = len(votes.cells)
-        by_row = sparse.csr_array((np.ones(count), np.arange(count), votes.indptr), shape=(len(votes), count))
+        count = vote_count(votes)
+        by_row = sparse.csr_array((np.ones(count), np.arange(count), row_starts(votes)), shape=(len(votes), count))
         return self.prior + self.silence + by_row @ self.votes
+
+
+def _counted(votes: Votes, proba: np.ndarray) -> dict[str, np.ndarray]:
+    if np.shape(proba) != (shape := (len(votes), len(votes.classes))):
+        raise WeaklabelError(f"probabilities must return a row per row and a column per class, {shape}.")
+    cast = cell_counts(votes).sum(axis=1)
+    agreeing = np.bincount(vote_sources(votes), proba[vote_rows(votes), vote_codes(votes)], len(cast))
+    estimates = agreeing / np.where(cast, cast, np.nan), cast / len(votes), proba[votes.has_votes].mean(axis=0)
+    return dict(zip(_ESTIMATES, estimates, strict=True))
 
 
 def check_any_votes(count: int) -> None:
@@ -41,32 +60,47 @@ def check_any_votes(count: int) -> None:
         raise WeaklabelError("There are no votes at all: every source abstains on every row.")
 
 
-class BaseLabelModel(Saveable, Displayed, BaseEstimator, ABC):
-    """A subclass learns in ``learn`` and states its scores in ``evidence``.
+class BaseLabelModel(Saveable, Displayed, BaseEstimator):
+    """Subclass this to write a label model: define ``probabilities``, and ``learn`` if it has parameters.
+
+    Both get ``Votes`` with the classes and sources of the fit, in the same order. The constructor takes ``classes``
+    and, as in scikit-learn, only stores its arguments.
 
     Fitted, every label model has ``classes_``, ``sources_``, ``class_balance_``, ``warnings_`` and, per source,
-    ``coverage_`` and ``accuracy_``: the estimated share of its votes that are right, NaN if it never voted.
+    ``coverage_`` and ``accuracy_``: the estimated share of its votes that are right, NaN if it never voted. Unless
+    ``learn`` sets the estimates, they are counted against the model's own labels.
     """
 
-    classes: Iterable[Any] | None
     class_balance_: np.ndarray
     coverage_: np.ndarray
     accuracy_: np.ndarray
 
-    @abstractmethod
-    def learn(self, votes: Votes, gold: np.ndarray | None) -> list[str]:
-        """Set ``class_balance_``, ``coverage_``, ``accuracy_`` and the parameters; return the warnings."""
+    def __init__(self, classes: Iterable[Any] | None = None) -> None:
+        self.classes = classes
 
-    @abstractmethod
-    def evidence(self, votes: Votes) -> Evidence: ...
+    def learn(self, votes: Votes, gold: np.ndarray | None) -> list[str] | None:
+        """Set the parameters, and return any warnings. ``gold`` holds positions in the classes, or -1 if unknown."""
+        return None
 
     def probabilities(self, votes: Votes) -> np.ndarray:
+        """Shape (rows, classes). A row's must depend on that row alone."""
+        if type(self).evidence is BaseLabelModel.evidence:
+            raise WeaklabelError(f"{type(self).__name__} needs a method probabilities(self, votes).")
         return softmax(self.evidence(votes).scores(votes), axis=1)
+
+    def evidence(self, votes: Votes) -> Evidence:
+        """The log scores in parts, for explanations. By default no part is put down to a single vote."""
+        k, logs = len(votes.classes), np.log(np.maximum(self.probabilities(votes), _LEAST_PROBABILITY))
+        return Evidence(np.zeros(k), np.zeros((vote_count(votes), k)), logs)
 
     def fit(self, votes: Any, y: Any = None) -> Self:
         """Learn from votes. ``y`` holds gold for some rows, with None, NaN or -1 for the others."""
         votes, gold = self._training_input(votes, y)
-        notes = self.learn(votes, gold)
+        for name in _ESTIMATES:
+            vars(self).pop(name, None)
+        notes = self.learn(votes, gold) or []
+        if not all(hasattr(self, name) for name in _ESTIMATES):
+            vars(self).update(_counted(votes, self.probabilities(votes)) | vars(self))
         self._remember(votes)
         self._warn(notes)
         return self
@@ -87,7 +121,7 @@ class BaseLabelModel(Saveable, Displayed, BaseEstimator, ABC):
 
     def _training_input(self, votes: Any, y: Any) -> tuple[Votes, np.ndarray | None]:
         votes = as_votes(votes, self.classes)
-        check_any_votes(len(votes.cells))
+        check_any_votes(vote_count(votes))
         return votes, None if y is None else encode_gold(y, votes.classes, len(votes))
 
     def _labelled(self, votes: Any, matched: Votes, proba: np.ndarray) -> pd.DataFrame:
@@ -110,4 +144,5 @@ class BaseLabelModel(Saveable, Displayed, BaseEstimator, ABC):
         return tuple(self.classes_.tolist())
 
     def matched(self, votes: Any) -> Votes:
+        """Votes in any form, with the classes and sources of the fit."""
         return match_sources(as_votes(votes, self.class_names), self.sources_, self._named)

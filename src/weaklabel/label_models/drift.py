@@ -15,7 +15,7 @@ from scipy.special import rel_entr
 from weaklabel.compiled import kernel
 from weaklabel.io.fields import stored
 from weaklabel.votes.classes import Classes
-from weaklabel.votes.container import Votes
+from weaklabel.votes.container import Votes, row_starts, vote_cells
 
 _PERIOD = 200  # the fewest rows between two checks
 _HISTORY = 128
@@ -93,7 +93,7 @@ def batch_counts(votes: Votes, proba: np.ndarray, gold: np.ndarray | None = None
     k = len(votes.classes)
     sums = np.zeros((k + 2 * len(votes.sources), 4))
     known = np.full(len(votes), -1, np.int16) if gold is None else gold.astype(np.int16, copy=False)
-    _add_up(votes.indptr, votes.cells, np.ascontiguousarray(proba, float), known, sums)
+    _add_up(row_starts(votes), vote_cells(votes), np.ascontiguousarray(proba, float), known, sums)
     sums[k::2, 0], sums[k::2, 1:] = len(votes), sums[k + 1 :: 2, :1]
     return sums
 

@@ -1,13 +1,10 @@
 """One source, one vote."""
 
-from collections.abc import Iterable
-from typing import Any
-
 import numpy as np
 
 from weaklabel.io.fields import stored
 from weaklabel.label_models.base import BaseLabelModel, Evidence
-from weaklabel.votes.container import Votes, cell_counts, vote_codes, vote_rows, vote_sources
+from weaklabel.votes.container import Votes, vote_codes, vote_rows
 
 # A lead of one vote leaves the runner-up a probability that rounds to nothing.
 _VOTE_WEIGHT = 50.0
@@ -29,17 +26,6 @@ def majority_proba(votes: Votes) -> np.ndarray:
 @stored("majority_vote", "classes accuracy_ coverage_ class_balance_ classes_ sources_ warnings_", named="_named")
 class MajorityVote(BaseLabelModel):
     """The class with the most votes; ties share the probability. ``accuracy_`` is agreement with that result."""
-
-    def __init__(self, classes: Iterable[Any] | None = None) -> None:
-        self.classes = classes
-
-    def learn(self, votes: Votes, gold: np.ndarray | None) -> list[str]:
-        proba, cast = majority_proba(votes), cell_counts(votes).sum(axis=1)
-        agreeing = np.bincount(vote_sources(votes), proba[vote_rows(votes), vote_codes(votes)], len(cast))
-        self.accuracy_ = agreeing / np.where(cast, cast, np.nan)
-        self.coverage_ = cast / len(votes)
-        self.class_balance_ = proba[votes.has_votes].mean(axis=0)
-        return []
 
     def evidence(self, votes: Votes) -> Evidence:
         k = len(votes.classes)

@@ -21,7 +21,7 @@ from weaklabel.label_models.statistics import VOTED, Block, cast_in, in_memory, 
 from weaklabel.label_models.subsets import SubsetWeights
 from weaklabel.label_models.weights import Weights, plain_votes
 from weaklabel.votes.classes import encode_gold
-from weaklabel.votes.container import Votes
+from weaklabel.votes.container import Votes, row_starts
 from weaklabel.votes.matching import as_votes, match_sources, with_sources
 
 _FULL_BATCH = 200  # smaller batches forget in proportion, or single rows would leave a memory of twenty
@@ -53,7 +53,7 @@ class Window:
         return Window(stack([recent, batch]), self.counts * kept, known)
 
     def trimmed(self, weights: Weights) -> "Window":
-        indptr = self.recent.votes.indptr
+        indptr = row_starts(self.recent.votes)
         too_many = max(len(self.recent) - _WINDOW_ROWS, np.searchsorted(indptr, indptr[-1] - _WINDOW_VOTES))
         old = int(max(too_many, np.searchsorted(self.recent.multiplicity, _FADED)))
         return Window(self.recent[old:], self.counts + self.recent[:old].labelled(weights), self.known) if old else self

@@ -143,6 +143,24 @@ def vote_place(source: str, row: Any) -> str:
     return f"Source {source!r}, row {row}"
 
 
+def vote_count(votes: Votes) -> int:
+    return len(votes.cells)
+
+
+def votes_per_row(votes: Votes) -> np.ndarray:
+    return np.diff(votes.indptr)
+
+
+def row_starts(votes: Votes) -> np.ndarray:
+    """Arrays with a value per vote run row by row. This is where each row begins in them, and last their length."""
+    return votes.indptr
+
+
+def vote_cells(votes: Votes) -> np.ndarray:
+    """The line of each vote in a table that has one per source and class."""
+    return votes.cells
+
+
 def vote_rows(votes: Votes) -> np.ndarray:
     """The row of each vote."""
     return np.repeat(np.arange(len(votes)), np.diff(votes.indptr))

@@ -17,7 +17,7 @@ from scipy.optimize import minimize
 from weaklabel.label_models.base import Evidence
 from weaklabel.label_models.dependencies.moments import whitening
 from weaklabel.label_models.papers.groups import Groups
-from weaklabel.votes.container import Votes, indicators, vote_rows
+from weaklabel.votes.container import Votes, indicators, row_starts, vote_rows
 from weaklabel.votes.pairs import count_pairs
 
 # Where the moments say nothing, a vote moves the class balance this far towards its class. Worth a few votes.
@@ -118,5 +118,5 @@ def table_evidence(votes: Votes, groups: Groups, tables: np.ndarray, balance: np
     says = np.log(np.maximum(ratio, _LEAST_LIKELIHOOD_RATIO))
     outcome, size = groups.outcomes(votes)
     silent = groups.starts[:-1]
-    heard = sparse.csr_array((1 / size, groups.owner[outcome], votes.indptr), (len(votes), len(silent)))
+    heard = sparse.csr_array((1 / size, groups.owner[outcome], row_starts(votes)), (len(votes), len(silent)))
     return Evidence(np.log(balance), says[outcome] / size[:, None], says[silent].sum(axis=0) - heard @ says[silent])
