@@ -26,7 +26,9 @@ def test_a_rule_sets_report_sorts_searches_and_offers_toml(opened):
     analysis = wl.Analysis(comments_pipeline(), comments(), gold="gold")
     page = opened(analysis)
     assert page.locator("img").count() == 3
-    assert page.locator(".subset").count() == len(analysis.subsets())
+    shown = page.locator(".subset p").all_inner_texts()
+    assert shown
+    assert shown == [text for text in analysis.subsets()["text"] if text in str(analysis)]
     by_accuracy = analysis.sources()["accuracy"].sort_values().index.tolist()
     for expected in (by_accuracy, by_accuracy[::-1]):
         page.get_by_role("button", name="Accuracy").click()
