@@ -9,7 +9,7 @@ from capped import with_file_limit
 from commands import LABEL, read_rows, snapshot, write_rows
 
 import weaklabel as wl
-from weaklabel.pipeline import output
+from weaklabel.pipeline import partitions
 
 MISTAKES = {
     "label none.csv --rules rules.toml --out o.csv": "no file none.csv",
@@ -83,7 +83,7 @@ def interruptible():
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_while_writing_leaves_earlier_outputs(weaklabel, monkeypatch, number):
     monkeypatch.setattr(
-        output.Progress, "advance", lambda *_: any(Path().glob(".o.*.csv")) and os.kill(os.getpid(), number)
+        partitions.Progress, "advance", lambda *_: any(Path().glob(".o.*.csv")) and os.kill(os.getpid(), number)
     )
     Path("o.csv").write_text("older")
     Path("model").write_text("older")

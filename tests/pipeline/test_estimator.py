@@ -95,6 +95,9 @@ def test_without_features_silent_rows_are_marked_and_warned_of():
         ({"classifier": MultinomialNB()}, {}, "as its end_model"),
         ({"sample_size": 0}, {}, "sample_size"),
         ({}, {"gold": TABLE.gold}, "name of a column"),
+        ({}, {"y": "gold"}, "one way"),
+        ({}, {"y": TABLE.gold, "gold": "gold"}, "one way"),
+        ({}, {"y": ["ham"]}, "1 values for 200 rows"),
         ({}, {"votes": [[0, 1]]}, "votes for 1 rows"),
     ],
 )

@@ -57,9 +57,8 @@ def stream(
     """
     given = dict(locals())
     from weaklabel.cli.progress import shown_progress
-    from weaklabel.stream.opening import Settings
     from weaklabel.stream.run import Stream
-    from weaklabel.stream.state import REJECTS
+    from weaklabel.stream.state import REJECTS, Settings
 
     del given["quiet"]
     given["rejects"] = rejects or state / REJECTS

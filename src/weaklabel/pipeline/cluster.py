@@ -22,13 +22,10 @@ import pandas as pd
 from weaklabel.errors import WeaklabelError, require
 from weaklabel.io.atomic import PathLike
 from weaklabel.io.tables.files import write_table
-from weaklabel.pipeline.estimator import OnError, Pipeline
-from weaklabel.pipeline.labeller import Labeller
-from weaklabel.pipeline.output import check_new_columns
+from weaklabel.pipeline.estimator import Models, OnError, Pipeline, check_new_columns
 from weaklabel.pipeline.partitions import (
     OnDisk,
     Partitions,
-    Progress,
     Task,
     Workers,
     as_table,
@@ -36,7 +33,7 @@ from weaklabel.pipeline.partitions import (
     run_task,
     scratch_beside,
 )
-from weaklabel.pipeline.voting import Ballot, Sample, SourceOptions, Voted
+from weaklabel.pipeline.voting import Ballot, Sample, SourceOptions, Voted, gather_votes
 from weaklabel.sources.base import check_count
 from weaklabel.sources.source_set import SourceSet
 
@@ -169,14 +166,14 @@ def label_dask(
     partitions = Partitions(workers, tables, sizes, column_names(empty))
     if isinstance(pipeline.sources, SourceSet):
         check_new_columns(partitions.columns, pipeline.sources.classes, "", with_votes=True)
-    voted = pipeline._vote(partitions, gold, None, SourceOptions(1, cache, on_error), Progress())
+    voted = gather_votes(pipeline.sources, None, partitions, gold, SourceOptions(1, cache, on_error))
     known: Sequence[pd.DataFrame | None] = [None] * len(tables)
     if partitions.rows > check_count(pipeline.sample_size, "sample_size"):
-        sample = pipeline._fit(voted, gold, Progress()).sample
+        sample = pipeline.fit_voted(voted, gold).sample
     else:
         sample, known = _fit_on_client(pipeline, voted, gold)
-    meta = _labelled(pipeline._labeller, empty, Ballot(sample.votes[:0]), None)
-    parts = workers.keep(partial(_labelled, pipeline._labeller), voted.partitions.tables, voted.ballots, known)
+    meta = _labelled(pipeline.models, empty, Ballot(sample.votes[:0]), None)
+    parts = workers.keep(partial(_labelled, pipeline.models), voted.partitions.tables, voted.ballots, known)
     return dask_frames.from_delayed(parts, meta, verify_meta=False)
 
 
@@ -185,7 +182,7 @@ def _fit_on_client(pipeline: Pipeline, voted: Voted, gold: str | None) -> tuple[
     parts = voted.partitions.workers.gather(_with_keys, voted.partitions.tables, voted.ballots)
     tables, ballots, keys = zip(*parts, strict=True)
     here = replace(voted.partitions, workers=Workers(), tables=tables)
-    fit = pipeline._fit(replace(voted, partitions=here, ballots=ballots), gold, Progress())
+    fit = pipeline.fit_voted(replace(voted, partitions=here, ballots=ballots), gold)
     known = zip(fit.proba, keys, strict=True)
     return fit.sample, [None if proba is None else pd.DataFrame(proba, index) for proba, index in known]
 
@@ -206,8 +203,8 @@ def _row_keys(table: pd.DataFrame) -> pd.MultiIndex:
     return pd.MultiIndex.from_arrays([hashes, hashes.groupby(hashes).cumcount()])
 
 
-def _labelled(labeller: Labeller, table: pd.DataFrame, ballot: Ballot, known: pd.DataFrame | None) -> pd.DataFrame:
+def _labelled(models: Models, table: pd.DataFrame, ballot: Ballot, known: pd.DataFrame | None) -> pd.DataFrame:
     proba = None if known is None else known.reindex(_row_keys(table)).to_numpy()
     if proba is not None and np.isnan(proba).any():  # the partition came back with rows that the fit did not see there
-        proba = np.where(np.isnan(proba), labeller.proba(table, ballot), proba)
-    return table.assign(**{name: column.array for name, column in labeller.frame(table, ballot, proba).items()})
+        proba = np.where(np.isnan(proba), models.proba(table, ballot), proba)
+    return table.assign(**{name: column.array for name, column in models.frame(table, ballot, proba).items()})

@@ -1,35 +1,99 @@
-"""The whole job as one estimator, which saves to one file."""
+"""The whole job as one estimator, which saves to one file.
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, Literal, Self
+The label model is fitted on every row, and the classifier on a sample.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import NotFittedError
+from sklearn.utils.metadata_routing import UNUSED
 
 from weaklabel.classifiers.socratic import SocraticClassifier
-from weaklabel.errors import WeaklabelError
+from weaklabel.errors import WeaklabelError, listing
 from weaklabel.io.atomic import PathLike
 from weaklabel.io.fields import stored
 from weaklabel.io.model_files import Saveable
+from weaklabel.io.tables.columns import matching
+from weaklabel.io.tables.files import warn
+from weaklabel.label_models.default import LabelModel
 from weaklabel.label_models.display import Displayed
 from weaklabel.pipeline.feature_columns import chosen_columns
-from weaklabel.pipeline.fitting import Fit, fit_models
-from weaklabel.pipeline.labeller import Labeller
-from weaklabel.pipeline.partitions import Partitions, Progress, as_table, in_memory
-from weaklabel.pipeline.voting import SourceOptions, Voted, apply_sources, draw_sample, given_votes
+from weaklabel.pipeline.partitions import Partitions, Table, as_table, in_memory, select
+from weaklabel.pipeline.voting import Ballot, Sample, SourceOptions, Voted, draw_sample, gather_votes
 from weaklabel.sources.base import check_count
 from weaklabel.sources.source_set import SourceSet
+from weaklabel.votes.class_order import warn_if_read_as_sorted
+from weaklabel.votes.classes import Classes, class_array, encode_gold
 from weaklabel.votes.container import Votes
 from weaklabel.votes.matching import as_votes
+from weaklabel.votes.output import label_frame
 
 OnError = Literal["raise", "abstain"]
 
 
+@dataclass(frozen=True)
+class Models:
+    """What labels a partition. This is all of a pipeline that travels to a cluster's workers."""
+
+    model: Any  # a SocraticClassifier, or a label model where there is nothing else to learn from
+    columns: list[str]
+    plain_column: bool  # whether the classifier takes its one column bare, as scikit-learn's vectorisers do
+
+    @property
+    def classifier(self) -> Any:
+        return self.model if isinstance(self.model, SocraticClassifier) else None
+
+    @property
+    def label_model(self) -> Any:
+        return self.model if self.classifier is None else self.model.label_model_
+
+    def features(self, table: Table) -> Any:
+        """The ``X`` that the classifier takes."""
+        frame = select(table, self.columns)
+        return frame.iloc[:, 0] if self.plain_column else frame
+
+    def proba(self, table: Table, ballot: Ballot | None) -> np.ndarray:
+        """From votes and features together or, without a ballot, from features alone."""
+        if not len(table):
+            return np.empty((0, len(self.model.classes_)))
+        if ballot is None:
+            return self.model.predict_proba(self.features(table))
+        if self.classifier is None:
+            return self.model.predict_proba(ballot.votes)
+        return self.model.label_proba(self.features(table), ballot.votes)
+
+    def frame(self, table: Table, ballot: Ballot | None, known: np.ndarray | None = None) -> pd.DataFrame:
+        """The output columns. ``known`` holds the probabilities if fitting has already worked them out."""
+        classes = tuple(self.model.classes_.tolist())
+        proba = np.array(self.proba(table, ballot) if known is None else known, np.float64)
+        if ballot is not None and ballot.gold is not None:
+            proba[ballot.gold >= 0] = np.eye(len(classes))[ballot.gold[ballot.gold >= 0]]
+        frame = label_frame(proba, classes, None if ballot is None else ballot.votes.has_votes)
+        return frame.set_axis(table.index) if isinstance(table, pd.DataFrame) else frame
+
+
+def check_new_columns(columns: Sequence[str], classes: Classes, prefix: str, with_votes: bool) -> None:
+    new = label_frame(np.empty((0, len(classes))), classes, np.empty(0, bool) if with_votes else None).columns
+    if taken := [column for name in new for column in matching(prefix + name, columns)]:
+        raise WeaklabelError(
+            f"The table already has the columns {listing(taken)}, which would be overwritten. "
+            "Rename them, or give the command a prefix for the new ones, as in --prefix new_."
+        )
+
+
+class Fitted(NamedTuple):
+    sample: Sample
+    proba: Sequence[np.ndarray | None]  # per partition, where fitting has already labelled its rows
+
+
 @stored("pipeline", "sources feature_columns classifier sample_size random_state feature_columns_", model="_model")
-class Pipeline(Saveable, Displayed, BaseEstimator):
+class Pipeline(Saveable, Displayed, ClassifierMixin, BaseEstimator):
     """Applies sources to a table, fits a label model and a classifier, and saves them all in one file.
 
     ``sources`` may be None if ``votes`` are passed to each method instead.
@@ -39,6 +103,10 @@ class Pipeline(Saveable, Displayed, BaseEstimator):
 
     Fitted, it has ``classes_``, ``feature_columns_``, ``label_model_`` and ``classifier_``, which may be None.
     """
+
+    # scikit-learn takes any argument that is not named X or y for metadata to route.
+    __metadata_request__fit: ClassVar = {"table": UNUSED}
+    __metadata_request__predict = __metadata_request__predict_proba = __metadata_request__fit
 
     def __init__(
         self,
@@ -58,6 +126,7 @@ class Pipeline(Saveable, Displayed, BaseEstimator):
     def fit(
         self,
         table: Any,
+        y: Any = None,
         *,
         gold: str | None = None,
         votes: Any = None,
@@ -65,14 +134,18 @@ class Pipeline(Saveable, Displayed, BaseEstimator):
         cache: PathLike | None = None,
         on_error: OnError = "raise",
     ) -> Self:
-        """Learn from a table. ``gold`` names a partly filled column; the other options are ``SourceSet.apply``'s."""
+        """Learn from a table. The last three options are ``SourceSet.apply``'s.
+
+        Gold is ``y``, with None, NaN or -1 where it is unknown, or else the partly filled column that ``gold`` names.
+        """
         options = SourceOptions(n_jobs, cache, on_error)
-        self._fit(self._vote(in_memory(as_table(table)), gold, votes, options, Progress()), gold, Progress())
+        self.fit_voted(gather_votes(*self._voters(votes), in_memory(as_table(table)), gold, options, y), gold)
         return self
 
     def fit_label(
         self,
         table: Any,
+        y: Any = None,
         *,
         gold: str | None = None,
         votes: Any = None,
@@ -81,10 +154,10 @@ class Pipeline(Saveable, Displayed, BaseEstimator):
         on_error: OnError = "raise",
     ) -> pd.DataFrame:
         """``fit``, and return each row's ``weak_label``, ``p_<class>`` and ``has_votes``. Gold rows keep their gold."""
-        table = as_table(table)
-        voted = self._vote(in_memory(table), gold, votes, SourceOptions(n_jobs, cache, on_error), Progress())
-        fit = self._fit(voted, gold, Progress())
-        return self._labeller.frame(table, voted.ballots[0], fit.proba[0])
+        table, options = as_table(table), SourceOptions(n_jobs, cache, on_error)
+        voted = gather_votes(*self._voters(votes), in_memory(table), gold, options, y)
+        (proba,) = self.fit_voted(voted, gold).proba
+        return self.models.frame(table, voted.ballots[0], proba)
 
     def label(
         self,
@@ -96,21 +169,40 @@ class Pipeline(Saveable, Displayed, BaseEstimator):
         on_error: OnError = "raise",
     ) -> pd.DataFrame:
         """The same columns for new rows, from their votes and the classifier together."""
-        labeller, table = self._labeller, as_table(table)
-        voted = self._vote_as_fitted(in_memory(table), None, votes, SourceOptions(n_jobs, cache, on_error), Progress())
-        return labeller.frame(table, voted.ballots[0])
+        models, table = self.models, as_table(table)
+        voted = self.vote(in_memory(table), votes, None, SourceOptions(n_jobs, cache, on_error))
+        return models.frame(table, voted.ballots[0])
 
     def predict_proba(self, table: Any) -> np.ndarray:
         """Class probabilities from the classifier alone, or from the sources if there is no classifier."""
-        labeller, table = self._labeller, as_table(table)
-        if labeller.classifier is not None:
-            return labeller.proba(table, None)
-        return labeller.proba(
-            table, self._vote_as_fitted(in_memory(table), None, None, SourceOptions(), Progress()).ballots[0]
-        )
+        models, table = self.models, as_table(table)
+        warn_if_read_as_sorted(self.classes_)
+        if models.classifier is not None:
+            return models.proba(table, None)
+        return models.proba(table, self.vote(in_memory(table), None, None, SourceOptions()).ballots[0])
 
     def predict(self, table: Any) -> np.ndarray:
         return self.classes_[self.predict_proba(table).argmax(axis=1)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy of ``predict`` on those rows of the table ``X`` that have gold in ``y``."""
+        predicted = self.predict_proba(X).argmax(axis=1)
+        gold = encode_gold(y, self.label_model_.class_names, len(predicted))
+        if not (known := gold >= 0).any():
+            raise WeaklabelError("y has no gold for these rows, so there is nothing to score against.")
+        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
+        return float(np.average(predicted[known] == gold[known], weights=weights))
+
+    def set_params(self, **params: Any) -> Self:
+        """A ``classifier__`` parameter also works on the default classifier."""
+        if params.get("classifier", self.classifier) is None and any(key.startswith("classifier__") for key in params):
+            params["classifier"] = SocraticClassifier(random_state=params.get("random_state", self.random_state))
+        return super().set_params(**params)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.string, tags.target_tags.required = False, True, False
+        return tags
 
     @property
     def classes_(self) -> np.ndarray:
@@ -118,57 +210,102 @@ class Pipeline(Saveable, Displayed, BaseEstimator):
 
     @property
     def label_model_(self) -> Any:
-        return self._labeller.label_model
+        return self.models.label_model
 
     @property
     def classifier_(self) -> Any:
-        return self._labeller.classifier
+        return self.models.classifier
 
     @property
-    def _labeller(self) -> Labeller:
+    def models(self) -> Models:
         if not hasattr(self, "feature_columns_"):
             raise NotFittedError("This Pipeline is not fitted yet. Call fit first.")
-        return Labeller(self._model, self.feature_columns_, isinstance(self.feature_columns, str))
+        return Models(self._model, self.feature_columns_, isinstance(self.feature_columns, str))
 
     def _features(self, table: Any) -> Any:
-        """The ``X`` that ``classifier_`` takes."""
-        return self._labeller.features(as_table(table))
+        return self.models.features(as_table(table))
 
-    def _vote(
-        self, partitions: Partitions, gold: str | None, votes: Any, options: SourceOptions, progress: Progress
-    ) -> Voted:
-        if votes is not None:
-            classes = getattr(self.sources or self.classifier, "classes", None)
-            return given_votes(votes, classes, partitions, gold, options)
-        if self.sources is None:
-            raise WeaklabelError("This pipeline has no sources, so it needs votes: pass votes=, or --triples.")
-        if not isinstance(self.sources, SourceSet):
-            raise WeaklabelError(
-                f"sources must be a SourceSet, as from load_rules(path); got {type(self.sources).__name__}."
-            )
-        return apply_sources(self.sources, partitions, gold, options, progress)
-
-    def _vote_as_fitted(
-        self, partitions: Partitions, gold: str | None, votes: Any, options: SourceOptions, progress: Progress
-    ) -> Voted:
-        """A pipeline that was fitted on its sources and a crowd together takes ``votes``, if any, for the crowd's."""
+    def vote(self, partitions: Partitions, votes: Any, gold: str | None, options: SourceOptions) -> Voted:
+        """The votes on new rows. A pipeline that was fitted on sources and a crowd takes ``votes`` for the crowd's."""
         if self.sources is not None and set(self.sources.names) < set(self.label_model_.sources_):
             classes = self.sources.classes
             crowd = Votes.from_array(np.empty((0, 0), int), classes, ()) if votes is None else as_votes(votes, classes)
             if crowd.named and not set(crowd.sources) & set(self.sources.names):
-                return apply_sources(self.sources, partitions, gold, options, progress, crowd)
-        return self._vote(partitions, gold, votes, options, progress)
+                return gather_votes(self.sources, crowd, partitions, gold, options)
+        return gather_votes(*self._voters(votes), partitions, gold, options)
 
-    def _fit(self, voted: Voted, gold: str | None, progress: Progress) -> Fit:
+    def _voters(self, votes: Any) -> tuple[SourceSet | None, Votes | None]:
+        """Votes that are passed take the place of the sources."""
+        if votes is None:
+            return self.sources, None
+        return None, as_votes(votes, getattr(self.sources or self.classifier, "classes", None))
+
+    def fit_voted(self, voted: Voted, gold: str | None) -> Fitted:
+        """Fit on votes that are already gathered, wherever they lie."""
         if not voted.covered:
             raise WeaklabelError("There are no votes at all: every source abstains on every row.")
+        partitions = voted.partitions
         sample = draw_sample(voted, check_count(self.sample_size, "sample_size"), self.random_state)
         columns = chosen_columns(
-            self.feature_columns, sample.table, sample.votes.classes, self.sources, gold, voted.partitions.id_column
+            self.feature_columns, sample.table, sample.votes.classes, self.sources, gold, partitions.id_column
         )
         template = SocraticClassifier(random_state=self.random_state) if self.classifier is None else self.classifier
-        fit = fit_models(Labeller(template, columns, isinstance(self.feature_columns, str)), voted, sample, progress)
-        self._model, self.feature_columns_ = fit.model, columns
-        if voted.partitions.order is not None and fit.proba[0] is not None:
-            return replace(fit, proba=[fit.proba[0][np.argsort(sample.table.index)]])
-        return fit
+        self._model = _fit_models(Models(template, columns, isinstance(self.feature_columns, str)), voted, sample)
+        self.feature_columns_ = columns
+        if self.classifier_ is None or len(sample.votes) < partitions.rows:
+            return Fitted(sample, [None] * len(voted.ballots))
+        proba = self.classifier_.label_proba_
+        in_order = proba if partitions.order is None else proba[np.argsort(sample.table.index)]
+        return Fitted(sample, np.split(in_order, partitions.starts[1:]))
+
+
+def _fit_models(plan: Models, voted: Voted, sample: Sample) -> Any:
+    """``plan`` holds the unfitted classifier and its columns. Without columns, only its label model is fitted."""
+    if plan.classifier is None:
+        raise WeaklabelError(
+            f"classifier must be a SocraticClassifier; got {type(plan.model).__name__}. Pass yours as its end_model."
+        )
+    partitions, progress = voted.partitions, voted.partitions.progress
+    settings = plan.model.get_params(deep=False) | {"classes": sample.votes.classes}
+    sampled = len(sample.votes) < partitions.rows
+    if sampled or not plan.columns:
+        progress.start("Fitting the label model")
+        settings["label_model"] = _fit_label_model(settings["label_model"], voted, sample, sampled)
+    if not plan.columns:
+        if silent := partitions.rows - voted.covered:
+            warn(f"There are no feature columns, so the {silent:,} rows without votes get only the class balance.")
+        return settings["label_model"]
+    progress.start("Training the classifier")
+    classifier = SocraticClassifier(**settings).fit(plan.features(sample.table), sample.votes, _gold_names(sample))
+    if sampled:
+        progress.start("Fitting the subsets")
+        classifier._refit_subsets(partial(_map_features, replace(plan, model=None), voted))
+    return classifier
+
+
+def _fit_label_model(given: Any, voted: Voted, sample: Sample, sampled: bool) -> Any:
+    if hasattr(given, "classes_"):
+        return given
+    model = clone(LabelModel() if given is None else given).set_params(classes=sample.votes.classes)
+    if sampled and hasattr(model, "fit_partitions"):
+        return model.fit_partitions(voted)
+    if sampled:
+        name = type(model).__name__
+        warn(f"{name} cannot be fitted in parts, so it saw only the sample of {len(sample.votes):,} rows.")
+    return model.fit(sample.votes, _gold_names(sample))
+
+
+def _gold_names(sample: Sample) -> np.ndarray | None:
+    """Codes would be misread where the classes are themselves numbers."""
+    if sample.gold is None:
+        return None
+    return np.where(sample.gold >= 0, class_array(sample.votes.classes).astype(object)[sample.gold], np.array(None))
+
+
+def _map_features(plan: Models, voted: Voted, function: Callable[[Any, Votes], Any]) -> Iterator[Any]:
+    task = partial(_on_features, plan, function)
+    return voted.partitions.workers.gather(task, voted.partitions.tables, voted.ballots)
+
+
+def _on_features(plan: Models, function: Callable[[Any, Votes], Any], table: Table, ballot: Ballot) -> Any:
+    return function(plan.features(table), ballot.votes)

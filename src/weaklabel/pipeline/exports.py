@@ -20,8 +20,8 @@ from weaklabel.io.tables.columns import MissingColumnError, Place, find_column, 
 from weaklabel.io.tables.files import no_rows, read_chunks, read_table, warn
 from weaklabel.io.tables.values import as_text, typed_table
 from weaklabel.pipeline.label_studio import read_tasks
-from weaklabel.pipeline.partitions import Input, Partitions, in_memory, select
-from weaklabel.pipeline.voting import SourceOptions
+from weaklabel.pipeline.partitions import InputFiles, Partitions, in_memory, select
+from weaklabel.pipeline.voting import SourceOptions, gold_codes
 from weaklabel.votes.classes import ABSTAIN, ClassCoder, Classes, infer_classes, tally
 from weaklabel.votes.container import Votes, from_codes, vote_place
 
@@ -64,7 +64,7 @@ def _not_three_columns(names: Sequence[str]) -> WeaklabelError:
 
 
 def read_export(
-    export: Export, source: Input, classes: Classes | None, gold: str | None, options: SourceOptions
+    export: Export, source: InputFiles, classes: Classes | None, gold: str | None, options: SourceOptions
 ) -> tuple[Partitions, Votes]:
     """The items, in order of first appearance, and their votes."""
     if export.columns:
@@ -128,7 +128,7 @@ def _without_repeats(pairs: np.ndarray, codes: np.ndarray, keep: str) -> np.ndar
     return settled
 
 
-def _label_studio(source: Input, classes: Classes | None, question: str | None) -> tuple[pa.Table, pd.DataFrame]:
+def _label_studio(source: InputFiles, classes: Classes | None, question: str | None) -> tuple[pa.Table, pd.DataFrame]:
     """The tasks' ids and data, and their answers. Tasks that nobody has answered are items too."""
     data: dict[Any, dict[str, Any]] = {}
     answers = []
@@ -150,7 +150,7 @@ def _label_studio(source: Input, classes: Classes | None, question: str | None) 
 
 
 def _read_tables(
-    export: Export, source: Input, classes: Classes | None, gold: str | None, options: SourceOptions
+    export: Export, source: InputFiles, classes: Classes | None, gold: str | None, options: SourceOptions
 ) -> tuple[Partitions, Votes]:
     """Files with a row for each answer. Beside them, files without answers may list the items."""
     item, *answer = export.columns
@@ -175,7 +175,7 @@ def _read_tables(
     return _as_partition(listed, find_name(item, listed.column_names)), votes
 
 
-def _has_columns(source: Input, names: Sequence[str]) -> bool:
+def _has_columns(source: InputFiles, names: Sequence[str]) -> bool:
     """Whether the file has them all. An empty file lists no items either, so it passes."""
     chunks = read_chunks(source.files[0], encoding=source.encoding, sheet=source.sheet, note=lambda _: None)
     with closing(cast(Any, chunks)):
@@ -190,7 +190,7 @@ def _place(name: str, table: pa.Table) -> Place | None:
         return None
 
 
-def _read(source: Input, named: Sequence[str | None]) -> pa.Table:
+def _read(source: InputFiles, named: Sequence[str | None]) -> pa.Table:
     """A column that a named path leads into gives way to a column for each of its fields."""
     table = read_table(source.files, encoding=source.encoding, sheet=source.sheet)
     # Arrow cannot take rows from its string views.
@@ -213,7 +213,7 @@ def _read(source: Input, named: Sequence[str | None]) -> pa.Table:
     return table
 
 
-def _answers(source: Input, columns: Sequence[str], gold: str | None) -> tuple[pa.Table, pd.DataFrame]:
+def _answers(source: InputFiles, columns: Sequence[str], gold: str | None) -> tuple[pa.Table, pd.DataFrame]:
     """The files' rows without their sources and labels, and the answer in each."""
     table = _read(source, [*columns, gold])
     found = [find_name(name, table.column_names) for name in columns]
@@ -227,7 +227,7 @@ def _answers(source: Input, columns: Sequence[str], gold: str | None) -> tuple[p
     return table.drop_columns(found[1:]), answers
 
 
-def _file_of_each_row(source: Input) -> np.ndarray:
+def _file_of_each_row(source: InputFiles) -> np.ndarray:
     """A file's name without its extensions, or its whole path where those are not distinct."""
     files = source.files
     names = [Path(file.name.removesuffix(".gz")).stem for file in files]
@@ -236,7 +236,7 @@ def _file_of_each_row(source: Input) -> np.ndarray:
     return np.repeat(np.array(names if len(set(names)) == len(names) else list(map(str, files)), object), sizes)
 
 
-def _listed_items(source: Input, item: str, answered: pd.Index) -> tuple[pa.Table, pd.Index]:
+def _listed_items(source: InputFiles, item: str, answered: pd.Index) -> tuple[pa.Table, pd.Index]:
     table, files = _read(source, [item]), listing(map(str, source.files))
     ids = pd.Index(_ids(locate(table, item, f"{files} holds no answers, so it lists the items, but has no column")[1]))
     if ids.hasnans or ids.has_duplicates:
@@ -258,7 +258,7 @@ def _items(table: pa.Table, groups: np.ndarray, answers: pd.DataFrame, gold: str
     items = table.select(kept).take(first)
     if gold is None:
         return items
-    codes = coder.encode(select(table, [gold])[gold], lambda row: f"Column {gold!r}, row {row}")
+    codes = gold_codes(table, gold, coder)
     known, rows = np.flatnonzero(codes >= 0), first.copy()
     rows[groups[known][::-1]] = known[::-1]
     if len(clashes := known[codes[known] != codes[rows[groups[known]]]]):

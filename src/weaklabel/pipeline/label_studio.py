@@ -19,7 +19,7 @@ class Annotation(NamedTuple):
     ground_truth: bool
 
 
-class Task(NamedTuple):
+class AnnotatedTask(NamedTuple):
     id: Any
     data: dict[str, Any]
     annotations: list[Annotation]
@@ -27,7 +27,7 @@ class Task(NamedTuple):
 
 def read_tasks(
     paths: Sequence[Path], encoding: str = "utf-8", classes: Classes | None = None, question: str | None = None
-) -> list[Task]:
+) -> list[AnnotatedTask]:
     """The tasks of some exports, with the answers to one question. Predictions and drafts are nobody's answers.
 
     Of several questions, the one named is read, or else the only one that is answered with ``classes``.
@@ -40,7 +40,7 @@ def read_tasks(
     ]
 
 
-def _read_file(path: Path, encoding: str) -> list[Task]:
+def _read_file(path: Path, encoding: str) -> list[AnnotatedTask]:
     """Each annotation's label is still a dict, by question."""
     tasks = list(read_records(path, encoding))
     try:
@@ -52,7 +52,7 @@ def _read_file(path: Path, encoding: str) -> list[Task]:
         ) from error
 
 
-def _task(task: dict[str, Any]) -> Task:
+def _task(task: dict[str, Any]) -> AnnotatedTask:
     annotations = [
         Annotation(
             _annotator(annotation.get("completed_by")),
@@ -61,7 +61,7 @@ def _task(task: dict[str, Any]) -> Task:
         )
         for annotation in task.get("annotations") or ()
     ]
-    return Task(task.get("id"), dict(task["data"]), annotations)
+    return AnnotatedTask(task.get("id"), dict(task["data"]), annotations)
 
 
 def _annotator(user: Any) -> str:
@@ -83,7 +83,7 @@ def _answers(results: Sequence[dict[str, Any]]) -> Iterator[tuple[str, Any]]:
             yield str(result.get("from_name")), labels[0] if len(labels) == 1 else labels
 
 
-def _chosen_question(tasks: Sequence[Task], classes: Classes | None, named: str | None) -> str | None:
+def _chosen_question(tasks: Sequence[AnnotatedTask], classes: Classes | None, named: str | None) -> str | None:
     answers = [answer for task in tasks for given in task.annotations for answer in given.label.items()]
     questions = list(dict.fromkeys(question for question, _ in answers))
     if named is not None and questions and named not in questions:

@@ -9,7 +9,7 @@ import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import partial
 from itertools import accumulate
@@ -72,9 +72,9 @@ def take_rows(table: Table, positions: np.ndarray) -> pd.DataFrame:
 
 
 def _to_pandas(table: pa.Table) -> pd.DataFrame:
-    for at, field in enumerate(table.schema):
-        if field.type == pa.time64("ns"):  # pandas has no such type
-            table = table.set_column(at, field.name, as_text(table[at]))
+    for at, column in enumerate(table.schema):
+        if column.type == pa.time64("ns"):  # pandas has no such type
+            table = table.set_column(at, column.name, as_text(table[at]))
     # The metadata would turn some columns into an index.
     return table.to_pandas(ignore_metadata=True, use_threads=False)
 
@@ -151,6 +151,7 @@ class Partitions:
     tables: Sequence[Any]
     sizes: Sequence[int]
     columns: Sequence[str]
+    progress: Progress = field(default_factory=Progress)
     # An export's items are one part. They are fitted in the order of their ids, so the order of the votes has no say.
     id_column: str | None = None
     order: np.ndarray | None = None
@@ -200,7 +201,7 @@ def _paths(name: str, table: Table) -> list[str]:
     return place.paths(cells)
 
 
-class Input(NamedTuple):
+class InputFiles(NamedTuple):
     files: Sequence[Path]
     encoding: str = "utf-8"
     sheet: str | None = None
@@ -226,8 +227,8 @@ def scratch_beside(out: Path | None) -> Iterator[Path]:
         yield Path(folder)
 
 
-def spool(source: Input, workers: Workers, scratch: Path, progress: Progress) -> tuple[Partitions, pa.Schema]:
-    progress.start("Reading")
+def spool(source: InputFiles, workers: Workers, scratch: Path, progress: Progress) -> tuple[Partitions, pa.Schema]:
+    """Read the files once, into chunks on disk that share one schema."""
     files = [file.resolve() if workers.remote else file for file in source.files]
     chunks, notes = [], []
     task = partial(_spool_file, source.encoding, source.sheet, scratch)
@@ -244,7 +245,7 @@ def spool(source: Input, workers: Workers, scratch: Path, progress: Progress) ->
     for _, chunk in chunks:
         chunk.schema = schema
     tables, columns = [chunk for _, chunk in chunks], visible(schema.empty_table()).column_names
-    return Partitions(workers, tables, [chunk.rows for chunk in tables], columns), schema
+    return Partitions(workers, tables, [chunk.rows for chunk in tables], columns, progress), schema
 
 
 def _spool_file(encoding: str, sheet: str | None, scratch: Path, file: Path) -> tuple[list[_Chunk], list[str]]:

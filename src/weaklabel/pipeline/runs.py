@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
+import pyarrow as pa
 
 from weaklabel import limits
 from weaklabel.classifiers.socratic import SocraticClassifier
@@ -23,11 +24,10 @@ from weaklabel.io.tables.columns import matching, name_key
 from weaklabel.io.tables.files import check_output, warn
 from weaklabel.io.tables.paths import check_outputs, find_files, format_of
 from weaklabel.pipeline.cluster import check_parts_folder, connected
-from weaklabel.pipeline.estimator import Pipeline
+from weaklabel.pipeline.estimator import Models, Pipeline, check_new_columns
 from weaklabel.pipeline.exports import Export, read_export
-from weaklabel.pipeline.output import check_new_columns, write_labels
 from weaklabel.pipeline.partitions import (
-    Input,
+    InputFiles,
     Partitions,
     Progress,
     Table,
@@ -38,7 +38,7 @@ from weaklabel.pipeline.partitions import (
     spool,
     take_rows,
 )
-from weaklabel.pipeline.voting import Sample, SourceOptions, Voted, apply_sources
+from weaklabel.pipeline.voting import Ballot, Sample, SourceOptions, Voted, gather_votes
 from weaklabel.sources.loading import files_opened, load_rules_and_files
 from weaklabel.sources.rules import VoteColumn
 from weaklabel.sources.source_set import SourceSet
@@ -83,14 +83,14 @@ class Run:
 
     @contextmanager
     def opened(self, classes: Classes | None, gold: str | None = None) -> Iterator["Opened"]:
-        source, votes = Input(self.files, self.encoding, self.sheet), None
+        source, votes = InputFiles(self.files, self.encoding, self.sheet), None
+        self.progress.start("Reading")
         with ExitStack() as stack:
             if self.export:
                 if self.scheduler:
                     raise WeaklabelError("An export's votes are grouped on one machine, so leave out --scheduler.")
-                self.progress.start("Reading")
                 partitions, votes = read_export(self.export, source, classes, gold, self.source_options)
-                schema = partitions.tables[0].schema
+                partitions, schema = replace(partitions, progress=self.progress), partitions.tables[0].schema
             else:
                 scratch = stack.enter_context(scratch_beside(self.out))
                 workers = stack.enter_context(connected(self.scheduler)) if self.scheduler else Workers(scratch)
@@ -117,16 +117,14 @@ class Opened:
 
     def vote(self, pipeline: Pipeline, gold: str | None = None) -> Voted:
         """The votes of the pipeline's sources, of the export, or of both."""
-        options, progress = self.run.source_options, self.run.progress
+        options = self.run.source_options
         if pipeline.sources and options.abstain:
             pipeline.sources = _abstaining(pipeline.sources, options.abstain)
         with files_opened() as read:  # a function may open its word list only when it is called
             if hasattr(pipeline, "feature_columns_"):
-                voted = pipeline._vote_as_fitted(self.partitions, gold, self.votes, options, progress)
-            elif pipeline.sources:
-                voted = apply_sources(pipeline.sources, self.partitions, gold, options, progress, self.votes)
+                voted = pipeline.vote(self.partitions, self.votes, gold, options)
             else:
-                voted = pipeline._vote(self.partitions, gold, self.votes, options, progress)
+                voted = gather_votes(pipeline.sources, self.votes, self.partitions, gold, options)
         self.run.check(read)
         return voted
 
@@ -142,7 +140,7 @@ def _abstaining(sources: SourceSet, values: Sequence[str]) -> SourceSet:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class FinishedRun:
     """What a summary tells."""
 
     pipeline: Pipeline
@@ -170,7 +168,7 @@ class Plan:
     sample_size: int = 100_000
 
 
-class Review(Protocol):
+class Reviewer(Protocol):
     """People's part in a run: gold files go in, and a report and rows to label come out."""
 
     gold_files: list[Path]
@@ -182,13 +180,12 @@ class Review(Protocol):
     def write(self, pipeline: Pipeline, sample: Sample, rows: int, staged: ExitStack) -> None: ...
 
 
-def label_files(run: Run, plan: Plan, review: Review) -> Outcome:
+def label_files(run: Run, plan: Plan, review: Reviewer) -> FinishedRun:
     """Fit a pipeline and write the labels, and the pipeline too if the run has the output ``--model``."""
-    assert run.out is not None
     rules = _prepare(run, plan, review)
     classes = rules.classes if rules else None if plan.classes is None else check_classes(plan.classes)
     with run.opened(classes, plan.gold) as opened, ExitStack() as staged:
-        partitions, progress = opened.partitions, run.progress
+        partitions = opened.partitions
         columns = _vote_columns(plan, partitions)
         if classes is None:
             classes = opened.votes.classes if opened.votes else _classes_in(partitions, columns, run.source_options)
@@ -197,19 +194,19 @@ def label_files(run: Run, plan: Plan, review: Review) -> Outcome:
         sources = SourceSet([*(rules or ()), *map(VoteColumn, columns)], classes) if columns else rules
         pipeline = _pipeline(sources, plan, opened)
         voted = review.with_gold(opened.vote(pipeline, plan.gold))
-        fit = pipeline._fit(voted, plan.gold, progress)
+        fit = pipeline.fit_voted(voted, plan.gold)
         if plan.embed and not pipeline.feature_columns_:
             warn("--embed did nothing, as there are no feature columns. --features names some.")
         # The other outputs take their places only once the labels have, so a failure leaves all as they were.
         if model := run.outputs.get("--model"):
             pipeline.save(staged.enter_context(atomic_path(model)))
-        progress.start("Analysing the sources")
+        run.progress.start("Analysing the sources")
         review.write(pipeline, fit.sample, partitions.rows, staged)
-        counts = write_labels(pipeline._labeller, partitions, voted.ballots, fit.proba, run.out, run.prefix, progress)
-    return Outcome(pipeline, opened, counts, voted.covered, fit.sample)
+        counts = _write_labels(pipeline.models, opened, voted.ballots, fit.proba)
+    return FinishedRun(pipeline, opened, counts, voted.covered, fit.sample)
 
 
-def _prepare(run: Run, plan: Plan, review: Review) -> SourceSet | None:
+def _prepare(run: Run, plan: Plan, review: Reviewer) -> SourceSet | None:
     """Refuse whatever can be refused before the data is read. Returns the rules."""
     if not (run.export or plan.rules or plan.votes):
         raise WeaklabelError(
@@ -283,9 +280,8 @@ def load_pipeline(path: Path, trust_code: bool) -> Pipeline:
     return pipeline
 
 
-def predict_files(run: Run, model: Path, trust_code: bool, use_sources: bool) -> Outcome:
+def predict_files(run: Run, model: Path, trust_code: bool, use_sources: bool) -> FinishedRun:
     """Write the labels that a saved pipeline gives."""
-    assert run.out is not None
     run.check([model])
     pipeline = load_pipeline(model, trust_code)
     classes = tuple(pipeline.classes_.tolist())
@@ -297,5 +293,35 @@ def predict_files(run: Run, model: Path, trust_code: bool, use_sources: bool) ->
             partitions.find(name, "The classifier needs a column that the table lacks:")
         voted, nothing = opened.vote(pipeline) if with_votes else None, [None] * len(partitions.tables)
         ballots = voted.ballots if voted else nothing
-        counts = write_labels(pipeline._labeller, partitions, ballots, nothing, run.out, run.prefix, run.progress)
-    return Outcome(pipeline, opened, counts, voted.covered if voted else None)
+        counts = _write_labels(pipeline.models, opened, ballots, nothing)
+    return FinishedRun(pipeline, opened, counts, voted.covered if voted else None)
+
+
+def _write_labels(models: Models, opened: Opened, ballots: Sequence[Any], known: Sequence[Any]) -> np.ndarray:
+    """Write every input row and column, with the labels after them. Returns the number of rows that got each class."""
+    run, partitions, counts = opened.run, opened.partitions, []
+    assert run.out is not None
+
+    def done(part: np.ndarray) -> None:
+        counts.append(part)
+        run.progress.advance(int(part.sum()))
+
+    run.progress.start("Writing labels", partitions.rows)
+    partitions.workers.write(run.out, done, partial(_labelled, models, run.prefix), partitions.tables, ballots, known)
+    return np.sum(counts, axis=0)
+
+
+def _labelled(
+    models: Models, prefix: str, table: pa.Table, ballot: Ballot | None, known: np.ndarray | None
+) -> tuple[pa.Table, np.ndarray]:
+    labels, classes = models.frame(table, ballot, known), models.model.classes_
+    codes = labels.iloc[:, 1 : 1 + len(classes)].to_numpy().argmax(axis=1)
+    # A column has one type, so classes that mix text and numbers are all written as text.
+    names = pa.array((classes.astype(str) if classes.dtype == object else classes).tolist())
+    columns = [names.take(codes), *(pa.array(labels[name].to_numpy()) for name in labels.columns[1:])]
+    for name, column in zip(labels.columns, columns, strict=True):
+        table = table.append_column(prefix + name, column)
+    return table, np.bincount(codes, minlength=len(classes))
+
+
+Outcome = FinishedRun

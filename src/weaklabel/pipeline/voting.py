@@ -13,11 +13,10 @@ from weaklabel.errors import WeaklabelError
 from weaklabel.io.atomic import PathLike
 from weaklabel.io.tables.columns import matching
 from weaklabel.io.tables.files import warn
-from weaklabel.pipeline.partitions import Partitions, Progress, Table, as_table, select, take_rows
+from weaklabel.pipeline.partitions import Partitions, Table, as_table, select, take_rows
 from weaklabel.sources.source_set import SourceSet
-from weaklabel.votes.classes import ClassCoder, Classes
+from weaklabel.votes.classes import ClassCoder, Classes, encode_gold
 from weaklabel.votes.container import Votes, concatenate, side_by_side
-from weaklabel.votes.matching import as_votes
 
 
 class SourceOptions(NamedTuple):
@@ -53,81 +52,75 @@ def _on_ballot(function: Callable[[Votes, np.ndarray | None], Any], ballot: Ball
     return function(ballot.votes, ballot.gold)
 
 
-def apply_sources(
-    sources: SourceSet,
+def gather_votes(
+    sources: SourceSet | None,
+    given: Votes | None,
     partitions: Partitions,
     gold: str | None,
     options: SourceOptions,
-    progress: Progress,
-    crowd: Votes | None = None,
+    y: Any = None,
 ) -> Voted:
-    """``crowd`` holds more votes on the same rows, which go after the sources'."""
-    workers = partitions.workers
-    if crowd is not None and crowd.sources:
-        _check_length(crowd, partitions)
-    for name in sources.columns:
+    """The votes of the sources, then the ``given`` ones. Either may be None.
+
+    ``gold`` names a column. ``y`` holds the gold itself, for a table in one part.
+    """
+    voters, workers, progress = _checked(sources, given, partitions), partitions.workers, partitions.progress
+    if y is not None and (gold is not None or isinstance(y, str)):
+        raise WeaklabelError("Give the gold one way: as y, a value for each row, or as gold=, the name of a column.")
+    if not isinstance(gold, str | None):
+        raise WeaklabelError(f"gold is the name of a column of the table; got a {type(gold).__name__}. Pass it as y.")
+    column = None if gold is None else partitions.find(gold, "There is no gold column")
+    known = column if y is None else encode_gold(y, voters.classes, partitions.rows)
+    progress.start("Applying sources", partitions.rows)
+    options, advance = (options._replace(n_jobs=1), None) if workers.remote else (options, progress.advance)
+    task = partial(_ballot, sources, given, voters.classes, known, options, advance)
+    tables, ballots = workers.keep_by_row(task, partitions.tables, partitions.starts)
+    return _counted(replace(partitions, tables=tables), ballots)
+
+
+def _checked(sources: Any, given: Votes | None, partitions: Partitions) -> SourceSet | Votes:
+    """Whichever of the two says what the classes are."""
+    if given is not None and (sources is None or given.sources) and len(given) != partitions.rows:
+        raise WeaklabelError(f"There are votes for {len(given):,} rows, but the table has {partitions.rows:,}.")
+    if sources is None:
+        if given is None:
+            raise WeaklabelError("This pipeline has no sources, so it needs votes: pass votes=, or --triples.")
+        return given
+    if not isinstance(sources, SourceSet):
+        raise WeaklabelError(f"sources must be a SourceSet, as from load_rules(path); got {type(sources).__name__}.")
+    for name in sources.columns:  # one part may lack a nested field, so only the whole table shows a misspelt path
         if not matching(name, partitions.columns) and matching(name.partition(".")[0], partitions.columns):
             partitions.find(name)
-    gold = None if gold is None else _gold_column(gold, partitions)
-    progress.start("Applying sources", partitions.rows)
-    if workers.remote:
-        task = partial(_vote, sources, crowd, gold, options._replace(n_jobs=1), None)
-    else:
-        task = partial(_vote, sources, crowd, gold, options, progress.advance)
-    tables, ballots = workers.keep_by_row(task, partitions.tables, partitions.starts)
-    return _counted(replace(partitions, tables=tables), ballots, progress)
+    return sources
 
 
-def given_votes(votes: Any, classes: Any, partitions: Partitions, gold: str | None, options: SourceOptions) -> Voted:
-    """For one table in memory, whose votes were gathered elsewhere."""
-    (table,), votes = partitions.tables, as_votes(votes, classes)
-    _check_length(votes, partitions)
-    codes = None if gold is None else _gold_codes(table, _gold_column(gold, partitions), votes.classes, options, 0)
-    return _counted(partitions, [Ballot(votes, codes)], Progress())
-
-
-def _check_length(votes: Votes, partitions: Partitions) -> None:
-    if len(votes) != partitions.rows:
-        raise WeaklabelError(f"There are votes for {len(votes):,} rows, but the table has {partitions.rows:,}.")
-
-
-def _gold_column(gold: Any, partitions: Partitions) -> str:
-    if not isinstance(gold, str):
-        raise WeaklabelError(f"gold is the name of a column of the table; got a {type(gold).__name__}.")
-    return partitions.find(gold, "There is no gold column")
-
-
-def _vote(
-    sources: SourceSet,
-    crowd: Votes | None,
-    gold: str | None,
+def _ballot(
+    sources: SourceSet | None,
+    given: Any,
+    classes: Classes,
+    gold: Any,
     options: SourceOptions,
     advance: Callable[[int], None] | None,
     table: Table,
     start: int,
 ) -> Ballot:
-    # Gold goes first, so that a slip in it shows before costly sources run.
-    codes = None if gold is None else _gold_codes(table, gold, sources.classes, options, start)
-    votes, failures = sources._apply(
-        as_table(table),
-        n_jobs=options.n_jobs,
-        cache=options.cache,
-        on_error=options.on_error,
-        progress=advance,
-        first_row=start,
-    )
-    if crowd is not None:
-        votes = side_by_side(votes, crowd[start : start + len(votes)])
+    if isinstance(gold, str):  # gold goes first, so that a slip in it shows before costly sources run
+        gold = gold_codes(table, gold, ClassCoder(classes, options.abstain), start)
+    if sources is None:
+        return Ballot(given, gold)
+    how: dict[str, Any] = {"n_jobs": options.n_jobs, "cache": options.cache, "on_error": options.on_error}
+    votes, failures = sources.votes_and_failures(as_table(table), progress=advance, first_row=start, **how)
+    if given is not None:
+        votes = side_by_side(votes, given[start : start + len(votes)])
     causes = {name: (len(failed.rows), f"row {failed.rows[0]}: {failed.first}") for name, failed in failures.items()}
-    return Ballot(votes, codes, causes)
+    return Ballot(votes, gold, causes)
 
 
-def _gold_codes(table: Table, gold: str, classes: Classes, options: SourceOptions, start: int) -> np.ndarray:
-    coder = ClassCoder(classes, options.abstain)
+def gold_codes(table: Table, gold: str, coder: ClassCoder, start: int = 0) -> np.ndarray:
     return coder.encode(select(table, [gold])[gold], lambda row: f"Column {gold!r}, row {start + row}")
 
 
-def _counted(partitions: Partitions, ballots: Sequence[Any], progress: Progress) -> Voted:
+def _counted(partitions: Partitions, ballots: Sequence[Any]) -> Voted:
     """Count what the ballots hold, and warn once about each source that failed."""
     covered, gold_sizes, failed, first = 0, [], Counter[str](), dict[str, str]()
     counts = partitions.workers.gather(_count, ballots)
@@ -138,7 +131,7 @@ def _counted(partitions: Partitions, ballots: Sequence[Any], progress: Progress)
             failed[name] += rows
             first.setdefault(name, cause)
         if partitions.workers.remote:
-            progress.advance(size)
+            partitions.progress.advance(size)
     for name, rows in failed.items():
         share = f"{rows:,} of {partitions.rows:,} rows"
         warn(f"Source {name!r} failed on {share} and abstains there. The first was {first[name]}")

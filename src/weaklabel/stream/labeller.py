@@ -14,8 +14,7 @@ import numpy as np
 from weaklabel.errors import WeaklabelError, WeaklabelWarning, suggestion
 from weaklabel.io.tables.values import typed_table
 from weaklabel.label_models.drift import Alert
-from weaklabel.sources.chunk import Failures
-from weaklabel.sources.source_set import SourceSet
+from weaklabel.sources.source_set import Failures, SourceSet
 from weaklabel.stream.records import Parsed, field_names, field_values, has_field
 from weaklabel.stream.state import State
 from weaklabel.votes.classes import ClassCoder
@@ -32,7 +31,7 @@ class Seen(NamedTuple):
 
 
 @dataclass
-class Labeller:
+class RecordLabeller:
     state: State
     sources: SourceSet
     pipeline: Any  # the Pipeline that started the stream, or None
@@ -71,7 +70,7 @@ class Labeller:
         gold = self._gold(parsed, names)
         if not parsed.records:
             return None
-        votes, failures = self.sources._apply(self._table(parsed.records, names), cache=self.cache, on_error="abstain")
+        votes, failures = self._votes(self.sources, parsed.records, names)
         if reasons := self._reasons(failures, parsed, first_line):
             kept = parsed.reject(reasons)
             votes, gold = votes[kept], gold[kept]
@@ -80,7 +79,7 @@ class Labeller:
         marks = X = None
         if self._classifier is not None:
             columns = {name: field_values(parsed.records, name, names) for name in self._features}
-            X = self.pipeline._features(typed_table(columns))
+            X = self.pipeline.models.features(typed_table(columns))
             marks = self._classifier.subset_marks(X)
         proba = self.state.model.predict_proba(votes, subset_marks=marks)
         if X is not None and not votes.has_votes.all():
@@ -109,11 +108,14 @@ class Labeller:
         self.state.waiting, self.state.learned = [], self.state.learned + len(votes)
         return [alert for alert in model.alerts_ if alert not in known]
 
-    def _table(self, records: list[dict[str, Any]], names: list[str]) -> dict[str, list[Any]]:
+    def _votes(
+        self, sources: SourceSet, records: list[dict[str, Any]], names: list[str]
+    ) -> tuple[Votes, dict[str, Failures]]:
         table = {name: field_values(records, name, names) for name in self._wanted}
         if self.sources.reads_any_column:
             table = {name: [record.get(name) for record in records] for name in names} | table
-        return table or {"text": [None] * len(records)}
+        table = table or {"text": [None] * len(records)}
+        return sources.votes_and_failures(table, cache=self.cache, on_error="abstain")
 
     def _gold(self, parsed: Parsed, names: list[str]) -> np.ndarray:
         if self.gold is None:
@@ -143,5 +145,5 @@ class Labeller:
     def _cause(self, name: str, record: dict[str, Any]) -> str:
         """A batch tells only its first failure, so a later one is repeated alone."""
         alone = SourceSet([self.sources.sources[self.sources.names.index(name)]], self.sources.classes)
-        failures = alone._apply(self._table([record], self._names), cache=self.cache, on_error="abstain")[1]
+        failures = self._votes(alone, [record], self._names)[1]
         return failures[name].first if failures else "It did not fail when tried again."

@@ -7,13 +7,19 @@ from pathlib import Path
 
 from weaklabel.errors import WeaklabelError
 from weaklabel.label_models.drift import Alert
-from weaklabel.stream.labeller import Labeller
-from weaklabel.stream.marks import is_pipe
-from weaklabel.stream.opening import Settings, check_overwrites, check_paths, open_model, resume_files
-from weaklabel.stream.reader import LineReader, Lines
+from weaklabel.stream.files import FileWriter, LineReader, Lines, PipeWriter, is_pipe
+from weaklabel.stream.labeller import RecordLabeller
 from weaklabel.stream.records import LineFormat, Parsed
-from weaklabel.stream.state import Written, keep_pipeline, locked
-from weaklabel.stream.writers import FileWriter, PipeWriter
+from weaklabel.stream.state import (
+    Settings,
+    Written,
+    check_overwrites,
+    check_paths,
+    keep_pipeline,
+    locked,
+    open_model,
+    resume_files,
+)
 
 _CHECKPOINT_SECONDS = 1.0
 _REJECTS_SHOWN = 3
@@ -35,7 +41,7 @@ class Stream:
             check_overwrites(settings)
             self.state, sources, pipeline = open_model(settings)
             self._format = LineFormat(sources.classes, settings.prefix, settings.encoding)
-            self._labeller = Labeller(
+            self._labeller = RecordLabeller(
                 self.state, sources, pipeline, settings.batch_size, settings.gold, settings.on_error, settings.cache
             )
             resume_files(settings, self.state)

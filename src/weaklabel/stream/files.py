@@ -1,22 +1,54 @@
-"""Lines from a file, a growing file or a pipe, handed over in batches with a time limit."""
+"""Read and write lines, in files that a restart continues at the right byte, or in pipes.
 
+A ``Mark`` says how far a file has been read or written, and whether it is still the same file.
+"""
+
+import mmap
 import os
 import select
 import time
+import zlib
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from weaklabel import limits
 from weaklabel.errors import WeaklabelError
-from weaklabel.stream.marks import Mark, is_pipe
 
 _BLOCK = 2**18
 _MOST_BATCH_BYTES = 32 * 2**20
 _POLL_SECONDS = 0.05
 _REMEMBERED = 256  # bytes, read again to notice that a followed file was rewritten
 _EXCERPT = 1_000
+
+
+class Mark(NamedTuple):
+    size: int = 0
+    checksum: int = 0  # CRC-32 of the first ``size`` bytes
+
+    def after(self, data: bytes) -> "Mark":
+        return Mark(self.size + len(data), zlib.crc32(data, self.checksum))
+
+
+def advanced(mark: Mark, path: Path, stop: int) -> Mark:
+    """The mark moved on through a file, to the offset ``stop`` or else its end."""
+    with path.open("rb") as file:
+        file.seek(mark.size)
+        while block := file.read(min(_BLOCK, stop - mark.size)):
+            mark = mark.after(block)
+    return mark
+
+
+def starts_with(path: Path, mark: Mark) -> bool:
+    """Whether the file still begins with the bytes that the mark was taken over."""
+    return not mark.size or (path.exists() and advanced(Mark(), path, mark.size) == mark)
+
+
+def is_pipe(path: Path) -> bool:
+    """Whether ``path`` is "-" or anything else whose bytes cannot be visited again."""
+    return str(path) == "-" or (path.exists() and not path.is_file() and not path.is_dir())
 
 
 class LongLine(bytes):
@@ -37,6 +69,8 @@ def _is_finished(line: bytes) -> bool:
 
 
 class LineReader:
+    """Lines from a file, a growing file or a pipe, handed over in batches with a time limit."""
+
     def __init__(self, path: Path, start: Mark, *, follow: bool) -> None:
         self.path, self.is_pipe = path, is_pipe(path)
         self._follow = follow and not self.is_pipe
@@ -152,3 +186,70 @@ class LineReader:
     def _end(self) -> None:
         self._finish_line(finished=False)
         self._ended = True
+
+
+class PipeWriter:
+    """Unbuffered, so a line is with its reader once ``write`` returns."""
+
+    mark: Mark | None = None
+
+    def __init__(self, path: Path) -> None:
+        self._descriptor = os.dup(1) if str(path) == "-" else os.open(path, os.O_WRONLY)
+
+    def write(self, data: bytes) -> None:
+        rest = memoryview(data)
+        while rest:
+            rest = rest[os.write(self._descriptor, rest) :]
+
+    def sync(self) -> None:
+        pass
+
+    def trim(self) -> None:
+        pass
+
+    def ends_at_mark(self) -> bool:
+        return False
+
+    def close(self) -> None:
+        os.close(self._descriptor)
+
+
+class FileWriter(PipeWriter):
+    """Writes on from ``mark``. Bytes already past it are a killed run's, which this run is about to repeat.
+
+    They stay for as long as they match, so a program that tails the file never sees it shrink.
+    """
+
+    mark: Mark
+
+    def __init__(self, path: Path, mark: Mark) -> None:
+        self._descriptor, self.mark = os.open(path, os.O_RDWR | os.O_CREAT, 0o666), mark
+        os.lseek(self._descriptor, mark.size, os.SEEK_SET)
+
+    def write(self, data: bytes) -> None:
+        if not data.startswith(os.pread(self._descriptor, len(data), self.mark.size)):
+            self.trim()
+        try:
+            super().write(data)
+        except OSError:
+            with suppress(OSError):
+                self.trim()  # a full disk leaves whole lines only
+            raise
+        self.mark = self.mark.after(data)
+
+    def sync(self) -> None:
+        os.fsync(self._descriptor)
+
+    def trim(self) -> None:
+        os.ftruncate(self._descriptor, self.mark.size)
+
+    def ends_at_mark(self) -> bool:
+        return os.fstat(self._descriptor).st_size == self.mark.size
+
+
+def past_whole_lines(path: Path, mark: Mark) -> Mark:
+    """The mark moved past every whole line that follows it in the file."""
+    if not path.exists() or path.stat().st_size <= mark.size:
+        return mark
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return advanced(mark, path, max(mark.size, content.rfind(b"\n", mark.size) + 1))
