@@ -50,7 +50,10 @@ def load(folder: Path) -> Dataset:
 
 def suite(data: Path, name: str, only: Sequence[str] = ()) -> Iterator[Dataset]:
     """The data sets under ``data`` that belong to a suite: rules, panels or end-to-end."""
-    for folder in sorted({file.parent for pattern in ("*/meta.json", "*/label.json") for file in data.glob(pattern)}):
+    for folder in sorted({file.parent for pattern in ("meta.json", "label.json") for file in data.rglob(pattern)}):
+        meta = folder / "meta.json"
+        if meta.exists() and name not in _json(meta).get("suites", ()):
+            continue
         if (not only or folder.name in only) and name in (dataset := load(folder)).suites:
             yield dataset
 

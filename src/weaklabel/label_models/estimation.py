@@ -34,6 +34,7 @@ class Constants:
     shrinkage: float = 0.5  # the vote's part in its labels
     company: float = 2  # other votes on its rows with which a source is judged in full
     unipolar_share: float = 0.5  # how far even then a unipolar source moves from a plain vote
+    broad_discount: float = 1  # 0 to 1: how far one that fires on most rows counts for less
     balance_share: float = 0.75  # of the log class balance, which votes that lean one way exaggerate
     rows_per_parameter: float = 100  # with fewer, the likelihood fit is noisy and gets less trust
     tolerance: float = 0.004  # the misfit up to which trust is full; at twice this there is none
@@ -163,7 +164,7 @@ def _weighted_vote(problem: Problem, judged: np.ndarray) -> np.ndarray:
     rows = problem.data.rows + (0 if problem.earlier is None else problem.earlier[VOTED:].sum())
     false_alarms = np.clip((problem.cast.sum(axis=1) / rows - 1 / k) / (1 - 1 / k), 1e-9, 0.95)
     most = np.minimum(-np.log(false_alarms) / np.log(k + 1), 1)
-    return plain_votes(sources, k) * (1 + problem.unipolar * judged * (most - 1))[:, None, None]
+    return plain_votes(sources, k) * (1 + problem.constants.broad_discount * problem.unipolar * judged * (most - 1))[:, None, None]
 
 
 def _company(data: Data, overlap: sparse.csr_array) -> np.ndarray:
