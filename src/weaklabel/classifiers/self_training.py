@@ -88,8 +88,8 @@ class SelfTraining:
         return cls(learners, rows.folds(_FOLDS), judged, hardened(labels), balance)
 
     def witness(self, vote_scores: np.ndarray, last: Witness | None = None) -> Witness:
-        """The first witness learns the votes' classes. A later one learns all rows' labels under the ``last``."""
-        taught = self.by_votes if last is None else sharpened(self.labels(vote_scores, last))
+        """The first witness learns the votes' labels. A later one learns all rows' labels under the ``last``."""
+        taught = sharpened(softmax(vote_scores, axis=1) if last is None else self.labels(vote_scores, last))
         weights = self.judged.astype(float) if last is None else np.ones(len(taught))
         views = [learner.out_of_fold(taught, weights, self.folds) for learner in self.learners]
         # The shares are judged by the votes alone, or each round would grow surer of the one before.
