@@ -90,6 +90,7 @@ def test_sources_that_vote_on_every_row_are_not_said_to_meet_rarely(sources, rea
 
 def test_a_fit_that_runs_out_of_passes_is_not_trusted_and_says_so(monkeypatch):
     monkeypatch.setattr(estimation, "_SETTLED", 0)
+    monkeypatch.setattr(estimation, "_PRECISION", 0)
     model = wl.LabelModel([0, 1]).fit(panel()[2])
     assert (model.trust_, "did not converge" in model.diagnosis_) == (0, True)
 

@@ -15,6 +15,7 @@ from sklearn.exceptions import NotFittedError
 from weaklabel.errors import WeaklabelError, WeaklabelWarning
 from weaklabel.io.model_files import Saveable
 from weaklabel.label_models.display import Displayed
+from weaklabel.votes.class_order import warn_if_read_as_sorted
 from weaklabel.votes.classes import Classes, class_array, encode_gold
 from weaklabel.votes.container import (
     Votes,
@@ -107,7 +108,9 @@ class BaseLabelModel(Saveable, Displayed, BaseEstimator):
 
     def predict_proba(self, votes: Any) -> np.ndarray:
         """Class probabilities, shape (rows, classes)."""
-        return self.probabilities(self.matched(votes))
+        matched = self.matched(votes)
+        warn_if_read_as_sorted(self.classes_)
+        return self.probabilities(matched)
 
     def predict(self, votes: Any) -> np.ndarray:
         """The most probable class of each row. ``label`` also says which rows had no votes."""

@@ -20,8 +20,8 @@ from weaklabel.label_models.misfit import PairTest
 from weaklabel.label_models.statistics import SILENT, VOTED, Block, Data, by_source, cast_in
 from weaklabel.label_models.weights import Weights, plain_votes
 
-MOST_PASSES = 60
-_SETTLED = 0.25  # standard errors from the fixed point, for the count that is furthest
+MOST_PASSES, _LONGEST_STRIDE = 60, 100.0
+_SETTLED, _PRECISION = 0.25, 0.002  # how near each count must be to its fixed point: in standard errors, or as a share
 
 
 @dataclass(frozen=True)
@@ -164,7 +164,8 @@ def _weighted_vote(problem: Problem, judged: np.ndarray) -> np.ndarray:
     rows = problem.data.rows + (0 if problem.earlier is None else problem.earlier[VOTED:].sum())
     false_alarms = np.clip((problem.cast.sum(axis=1) / rows - 1 / k) / (1 - 1 / k), 1e-9, 0.95)
     most = np.minimum(-np.log(false_alarms) / np.log(k + 1), 1)
-    return plain_votes(sources, k) * (1 + problem.constants.broad_discount * problem.unipolar * judged * (most - 1))[:, None, None]
+    discount = problem.constants.broad_discount * problem.unipolar * judged * (1 - most)
+    return plain_votes(sources, k) * (1 - discount)[:, None, None]
 
 
 def _company(data: Data, overlap: sparse.csr_array) -> np.ndarray:
@@ -212,12 +213,19 @@ def fixed_point(step: Callable[[np.ndarray], np.ndarray], counts: np.ndarray) ->
 
     EM creeps along ridges, so it ends when the extrapolated distance is small, and not when a step is.
     """
+
+    def is_near(before: np.ndarray, after: np.ndarray) -> bool:
+        return (stride * np.abs(after - before) < np.maximum(_SETTLED * np.sqrt(after + 1), _PRECISION * after)).all()
+
+    stride = _LONGEST_STRIDE
     for _ in range(MOST_PASSES // 2):
-        second = step(counts)
+        if is_near(counts, second := step(counts)):
+            return second, True
         third = step(second)
         velocity, bend, variance = second - counts, third - 2 * second + counts, second + 1
-        stride = np.clip(np.sqrt((velocity**2 / variance).sum() / ((bend**2 / variance).sum() + 1e-300)), 1, 100)
-        if ((stride * (third - second)) ** 2 / variance).max() < _SETTLED**2:
+        stride = np.sqrt((velocity**2 / variance).sum() / ((bend**2 / variance).sum() + 1e-300))
+        stride = np.clip(stride, 1, _LONGEST_STRIDE)
+        if is_near(second, third):
             return third, True
         ahead = np.maximum(counts + 2 * stride * velocity + stride**2 * bend, third / 4)
         counts = ahead * (third.sum(axis=1) / (ahead.sum(axis=1) + 1e-300))[:, None]

@@ -20,6 +20,7 @@ from weaklabel.label_models.estimation import Problem
 from weaklabel.label_models.statistics import VOTED, Block, cast_in, in_memory, stack
 from weaklabel.label_models.subsets import SubsetWeights
 from weaklabel.label_models.weights import Weights, plain_votes
+from weaklabel.votes.class_order import warn_if_read_as_sorted
 from weaklabel.votes.classes import encode_gold
 from weaklabel.votes.container import Votes, row_starts
 from weaklabel.votes.matching import as_votes, match_sources, with_sources
@@ -146,6 +147,7 @@ class IncrementalLabelModel(WeightedModel):
     def predict_proba(self, votes: Any, *, subset_marks: Any = None) -> np.ndarray:
         """Class probabilities. ``subset_marks`` says which subsets of the starting classifier each row is in."""
         matched = self.matched(votes)
+        warn_if_read_as_sorted(self.classes_)
         if subset_marks is None:
             return self.probabilities(matched)
         sources, subsets = self._subsets or ((), SubsetWeights.zeros(0))

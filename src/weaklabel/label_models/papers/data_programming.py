@@ -12,6 +12,7 @@ from weaklabel.errors import WeaklabelError
 from weaklabel.io.fields import stored
 from weaklabel.label_models.base import BaseLabelModel, Evidence
 from weaklabel.label_models.papers.likelihood import maximise_likelihood
+from weaklabel.votes.class_order import warn_if_read_as_sorted
 from weaklabel.votes.classes import check_balance
 from weaklabel.votes.container import Votes, cell_counts, vote_codes, vote_rows, vote_sources
 
@@ -93,6 +94,7 @@ class AugmentedDataProgramming(DataProgramming):
     def predict_proba(self, votes: Any, *, subset_marks: Any = None) -> np.ndarray:
         """Class probabilities, shape (rows, classes), for rows with these marks."""
         matched = self.matched(votes)
+        warn_if_read_as_sorted(self.classes_)
         marks, fitted = _as_marks(subset_marks, len(matched)), self.subset_weights_.shape[1]
         if marks.shape[1] != fitted:
             raise WeaklabelError(f"subset_marks needs the {fitted} columns that fit was given; got {marks.shape[1]}.")
