@@ -12,7 +12,7 @@ import pandas as pd
 
 import weaklabel as wl
 from benchmarks.datasets import Dataset, load
-from weaklabel.sources.similarity import SimilaritySource
+from weaklabel.sources.models import SimilaritySource
 
 SETS = ("agnews", "trec", "wider/banking77")
 ROWS, EXAMPLES, DRAWS = 4000, 5, 3

@@ -44,7 +44,7 @@ class Candidate:
     @cached_property
     def between(self) -> Words:
         """The words between two spans, in reading order. Empty for one span, and for two that overlap."""
-        return tokens(self._between())
+        return tokens(self.text_between())
 
     @property
     def distance(self) -> int:
@@ -53,11 +53,11 @@ class Candidate:
 
     def before(self, window: int, span: int | None = None) -> Words:
         """Up to ``window`` words before ``mentions[span]``, or else before all the spans."""
-        return tokens(self._before(window, span))
+        return tokens(self.text_before(window, span))
 
     def after(self, window: int, span: int | None = None) -> Words:
         """Up to ``window`` words after ``mentions[span]``, or else after all the spans."""
-        return tokens(self._after(window, span))
+        return tokens(self.text_after(window, span))
 
     def marked(self, *, window: int | None = None, mask: bool = False) -> str:
         """The text with its spans as ``<1> aspirin </1>`` and ``<2> pain </2>``, or with ``mask`` as ``<1>``, ``<2>``.
@@ -77,13 +77,13 @@ class Candidate:
                 pieces.append(piece)
         return " ".join("".join(pieces).split())
 
-    def _between(self) -> str:
+    def text_between(self) -> str:
         return self.text[min(self.offsets)[1] : max(self.offsets)[0]]
 
-    def _before(self, window: int, span: int | None) -> str:
+    def text_before(self, window: int, span: int | None) -> str:
         return _trimmed(self.text[: self._extent(span)[0]], window, head=False, tail=True)
 
-    def _after(self, window: int, span: int | None) -> str:
+    def text_after(self, window: int, span: int | None) -> str:
         return _trimmed(self.text[self._extent(span)[1] :], window, head=True, tail=False)
 
     def _extent(self, span: int | None) -> tuple[int, int]:
@@ -129,19 +129,19 @@ class Spans:
         return (self.column, *(name for span in self.spans for name in span))
 
     def __call__(self, row: Any) -> Candidate:
-        return self._candidate([row[name] for name in self.columns])
+        return self.candidate_of([row[name] for name in self.columns])
 
     def candidates(self, table: Any) -> list[Candidate]:
         """The candidate of each row of a pandas, Polars or Arrow table."""
         frame = as_pandas(table)
-        rows = zip(*(_column(frame, name) for name in self.columns), strict=True)
-        return [self._candidate(values, f"Row {number}: ") for number, values in enumerate(rows)]
+        rows = zip(*(column_in(frame, name, "The spans need a column").tolist() for name in self.columns), strict=True)
+        return [self.candidate_of(values, f"Row {number}: ") for number, values in enumerate(rows)]
 
     def marked(self, table: Any, *, window: int | None = None, mask: bool = False) -> list[str]:
         """``Candidate.marked`` for each row: the input for an LSTM, a text encoder or a regex rule."""
         return [candidate.marked(window=window, mask=mask) for candidate in self.candidates(table)]
 
-    def _candidate(self, values: Any, where: str = "") -> Candidate:
+    def candidate_of(self, values: Any, where: str = "") -> Candidate:
         text, *offsets = values
         text = "" if pd.isna(text) else str(text)
         spans = []
@@ -157,10 +157,6 @@ class Spans:
 
     def __repr__(self) -> str:
         return f"Spans({', '.join(map(repr, self.spans))}, column={self.column!r})"
-
-
-def _column(frame: pd.DataFrame, name: str) -> list[Any]:
-    return column_in(frame, name, "The spans need a column").tolist()
 
 
 def _whole(value: Any) -> int:

@@ -6,7 +6,7 @@ from hub_models import CONVOLUTIONAL, TEXT_ENCODER, VISION_TRANSFORMER, availabl
 from sklearn.base import clone
 
 import weaklabel as wl
-from weaklabel.features.pretrained import TextEncoder
+from weaklabel.features.embeddings import TextEncoder
 
 transformers = pytest.importorskip("transformers")
 TINY = {"hidden_size": 4, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 4}

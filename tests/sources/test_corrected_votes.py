@@ -6,7 +6,7 @@ import pytest
 
 import weaklabel as wl
 from weaklabel.compat.snorkel import LabelingFunction, preprocessor
-from weaklabel.sources.cache import VoteCache
+from weaklabel.io.cache import open_cache
 from weaklabel.sources.identity import _Digest, row_keys
 from weaklabel.sources.rows import as_rows
 
@@ -20,8 +20,8 @@ def reads_old_vote(source, table, path):
     (source,) = sources
     definition = source.definition()[:4] if isinstance(source, wl.SpanRule) else source.definition()
     digest.add((definition, source.version, CLASSES))
-    with VoteCache(path) as cache:
-        cache.put(digest.hash.digest(), dict.fromkeys(row_keys(as_rows(table), source.columns), 2))
+    with open_cache(path) as cache:
+        cache.put(dict.fromkeys(row_keys(as_rows(table), source.columns), 2), digest.hash.digest())
     return sources.apply(table, cache=path).to_array().tolist() == [[2]]
 
 

@@ -5,7 +5,7 @@ from sentence_models import STATES, default_model, tiny_model
 
 import weaklabel as wl
 from weaklabel.sources.loading import load_rules_and_files
-from weaklabel.sources.similarity import SimilaritySource
+from weaklabel.sources.models import SimilaritySource
 
 CLASSES = ["pets", "money", "other"]
 RULES = 'classes = ["pets", "money", "other"]\n\n[[similar]]\nname = "s"\nmodel = "model"\n'

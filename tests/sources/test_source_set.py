@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 
 import weaklabel as wl
-from weaklabel.sources import scheduling
+from weaklabel.sources import applying
 
 CLASSES = ["ham", "spam"]
 
@@ -42,7 +42,7 @@ ENGINES = {
 @pytest.mark.parametrize("n_jobs", [1, 2])
 @pytest.mark.parametrize("engine", ENGINES)
 def test_a_shuffled_table_gets_the_same_votes_in_input_order_from_every_engine(engine, n_jobs, monkeypatch):
-    monkeypatch.setattr(scheduling, "_LARGEST_CHUNK", 128)
+    monkeypatch.setattr(applying, "_LARGEST_CHUNK", 128)
     frame = pd.DataFrame({"n": range(500), "text": ["a song", "no", None, "SONG", "x"] * 100})
     frame, modulus = frame.sample(frac=1, random_state=0), 3
     sources = [
@@ -171,8 +171,8 @@ def test_exactly_as_many_calls_as_asked_wait_at_once():
 
 
 def test_slow_functions_move_to_processes_unless_they_cannot_be_pickled(monkeypatch):
-    monkeypatch.setattr(scheduling, "_WORTH_PROCESSES_SECONDS", 0)
-    monkeypatch.setattr(scheduling, "_cores", lambda: 2)
+    monkeypatch.setattr(applying, "_WORTH_PROCESSES_SECONDS", 0)
+    monkeypatch.setattr(applying, "_cores", lambda: 2)
     here, lock, table = os.getpid(), threading.Lock(), {"n": range(1000)}
     moved = votes_of(lambda row: int(os.getpid() != here), table)
     assert (moved[0], moved[-1], len(moved)) == (0, 1, 1000)

@@ -1,4 +1,4 @@
-"""Encoders for columns of numbers and of categories, and the choice of an encoder for a column."""
+"""Features of numbers and categories, and the choice of an encoder for a column."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,6 +6,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.kernel_approximation import Nystroem
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.preprocessing import StandardScaler
 
 from weaklabel.features.text import TextColumn, tokenise
 from weaklabel.io.fields import stored
@@ -14,6 +17,8 @@ _FARTHEST = 5.0
 _MOST_CATEGORIES = 10_000
 _MOSTLY = 0.9  # a few cells such as "n/a" do not turn a column of numbers into categories
 _INSPECTED = 2_000
+_MOST_LANDMARKS, _MOST_CELLS = 500, 15_000_000
+_GAMMA = 0.5  # rows have a mean squared length of one
 
 
 def as_numbers(values: pd.Series) -> np.ndarray:
@@ -102,3 +107,33 @@ def learn_encoder(name: str | int | None, values: pd.Series) -> Encoder:
     tokens_per_cell = len(tokenise(sample)[0]) / len(sample)
     repeats = sample.nunique() <= len(sample) / 5
     return (CategoryColumn if tokens_per_cell <= (3 if repeats else 1.5) else TextColumn).learn(values)
+
+
+@stored("landmarks", "centre scale points mixing")
+@dataclass(frozen=True, eq=False)
+class Landmarks:
+    """Similarities to a few hundred rows, for curved boundaries: Nystroem's approximation to a Gaussian kernel."""
+
+    centre: np.ndarray
+    scale: np.ndarray
+    points: np.ndarray  # (landmarks, columns), standardised
+    mixing: np.ndarray  # (landmarks, landmarks)
+
+    @classmethod
+    def learn(cls, shuffled: np.ndarray) -> Self:
+        """The first rows become the landmarks."""
+        scaler = StandardScaler().fit(shuffled)
+        centre = scaler.mean_.astype(np.float32)
+        scale = (np.sqrt(_GAMMA / max(1, int(np.count_nonzero(scaler.var_)))) / scaler.scale_).astype(np.float32)
+        count = np.clip(_MOST_CELLS // len(shuffled), 1, _MOST_LANDMARKS)
+        points = (np.unique(shuffled[:count], axis=0) - centre) * scale
+        # In double precision, as near-identical landmarks magnify rounding errors.
+        kernel = Nystroem(gamma=1, n_components=len(points), random_state=0).fit(points.astype(float))
+        return cls(centre, scale, kernel.components_, kernel.normalization_.T)
+
+    def extend(self, matrix: np.ndarray) -> np.ndarray:
+        """The columns of ``matrix``, and then one per landmark."""
+        if not len(matrix):
+            return np.empty((0, len(self.centre) + len(self.points)), np.float32)
+        similarities = rbf_kernel((matrix - self.centre) * self.scale, self.points, gamma=1)
+        return np.hstack([matrix, similarities @ self.mixing], dtype=np.float32)

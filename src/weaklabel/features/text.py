@@ -1,4 +1,4 @@
-"""TF-IDF over the words, signs and pairs of a text in any script."""
+"""TF-IDF over the words, signs and pairs of a text in any script, and over pieces of its words."""
 
 import unicodedata
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
 from weaklabel.errors import WeaklabelError
@@ -18,6 +19,7 @@ from weaklabel.io.tables.values import map_beyond_ascii
 
 MOST_TERMS = 100_000
 _FEW_TEXTS = 100  # with fewer, terms seen once are most of what there is to learn from
+_FRAGMENT_WEIGHT = 0.7  # beside whole words
 
 # Scripts written without spaces are read a character at a time, so their pairs stand in for words.
 _OWN_TOKEN = r"([^\pL\pM\pN_\s]|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}])"
@@ -54,6 +56,15 @@ def _counts(rows: np.ndarray, terms: np.ndarray, shape: tuple[int, int]) -> spar
     return sparse.csr_array((np.ones(len(rows), np.float32), (rows.astype(np.int32), terms.astype(np.int32))), shape)
 
 
+def _idf(seen_in: np.ndarray, texts: int) -> np.ndarray:
+    return (1 + np.log((1 + texts) / (1 + seen_in))).astype(np.float32)
+
+
+def _weighted(counts: sparse.csr_array, idf: np.ndarray) -> sparse.csr_array:
+    counts.data = (1 + np.log(counts.data)) * idf[counts.indices]
+    return normalize(counts, copy=False) if counts.nnz else counts
+
+
 @stored("text_column", "words keys idf")
 @dataclass(eq=False)
 class TextColumn:
@@ -77,8 +88,7 @@ class TextColumn:
         terms, keys = pd.factorize(keys, sort=True)
         texts = np.bincount(_counts(rows, terms, (len(values), len(keys))).indices, minlength=len(keys))
         kept = _largest(texts, least)
-        idf = 1 + np.log((1 + len(values)) / (1 + texts[kept]))
-        return cls(tokens.dictionary.take(common).to_pylist(), keys[kept], idf.astype(np.float32))
+        return cls(tokens.dictionary.take(common).to_pylist(), keys[kept], _idf(texts[kept], len(values)))
 
     @property
     def width(self) -> int:
@@ -95,9 +105,7 @@ class TextColumn:
         words = word_index.get_indexer(pd.Index(tokens.dictionary.to_pylist(), dtype=object))
         rows, keys = _term_keys(rows, words[tokens.indices.to_numpy()], len(self.words))
         terms = key_index.get_indexer(keys)
-        matrix = _counts(rows[terms >= 0], terms[terms >= 0], (len(values), self.width))
-        matrix.data = (1 + np.log(matrix.data)) * self.idf[matrix.indices]
-        return normalize(matrix, copy=False) if matrix.nnz else matrix
+        return _weighted(_counts(rows[terms >= 0], terms[terms >= 0], (len(values), self.width)), self.idf)
 
     def term(self, index: int) -> str:
         first, last = divmod(int(self.keys[index]), len(self.words))
@@ -111,3 +119,33 @@ def _largest(counts: np.ndarray, least: int) -> np.ndarray:
     """The positions, ascending, of the largest counts that reach ``least``."""
     order = np.argsort(-counts, kind="stable")[:MOST_TERMS]
     return np.sort(order[counts[order] >= least])
+
+
+def _piece_counts(texts: Any, pieces: list[str] | None) -> tuple[sparse.csr_array, CountVectorizer]:
+    """Each distinct word is cut up once."""
+    rows, tokens = tokenise(texts)
+    cutter = CountVectorizer(analyzer="char_wb", ngram_range=(3, 4), vocabulary=pieces, dtype=np.float32)
+    per_word = cutter.fit_transform([*tokens.dictionary.to_pylist(), "."])  # it refuses an empty vocabulary
+    words = _counts(rows, tokens.indices.to_numpy(), (len(texts), per_word.shape[0]))
+    return sparse.csr_array(words @ per_word), cutter
+
+
+@stored("fragments", "pieces idf")
+@dataclass(frozen=True, eq=False)
+class Fragments:
+    """TF-IDF over runs of three and four characters, which link inflections and misspellings when text is scarce."""
+
+    pieces: list[str]
+    idf: np.ndarray
+
+    @classmethod
+    def learn(cls, texts: Any) -> Self:
+        counts, cutter = _piece_counts(texts, None)
+        seen = np.bincount(counts.indices, minlength=counts.shape[1])
+        kept = np.sort(np.argsort(-seen, kind="stable")[: np.clip(np.count_nonzero(seen > 1), 1, MOST_TERMS)])
+        return cls(cutter.get_feature_names_out()[kept].tolist(), _idf(seen[kept], len(texts)))
+
+    def encode(self, texts: Any) -> sparse.csr_array:
+        matrix = _piece_counts(texts, self.pieces)[0]
+        matrix.sort_indices()  # so that a row's sum rounds the same way in any batch
+        return _weighted(matrix, self.idf) * np.float32(_FRAGMENT_WEIGHT)

@@ -19,8 +19,8 @@ from rich import progress as bars
 from rich.console import Console
 
 from weaklabel.errors import WeaklabelError, listing, require
-from weaklabel.hub.vector_cache import open_cache
 from weaklabel.io.atomic import PathLike
+from weaklabel.io.cache import open_cache
 from weaklabel.io.fields import stored
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
@@ -78,12 +78,11 @@ class SentenceModel:
 
     def embed(self, texts: Sequence[str], cache: PathLike | None = None) -> np.ndarray:
         """A vector of unit length for each text, and of zeros for a blank one: shape (texts, width)."""
-        network = self._network
         keys = [hashlib.sha256(f"{self.digest} {text}".encode(errors="replace")).digest() for text in texts]
         wanted = {key: text for key, text in zip(keys, texts, strict=True) if text.strip()}
-        vectors = network.vectors(wanted, cache)
-        blank = np.zeros(self.width, np.float32)
-        return np.array([vectors.get(key, blank) for key in keys], np.float32).reshape(len(keys), self.width)
+        vectors, blank = self._network.vectors(wanted, cache), bytes(4 * self.width)
+        joined = bytearray().join(vectors.get(key, blank) for key in keys)
+        return np.frombuffer(joined, "<f4").reshape(len(keys), self.width)
 
     @cached_property
     def _network(self) -> "_Network":
@@ -181,27 +180,26 @@ class _Network:
         self._lower = bool(sentence.get("do_lower_case"))
         self._session = _session(files[0])
         self.digest = _digest(files, [length, self._pooling, self._prompt, self._lower])
-        self._recent: OrderedDict[bytes, np.ndarray] = OrderedDict()
+        self._recent: OrderedDict[bytes, bytes] = OrderedDict()
         self._busy = threading.Lock()
         self._batch_tokens = 1 if _scales_whole_batches(files[0]) else _BATCH_TOKENS
         self.width = self._run(self._ids(["a"])).shape[1]
 
-    def vectors(self, texts: dict[bytes, str], cache: PathLike | None) -> dict[bytes, np.ndarray]:
-        """By key: from the cache, from memory, or else computed."""
-        with self._busy, open_cache(cache) as kept:
-            found = kept.get(texts) if cache is not None else {}
+    def vectors(self, texts: dict[bytes, str], cache: PathLike | None) -> dict[bytes, bytes]:
+        """Each as the bytes of single-precision numbers, by key: from the cache, from memory, or else computed."""
+        with self._busy, open_cache(cache, vectors=True) as kept:
+            found = kept.get(texts)
             recent = {key: self._recent[key] for key in texts if key not in found and key in self._recent}
-            if cache is not None:
-                kept.put(recent)
+            kept.put(recent)
             found |= recent
             # Texts of like length fill the batches.
             new = sorted((key for key in texts if key not in found), key=lambda key: len(texts[key]), reverse=True)
             with _bar(len(new)) as advance:
                 for start in range(0, len(new), _STEP):
                     keys = new[start : start + _STEP]
-                    vectors = dict(zip(keys, self._embed([texts[key] for key in keys]), strict=True))
-                    if cache is not None:
-                        kept.put(vectors)
+                    computed = self._embed([texts[key] for key in keys]).astype("<f4")
+                    vectors = dict(zip(keys, map(bytes, computed), strict=True))
+                    kept.put(vectors)
                     found |= vectors
                     advance(len(keys))
             self._recent.update(found)

@@ -14,7 +14,7 @@ from weaklabel.sources.rows import Rows
 from weaklabel.votes.classes import ClassCoder, Classes
 
 FAILED = -2  # beside ABSTAIN and the class positions, in the codes that a source gives
-Outcome = tuple[np.ndarray, Exception | None]  # the codes, and the cause of the first FAILED among them
+Answers = tuple[np.ndarray, Exception | None]  # the codes, and the cause of the first FAILED among them
 
 
 class SourceError(WeaklabelError):
@@ -25,20 +25,35 @@ class SourceError(WeaklabelError):
 
 
 class Source(ABC):
-    """Anything that votes. A subclass sets ``name`` and ``columns``, and implements ``vote``."""
+    """Anything that votes. This is the protocol for a source of your own.
+
+    A subclass sets ``name`` and implements ``vote``. It is then applied, cached, saved (as a pickle, so it loads with
+    ``trust_code=True``) and used in a ``Pipeline`` like any other. A row's vote must not depend on the other rows of
+    its batch: batches vary, and one that raises is halved until the failing row stands alone. ``check``,
+    ``definition`` and these attributes are optional:
+
+    - ``columns``: the only columns that it reads, which are all that the vote cache compares. None means any.
+    - ``version``: stands for what the vote cache cannot inspect, such as a file or a remote model.
+    - ``batch_size``: the most rows in one call of ``vote``.
+    - ``concurrency``: the calls in flight at once, in threads.
+    """
 
     name: str
-    columns: tuple[str, ...] | None = None  # None: it may read any column
-    version: str | int | None = None  # stands for whatever the vote cache cannot inspect
-    batch_size: int | None = None  # the most rows in one call
-    concurrency: int = 1  # calls in flight at once
+    columns: tuple[str, ...] | None = None
+    version: str | int | None = None
+    batch_size: int | None = None
+    concurrency: int = 1
 
+    # Members with an underscore are for this folder alone. The mark keeps them clear of a subclass's own names.
     # Rules release the interpreter lock, Python functions need processes, and models bring threads of their own.
     _runs_on: ClassVar[Literal["threads", "processes", "caller"]] = "caller"
 
     @abstractmethod
     def vote(self, rows: Rows, classes: Classes) -> Any:
-        """For each row a class name or None; or else an integer array of class positions, with -1 to abstain."""
+        """For each row a class name or None; or else an integer array of class positions, with -1 to abstain.
+
+        ``rows`` has a length, ``values(column)``, ``texts(column)`` and ``frame(columns)``.
+        """
 
     def check(self, classes: Classes) -> None:  # noqa: B027
         """Raise ``WeaklabelError`` if the source cannot work with these classes."""
@@ -58,7 +73,7 @@ class Source(ABC):
         """Whether a cache of 0.1 may hold wrong votes of this source on these rows."""
         return False
 
-    def _outcome(self, rows: Rows, classes: Classes, keep_going: bool) -> Outcome:
+    def _outcome(self, rows: Rows, classes: Classes, keep_going: bool) -> Answers:
         """The votes. A batch that raises is halved until the failing row stands alone."""
         try:
             answers = self.vote(rows, classes)
@@ -69,13 +84,13 @@ class Source(ABC):
         else:
             return self._read(answers, len(rows), classes)
         middle = len(rows) // 2
-        codes, cause = self._outcome(rows._take(range(middle)), classes, keep_going)
+        codes, cause = self._outcome(rows.take(range(middle)), classes, keep_going)
         if cause is not None and not keep_going:
             return codes, cause
-        more, later_cause = self._outcome(rows._take(range(middle, len(rows))), classes, keep_going)
+        more, later_cause = self._outcome(rows.take(range(middle, len(rows))), classes, keep_going)
         return np.concatenate([codes, more]), cause or later_cause
 
-    def _read(self, answers: Any, rows: int, classes: Classes) -> Outcome:
+    def _read(self, answers: Any, rows: int, classes: Classes) -> Answers:
         if isinstance(answers, str | dict) or not hasattr(answers, "__len__") or len(answers) != rows:
             got = f"{len(answers)} votes" if isinstance(answers, list | np.ndarray) else f"a {type(answers).__name__}"
             raise WeaklabelError(f"Source {self.name!r} returned {got} for {rows} rows. Return a list, one vote a row.")
@@ -83,7 +98,7 @@ class Source(ABC):
             valid = (answers >= -1) & (answers < len(classes))
             if valid.all():
                 return answers, None
-            return np.where(valid, answers, FAILED), coder(classes).rejection(answers[~valid][0], "Its answer")
+            return np.where(valid, answers, FAILED), coder(*classes).rejection(answers[~valid][0], "Its answer")
         return read_answers(answers.tolist() if hasattr(answers, "tolist") else list(answers), classes)
 
 
@@ -99,18 +114,14 @@ def as_failure(error: Exception | SystemExit) -> Exception:
     return failure
 
 
-def coder(classes: Classes) -> ClassCoder:
-    return _coder(*classes)
-
-
 @lru_cache(maxsize=64, typed=True)  # typed, or the classes (0, 1) would be taken for (False, True)
-def _coder(*classes: Any) -> ClassCoder:
+def coder(*classes: Any) -> ClassCoder:
     return ClassCoder(classes)
 
 
-def read_answers(answers: Sequence[Any], classes: Classes) -> Outcome:
+def read_answers(answers: Sequence[Any], classes: Classes) -> Answers:
     """Codes for what a source returned. An exception in place of an answer marks a row on which it raised."""
-    reader = coder(classes)
+    reader = coder(*classes)
 
     def code(answer: Any) -> int:
         found = None if isinstance(answer, Exception) else reader.code(answer)
@@ -129,9 +140,9 @@ def read_answers(answers: Sequence[Any], classes: Classes) -> Outcome:
 
 def class_code(name: Any, classes: Classes, where: str) -> int:
     """The position of a class that a source's definition names, or -1 for None."""
-    code = coder(classes).code(name)
+    code = coder(*classes).code(name)
     if code is None:
-        raise coder(classes).rejection(name, where)
+        raise coder(*classes).rejection(name, where)
     return code
 
 

@@ -14,7 +14,7 @@ from weaklabel.errors import WeaklabelError
 from weaklabel.io.tables.values import as_moments
 from weaklabel.sources.keywords import DOTLESS_I, Keywords, Tokens, fold, in_turkish, tokenise, turkish_tokens
 from weaklabel.sources.regexes import Regex, Texts, mask
-from weaklabel.sources.rows import Rows, arrow_text, float_type
+from weaklabel.sources.rows import Rows, arrow_text, float_type, once_per_batch
 
 BOUNDS = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt, "at_most": operator.le}
 TESTS = ("keywords", "dictionary", "regex", "equals", *BOUNDS, "missing")
@@ -60,17 +60,17 @@ def _test(key: str, condition: Mapping[str, Any], column: str) -> Test:
         return _keywords(value if key == "keywords" else value["entries"], column)
     if key == "regex":
         regex = Regex(value)
-        return lambda rows: regex.found_in(rows._derive(_texts, column))
+        return lambda rows: regex.found_in(_texts(rows, column))
     if key == "equals":
         return _equals(value, column)
     if key == "missing":
-        return lambda rows: mask(pc.not_equal(rows._derive(_trimmed, column), "")) != value
+        return lambda rows: mask(pc.not_equal(_trimmed(rows, column), "")) != value
     if isinstance(value, str):
         moment = as_moments([value])[0]
-        return lambda rows: BOUNDS[key](rows._derive(_dates, column), moment)
+        return lambda rows: BOUNDS[key](_dates(rows, column), moment)
     if "measure" in condition:
         measure = {"words": _words, "characters": _characters}[condition["measure"]]
-        return lambda rows: BOUNDS[key](rows._derive(measure, column), value)
+        return lambda rows: BOUNDS[key](measure(rows, column), value)
     return lambda rows: _within(BOUNDS[key], value, rows, column)
 
 
@@ -78,35 +78,39 @@ def _keywords(entries: list[str], column: str) -> Test:
     keywords = Keywords(entries)
     either = [entry for entry in entries if "I" in entry or DOTLESS_I in entry]
     if not either:
-        return lambda rows: keywords.found_in(rows._derive(_tokens, column))
+        return lambda rows: keywords.found_in(_tokens(rows, column))
     turkish = Keywords(list(map(in_turkish, either)))
     # The second reading finds nothing new unless the keyword or the text has a dotless i.
     letters = DOTLESS_I + "I" * any(DOTLESS_I in entry for entry in either)
 
     def test(rows: Rows) -> np.ndarray:
-        found = keywords.found_in(rows._derive(_tokens, column))
-        chosen, tokens = rows._derive(_turkish_tokens, (column, letters))
+        found = keywords.found_in(_tokens(rows, column))
+        chosen, tokens = _turkish_tokens(rows, (column, letters))
         found[chosen] |= turkish.found_in(tokens)
         return found
 
     return test
 
 
+@once_per_batch
 def _tokens(rows: Rows, column: str) -> Tokens:
-    return tokenise(rows._derive(arrow_text, column))
+    return tokenise(arrow_text(rows, column))
 
 
+@once_per_batch
 def _turkish_tokens(rows: Rows, key: tuple[str, str]) -> tuple[np.ndarray, Tokens]:
     column, letters = key
-    return turkish_tokens(rows._derive(arrow_text, column), letters)
+    return turkish_tokens(arrow_text(rows, column), letters)
 
 
+@once_per_batch
 def _texts(rows: Rows, column: str) -> Texts:
-    return Texts(rows._derive(arrow_text, column))
+    return Texts(arrow_text(rows, column))
 
 
+@once_per_batch
 def _trimmed(rows: Rows, column: str) -> pa.LargeStringArray:
-    return pc.utf8_trim_whitespace(rows._derive(arrow_text, column))
+    return pc.utf8_trim_whitespace(arrow_text(rows, column))
 
 
 def _equals(wanted: list[Any], column: str) -> Test:
@@ -125,7 +129,7 @@ def _equals(wanted: list[Any], column: str) -> Test:
             return False
 
     def test(rows: Rows) -> np.ndarray:
-        cells = rows._derive(_trimmed, column)
+        cells = _trimmed(rows, column)
         matching = [cell for cell in cells.unique().drop_null().to_pylist() if is_wanted(cell)]
         return mask(pc.is_in(cells, pa.array(matching, cells.type)))
 
@@ -134,28 +138,29 @@ def _equals(wanted: list[Any], column: str) -> Test:
 
 def _filled(rows: Rows, column: str) -> pa.LargeStringArray:
     """The trimmed cells, null where they hold one of the usual marks for a missing number or date."""
-    cells = rows._derive(_trimmed, column)
+    cells = _trimmed(rows, column)
     return pc.if_else(pc.is_in(pc.ascii_lower(cells), _NO_NUMBER), None, cells)
 
 
 def _within(compare: Callable[[Any, Any], Any], bound: float, rows: Rows, column: str) -> np.ndarray:
     """The comparison as pandas makes it: in the precision of a column of floats, and exactly for whole numbers."""
-    numbers = rows._derive(_numbers, column)
+    numbers = _numbers(rows, column)
     with np.errstate(over="ignore"):
         rounded = numbers.dtype.type(bound)
     result = compare(numbers, rounded if np.isfinite(rounded) else np.full(1, bound, float))
     if isinstance(bound, int) and abs(bound) >= _EXACT_IN_FLOATS:  # such as ids
         for at in np.flatnonzero(numbers == rounded):
-            result[at] = compare(Decimal(rows._derive(_trimmed, column)[at].as_py()), bound)
+            result[at] = compare(Decimal(_trimmed(rows, column)[at].as_py()), bound)
     return result
 
 
+@once_per_batch
 def _numbers(rows: Rows, column: str) -> np.ndarray:
-    return _doubles(rows, column).astype(float_type(rows._column(column)), copy=False)
+    return _doubles(rows, column).astype(float_type(rows.column(column)), copy=False)
 
 
 def _doubles(rows: Rows, column: str) -> np.ndarray:
-    cells = rows._column(column)
+    cells = rows.column(column)
     if isinstance(cells, pd.Series) and cells.dtype.kind in "iuf":
         return cells.to_numpy(float, na_value=np.nan)
     arrow = isinstance(cells, pa.Array | pa.ChunkedArray)
@@ -170,6 +175,7 @@ def _doubles(rows: Rows, column: str) -> np.ndarray:
         ) from None
 
 
+@once_per_batch
 def _dates(rows: Rows, column: str) -> pd.DatetimeIndex:
     cells = _filled(rows, column).to_pylist()
     if pd.Period in set(map(type, rows.values(column))):
@@ -187,12 +193,14 @@ def _first_moment(period: Any) -> str:
     return str(period.asfreq("us", "start")) if isinstance(period, pd.Period) else str(period)
 
 
+@once_per_batch
 def _words(rows: Rows, column: str) -> np.ndarray:
-    cells = rows._derive(_trimmed, column)
+    cells = _trimmed(rows, column)
     counts = pc.list_value_length(pc.utf8_split_whitespace(cells)).to_numpy(zero_copy_only=False)
     return np.where(mask(pc.not_equal(cells, "")), counts, np.nan)
 
 
+@once_per_batch
 def _characters(rows: Rows, column: str) -> np.ndarray:
-    counts = pc.utf8_length(rows._derive(_trimmed, column)).to_numpy(zero_copy_only=False)
+    counts = pc.utf8_length(_trimmed(rows, column)).to_numpy(zero_copy_only=False)
     return np.where(counts > 0, counts, np.nan)

@@ -154,7 +154,7 @@ def _edit(point: DataPoint, change: Callable[[pd.Series], Any]) -> Any:
     return result
 
 
-def is_numeric(frame: pd.DataFrame) -> bool:
+def has_numpy_cells(frame: pd.DataFrame) -> bool:
     """Whether pandas would give a row's cells as NumPy's scalars, for which ``~`` negates and ``1 / 0`` is infinite."""
     kinds = {dtype.kind for dtype in frame.dtypes}
     return kinds == {"b"} or kinds <= set("iuf")
@@ -162,7 +162,7 @@ def is_numeric(frame: pd.DataFrame) -> bool:
 
 def data_points(frame: pd.DataFrame) -> list[DataPoint]:
     """A point for each row. Unlike pandas, it keeps whole numbers whole beside floats, so long ids lose no digits."""
-    if not is_numeric(frame):
+    if not has_numpy_cells(frame):
         return [DataPoint(**cells) for cells in frame.to_dict("records")]
     if all(isinstance(dtype, np.dtype) for dtype in frame.dtypes) and len(frame.columns):
         shared = np.result_type(*frame.dtypes)

@@ -1,14 +1,21 @@
-"""Python functions as sources, and the preprocessors that they share."""
+"""Python functions as sources, in our style or Snorkel's, and the preprocessors that they share."""
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import update_wrapper
+from itertools import pairwise
 from typing import Any
 
+import numpy as np
+
 from weaklabel.errors import WeaklabelError
-from weaklabel.sources.base import Outcome, Source, as_failure, check_count, check_name, read_answers
-from weaklabel.sources.rows import Row, Rows, row_objects
+from weaklabel.sources.base import Answers, Source, as_failure, check_count, check_name, class_code, read_answers
+from weaklabel.sources.data_points import SERIES_ATTRIBUTES, DataPoint, data_points, has_numpy_cells, isolated
+from weaklabel.sources.rows import Row, Rows, once_per_batch, once_per_row, row_objects
 from weaklabel.votes.classes import Classes
+
+# What 0.1 could get wrong on a row. A helper's first argument is often a text, so a text's methods are left out.
+_CORRECTED_ATTRIBUTES = SERIES_ATTRIBUTES - {"get", "copy", "str", *dir(str)}
 
 
 class FunctionSource(Source):
@@ -50,9 +57,9 @@ class FunctionSource(Source):
         return self.function
 
     def _inputs(self, rows: Rows) -> list[Any]:
-        return rows._per_row(row_objects, self.columns)
+        return row_objects(rows, self.columns)
 
-    def _outcome(self, rows: Rows, classes: Classes, keep_going: bool) -> Outcome:
+    def _outcome(self, rows: Rows, classes: Classes, keep_going: bool) -> Answers:
         if self.batch_size:
             return super()._outcome(rows, classes, keep_going)
         answers, function = [], self.function
@@ -88,3 +95,178 @@ class Preprocessor:
 def preprocessor(function: Callable[[Any], Any], /) -> Callable[[Any], Any]:
     """Make a function of a row run once per row, however many sources call it."""
     return Preprocessor(function)
+
+
+def source(
+    function: Callable[..., Any] | None = None,
+    /,
+    *,
+    name: str | None = None,
+    columns: str | Iterable[str] | None = None,
+    version: str | int | None = None,
+    batch_size: int | None = None,
+    concurrency: int = 1,
+) -> Any:
+    """Make a source of a function that takes a row and returns a class, or None to abstain.
+
+    ``columns`` limits what the row holds. With ``batch_size`` the function takes a list of rows and returns a list.
+    ``concurrency`` calls run at once, in threads. ``version`` stands for what the vote cache cannot inspect, such
+    as a remote model: change it when that changes.
+    """
+
+    def make(function: Callable[..., Any]) -> FunctionSource:
+        kind = LabelingFunctionSource if is_labeling_function(function) else FunctionSource
+        return kind(function, name, columns=columns, version=version, batch_size=batch_size, concurrency=concurrency)
+
+    return make if function is None else make(function)
+
+
+class _Thresholded:
+    def __init__(self, score: Callable[[Any], Any], column: str, ranges: list[tuple[float, float, Any]]) -> None:
+        self.score, self.column, self.ranges = score, column, ranges
+
+    def __call__(self, row: Any) -> Any:
+        cell = row[self.column]
+        score = None if cell is None else self.score(cell)
+        if score is None:
+            return None
+        if isinstance(score, str) or not hasattr(score, "__float__"):
+            raise WeaklabelError(f"Its score {score!r} is not a number.")
+        return next((name for low, high, name in self.ranges if low <= score < high or score == high == np.inf), None)
+
+
+class ScoreSource(FunctionSource):
+    """A function from one cell to a number, such as a sentiment score.
+
+    ``thresholds`` gives each class a range ``(low, high)``, with None for an open end. The source votes for it where
+    ``low <= score < high``, and abstains on scores in no range.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        score: Callable[[Any], Any],
+        *,
+        thresholds: Mapping[Any, tuple[float | None, float | None]],
+        column: str = "text",
+        version: str | int | None = None,
+        concurrency: int = 1,
+    ) -> None:
+        if not callable(score):
+            raise WeaklabelError(f"Source {name!r} needs a function that gives a score; got {score!r}.")
+        self._ranges = _ranges(name, thresholds)
+        super().__init__(_Thresholded(score, column, self._ranges), name, column, version, None, concurrency)
+
+    def check(self, classes: Classes) -> None:
+        for *_, label in self._ranges:
+            class_code(label, classes, f"The thresholds of {self.name!r}")
+
+
+def _ranges(name: str, thresholds: Any) -> list[tuple[float, float, Any]]:
+    try:
+        ranges = [
+            (-np.inf if low is None else float(low), np.inf if high is None else float(high), label)
+            for label, (low, high) in thresholds.items()
+        ]
+    except (AttributeError, TypeError, ValueError):
+        ranges = []
+    if not ranges or not all(low < high for low, high, _ in ranges):
+        raise WeaklabelError(
+            f"Source {name!r}: thresholds gives each class a range (low, high), as in "
+            f"{{'negative': (None, -0.1), 'positive': (0.1, None)}}; got {thresholds!r}."
+        )
+    ranges.sort(key=lambda item: item[0])
+    for (_, high, label), (low, _, other) in pairwise(ranges):
+        if low < high:
+            raise WeaklabelError(f"Source {name!r}: the ranges of {label!r} and {other!r} overlap.")
+    return ranges
+
+
+def is_labeling_function(value: Any) -> bool:
+    return any(cls.__name__ == "LabelingFunction" for cls in type(value).__mro__) and hasattr(value, "_f")
+
+
+def _is_standard(value: Any) -> bool:
+    """Whether calling it does what Snorkel documents, rather than what a subclass of the user's does."""
+    return type(value).__call__.__module__.partition(".")[0] in ("snorkel", "weaklabel")
+
+
+class Stage:
+    """A data point, and what each preprocessor made of it. Functions with the same first steps share their results.
+
+    This replaces memoisation by key, under which two rows with one key would get each other's fields.
+    """
+
+    __slots__ = ("_next", "point")
+
+    def __init__(self, point: Any) -> None:
+        self.point = point
+        self._next: dict[int, Stage] = {}
+
+    def after(self, preprocessors: Iterable[Any]) -> "Stage":
+        stage = self
+        for step in preprocessors:
+            standard = hasattr(step, "_generate_mapped_data_point") and _is_standard(step)
+            stage = stage.after(step._pre) if standard else stage
+            if id(step) not in stage._next:
+                point = isolated(stage.point)
+                point = step._generate_mapped_data_point(point) if standard else step(point)
+                if point is None:
+                    raise WeaklabelError("A preprocessor returned None. It must return the data point.")
+                stage._next[id(step)] = Stage(point)
+            stage = stage._next[id(step)]
+        return stage
+
+
+class _Call:
+    def __init__(self, function: Callable[..., Any], resources: Any = None, pre: Iterable[Any] = ()) -> None:
+        self.function, self.resources, self.pre = function, resources or {}, list(pre)
+
+    def __call__(self, stage: Stage) -> Any:
+        return self.function((stage.after(self.pre) if self.pre else stage).point, **self.resources)
+
+
+class LabelingFunctionSource(FunctionSource):
+    """A labelling function as a source. Its rows keep pandas' values, so a missing number is NaN."""
+
+    def __init__(self, lf: Any, name: str | None = None, **options: Any) -> None:
+        call = _Call(lf._f, lf._resources, lf._pre) if _is_standard(lf) else _Call(lf)
+        super().__init__(call, name or lf.name, **options)
+        self._lf = lf
+
+    def __call__(self, row: Any) -> Any:
+        return self._lf(row)
+
+    def _inputs(self, rows: Rows) -> list[Any]:
+        return _stages(rows, self.columns)
+
+    def _corrected_code(self, row_attributes: set[str]) -> bool:
+        return bool(row_attributes & _CORRECTED_ATTRIBUTES)
+
+    def _corrected_rows(self, rows: Rows) -> bool:
+        return _had_other_cells(rows, self.columns)
+
+
+@once_per_row
+def _stages(rows: Rows, columns: tuple[str, ...] | None) -> list[Stage]:
+    return list(map(Stage, data_points(rows.frame(columns)) or [DataPoint() for _ in range(len(rows))]))
+
+
+@once_per_batch
+def _had_other_cells(rows: Rows, columns: tuple[str, ...] | None) -> bool:
+    """Whether 0.1 gave these rows Python's numbers in place of NumPy's, or let preprocessors edit their arrays."""
+    frame = rows.frame(columns)
+    objects = (cell for name in frame.columns if frame[name].dtype == object for cell in frame[name])
+    return has_numpy_cells(frame) or any(isinstance(cell, np.ndarray) for cell in objects)
+
+
+class ObjectSource(LabelingFunctionSource):
+    """Takes the user's data points as they are, from the column "point", rather than rows of a table."""
+
+    def _inputs(self, rows: Rows) -> list[Any]:
+        return _objects(rows, "point")
+
+
+@once_per_row
+def _objects(rows: Rows, column: str) -> list[Stage]:
+    return list(map(Stage, rows.column(column)))

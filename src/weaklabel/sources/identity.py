@@ -24,7 +24,7 @@ import pyarrow as pa
 
 from weaklabel.errors import WeaklabelError, listing
 from weaklabel.sources.base import Source
-from weaklabel.sources.rows import Rows
+from weaklabel.sources.rows import Rows, once_per_batch
 from weaklabel.votes.classes import Classes
 
 _SELF_CONTAINED = frozenset(
@@ -49,6 +49,11 @@ _INCIDENTAL = frozenset(
     {"__dict__", "__doc__", "__firstlineno__", "__module__", "__slotnames__", "__weakref__", "__annotations__"}
     | {"__dataclass_fields__", "__dataclass_params__", "_abc_impl", "_stop_words_id"}
 )
+# Attributes that our classes gained after release 0.1, with the values under which they act as they did then.
+_ADDED: dict[str, dict[str, Any]] = {
+    "DefaultFeatures": {"embed": False, "image_side_": 16, "sentence_model_": None},
+    "NumberColumn": {"farthest": 5.0},
+}
 
 
 def source_key(source: Source, classes: Classes) -> bytes:
@@ -65,6 +70,7 @@ def source_key(source: Source, classes: Classes) -> bytes:
     return digest.hash.digest() + b"!" * source._corrected_code(digest.row_attributes)
 
 
+@once_per_batch
 def row_keys(rows: Rows, columns: tuple[str, ...] | None) -> list[bytes]:
     """A digest of each row's cells in these columns, or in all."""
     names = sorted(rows.names if columns is None else columns)
@@ -298,8 +304,12 @@ def _closure(function: FunctionType) -> dict[str, Any]:
 
 
 def _attributes(state: Any, owner: type) -> dict[Any, Any]:
+    ours = (cls for cls in owner.__mro__ if cls.__module__.startswith("weaklabel."))
+    added = [item for cls in ours for item in _ADDED.get(cls.__name__, {}).items()]
     return {
         name: value
         for name, value in state.items()
-        if name not in _INCIDENTAL and not isinstance(getattr(owner, str(name), None), cached_property)
+        if name not in _INCIDENTAL
+        and (name, value) not in added
+        and not isinstance(getattr(owner, str(name), None), cached_property)
     }

@@ -19,15 +19,14 @@ from weaklabel.errors import WeaklabelError
 from weaklabel.io.atomic import PathLike
 from weaklabel.sources.base import Source, as_failure
 from weaklabel.sources.conditions import parts
-from weaklabel.sources.foreign import is_labeling_function
-from weaklabel.sources.rules import Rule, VoteColumn
-from weaklabel.sources.schema import DefinitionError, Place, RulesFile, SimilarTable, VotesTable, parse
-from weaklabel.sources.similarity import SimilaritySource
+from weaklabel.sources.functions import is_labeling_function
+from weaklabel.sources.models import SimilaritySource
+from weaklabel.sources.rules import Rule, VoteColumn, read_text
+from weaklabel.sources.schema import DefinitionError, KeyPath, RulesFile, SimilarTable, VotesTable, parse
 from weaklabel.sources.source_set import SourceSet
-from weaklabel.sources.text_files import read_text
 from weaklabel.votes.classes import Classes, check_classes
 
-Locate = Callable[[Place], str]
+Locate = Callable[[KeyPath], str]
 
 # The kinds of table, each with the key that names its classes.
 _KINDS = {"rule": "label", "votes": "mapping", "similar": "to"}
@@ -100,7 +99,7 @@ def _load_toml(path: Path, text: str) -> SourceSet:
     with _located(locate, ("classes",)):
         classes = check_classes(name.strip() if isinstance(name, str) else name for name in file.classes)
     sources: dict[str, Source] = {}
-    origins: dict[tuple[str, str], Place] = {}
+    origins: dict[tuple[str, str], KeyPath] = {}
     for kind in _KINDS:
         for number, table in enumerate(getattr(file, kind)):
             with _located(locate, (kind, number), table.get("name")):
@@ -112,7 +111,7 @@ def _load_toml(path: Path, text: str) -> SourceSet:
     if not sources:
         raise WeaklabelError(f"{path} has no sources. Add a [[rule]], a [[similar]] or a [[votes]] table.")
     loaded = SourceSet(sources.values(), classes)
-    loaded._origins.update({key: partial(locate, place) for key, place in origins.items()})
+    loaded.origins.update({key: partial(locate, place) for key, place in origins.items()})
     return loaded
 
 
@@ -139,7 +138,7 @@ def _parse_toml(path: Path, text: str) -> dict[str, Any]:
 def _table_source(kind: str, table: dict[str, Any], folder: Path, classes: Classes) -> Source:
     source: Source
     if kind == "rule":
-        source = Rule._from_table(table, folder)
+        source = Rule.from_table(table, folder)
     elif kind == "votes":
         source = VoteColumn(**dict(parse(VotesTable, table)))
     else:
@@ -155,7 +154,7 @@ def _table_source(kind: str, table: dict[str, Any], folder: Path, classes: Class
 
 
 @contextmanager
-def _located(locate: Locate, place: Place, name: Any = None) -> Iterator[None]:
+def _located(locate: Locate, place: KeyPath, name: Any = None) -> Iterator[None]:
     try:
         yield
     except WeaklabelError as error:
@@ -163,7 +162,7 @@ def _located(locate: Locate, place: Place, name: Any = None) -> Iterator[None]:
         raise WeaklabelError(f"{locate((*place, *getattr(error, 'place', ())))}{which}: {error}") from None
 
 
-def _location(path: Path, lines: list[str], place: Place) -> str:
+def _location(path: Path, lines: list[str], place: KeyPath) -> str:
     """The file and line that a path of keys leads to. ``tomllib`` keeps no positions, so the keys are searched for."""
     first, stop, found = 0, len(lines), False
     if len(place) > 1 and isinstance(place[1], int):

@@ -1,21 +1,29 @@
-"""Fitted classifiers and scoring functions as sources."""
+"""Models as sources: fitted classifiers, Hugging Face classifiers, and similarity of meaning."""
 
-from collections.abc import Callable, Mapping, Sequence
-from itertools import pairwise
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.special import expit, softmax
 
-from weaklabel.errors import WeaklabelError, suggestion
+from weaklabel.errors import WeaklabelError, listing, require, suggestion
+from weaklabel.hub import HubModel
+from weaklabel.hub.sentences import DEFAULT_MODEL, SentenceModel
+from weaklabel.io.atomic import PathLike
 from weaklabel.io.fields import stored
-from weaklabel.sources.base import Source, check_count, check_name, class_code, coder
-from weaklabel.sources.functions import FunctionSource
+from weaklabel.sources.base import Answers, Source, check_count, check_name, class_code, coder
+from weaklabel.sources.functions import ScoreSource  # noqa: F401
 from weaklabel.sources.rows import Rows
+from weaklabel.sources.schema import SimilarTable, parse
 from weaklabel.votes.classes import ABSTAIN, Classes, match_key
 
 
-def mapped_codes(labels: Sequence[Any], classes: Classes, mapping: Mapping[Any, Any] | None) -> np.ndarray:
+def _mapped_codes(labels: Sequence[Any], classes: Classes, mapping: Mapping[Any, Any] | None) -> np.ndarray:
     """Our position for each of a model's labels; -1 where ``mapping`` says None."""
     targets = {match_key(label): target for label, target in (mapping or {}).items()}
     known = set(map(match_key, labels))
@@ -23,7 +31,7 @@ def mapped_codes(labels: Sequence[Any], classes: Classes, mapping: Mapping[Any, 
         if match_key(label) not in known:
             raise WeaklabelError(f"The mapping names {label!r}, which the model lacks. {suggestion(label, labels)}")
     for label in labels:
-        if match_key(label) not in targets and coder(classes).code(label) in (None, ABSTAIN):
+        if match_key(label) not in targets and coder(*classes).code(label) in (None, ABSTAIN):
             raise WeaklabelError(
                 f"The model's class {label!r} is none of {list(classes)}. Put it in mapping=, with None to abstain."
             )
@@ -35,16 +43,33 @@ def confident_votes(
 ) -> np.ndarray:
     """Class positions from a model's probabilities. Labels that map to one class pool theirs; a tie abstains."""
     # -1 picks the last row, so abstaining competes as one more class.
-    pooled = np.asarray(proba, float) @ np.eye(len(classes) + 1)[mapped_codes(labels, classes, mapping)]
+    pooled = np.asarray(proba, float) @ np.eye(len(classes) + 1)[_mapped_codes(labels, classes, mapping)]
     best, confidence = pooled.argmax(axis=1), pooled.max(axis=1)
     alone = (pooled == confidence[:, None]).sum(axis=1) == 1
     return np.where(alone & (best < len(classes)) & (confidence >= min_confidence), best, ABSTAIN)
 
 
-def check_confidence(min_confidence: Any) -> float:
+def _check_confidence(min_confidence: Any) -> float:
     if not isinstance(min_confidence, Real) or not 0 <= float(min_confidence) <= 1:
         raise WeaklabelError(f"min_confidence must be between 0 and 1; got {min_confidence!r}.")
     return float(min_confidence)
+
+
+def _on_written(texts: list[str], codes_of: Callable[[list[str]], np.ndarray]) -> np.ndarray:
+    """A model's votes, with an abstention on each blank text."""
+    written = [position for position, text in enumerate(texts) if text.strip()]
+    codes = np.full(len(texts), ABSTAIN)
+    if written:
+        codes[written] = codes_of([texts[position] for position in written])
+    return codes
+
+
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except WeaklabelError as error:
+        raise WeaklabelError(f"Source {name!r}: {error}") from error.__cause__
 
 
 @stored("classifier_source", "name model version takes_text columns mapping min_confidence batch_size")
@@ -69,7 +94,7 @@ class ClassifierSource(Source):
         self.name, self.model, self.version = check_name(name), model, version
         self.takes_text = isinstance(column, str)
         self.columns = (column,) if isinstance(column, str) else tuple(column)
-        self.mapping, self.min_confidence = dict(mapping or {}), check_confidence(min_confidence)
+        self.mapping, self.min_confidence = dict(mapping or {}), _check_confidence(min_confidence)
         self.batch_size = None if batch_size is None else check_count(batch_size, "batch_size")
         if not hasattr(model, "classes_") or not (hasattr(model, "predict") or hasattr(model, "predict_proba")):
             raise WeaklabelError(f"Source {name!r} needs a fitted classifier, with classes_ and predict. Fit it first.")
@@ -80,22 +105,15 @@ class ClassifierSource(Source):
             )
 
     def check(self, classes: Classes) -> None:
-        try:
-            mapped_codes(self._labels, classes, self.mapping)
-        except WeaklabelError as error:
-            raise WeaklabelError(f"Source {self.name!r}: {error}") from None
+        with _naming(self.name):
+            _mapped_codes(self._labels, classes, self.mapping)
 
     def vote(self, rows: Rows, classes: Classes) -> np.ndarray:
         if not self.takes_text:
             frame = rows.frame(self.columns)
             fitted_on_array = hasattr(self.model, "n_features_in_") and not hasattr(self.model, "feature_names_in_")
             return self._predict(frame.to_numpy() if fitted_on_array else frame, classes)
-        texts = rows.texts((self.columns or ())[0])
-        written = [position for position, text in enumerate(texts) if text.strip()]
-        codes = np.full(len(rows), ABSTAIN)
-        if written:
-            codes[written] = self._predict([texts[position] for position in written], classes)
-        return codes
+        return _on_written(rows.texts((self.columns or ())[0]), lambda texts: self._predict(texts, classes))
 
     def definition(self) -> Any:
         return self.model, self.columns, self.takes_text, self.mapping, self.min_confidence
@@ -112,62 +130,200 @@ class ClassifierSource(Source):
         return confident_votes(proba, self._labels, classes, self.mapping, self.min_confidence)
 
 
-class _Thresholded:
-    def __init__(self, score: Callable[[Any], Any], column: str, ranges: list[tuple[float, float, Any]]) -> None:
-        self.score, self.column, self.ranges = score, column, ranges
+class _HubSource(HubModel, Source):
+    columns: tuple[str]
 
-    def __call__(self, row: Any) -> Any:
-        cell = row[self.column]
-        score = None if cell is None else self.score(cell)
-        if score is None:
-            return None
-        if isinstance(score, str) or not hasattr(score, "__float__"):
-            raise WeaklabelError(f"Its score {score!r} is not a number.")
-        return next((name for low, high, name in self.ranges if low <= score < high or score == high == np.inf), None)
+    def __init__(
+        self, name: str, model: PathLike, column: str, confidence: float, revision: str | None, batch: int, device: Any
+    ) -> None:
+        # The vote cache's keys depend on this order.
+        self.name, self.model, self.revision, self.device = check_name(name), str(model), revision, device
+        self.columns, self.min_confidence = (column,), _check_confidence(confidence)
+        self.batch_size = check_count(batch, "batch_size")
+
+    @abstractmethod
+    def _codes(self, texts: list[str], classes: Classes) -> np.ndarray: ...
+
+    def vote(self, rows: Rows, classes: Classes) -> np.ndarray:
+        return _on_written(rows.texts(self.columns[0]), lambda texts: self._codes(texts, classes))
+
+    def definition(self) -> Any:
+        ignored = ("name", "batch_size", "device")
+        settings = {name: value for name, value in self.__getstate__().items() if name not in ignored}
+        self._tokenizer  # noqa: B018  A cache may hold votes that were made without one.
+        return type(self).__name__, self._fingerprint(), settings
+
+    def _outcome(self, rows: Rows, classes: Classes, keep_going: bool) -> Any:
+        self._loaded  # noqa: B018  A model that will not load is no row's fault, and must not be tried for each.
+        return super()._outcome(rows, classes, keep_going)
+
+    def _logits(self, texts: list[str], pair: str | None = None) -> np.ndarray:
+        batch = self._loaded.tokenize(texts, None if pair is None else [pair] * len(texts))
+        with require("torch", "neural").inference_mode():
+            return self._loaded.network(**batch).logits.cpu().double().numpy()
+
+    @cached_property
+    def _config(self) -> Any:
+        return self._part("AutoConfig")
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        return self._part("AutoTokenizer")
+
+    @property
+    def _model_labels(self) -> list[str]:
+        return [self._config.id2label[position] for position in range(self._config.num_labels)]
+
+    def _load(self) -> tuple[Any, Any]:
+        network, report = self._part("AutoModelForSequenceClassification", output_loading_info=True)
+        if report["missing_keys"]:  # transformers fills them with random numbers, and only logs it
+            raise WeaklabelError(
+                f"Source {self.name!r}: {self.model!r} is not a trained text classifier; it has no weights for "
+                f"{listing(sorted(report['missing_keys']), most=2)}. For features from it, use TextEncoder."
+            )
+        return self._tokenizer, network
 
 
-class ScoreSource(FunctionSource):
-    """A function from one cell to a number, such as a sentiment score.
+@stored("huggingface_source", "name model revision device columns min_confidence batch_size mapping")
+class HuggingFaceSource(_HubSource):
+    """A trained text classifier, by its name on the Hugging Face hub or its folder. ``revision`` pins a commit.
 
-    ``thresholds`` gives each class a range ``(low, high)``, with None for an open end. The source votes for it where
-    ``low <= score < high``, and abstains on scores in no range.
+    ``mapping`` turns its labels into our classes, or into None. It abstains on blank text and where its probability
+    is below ``min_confidence``. A text past the model's length limit loses its end.
     """
 
     def __init__(
         self,
         name: str,
-        score: Callable[[Any], Any],
+        model: PathLike,
         *,
-        thresholds: Mapping[Any, tuple[float | None, float | None]],
         column: str = "text",
-        version: str | int | None = None,
-        concurrency: int = 1,
+        mapping: Mapping[Any, Any] | None = None,
+        min_confidence: float = 0.0,
+        revision: str | None = None,
+        batch_size: int = 32,
+        device: str | None = None,
     ) -> None:
-        if not callable(score):
-            raise WeaklabelError(f"Source {name!r} needs a function that gives a score; got {score!r}.")
-        self._ranges = _ranges(name, thresholds)
-        super().__init__(_Thresholded(score, column, self._ranges), name, column, version, None, concurrency)
+        super().__init__(name, model, column, min_confidence, revision, batch_size, device)
+        self.mapping = dict(mapping or {})
 
     def check(self, classes: Classes) -> None:
-        for *_, label in self._ranges:
-            class_code(label, classes, f"The thresholds of {self.name!r}")
+        with _naming(self.name):
+            if self._config.problem_type == "regression":
+                raise WeaklabelError(f"{self.model!r} gives scores and not classes. Wrap it in a ScoreSource.")
+            _mapped_codes(self._model_labels, classes, self.mapping)
+
+    def _codes(self, texts: list[str], classes: Classes) -> np.ndarray:
+        logits, labels = self._logits(texts), self._model_labels
+        if len(labels) > 1 and self._config.problem_type != "multi_label_classification":
+            return confident_votes(softmax(logits, axis=1), labels, classes, self.mapping, self.min_confidence)
+        # Each label is a yes or no of its own. The likeliest that we have a class for votes, if it is a yes.
+        codes = _mapped_codes(labels, classes, self.mapping)
+        proba = expit(logits) * (codes != ABSTAIN)
+        return np.where(proba.max(axis=1) >= max(0.5, self.min_confidence), codes[proba.argmax(axis=1)], ABSTAIN)
 
 
-def _ranges(name: str, thresholds: Any) -> list[tuple[float, float, Any]]:
-    try:
-        ranges = [
-            (-np.inf if low is None else float(low), np.inf if high is None else float(high), label)
-            for label, (low, high) in thresholds.items()
+@stored("zero_shot_source", "name model revision device columns min_confidence batch_size statements")
+class ZeroShotSource(_HubSource):
+    """An entailment model that votes for the class whose statement the text supports most.
+
+    ``statements`` gives a class one sentence or several, such as ``{"spam": "This is an advertisement."}``. Under
+    None go sentences on which to abstain. By default each class gets "This example is CLASS." A lone statement votes
+    where entailment beats contradiction. The other options are ``HuggingFaceSource``'s.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        model: PathLike = "facebook/bart-large-mnli",
+        *,
+        column: str = "text",
+        statements: Mapping[Any, str | Sequence[str]] | None = None,
+        min_confidence: float = 0.0,
+        revision: str | None = None,
+        batch_size: int = 32,
+        device: str | None = None,
+    ) -> None:
+        super().__init__(name, model, column, min_confidence, revision, batch_size, device)
+        if not isinstance(statements, Mapping | None):
+            raise WeaklabelError(f"Source {name!r}: statements maps a class to a sentence; got {statements!r}.")
+        self.statements = [
+            (label, sentence)
+            for label, sentences in (statements or {}).items()
+            for sentence in ([sentences] if isinstance(sentences, str) else sentences)
         ]
-    except (AttributeError, TypeError, ValueError):
-        ranges = []
-    if not ranges or not all(low < high for low, high, _ in ranges):
+
+    def check(self, classes: Classes) -> None:
+        with _naming(self.name):
+            self._position("entail")
+            for label, _ in self.statements:
+                class_code(label, classes, "statements")
+            if not self.statements and not all(isinstance(label, str) for label in classes):
+                raise WeaklabelError(f"The classes {list(classes)} are not words. Describe each in statements=.")
+
+    def _codes(self, texts: list[str], classes: Classes) -> np.ndarray:
+        statements = self.statements or [(label, f"This example is {label}.") for label in classes]
+        logits = np.stack([self._logits(texts, sentence) for _, sentence in statements], axis=1)
+        support, mapping = logits[:, :, self._position("entail")], [label for label, _ in statements]
+        if len(statements) == 1:
+            against = logits[:, :, self._position("contra", "not")]
+            support, mapping = np.hstack([support, against]), [*mapping, None]
+        proba = softmax(support, axis=1)
+        return confident_votes(proba, range(len(mapping)), classes, dict(enumerate(mapping)), self.min_confidence)
+
+    def _position(self, *prefixes: str) -> int:
+        """Entailment models order their labels in different ways."""
+        for position, label in enumerate(self._model_labels):
+            if label.casefold().startswith(prefixes):
+                return position
         raise WeaklabelError(
-            f"Source {name!r}: thresholds gives each class a range (low, high), as in "
-            f"{{'negative': (None, -0.1), 'positive': (0.1, None)}}; got {thresholds!r}."
+            f"{self.model!r} is not an entailment model: its labels are {listing(self._model_labels)}."
         )
-    ranges.sort(key=lambda item: item[0])
-    for (_, high, label), (low, _, other) in pairwise(ranges):
-        if low < high:
-            raise WeaklabelError(f"Source {name!r}: the ranges of {label!r} and {other!r} overlap.")
-    return ranges
+
+
+@stored("similarity_source", "name columns to model")
+class SimilaritySource(Source):
+    """Votes for the class nearest in meaning. ``to`` maps classes to a description or a list of example texts.
+
+    A class is the mean of its texts' embeddings, and the highest cosine wins, so there is no threshold. The source
+    abstains on a blank text, and where the texts under the key ``""`` or None are the nearest. ``model`` is a sentence
+    model's name on the Hugging Face hub, or its folder.
+    """
+
+    columns: tuple[str]
+
+    def __init__(
+        self, name: str, to: Mapping[Any, str | Sequence[str]], *, column: str = "text", model: PathLike = DEFAULT_MODEL
+    ) -> None:
+        model = str(model) if isinstance(model, Path) else model
+        with _naming(name):
+            table = parse(SimilarTable, {"name": name, "to": to, "column": column, "model": model})
+        self.name, self.columns, self.to = check_name(name), (column,), table.to
+        self.model = SentenceModel.find(model)
+
+    def check(self, classes: Classes) -> None:
+        if len(set(self._codes(classes))) < 2:
+            raise WeaklabelError(f"{self.name!r} describes the same class in each of its entries, so it cannot choose.")
+
+    def vote(self, rows: Rows, classes: Classes) -> np.ndarray:
+        vectors = self.model.embed(rows.texts(self.columns[0]))
+        nearest = (vectors.astype(float) @ self._centroids.T).argmax(axis=1)
+        return np.where(vectors.any(axis=1), np.array(self._codes(classes))[nearest], ABSTAIN)
+
+    def definition(self) -> Any:
+        return "nearest centroid", self.model.digest, list(self.to.items()), self.columns
+
+    def _codes(self, classes: Classes) -> list[int]:
+        return [class_code(label, classes, f"A class that {self.name!r} describes") for label in self.to]
+
+    def _outcome(self, rows: Rows, classes: Classes, keep_going: bool) -> Answers:
+        self._centroids  # noqa: B018  A model that will not load is no row's fault, and must not be tried for each.
+        return super()._outcome(rows, classes, keep_going)
+
+    @cached_property
+    def _centroids(self) -> np.ndarray:
+        sums = np.array([self.model.embed(texts).sum(axis=0, dtype=float) for texts in self.to.values()])
+        return sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-12)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_centroids"}

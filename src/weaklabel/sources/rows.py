@@ -1,6 +1,7 @@
 """One view of pandas, Polars, Arrow and plain Python tables, so that a source gives the same votes on each."""
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from functools import wraps
 from typing import Any, TypeVar
 
 import numpy as np
@@ -8,7 +9,6 @@ import pandas as pd
 import pyarrow as pa
 
 from weaklabel.errors import WeaklabelError
-from weaklabel.io.tables.columns import MissingColumnError as MissingColumnError  # older pickles may name it here
 from weaklabel.io.tables.columns import Place, find_column
 from weaklabel.io.tables.values import as_python
 
@@ -26,6 +26,32 @@ _NARROW_FLOATS: dict[str, type[np.floating[Any]]] = {
 def place_of(name: object, names: Collection[str]) -> Place:
     """Where a source's name for a column, or its dotted path, leads."""
     return find_column(name, names, "There is no column")
+
+
+def once_per_batch(form: Callable[["Rows", Any], Derived]) -> Callable[["Rows", Any], Derived]:
+    """Keep a function's result with the rows, so that it is worked out once however many sources ask for it."""
+
+    @wraps(form)
+    def kept(rows: "Rows", column: Hashable) -> Derived:
+        if (form, column) not in rows.derived:
+            rows.derived[form, column] = form(rows, column)
+        return rows.derived[form, column]
+
+    return kept
+
+
+def once_per_row(form: Callable[["Rows", Any], list[Derived]]) -> Callable[["Rows", Any], list[Derived]]:
+    """Like ``once_per_batch``, for an item a row. A selection shares its items with the batch it was taken from."""
+    of_batch = once_per_batch(form)
+
+    @wraps(form)
+    def kept(rows: "Rows", columns: Hashable) -> list[Derived]:
+        if rows.within is None:
+            return of_batch(rows, columns)
+        items = kept(rows.within[0], columns)
+        return [items[position] for position in rows.within[1]]
+
+    return kept
 
 
 def cell_named(name: object, cells: Mapping[str, Any]) -> Any:
@@ -64,20 +90,26 @@ class Row:
 
 
 class Rows:
-    """A batch of rows. Each form of a column is worked out once, however many sources ask for it."""
+    """A batch of rows. Its length, ``values``, ``texts`` and ``frame`` are public."""
 
     def __init__(self, names: Sequence[str], fetch: Callable[[str], Column], length: int) -> None:
         self.names = names
         self._fetch, self._length = fetch, length
-        self._derived: dict[Hashable, Any] = {}
-        self._within: tuple[Rows, Sequence[int]] | None = None
+        self.derived: dict[Hashable, Any] = {}
+        self.within: tuple[Rows, Sequence[int]] | None = None  # the batch that these were taken from, and where
 
     def __len__(self) -> int:
         return self._length
 
+    @once_per_batch
     def values(self, column: str) -> list[Any]:
         """A column's cells as Python values, with None where one is missing."""
-        return self._derive(_values, column)
+        cells = self.column(column)
+        cells = cells.tolist() if isinstance(cells, pd.Series) else cells
+        return [
+            None if cell is pd.NA or cell is pd.NaT or (isinstance(cell, float) and cell != cell) else cell
+            for cell in (cells if isinstance(cells, list) else as_python(cells))
+        ]
 
     def texts(self, column: str) -> list[str]:
         """A column's cells as text, with "" where one is missing."""
@@ -85,38 +117,29 @@ class Rows:
 
     def frame(self, columns: Iterable[str] | None = None) -> pd.DataFrame:
         """These columns, or all, as a pandas frame."""
-        return pd.DataFrame({name: _series(self._column(name)) for name in columns or self.names})
+        return pd.DataFrame({name: _series(self.column(name)) for name in columns or self.names})
 
-    def _derive(self, form: Callable[["Rows", Any], Derived], argument: Hashable) -> Derived:
-        if (form, argument) not in self._derived:
-            self._derived[form, argument] = form(self, argument)
-        return self._derived[form, argument]
+    @once_per_batch
+    def column(self, name: str) -> Column:
+        """A column, or a dotted path into one, in the table's own form."""
+        place = place_of(name, self.names)
+        return place.pick(self.column(place.column)) if place.path else self._fetch(place.column)
 
-    def _column(self, name: str) -> Column:
-        return self._derive(_fetched, name)
-
-    def _per_row(self, form: Callable[["Rows", Any], list[Derived]], argument: Hashable) -> list[Derived]:
-        """Like ``_derive``, but a selection shares its items with the batch it was taken from."""
-        if self._within is None:
-            return self._derive(form, argument)
-        items = self._within[0]._per_row(form, argument)
-        return [items[position] for position in self._within[1]]
-
-    def _slice(self, start: int, stop: int) -> "Rows":
+    def slice(self, start: int, stop: int) -> "Rows":
         stop = min(stop, len(self))
         if stop - start == len(self):
             return self
-        return Rows(self.names, lambda name: _sliced(self._column(name), start, stop), stop - start)
+        return Rows(self.names, lambda name: _sliced(self.column(name), start, stop), stop - start)
 
-    def _take(self, positions: Sequence[int]) -> "Rows":
-        taken = Rows(self.names, lambda name: _taken(self._column(name), positions), len(positions))
-        taken._within = self, positions
+    def take(self, positions: Sequence[int]) -> "Rows":
+        taken = Rows(self.names, lambda name: _taken(self.column(name), positions), len(positions))
+        taken.within = self, positions
         return taken
 
-    def _detached(self, columns: Iterable[str] | None) -> "Rows":
+    def detached(self, columns: Iterable[str] | None) -> "Rows":
         """A copy for another process. A pickled Arrow slice would carry the whole column with it."""
         names = self.names if columns is None else [place_of(name, self.names).column for name in columns]
-        copies = {name: _taken(self._column(name), range(len(self))) for name in names}
+        copies = {name: _taken(self.column(name), range(len(self))) for name in names}
         return Rows(list(copies), copies.__getitem__, len(self))
 
 
@@ -153,11 +176,6 @@ def _as_column(cells: Any) -> Column:
     )
 
 
-def _fetched(rows: Rows, name: str) -> Column:
-    place = place_of(name, rows.names)
-    return place.pick(rows._column(place.column)) if place.path else rows._fetch(place.column)
-
-
 def _sliced(column: Column, start: int, stop: int) -> Column:
     return column.iloc[start:stop] if isinstance(column, pd.Series) else column[start:stop]
 
@@ -174,28 +192,19 @@ def _series(column: Column) -> pd.Series:
     return column.reset_index(drop=True) if isinstance(column, pd.Series) else column.to_pandas()
 
 
-def _values(rows: Rows, name: str) -> list[Any]:
-    column = rows._column(name)
-    if isinstance(column, pd.Series):
-        column = column.tolist()
-    cells = column if isinstance(column, list) else as_python(column)
-    return [
-        None if cell is pd.NA or cell is pd.NaT or (isinstance(cell, float) and cell != cell) else cell
-        for cell in cells
-    ]
-
-
+@once_per_row
 def row_objects(rows: Rows, columns: tuple[str, ...] | None) -> list[Row]:
-    """A ``Row`` for each row, holding these columns or all. Use it through ``Rows._per_row``."""
+    """A ``Row`` for each row, holding these columns or all."""
     names = rows.names if columns is None else columns
     if not names:
         return [Row(()) for _ in range(len(rows))]
     return [Row(zip(names, cells, strict=True)) for cells in zip(*map(rows.values, names), strict=True)]
 
 
+@once_per_batch
 def arrow_text(rows: Rows, name: str) -> pa.LargeStringArray:
-    """A column as Arrow text, null where missing. Use it through ``Rows._derive``."""
-    column = rows._column(name)
+    """A column as Arrow text, null where missing."""
+    column = rows.column(name)
     try:
         if isinstance(column, list | pd.Series):
             column = pa.array(column, pa.large_string(), from_pandas=True)

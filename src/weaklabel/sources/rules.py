@@ -1,8 +1,9 @@
-"""Sources that are plain data: declarative rules, and columns that already hold votes."""
+"""Sources that are plain data: declarative rules with their dictionary files, and columns that already hold votes."""
 
 import copy
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -10,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from weaklabel.errors import WeaklabelError
+from weaklabel import limits
+from weaklabel.errors import WeaklabelError, suggestion
 from weaklabel.io.fields import stored
-from weaklabel.sources.base import Outcome, Source, check_name, class_code
+from weaklabel.sources.base import Answers, Source, check_name, class_code
 from weaklabel.sources.conditions import BOUNDS, TESTS, Test, compile_condition, parts
 from weaklabel.sources.rows import Rows
-from weaklabel.sources.schema import Condition, DefinitionError, RuleTable, parse
-from weaklabel.sources.text_files import read_dictionary
+from weaklabel.sources.schema import ConditionTable, DefinitionError, RuleTable, parse
 from weaklabel.votes.classes import ABSTAIN, Classes, match_key, vote_key
 
 
@@ -36,7 +37,7 @@ class Rule(Source):
             raise WeaklabelError(f"Rule {name!r}: {error}") from None
 
     @classmethod
-    def _from_table(cls, table: Mapping[str, Any], folder: Path) -> "Rule":
+    def from_table(cls, table: Mapping[str, Any], folder: Path) -> "Rule":
         rule = cls.__new__(cls)
         rule._define(table, folder)
         return rule
@@ -49,7 +50,7 @@ class Rule(Source):
 
     def with_unless(self, unless: Mapping[str, Any]) -> "Rule":
         """A copy that also abstains where this condition holds."""
-        added = _with_dictionaries(parse(Condition, unless).model_dump(exclude_none=True), Path())
+        added = _with_dictionaries(parse(ConditionTable, unless).model_dump(exclude_none=True), Path())
         rule = copy.copy(self)
         rule.condition = {**self.condition, "unless": [*self.condition.get("unless", ()), added]}
         rule.columns = _columns(rule.condition)
@@ -66,7 +67,7 @@ class Rule(Source):
     def vote(self, rows: Rows, classes: Classes) -> np.ndarray:
         return np.where(self._holds(rows), class_code(self.label, classes, self.name), ABSTAIN)
 
-    def _read(self, answers: Any, rows: int, classes: Classes) -> Outcome:
+    def _read(self, answers: Any, rows: int, classes: Classes) -> Answers:
         return answers, None
 
     @cached_property
@@ -131,3 +132,42 @@ class VoteColumn(Source):
     def vote(self, rows: Rows, classes: Classes) -> list[Any]:
         values = rows.values(self.columns[0])
         return [self.mapping.get(vote_key(value), value) for value in values] if self.mapping else values
+
+
+def read_text(path: Path) -> str:
+    if not os.path.isfile(path):  # pathlib raises on a name that is too long
+        near = path.parent.glob("*") if os.path.isdir(path.parent) else ()
+        beside = [file.name for file in near if file.name.endswith(path.suffix) and os.path.isfile(file)]
+        raise WeaklabelError(f"There is no file {path}. {suggestion(path.name, beside) if beside else ''}".strip())
+    if path.stat().st_size > limits.MAX_RULES_BYTES:
+        raise WeaklabelError(f"{path} is larger than the limit of {limits.MAX_RULES_BYTES // 2**20} MiB.")
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise WeaklabelError(f"{path} is not UTF-8 text (line {line}). Save it as UTF-8.") from None
+    except OSError as error:
+        raise WeaklabelError(f"Cannot read {path}: {error.strerror}.") from None
+    if "\0" in text:
+        raise WeaklabelError(f"{path} is not UTF-8 text. Save it as UTF-8.")
+    return text
+
+
+def read_dictionary(path: Path) -> list[str]:
+    """The entries of a file with one a line. Blank lines, outer spaces and repeats are dropped."""
+    separators = ",;\t" if path.suffix.lower() == ".csv" else "\t"
+    cells = (_only_cell(line, separators, path, number) for number, line in enumerate(read_text(path).split("\n"), 1))
+    entries = list(dict.fromkeys(filter(None, cells)))
+    if not entries:
+        raise WeaklabelError(f"The dictionary {path} is empty.")
+    return entries
+
+
+def _only_cell(line: str, separators: str, path: Path, number: int) -> str:
+    # A spreadsheet pads lines with whichever separator it uses, and quotes some cells.
+    line = line.strip().strip(separators).strip()
+    if quoted := re.fullmatch(r'"((?:[^"]|"")*)"', line):
+        return quoted[1].replace('""', '"').strip()
+    if any(separator in line for separator in separators):
+        raise WeaklabelError(f"{path}, line {number} has more than one cell. A dictionary has one entry a line.")
+    return line

@@ -11,14 +11,14 @@ from weaklabel.errors import WeaklabelError, listing, suggestion
 from weaklabel.sources.conditions import BOUNDS, TESTS
 from weaklabel.sources.regexes import Regex
 
-Place = tuple[str | int, ...]
+KeyPath = tuple[str | int, ...]
 Model = TypeVar("Model", bound="_Table")
 
 
 class DefinitionError(WeaklabelError):
     """A fault in a rule, with the keys and list positions that lead to it."""
 
-    def __init__(self, message: str, place: Place = ()) -> None:
+    def __init__(self, message: str, place: KeyPath = ()) -> None:
         super().__init__(message)
         self.place = place
 
@@ -49,7 +49,7 @@ class _Table(BaseModel):
         return table
 
 
-class Condition(_Table):
+class ConditionTable(_Table):
     column: str | None = None
     keywords: list[str] | None = None
     dictionary: Any = None
@@ -61,7 +61,7 @@ class Condition(_Table):
     below: Any = None
     at_most: Any = None
     missing: bool | None = None
-    also: Annotated[list["Condition"], BeforeValidator(_one_or_more)] | None = None
+    also: Annotated[list["ConditionTable"], BeforeValidator(_one_or_more)] | None = None
 
     @field_validator("keywords", mode="before")
     @classmethod
@@ -113,10 +113,10 @@ class Condition(_Table):
         return self
 
 
-class RuleTable(Condition):
+class RuleTable(ConditionTable):
     name: str
     label: Any
-    unless: Annotated[list[Condition], BeforeValidator(_one_or_more)] | None = None
+    unless: Annotated[list[ConditionTable], BeforeValidator(_one_or_more)] | None = None
 
 
 class VotesTable(_Table):

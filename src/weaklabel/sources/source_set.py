@@ -12,12 +12,10 @@ from weaklabel.errors import WeaklabelError, WeaklabelWarning
 from weaklabel.io.atomic import PathLike
 from weaklabel.io.fields import stored
 from weaklabel.io.model_files import Saveable
+from weaklabel.sources.applying import Failures, Job, run_all
 from weaklabel.sources.base import Source, check_count, check_name
-from weaklabel.sources.chunk import Failures, Job
-from weaklabel.sources.foreign import LabelingFunctionSource, is_labeling_function
-from weaklabel.sources.functions import FunctionSource
+from weaklabel.sources.functions import FunctionSource, LabelingFunctionSource, is_labeling_function
 from weaklabel.sources.rows import Rows, as_rows, place_of
-from weaklabel.sources.scheduling import run_all
 from weaklabel.votes.classes import check_classes
 from weaklabel.votes.container import Votes, check_sources
 
@@ -126,21 +124,19 @@ class SourceSet(Saveable):
         indptr = np.searchsorted(ordered, np.arange(len(rows) + 1) * width)
         return Votes(indptr, (ordered % width).astype(np.int32), self.classes, self.names), failures
 
-    _apply = votes_and_failures
-
     def _check_columns(self, rows: Rows, paths: bool) -> None:
         for column in self.columns if len(rows) else ():
             try:
                 place = place_of(column, rows.names)
-                if paths and place.path and (problem := place.problem(rows._column(place.column))):
+                if paths and place.path and (problem := place.problem(rows.column(place.column))):
                     raise WeaklabelError(problem)
             except WeaklabelError as error:
                 name = next(item.name for item in self.sources if column in (item.columns or ()))
-                where = f"{self._origins[name, column]()} ({name!r})" if (name, column) in self._origins else None
+                where = f"{self.origins[name, column]()} ({name!r})" if (name, column) in self.origins else None
                 raise WeaklabelError(f"{where or f'Source {name!r}'}: {error}") from None
 
     @cached_property
-    def _origins(self) -> dict[tuple[str, str], Callable[[], str]]:
+    def origins(self) -> dict[tuple[str, str], Callable[[], str]]:
         """Where in its rules file a source names a column. Not saved: by then the file may have changed."""
         return {}
 

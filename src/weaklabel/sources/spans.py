@@ -13,53 +13,49 @@ from weaklabel.io.fields import stored
 from weaklabel.sources.base import Source, check_name, class_code
 from weaklabel.sources.conditions import BOUNDS, parts
 from weaklabel.sources.keywords import DOTLESS_I
-from weaklabel.sources.rows import Rows
+from weaklabel.sources.rows import Rows, once_per_batch
 from weaklabel.sources.rules import Rule
 from weaklabel.spans import Candidate, Spans
 from weaklabel.votes.classes import ABSTAIN, Classes, match_key
 from weaklabel.votes.container import as_pandas, is_table
 
 # What a span rule can test, from a candidate and the size of the window.
-_Part = Callable[[Candidate, int], Any]
-_OF_ANY: dict[str, _Part] = {
+_Reading = Callable[[Candidate, int], Any]
+_OF_ANY: dict[str, _Reading] = {
     "masked": lambda candidate, _: candidate.marked(mask=True),
-    "before": lambda candidate, window: candidate._before(window, None).strip(),
-    "after": lambda candidate, window: candidate._after(window, None).strip(),
+    "before": lambda candidate, window: candidate.text_before(window, None).strip(),
+    "after": lambda candidate, window: candidate.text_after(window, None).strip(),
     "span1": lambda candidate, _: candidate.mentions[0],
-    "before1": lambda candidate, window: candidate._before(window, 0).strip(),
-    "after1": lambda candidate, window: candidate._after(window, 0).strip(),
+    "before1": lambda candidate, window: candidate.text_before(window, 0).strip(),
+    "after1": lambda candidate, window: candidate.text_after(window, 0).strip(),
 }
-_OF_PAIR: dict[str, _Part] = {
+_OF_PAIR: dict[str, _Reading] = {
     "span2": lambda candidate, _: candidate.mentions[1],
-    "before2": lambda candidate, window: candidate._before(window, 1).strip(),
-    "after2": lambda candidate, window: candidate._after(window, 1).strip(),
-    "between": lambda candidate, _: candidate._between().strip(),
+    "before2": lambda candidate, window: candidate.text_before(window, 1).strip(),
+    "after2": lambda candidate, window: candidate.text_after(window, 1).strip(),
+    "between": lambda candidate, _: candidate.text_between().strip(),
     "distance": lambda candidate, _: candidate.distance,
     "in_order": lambda candidate, _: candidate.in_order,
 }
 _PARTS = _OF_ANY | _OF_PAIR
 
 
+@once_per_batch
 def _candidates(rows: Rows, spans: Spans) -> list[Candidate]:
-    return [spans._candidate(values) for values in zip(*map(rows.values, spans.columns), strict=True)]
+    return [spans.candidate_of(values) for values in zip(*map(rows.values, spans.columns), strict=True)]
 
 
+@once_per_batch
 def _parts(rows: Rows, key: tuple[Spans, int]) -> Rows:
     """The rows with their candidates' parts as further columns. Rules with the same spans and window share them."""
     spans, window = key
 
     def fetch(name: str) -> Any:
         if name not in _PARTS:
-            return rows._column(name)
-        return [_PARTS[name](candidate, window) for candidate in rows._derive(_candidates, spans)]
+            return rows.column(name)
+        return [_PARTS[name](candidate, window) for candidate in _candidates(rows, spans)]
 
     return Rows(list(dict.fromkeys([*_PARTS, *rows.names])), fetch, len(rows))
-
-
-def _check_spans(spans: Any, name: str) -> Spans:
-    if not isinstance(spans, Spans):
-        raise WeaklabelError(f"Source {name!r} needs a Spans, such as Spans('drug', 'effect'); got {spans!r}.")
-    return spans
 
 
 @stored("span_rule", "rule name spans window columns")
@@ -72,7 +68,9 @@ class SpanRule(Source):
 
     def __init__(self, name: str, label: Any, spans: Spans, *, window: int = 3, **condition: Any) -> None:
         self.rule = Rule(name, label, **condition)
-        self.name, self.spans, self.window = self.rule.name, _check_spans(spans, name), window
+        if not isinstance(spans, Spans):
+            raise WeaklabelError(f"Source {name!r} needs a Spans, such as Spans('drug', 'effect'); got {spans!r}.")
+        self.name, self.spans, self.window = self.rule.name, spans, window
         read = self.rule.columns or ()
         self.columns = tuple(dict.fromkeys([*spans.columns, *(column for column in read if column not in _PARTS)]))
         if len(spans.spans) == 1 and (of_pair := [column for column in read if column in _OF_PAIR]):
@@ -82,7 +80,7 @@ class SpanRule(Source):
         self.rule.check(classes)
 
     def vote(self, rows: Rows, classes: Classes) -> np.ndarray:
-        return self.rule.vote(rows._derive(_parts, (self.spans, self.window)), classes)
+        return self.rule.vote(_parts(rows, (self.spans, self.window)), classes)
 
     def definition(self) -> Any:
         definition = self.rule.label, self.rule.condition, self.spans.columns, self.window
@@ -136,7 +134,7 @@ class PairLookup(Source):
         if self.spans is None:
             entities = zip(*map(rows.values, self.columns or ()), strict=True)
         else:
-            entities = (candidate.mentions for candidate in rows._derive(_candidates, self.spans))
+            entities = (candidate.mentions for candidate in _candidates(rows, self.spans))
         return [self._vote(*map(_entity, pair)) for pair in entities]
 
     def definition(self) -> Any:

@@ -60,7 +60,15 @@ _TAG_OF_PATH = {
     "spans.Spans": "spans",
     "votes.container.Votes": "votes",
 }
-_MOVED_PUBLIC_NAMES = {"Analysis", "label_dask", "learn_dependencies", "load", "write_report"}
+_MOVED_PUBLIC_NAMES = {"Analysis", "ScoreSource", "label_dask", "learn_dependencies", "load", "source", "write_report"}
+_MOVED = {
+    "compat.snorkel.labeling.functions._OnObjects": "sources.functions.ObjectSource",
+    "sources.foreign.DataPoint": "sources.data_points.DataPoint",
+    "sources.foreign.LabelingFunctionSource": "sources.functions.LabelingFunctionSource",
+    "sources.foreign._Call": "sources.functions._Call",
+    "sources.models._Thresholded": "sources.functions._Thresholded",
+    "sources.rows.MissingColumnError": "io.tables.columns.MissingColumnError",
+}
 
 
 class _Unpickler(pickle.Unpickler):
@@ -69,7 +77,10 @@ class _Unpickler(pickle.Unpickler):
         self.tags: dict[type, str] = {}
 
     def find_class(self, module: str, name: str) -> Any:
-        tag = _TAG_OF_PATH.get(f"{module.removeprefix('weaklabel.')}.{name}")
+        path = f"{module.removeprefix('weaklabel.')}.{name}"
+        if path in _MOVED and module.startswith("weaklabel."):
+            return super().find_class(*f"weaklabel.{_MOVED[path]}".rsplit(".", 1))
+        tag = _TAG_OF_PATH.get(path)
         if tag is None and module.startswith("weaklabel.label_models.core."):
             return type(name, (), {})  # a cached value, which nothing reads
         if tag is None and module.startswith("weaklabel.") and name in _MOVED_PUBLIC_NAMES:

@@ -10,7 +10,7 @@ from weaklabel import limits
 from weaklabel.errors import WeaklabelError
 from weaklabel.inspection.counts import source_counts
 from weaklabel.votes.classes import encode_gold
-from weaklabel.votes.container import Votes, indicators, vote_codes, vote_rows
+from weaklabel.votes.container import Votes, indicators, vote_codes, vote_rows, votes_per_row
 
 
 class LFAnalysis:
@@ -30,7 +30,7 @@ class LFAnalysis:
 
     def label_overlap(self) -> float:
         """The share of rows with two votes or more."""
-        return float(np.mean(np.diff(self._votes.indptr) > 1))
+        return float(np.mean(votes_per_row(self._votes) > 1))
 
     def label_conflict(self) -> float:
         """The share of rows whose votes differ."""

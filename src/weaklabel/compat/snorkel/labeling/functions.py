@@ -8,8 +8,7 @@ import numpy as np
 
 from weaklabel import limits
 from weaklabel.errors import WeaklabelError
-from weaklabel.sources.foreign import LabelingFunctionSource, Stage, is_labeling_function
-from weaklabel.sources.rows import Rows
+from weaklabel.sources.functions import LabelingFunctionSource, ObjectSource, Stage, is_labeling_function
 from weaklabel.sources.source_set import SourceSet
 
 
@@ -45,17 +44,6 @@ class ApplierMetadata(NamedTuple):
     faults: dict[str, int]
 
 
-class _OnObjects(LabelingFunctionSource):
-    """Takes the user's data points as they are, rather than rows of a table."""
-
-    def _inputs(self, rows: Rows) -> list[Any]:
-        return rows._per_row(_stages, "point")
-
-
-def _stages(rows: Rows, column: str) -> list[Stage]:
-    return list(map(Stage, rows._column(column)))
-
-
 class BaseLFApplier:
     """What the appliers share. The functions' names must differ."""
 
@@ -74,8 +62,9 @@ class BaseLFApplier:
         return_meta: bool = False,
         n_jobs: int = 1,  # a script written for Snorkel may count on its functions' side effects
     ) -> Any:
-        on_error = "abstain" if fault_tolerant else "raise"
-        votes, failures = self._sources._apply(table, n_jobs=n_jobs, on_error=on_error, progress=bool(progress_bar))
+        votes, failures = self._sources.votes_and_failures(
+            table, n_jobs=n_jobs, on_error="abstain" if fault_tolerant else "raise", progress=bool(progress_bar)
+        )
         matrix = votes.to_array().astype(np.int64)
         faults = defaultdict(int, {name: len(failed.rows) for name, failed in failures.items()})
         return (matrix, ApplierMetadata(faults)) if return_meta else matrix
@@ -87,7 +76,7 @@ class BaseLFApplier:
 class LFApplier(BaseLFApplier):
     """Applies labelling functions to a list of any objects, or to the rows of an array."""
 
-    _source = _OnObjects
+    _source = ObjectSource
 
     def apply(
         self,
