@@ -4,6 +4,7 @@ A ``python`` or ``sh`` block is run; a block with ``title="name"`` is saved unde
 data or installs from outside, and is left alone. ``<!-- needs: module -->`` skips a page where that is missing.
 """
 
+import inspect
 import json
 import os
 import re
@@ -13,8 +14,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
 
 import weaklabel as wl
+from weaklabel.cli.app import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -55,14 +58,23 @@ def test_the_examples_run(page, tmp_path):
     assert run.returncode == 0, run.stderr[-3_000:]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def prose(page):
+    return FENCE.sub("", page.read_text(encoding="utf-8"))
+
+
+def quoted_words(name):
+    return set(re.findall(r"[-\w]+", " ".join(re.findall("`([^`]+)`", prose(ROOT / "docs" / name)))))
+
+
+@pytest.mark.parametrize(
+    "page", [*PAGES, ROOT / "examples" / "README.md"], ids=lambda page: str(page.relative_to(ROOT))
+)
 def test_links_lead_somewhere(page):
-    prose = FENCE.sub("", page.read_text(encoding="utf-8"))
-    for target, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+    for target, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
         linked = page.parent / target if target else page
         assert linked.exists(), target
         if heading:
-            titles = re.findall(r"^#+ (.+)$", linked.read_text(encoding="utf-8"), re.MULTILINE)
+            titles = re.findall(r"^#+ (.+)$", prose(linked), re.MULTILINE)
             assert heading in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
 
 
@@ -71,6 +83,21 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in (ROOT / "docs").glob("*.md") if f"docs/{page.name}" not in readme] == []
 
 
-def test_the_reference_lists_every_public_name():
-    reference = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
-    assert [name for name in wl.__all__ if f"`{name}`" not in reference] == []
+def test_the_files_that_the_pages_name_exist():
+    named = {path for page in PAGES for path in re.findall(r"`(\w+/[\w/]+\.py)`", prose(page))}
+    assert [path for path in named if not any((base / path).exists() for base in (ROOT, ROOT / "src/weaklabel"))] == []
+
+
+def test_the_reference_lists_every_public_name_and_argument():
+    names = set(wl.__all__)
+    for name in names - {"Votes", "WeaklabelError", "WeaklabelWarning"}:  # not made by calling them
+        parameters = inspect.signature(getattr(wl, name)).parameters.values()
+        names |= {each.name for each in parameters if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)}
+    assert names - quoted_words("api.md") == set()
+
+
+def test_the_reference_lists_every_command_and_flag_and_no_other():
+    root, quoted = get_command(app), quoted_words("commands.md")
+    options = {name for command in (root, *root.commands.values()) for each in command.params for name in each.opts}
+    assert set(root.commands) <= quoted
+    assert {word for word in options ^ quoted if word.startswith("--")} == {"--help"}
