@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from forked import dask_client
 from sentence_models import STATES, tiny_model
 
 import weaklabel as wl
@@ -51,7 +52,7 @@ def test_a_saved_model_embeds_in_predict_and_stream_and_notices_new_weights(fitt
 
 @pytest.mark.filterwarnings("ignore::weaklabel.WeaklabelWarning")
 def test_workers_load_the_model_themselves_and_give_the_same_labels(tmp_path):
-    distributed, frames = pytest.importorskip("distributed"), pytest.importorskip("dask.dataframe")
+    frames = pytest.importorskip("dask.dataframe")
     (tmp_path / "r.toml").write_text(RULES)
     features = wl.DefaultFeatures(embed=tiny_model(tmp_path / "model"), cache=tmp_path / "cache")
     table = pd.DataFrame({"text": TEXTS})
@@ -60,6 +61,6 @@ def test_workers_load_the_model_themselves_and_give_the_same_labels(tmp_path):
         classifier = wl.SocraticClassifier(features=features)
         return wl.Pipeline(wl.load_rules(tmp_path / "r.toml"), classifier=classifier, sample_size=60)
 
-    with distributed.Client(n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address=None):
+    with dask_client(n_workers=1, threads_per_worker=2):
         labelled = wl.label_dask(pipeline(), frames.from_pandas(table, npartitions=3)).compute()
     np.testing.assert_allclose(labelled["p_pets"], pipeline().fit_label(table)["p_pets"], atol=1e-5)

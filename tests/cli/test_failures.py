@@ -1,12 +1,13 @@
 import os
 import signal
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from capped import with_file_limit
 from commands import LABEL, read_rows, snapshot, write_rows
+from forked import Forked
 
 import weaklabel as wl
 from weaklabel.pipeline import partitions
@@ -94,13 +95,11 @@ def test_a_signal_while_writing_leaves_earlier_outputs(weaklabel, monkeypatch, n
 
 def test_running_out_of_space_leaves_earlier_outputs(weaklabel):
     weaklabel(f"{LABEL} --out o.csv --features", "")  # compiles, which writes files too
-    lines = [f"{LABEL} --features= --out o.{suffix}".split() for suffix in ("csv", "jsonl", "xlsx")]
-    code = f"for line in {lines}:\n try: main(line)\n except SystemExit as ending: print(ending.code)"
     before = snapshot()
-    result = with_file_limit(20_000, "from weaklabel.cli import main", code)
-    assert result.stdout.split() == ["1"] * 3, result.stderr
-    assert "Traceback" not in result.stderr
-    assert result.stderr.count("Error: ") == 3
+    for suffix in ("csv", "jsonl", "xlsx"):
+        with closing(Forked(f"{LABEL} --features= --out o.{suffix}".split(), file_bytes=20_000)) as process:
+            message = process.stderr.read()
+            assert (process.wait(), message.count(b"Error: "), b"Traceback" in message) == (1, 1, False), message
     assert snapshot() == before
 
 
@@ -145,7 +144,7 @@ def test_nor_is_the_embedding_model_replaced(weaklabel):
 
 
 def test_a_table_too_long_for_a_workbook_is_refused_before_the_sources_run(weaklabel, monkeypatch):
-    monkeypatch.delattr(wl.SourceSet, "_apply")
+    monkeypatch.delattr(wl.SourceSet, "votes_and_failures")
     pd.DataFrame({"text": ["a"] * 1_060_000}).to_parquet("long.parquet")
     assert "1,048,57" in weaklabel.error("label long.parquet --rules rules.toml --out o.xlsx")
 

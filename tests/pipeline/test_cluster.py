@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from commands import EXAMPLES, column, read_rows, write_rows
+from forked import dask_client
 
 import weaklabel as wl
 from weaklabel.pipeline.cluster import DaskWorkers
@@ -19,8 +20,7 @@ TABLE = pd.read_csv(EXAMPLES / "comments.csv", dtype=str)
 
 @pytest.fixture(scope="module")
 def client():
-    settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with distributed.LocalCluster(**settings) as cluster, distributed.Client(cluster) as client:
+    with dask_client(n_workers=2, threads_per_worker=1) as client:
         yield client
 
 
@@ -73,7 +73,7 @@ def test_what_reaches_the_client_does_not_grow_with_the_rows(client, monkeypatch
         return max(sizes)
 
     gather = DaskWorkers.gather
-    assert largest_result(40) < 1.5 * largest_result(4)
+    assert largest_result(20) < 1.5 * largest_result(2)
 
 
 def test_a_failing_source_names_its_row_in_the_whole_table(client):

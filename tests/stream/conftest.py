@@ -1,11 +1,9 @@
 import json
-import subprocess
-import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
+from forked import Forked
 
 from weaklabel.cli import main
 
@@ -51,9 +49,8 @@ class Job:
             main(self.arguments(*more, input=input))
         return ended.value.code
 
-    def start(self, *more, input=None, **pipes):
-        command = [Path(sys.executable).with_name("weaklabel"), *self.arguments(*more, input=input)]
-        self.started.append(subprocess.Popen(command, stderr=subprocess.PIPE, **pipes))
+    def start(self, *more, input=None, **limits):
+        self.started.append(Forked(self.arguments(*more, input=input), **limits))
         return self.started[-1]
 
     def wait_until(self, condition):
@@ -81,8 +78,7 @@ def job(tmp_path):
     job = Job(tmp_path / "job")
     yield job
     for process in job.started:
-        with process:
-            process.kill()
+        process.close()
 
 
 @pytest.fixture

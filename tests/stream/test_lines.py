@@ -1,10 +1,11 @@
 """What the command makes of each kind of line, option and rules file."""
 
 import json
+import sys
 
 import numpy as np
+import pandas as pd
 import pytest
-from capped import with_spare_memory
 
 import weaklabel as wl
 from weaklabel.cli import main
@@ -59,6 +60,41 @@ def test_a_field_may_change_its_letter_case_from_line_to_line(job, uninterrupted
     assert job.written().replace(b'"Text "', b'"text"') == uninterrupted(lines)[0]
 
 
+def nested(line, number):
+    """The same record with its text and gold inside objects and lists, spelt in two ways."""
+    row = json.loads(line)
+    post = {"Body" if number % 2 else "body": [{"text": row["text"]}]}
+    return json.dumps({"post": post, "meta": {"gold": row["truth"]} if number % 9 == 0 else None}).encode() + b"\n"
+
+
+def test_nested_fields_are_read_as_flat_ones_are(job, uninterrupted, capsys):
+    lines = job.lines(300)
+    flat = [line.replace(b'"truth"', b'"gold"') if number % 9 == 0 else line for number, line in enumerate(lines)]
+    expected = [json.loads(line)["p_spam"] for line in uninterrupted(flat, "--gold", "gold")[0].splitlines()]
+    rules = job.rules.read_text()
+    job.rules.write_text(rules.replace("keywords", 'column = "post.body.0.txet"\nkeywords'))
+    assert job.add(map(nested, lines, range(300))).run() == 1
+    assert "field 'post.body.0.txet'" in capsys.readouterr().err
+    job.rules.write_text(rules.replace("keywords", 'column = "post.body.0.text"\nkeywords'))
+    assert job.run("--gold", "meta.gold") == 0
+    assert [row["p_spam"] for row in job.rows()] == expected
+    assert "No line so far" not in capsys.readouterr().err
+
+
+def test_a_saved_classifier_reads_nested_features(job):
+    job.rules.write_text(job.rules.read_text().replace("keywords", 'column = "post.body.0.text"\nkeywords'))
+    lines = list(map(nested, job.lines(200), range(200)))
+    records = list(map(json.loads, lines))
+    pipeline = wl.Pipeline(wl.load_rules(job.rules)).fit(records)
+    pipeline.save(saved := job.folder / "model.wl")
+    assert (pipeline.feature_columns_, job.add(lines).run("--model", saved)) == (["post.body.0.text"], 0)
+    rows = pd.DataFrame(job.rows())
+    assert 0 < rows.has_votes.sum() < 200
+    np.testing.assert_allclose(
+        rows.p_ham[~rows.has_votes], pipeline.predict_proba(records)[~rows.has_votes, 0], atol=1e-6
+    )
+
+
 def test_another_encoding_is_an_option(job, capsys):
     job.add(['{"text": "caf\u00e9 win"}\n'.encode("cp1252")])
     for wrong, remedy in [("utf-8", "--encoding cp1252"), ("utf-16", "iconv"), ("klingon", "no encoding")]:
@@ -89,13 +125,13 @@ def test_bad_lines_go_to_the_rejects_and_change_nothing_else(job, uninterrupted,
     assert len(job.rows()) == 501
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="limits memory the Linux way")
 def test_an_endless_line_is_rejected_in_little_memory(job):
     job.add(job.lines(5)).run()
     with job.input.open("r+b") as file:
         file.seek(600 * 2**20)
         file.write(b"\n" + job.lines(1)[0])
-    imports = "import weaklabel.stream.run, weaklabel.cli\n"
-    assert with_spare_memory(400, imports, f"weaklabel.cli.main({job.arguments()})").returncode == 0
+    assert job.start(spare_mib=400).wait() == 0
     assert (len(job.rows()), job.rows(job.rejects)[0]["line"]) == (6, 6)
 
 

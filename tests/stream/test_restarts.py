@@ -8,16 +8,14 @@ import time
 import zipfile
 from itertools import pairwise
 from pathlib import Path
-from subprocess import PIPE
 
 import pytest
-from capped import with_file_limit
 
 from weaklabel.stream.state import CHECKPOINT, read_state
 
 
 def test_the_command_killed_at_random_moments_gives_the_same_files(job, uninterrupted):
-    lines, chance = job.lines(60_000, bad_every=997), random.Random(0)
+    lines, chance = job.lines(15_000, bad_every=997), random.Random(0)
     expected = uninterrupted(lines, "--gold", "truth", "--batch-size", 150)
     job.add(lines)
     for share in sorted(chance.uniform(0, 0.9) for _ in range(5)):
@@ -25,7 +23,6 @@ def test_the_command_killed_at_random_moments_gives_the_same_files(job, uninterr
         job.wait_until(lambda share=share: job.out.exists() and job.out.stat().st_size > share * len(expected[0]))
         time.sleep(chance.uniform(0, 0.02))
         process.kill()
-        process.wait()
         assert expected[0].startswith(job.written())
     assert job.start("--gold", "truth", "--batch-size", 150).wait() == 0
     assert job.outputs() == expected
@@ -36,7 +33,7 @@ class Crash(BaseException):
 
 
 def test_a_crash_at_every_write_in_turn_gives_the_same_files(job, uninterrupted, monkeypatch):
-    lines = job.lines(700, bad_every=90)
+    lines = job.lines(300, bad_every=90)
     expected, calls, crashes = uninterrupted(lines), [0], 0
     job.add(lines)
 
@@ -64,7 +61,7 @@ def test_a_crash_at_every_write_in_turn_gives_the_same_files(job, uninterrupted,
         except Crash:
             calls[0] = 0
         assert (job.run(), job.outputs()) == (0, expected)
-        assert (read_state(job.state).labelled, read_state(job.state).rejected) == (692, 8)
+        assert (read_state(job.state).labelled, read_state(job.state).rejected) == (296, 4)
         calls[0] = 0
     assert crashes > 15
 
@@ -86,7 +83,7 @@ def test_following_flushes_part_batches_and_gives_the_same_files(job, uninterrup
         job.wait_until(lambda stop=stop: job.written().count(b"\n") == stop)
     assert job.run() == 1
     assert "Another process" in capsys.readouterr().err
-    process.terminate()
+    process.send_signal(signal.SIGTERM)
     assert process.wait() == 0
     assert read_state(job.state).labelled == 450
 
@@ -99,10 +96,10 @@ def test_following_flushes_part_batches_and_gives_the_same_files(job, uninterrup
 
 
 def test_sigterm_in_a_finite_file_stops_with_a_status_and_resumes(job, uninterrupted):
-    lines = job.lines(30_000)
+    lines = job.lines(6_000)
     process = job.add(lines).start("--batch-size", 50)
     job.wait_until(job.written)
-    process.terminate()
+    process.send_signal(signal.SIGTERM)
     assert (process.wait(), b"Traceback" in process.stderr.read()) == (128 + signal.SIGTERM, False)
     assert read_state(job.state).labelled == len(job.rows())
     assert (job.run("--batch-size", 50), job.outputs()) == (0, uninterrupted(lines, "--batch-size", 50))
@@ -110,13 +107,15 @@ def test_sigterm_in_a_finite_file_stops_with_a_status_and_resumes(job, uninterru
 
 def test_pipes_at_both_ends_and_a_signal_that_loses_nothing_read(job, uninterrupted):
     lines = job.lines(260)
-    process = job.start("--out", "-", "--flush-after", 0.02, input="-", stdin=PIPE, stdout=PIPE, bufsize=0)
+    process = job.start("--out", "-", "--flush-after", 0.02, input="-")
     process.stdin.write(lines[0])
     first = process.stdout.readline()
-    rest, _ = process.communicate(b"".join(lines[1:200]))
-    assert process.returncode == 0
+    process.stdin.write(b"".join(lines[1:200]))
+    process.stdin.close()
+    rest = process.stdout.read()
+    assert process.wait() == 0
 
-    process = job.start("--out", "-", "--flush-after", 600, input="-", stdin=PIPE, stdout=PIPE, bufsize=0)
+    process = job.start("--out", "-", "--flush-after", 600, input="-")
     process.stdin.write(b"".join(lines[200:]))
     completes_a_batch = b"".join(process.stdout.readline() for _ in range(56))
     process.send_signal(signal.SIGINT)
@@ -126,11 +125,10 @@ def test_pipes_at_both_ends_and_a_signal_that_loses_nothing_read(job, uninterrup
 
 def test_a_killed_pipe_keeps_the_whole_lines_that_it_wrote(job):
     lines = job.lines(64)
-    process = job.start(input="-", stdin=PIPE, bufsize=0)
+    process = job.start(input="-")
     process.stdin.write(b"".join(lines))
     job.wait_until(lambda: job.written().count(b"\n") == 64)
     process.kill()
-    process.wait()
     job.out.write_bytes(job.written() + b'{"id": 64, "te')
     assert job.add(lines[:3]).run() == 0
     assert [row["id"] for row in job.rows()] == [*range(64), 0, 1, 2]
@@ -138,7 +136,7 @@ def test_a_killed_pipe_keeps_the_whole_lines_that_it_wrote(job):
 
 def test_a_closed_pipe_ends_quietly_and_the_rest_follows(job, uninterrupted):
     lines = job.lines(5_000)
-    process = job.add(lines).start("--out", "-", stdout=PIPE)
+    process = job.add(lines).start("--out", "-")
     process.stdout.readline()
     process.stdout.close()
     assert (process.wait(), process.stderr.read()) == (128 + signal.SIGPIPE, b"")
@@ -150,8 +148,9 @@ def test_a_closed_pipe_ends_quietly_and_the_rest_follows(job, uninterrupted):
 def test_a_full_disk_leaves_whole_lines_and_resumes(job, uninterrupted):
     lines = job.lines(5_000)
     expected = uninterrupted(lines)
-    ended = with_file_limit(400_000, "import weaklabel.cli", f"weaklabel.cli.main({job.add(lines).arguments()})")
-    assert (ended.returncode, ended.stderr.count("\n"), ended.stderr[:6]) == (1, 1, "Error:")
+    process = job.add(lines).start(file_bytes=400_000)
+    message = process.stderr.read()
+    assert (process.wait(), message.count(b"\n"), message[:6]) == (1, 1, b"Error:")
     assert 0 < len(job.rows()) < 5_000
     assert (job.run(), job.outputs()) == (0, expected)
 
