@@ -1,24 +1,26 @@
-"""The list of commands, and the entry point."""
+"""The list of commands, the entry point, and how a command ends when something goes wrong."""
 
+import errno
+import signal
+import sys
+import warnings
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any, NoReturn
 
 import typer
 
 from weaklabel import __version__
-from weaklabel.cli.analyze import analyze, explain, report
-from weaklabel.cli.failures import reported
+from weaklabel.cli.analyze import analyze
+from weaklabel.cli.explain import explain
 from weaklabel.cli.label import label
 from weaklabel.cli.predict import predict
+from weaklabel.cli.report import report
 from weaklabel.cli.stream import stream
+from weaklabel.errors import WeaklabelError, printable
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command()(label)
-app.command()(predict)
-app.command()(stream)
-app.command()(analyze)
-app.command()(explain)
-app.command()(report)
+for command in (label, predict, stream, analyze, explain, report):
+    app.command()(command)
 
 
 def _show_version(asked: bool) -> None:
@@ -38,5 +40,35 @@ def _root(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit: 0 on success, 1 on an error, 2 on wrong usage, 128 plus its number on a signal."""
-    with reported():
-        app(arguments, prog_name="weaklabel")
+    # Raising on SIGTERM unwinds the stack, which removes half-written files.
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            app(arguments, prog_name="weaklabel")
+    except WeaklabelError as error:  # what the user cannot put right is a bug, and keeps its traceback
+        _fail(str(error))
+    except OSError as error:
+        _fail(_describe(error))
+    except MemoryError:
+        _fail("There is not enough memory for this job.")
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+def _show_warning(message: Warning | str, *place: Any, **more: Any) -> None:
+    print(f"Warning: {printable(message, lines=True)}", file=sys.stderr)
+
+
+def _describe(error: OSError) -> str:
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return "The disk is full. Earlier outputs are intact; free some space and run the command again."
+    return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}."
+
+
+def _fail(message: str) -> NoReturn:
+    print(f"Error: {printable(message, lines=True)}", file=sys.stderr)
+    sys.exit(1)

@@ -6,9 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from weaklabel.cli import options
-from weaklabel.cli.failures import collected_warnings
 from weaklabel.cli.options import OnError, split_names
-from weaklabel.cli.review_options import GoldFiles, ToLabel
 
 
 def label(
@@ -23,11 +21,11 @@ def label(
     classes: Annotated[
         str | None, Option(metavar="NAMES", help="The classes, as in ham,spam. [default: the rules', or those voted]")
     ] = None,
-    gold: Annotated[str | None, Option(metavar="COLUMN", help="A column with the true class of some rows.")] = None,
+    gold: options.Gold = None,
     model: Annotated[Path | None, Option(metavar="FILE", help="Save the pipeline here, for predict.")] = None,
-    report: Annotated[Path | None, Option(metavar="FILE", help="Write an HTML report here.")] = None,
-    to_label: ToLabel = None,
-    gold_files: GoldFiles = None,
+    report: options.Report = None,
+    to_label: options.ToLabel = None,
+    gold_files: options.GoldFiles = None,
     features: Annotated[
         str | None, Option(metavar="COLUMNS", help="What the classifier learns from; '' for no classifier.")
     ] = None,
@@ -55,21 +53,16 @@ def label(
     The votes come from any of --rules, --votes, and an export (--triples or --from).
     """
     given = dict(locals())
-    from weaklabel.cli.reviewing import Review
-    from weaklabel.cli.summary import print_label_summary
+    from weaklabel.cli.console import run_of, warnings_last
+    from weaklabel.inspection.review import Review
+    from weaklabel.inspection.summary import label_summary
     from weaklabel.pipeline.runs import Plan, label_files
 
-    plan = Plan(
-        rules,
-        split_names(votes),
-        split_names(classes),
-        gold,
-        split_names(features),
-        embed_model or embed,
-        metric,
-        sample_size,
-    )
-    review = Review(report, to_label, gold_files, encoding, gold)
-    with collected_warnings() as notes, options.run_of(given, {"--model": model, **review.outputs}) as run:
-        outcome = label_files(run, plan, review)
-    print_label_summary(outcome, notes, quiet, review.instructions)
+    names = {name: split_names(given[name]) for name in ("votes", "classes", "features")}
+    plan = Plan(rules, gold=gold, embed=embed_model or embed, metric=metric, sample_size=sample_size, **names)
+    review = Review(report, to_label, gold_files or [], encoding, gold)
+    with warnings_last():
+        with run_of(given, {"--model": model, **review.outputs}) as run:
+            finished = label_files(run, plan, review)
+        if not quiet:
+            print(label_summary(finished, review.instructions), flush=True)

@@ -1,16 +1,11 @@
 """Arguments and options that several commands share, so that each has one name and one description."""
 
 import csv
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
-
-if TYPE_CHECKING:
-    from weaklabel.pipeline.runs import Run
 
 Data = Annotated[
     list[Path],
@@ -68,6 +63,19 @@ Scheduler = Annotated[
     str | None,
     Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster. The output is then a folder of parts."),
 ]
+SavedPipeline = Annotated[Path, Option("--model", metavar="FILE", help="A pipeline saved by label --model.")]
+Gold = Annotated[str | None, Option("--gold", metavar="COLUMN", help="A column with the true class of some rows.")]
+Report = Annotated[Path | None, Option("--report", metavar="FILE", help="Write an HTML report here.")]
+ToLabel = Annotated[
+    Path | None,
+    Option("--to-label", metavar="FILE", help="Write 100 rows to label: a table, or Label Studio tasks (.json)."),
+]
+GoldFiles = Annotated[
+    list[Path] | None,
+    Option(
+        "--gold-file", metavar="FILE", help="Take gold from a filled table or Label Studio's export. May be repeated."
+    ),
+]
 
 
 def split_names(text: str | None) -> list[str] | None:
@@ -75,18 +83,3 @@ def split_names(text: str | None) -> list[str] | None:
     if text is None:
         return None
     return [name.strip() for row in csv.reader([text], skipinitialspace=True) for name in row if name.strip()]
-
-
-@contextmanager
-def run_of(given: Mapping[str, Any], outputs: Mapping[str, Path | None]) -> Iterator["Run"]:
-    """The run that a command's arguments describe, by their names here. Its progress shows within the block."""
-    from weaklabel.cli.progress import shown_progress
-    from weaklabel.pipeline.exports import export_of
-    from weaklabel.pipeline.runs import Run
-    from weaklabel.pipeline.voting import SourceOptions
-
-    export = export_of(split_names(given["triples"]), given["tool"], given["repeats"] and given["repeats"].value)
-    how = SourceOptions(given["n_jobs"], given["cache"], given["on_error"].value, split_names(given["abstain"]) or ())
-    files = {name: given[name] for name in ("data", "out", "encoding", "sheet", "prefix", "scheduler") if name in given}
-    with shown_progress(given.get("quiet", False)) as progress:
-        yield Run(**files, outputs=outputs, export=export, source_options=how, progress=progress)

@@ -1,18 +1,16 @@
 """``weaklabel predict``"""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from weaklabel.cli import options
-from weaklabel.cli.failures import collected_warnings
 from weaklabel.cli.options import OnError
 
 
 def predict(
     data: options.Data,
-    model: Annotated[Path, Option(metavar="FILE", help="A pipeline saved by label --model.")],
+    model: options.SavedPipeline,
     out: options.Out,
     use_sources: Annotated[
         bool, Option("--use-sources", help="Also apply the saved sources, and weigh their votes as label does.")
@@ -33,9 +31,12 @@ def predict(
 ) -> None:
     """Label new rows with a saved classifier."""
     given = dict(locals())
-    from weaklabel.cli.summary import print_predict_summary
+    from weaklabel.cli.console import run_of, warnings_last
+    from weaklabel.inspection.summary import predict_summary
     from weaklabel.pipeline.runs import predict_files
 
-    with collected_warnings() as notes, options.run_of(given, {}) as run:
-        outcome = predict_files(run, model, trust_code, use_sources)
-    print_predict_summary(outcome, notes, quiet)
+    with warnings_last():
+        with run_of(given, {}) as run:
+            finished = predict_files(run, model, trust_code, use_sources)
+        if not quiet:
+            print(predict_summary(finished), flush=True)

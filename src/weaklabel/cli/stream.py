@@ -1,4 +1,4 @@
-"""``weaklabel stream``."""
+"""``weaklabel stream``"""
 
 import signal
 import sys
@@ -56,7 +56,7 @@ def stream(
     Run the same command again to go on where it stopped.
     """
     given = dict(locals())
-    from weaklabel.cli.progress import shown_progress
+    from weaklabel.cli.console import shown_progress
     from weaklabel.stream.run import Stream
     from weaklabel.stream.state import REJECTS, Settings
 
@@ -74,10 +74,6 @@ def stream(
             finished = running.run(lambda: bool(signals))
         except BrokenPipeError:
             raise Exit(128 + signal.SIGPIPE) from None
-    for note in running.state.model.warnings_ if running.labelled else []:
-        _say(f"Warning: {note}")
-    if running.rejected:
-        _say(f"Warning: Lines rejected: {running.rejected:,}. See {settings.rejects}.")
     if not quiet:
         _say(f"Rows labelled: {running.labelled:,} in this run, {running.state.labelled:,} in all.")
     if not finished:

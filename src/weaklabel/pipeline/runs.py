@@ -177,7 +177,7 @@ class Reviewer(Protocol):
 
     def with_gold(self, voted: Voted) -> Voted: ...
 
-    def write(self, pipeline: Pipeline, sample: Sample, rows: int, staged: ExitStack) -> None: ...
+    def write(self, pipeline: Pipeline, sample: Sample, partitions: Partitions, staged: ExitStack) -> None: ...
 
 
 def label_files(run: Run, plan: Plan, review: Reviewer) -> FinishedRun:
@@ -201,7 +201,7 @@ def label_files(run: Run, plan: Plan, review: Reviewer) -> FinishedRun:
         if model := run.outputs.get("--model"):
             pipeline.save(staged.enter_context(atomic_path(model)))
         run.progress.start("Analysing the sources")
-        review.write(pipeline, fit.sample, partitions.rows, staged)
+        review.write(pipeline, fit.sample, partitions, staged)
         counts = _write_labels(pipeline.models, opened, voted.ballots, fit.proba)
     return FinishedRun(pipeline, opened, counts, voted.covered, fit.sample)
 
@@ -322,6 +322,3 @@ def _labelled(
     for name, column in zip(labels.columns, columns, strict=True):
         table = table.append_column(prefix + name, column)
     return table, np.bincount(codes, minlength=len(classes))
-
-
-Outcome = FinishedRun

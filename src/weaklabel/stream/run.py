@@ -146,6 +146,10 @@ class Stream:
             raise reader.problem
         if self._provisional and reader.exhausted and not state.labelled:
             raise WeaklabelError(f"No line of {self._settings.input} could be labelled. See {self._settings.rejects}.")
+        for note in state.model.warnings_ if self.labelled else []:
+            self._say(f"Warning: {note}")
+        if self.rejected:
+            self._say(f"Warning: Lines rejected: {self.rejected:,}. See {self._settings.rejects}.")
 
 
 def _writer(path: Path, written: Written) -> PipeWriter:

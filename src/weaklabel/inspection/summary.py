@@ -1,0 +1,82 @@
+"""What ``label`` and ``predict`` print when they are done. Plain text, so that users' names are never markup."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pandas as pd
+
+from weaklabel.errors import listing, printable
+from weaklabel.inspection.subsets import findings
+from weaklabel.inspection.wording import estimate, percent, text_table
+from weaklabel.io.tables.columns import matching
+from weaklabel.label_models.display import estimates
+from weaklabel.pipeline.runs import FinishedRun
+from weaklabel.votes.container import vote_count
+
+_MOST_SOURCES = 20
+_MOST_CLASSES = 10
+
+
+def label_summary(run: FinishedRun, instructions: str) -> str:
+    fit = [*_labels(run), f"Label model: {run.pipeline.label_model_.diagnosis_}", *_classifier(run)]
+    parts = [fit, _sources(run), _subsets(run), _written(run), instructions.splitlines()]
+    return "\n\n".join(filter(None, map(_paragraph, parts)))
+
+
+def predict_summary(run: FinishedRun) -> str:
+    return _paragraph([*_labels(run), *_written(run)])
+
+
+def _paragraph(lines: Iterable[str]) -> str:
+    return "\n".join(map(printable, lines))
+
+
+def _labels(run: FinishedRun) -> Iterator[str]:
+    rows, votes, classes = int(run.counts.sum()), run.opened.votes, run.pipeline.classes_
+    if votes is None:
+        yield f"Labelled {rows:,} rows."
+    else:
+        yield f"Labelled {rows:,} items from {vote_count(votes):,} votes. The output has one row for each item."
+    if run.covered is not None:
+        line = f"Coverage: {run.covered / rows:.1%} of rows have a vote."
+        fallback = "the class balance" if run.pipeline.classifier_ is None else "the classifier's label"
+        silent = rows - run.covered
+        yield f"{line} The other {silent:,} get {fallback}, and has_votes is false." if silent else line
+    shown = sorted(np.argsort(-run.counts, kind="stable")[:_MOST_CLASSES])
+    shares = ", ".join(f"{classes[code]} {run.counts[code] / rows:.1%}" for code in shown)
+    yield f"Labels given: {shares}{f' and {len(classes) - len(shown)} rarer classes' * (len(classes) > len(shown))}."
+
+
+def _classifier(run: FinishedRun) -> Iterator[str]:
+    pipeline, sample = run.pipeline, run.sample
+    if pipeline.classifier_ is None:
+        yield "Classifier: none, as there are no feature columns. --features names some."
+        return
+    unused = [name for name in run.opened.partitions.columns if not matching(name, pipeline.feature_columns_)]
+    yield f"Features: {listing(pipeline.feature_columns_)}{f' (not {listing(unused)})' * bool(unused)}."
+    if len(sample.votes) < run.opened.partitions.rows:
+        yield (
+            f"Sample: the classifier was trained, and subsets were chosen, on {len(sample.votes):,} rows "
+            "(--sample-size). The label model used every row."
+        )
+
+
+def _sources(run: FinishedRun) -> Iterator[str]:
+    table = estimates(run.pipeline.label_model_, run.pipeline.classifier_)
+    shown = table.iloc[sorted(np.argsort(-table["coverage"].to_numpy(), kind="stable")[:_MOST_SOURCES])]
+    accuracies = list(map(estimate, shown["accuracy"], shown["coverage"]))
+    columns = {"Source": shown.index, "Coverage": shown["coverage"].map(percent), "Estimated accuracy": accuracies}
+    yield from text_table(pd.DataFrame(columns)).splitlines()
+    if more := len(table) - len(shown):
+        yield f"and {more:,} sources with fewer votes; weaklabel analyze lists them all."
+
+
+def _subsets(run: FinishedRun) -> Iterator[str]:
+    if (classifier := run.pipeline.classifier_) is not None:
+        found = [finding.text for finding in findings(classifier) if finding.is_shown]
+        yield "Subsets where a source behaves differently:" + " none found." * (not found)
+        yield from (f"  {text}" for text in found)
+
+
+def _written(run: FinishedRun) -> Iterator[str]:
+    yield f"Wrote {', '.join(map(str, run.written))}."
