@@ -1,6 +1,7 @@
 """What the package raises and warns, and the wording that its messages share."""
 
 import re
+import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib import import_module
@@ -27,6 +28,10 @@ class WeaklabelWarning(UserWarning):
 
     def __str__(self) -> str:
         return printable(super().__str__(), lines=True)
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, WeaklabelWarning, stacklevel=3)
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:

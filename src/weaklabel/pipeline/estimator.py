@@ -15,12 +15,11 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.metadata_routing import UNUSED
 
 from weaklabel.classifiers.socratic import SocraticClassifier
-from weaklabel.errors import WeaklabelError, listing
+from weaklabel.errors import WeaklabelError, listing, warn
 from weaklabel.io.atomic import PathLike
 from weaklabel.io.fields import stored
 from weaklabel.io.model_files import Saveable
 from weaklabel.io.tables.columns import matching
-from weaklabel.io.tables.files import warn
 from weaklabel.label_models.default import LabelModel
 from weaklabel.label_models.display import Displayed
 from weaklabel.pipeline.feature_columns import chosen_columns
@@ -29,7 +28,7 @@ from weaklabel.pipeline.voting import Ballot, Sample, SourceOptions, Voted, draw
 from weaklabel.sources.base import check_count
 from weaklabel.sources.source_set import SourceSet
 from weaklabel.votes.class_order import warn_if_read_as_sorted
-from weaklabel.votes.classes import Classes, class_array, encode_gold
+from weaklabel.votes.classes import Classes, encode_gold
 from weaklabel.votes.container import Votes
 from weaklabel.votes.matching import as_votes
 from weaklabel.votes.output import label_frame
@@ -297,9 +296,7 @@ def _fit_label_model(given: Any, voted: Voted, sample: Sample, sampled: bool) ->
 
 def _gold_names(sample: Sample) -> np.ndarray | None:
     """Codes would be misread where the classes are themselves numbers."""
-    if sample.gold is None:
-        return None
-    return np.where(sample.gold >= 0, class_array(sample.votes.classes).astype(object)[sample.gold], np.array(None))
+    return None if sample.gold is None else np.array([*sample.votes.classes, None], object)[sample.gold]
 
 
 def _map_features(plan: Models, voted: Voted, function: Callable[[Any, Votes], Any]) -> Iterator[Any]:

@@ -8,19 +8,19 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from weaklabel.errors import WeaklabelError, listing, suggestion
+from weaklabel.errors import WeaklabelError, listing, suggestion, warn
 from weaklabel.io.tables.columns import MissingColumnError, Place, find_column, find_name, locate, matching
-from weaklabel.io.tables.files import no_rows, read_chunks, read_table, warn
+from weaklabel.io.tables.files import InputFiles, no_rows, read_table
 from weaklabel.io.tables.values import as_text, typed_table
 from weaklabel.pipeline.label_studio import read_tasks
-from weaklabel.pipeline.partitions import InputFiles, Partitions, in_memory, select
+from weaklabel.pipeline.partitions import Partitions, in_memory, select
 from weaklabel.pipeline.voting import SourceOptions, gold_codes
 from weaklabel.votes.classes import ABSTAIN, ClassCoder, Classes, infer_classes, tally
 from weaklabel.votes.container import Votes, from_codes, vote_place
@@ -144,9 +144,8 @@ def _label_studio(source: InputFiles, classes: Classes | None, question: str | N
     names = list(dict.fromkeys(name for fields in data.values() for name in fields))
     id_column = next(name for name in ("task_" * n + "id" for n in range(len(names) + 1)) if not matching(name, names))
     columns = {name: [fields.get(name) for fields in data.values()] for name in names}
-    return typed_table({id_column: list(data)} | columns), pd.DataFrame(
-        answers, None, ["item", "source", "label"], object
-    )
+    items = typed_table({id_column: list(data)} | columns)
+    return items, pd.DataFrame(answers, columns=["item", "source", "label"], dtype=object)
 
 
 def _read_tables(
@@ -156,7 +155,7 @@ def _read_tables(
     item, *answer = export.columns
     answering = source.files
     if len(answering) > 1:
-        answering = [file for file in answering if _has_columns(source._replace(files=[file]), answer)] or answering
+        answering = [file for file in answering if _has_columns(source, file, answer)] or answering
     if len(answer) == 1 and len(answering) == 1 and export.tool is None:
         raise _not_three_columns(export.columns)
     table, answers = _answers(source._replace(files=answering), export.columns, gold)
@@ -175,10 +174,9 @@ def _read_tables(
     return _as_partition(listed, find_name(item, listed.column_names)), votes
 
 
-def _has_columns(source: InputFiles, names: Sequence[str]) -> bool:
+def _has_columns(source: InputFiles, file: Path, names: Sequence[str]) -> bool:
     """Whether the file has them all. An empty file lists no items either, so it passes."""
-    chunks = read_chunks(source.files[0], encoding=source.encoding, sheet=source.sheet, note=lambda _: None)
-    with closing(cast(Any, chunks)):
+    with closing(source.chunks(file)) as chunks:
         first = next(chunks, None)
     return first is None or all(_place(name, first) for name in names)
 
@@ -231,8 +229,7 @@ def _file_of_each_row(source: InputFiles) -> np.ndarray:
     """A file's name without its extensions, or its whole path where those are not distinct."""
     files = source.files
     names = [Path(file.name.removesuffix(".gz")).stem for file in files]
-    chunks = (read_chunks(file, encoding=source.encoding, sheet=source.sheet, note=lambda _: None) for file in files)
-    sizes = [sum(map(len, parts)) for parts in chunks]
+    sizes = [sum(map(len, source.chunks(file))) for file in files]
     return np.repeat(np.array(names if len(set(names)) == len(names) else list(map(str, files)), object), sizes)
 
 

@@ -14,16 +14,16 @@ from fnmatch import fnmatchcase
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from weaklabel.errors import WeaklabelError
+from weaklabel.errors import WeaklabelError, warn
 from weaklabel.features.inputs import as_rows
 from weaklabel.io.tables.columns import check_names, column_in, find_column, locate, matching, name_key
-from weaklabel.io.tables.files import no_rows, read_chunks, warn, write_table
+from weaklabel.io.tables.files import InputFiles, no_rows, write_table
 from weaklabel.io.tables.schema import common_schema, conform, visible
 from weaklabel.io.tables.values import as_text
 
@@ -201,12 +201,6 @@ def _paths(name: str, table: Table) -> list[str]:
     return place.paths(cells)
 
 
-class InputFiles(NamedTuple):
-    files: Sequence[Path]
-    encoding: str = "utf-8"
-    sheet: str | None = None
-
-
 class _Chunk(OnDisk):
     def __init__(self, table: pa.Table, folder: Path) -> None:
         self.path, self.rows, self.schema = folder / f"{secrets.token_hex(8)}.arrow", len(table), table.schema
@@ -231,7 +225,7 @@ def spool(source: InputFiles, workers: Workers, scratch: Path, progress: Progres
     """Read the files once, into chunks on disk that share one schema."""
     files = [file.resolve() if workers.remote else file for file in source.files]
     chunks, notes = [], []
-    task = partial(_spool_file, source.encoding, source.sheet, scratch)
+    task = partial(_spool_file, source._replace(files=()), scratch)
     for file, (found, noted) in zip(source.files, workers.gather(task, files), strict=True):
         chunks += [(file, chunk) for chunk in found]
         notes += noted
@@ -248,7 +242,6 @@ def spool(source: InputFiles, workers: Workers, scratch: Path, progress: Progres
     return Partitions(workers, tables, [chunk.rows for chunk in tables], columns, progress), schema
 
 
-def _spool_file(encoding: str, sheet: str | None, scratch: Path, file: Path) -> tuple[list[_Chunk], list[str]]:
+def _spool_file(source: InputFiles, scratch: Path, file: Path) -> tuple[list[_Chunk], list[str]]:
     notes: list[str] = []
-    tables = read_chunks(file, encoding=encoding, sheet=sheet, note=notes.append)
-    return [_Chunk(table, scratch) for table in tables if len(table)], notes
+    return [_Chunk(table, scratch) for table in source.chunks(file, notes.append) if len(table)], notes

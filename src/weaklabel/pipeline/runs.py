@@ -15,19 +15,18 @@ import pyarrow as pa
 from weaklabel import limits
 from weaklabel.classifiers.socratic import SocraticClassifier
 from weaklabel.classifiers.thresholds import check_metric
-from weaklabel.errors import WeaklabelError, listing
+from weaklabel.errors import WeaklabelError, listing, warn
 from weaklabel.features.default import DefaultFeatures
 from weaklabel.hub.sentences import DEFAULT_MODEL, SentenceModel
 from weaklabel.io.atomic import atomic_path
 from weaklabel.io.model_files import load
 from weaklabel.io.tables.columns import matching, name_key
-from weaklabel.io.tables.files import check_output, warn
+from weaklabel.io.tables.files import InputFiles, check_output
 from weaklabel.io.tables.paths import check_outputs, find_files, format_of
 from weaklabel.pipeline.cluster import check_parts_folder, connected
 from weaklabel.pipeline.estimator import Models, Pipeline, check_new_columns
 from weaklabel.pipeline.exports import Export, read_export
 from weaklabel.pipeline.partitions import (
-    InputFiles,
     Partitions,
     Progress,
     Table,

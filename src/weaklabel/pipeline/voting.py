@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from weaklabel.errors import WeaklabelError
+from weaklabel.errors import WeaklabelError, warn
 from weaklabel.io.atomic import PathLike
 from weaklabel.io.tables.columns import matching
-from weaklabel.io.tables.files import warn
 from weaklabel.pipeline.partitions import Partitions, Table, as_table, select, take_rows
 from weaklabel.sources.source_set import SourceSet
 from weaklabel.votes.classes import ClassCoder, Classes, encode_gold

@@ -5,18 +5,16 @@ label depends on the input alone: not on when rows arrive, when a part-filled ba
 """
 
 import warnings
-from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from weaklabel.errors import WeaklabelError, WeaklabelWarning, suggestion
+from weaklabel.errors import WeaklabelError, WeaklabelWarning, suggestion, warn
 from weaklabel.io.tables.values import typed_table
 from weaklabel.label_models.drift import Alert
 from weaklabel.sources.source_set import Failures, SourceSet
 from weaklabel.stream.records import Parsed, field_names, field_values, has_field
-from weaklabel.stream.state import State
+from weaklabel.stream.state import Settings, State
 from weaklabel.votes.classes import ClassCoder
 from weaklabel.votes.container import Votes, concatenate
 
@@ -30,29 +28,22 @@ class Seen(NamedTuple):
     gold: np.ndarray
 
 
-@dataclass
 class RecordLabeller:
-    state: State
-    sources: SourceSet
-    pipeline: Any  # the Pipeline that started the stream, or None
-    batch_size: int
-    gold: str | None = None
-    on_error: str = "reject"
-    cache: Path | None = None
-    _failed: set[str] = field(default_factory=set)
-
-    def __post_init__(self) -> None:
-        self._classifier: Any = None if self.pipeline is None else self.pipeline.classifier_
-        self._features = [] if self._classifier is None else np.atleast_1d(self.pipeline.feature_columns_).tolist()
+    def __init__(self, settings: Settings, state: State, sources: SourceSet, pipeline: Any) -> None:
+        """``pipeline`` is the one that started the stream, or None."""
+        self.settings, self.state, self.sources, self.pipeline = settings, state, sources, pipeline
+        self._classifier: Any = None if pipeline is None else pipeline.classifier_
+        self._features = [] if self._classifier is None else np.atleast_1d(pipeline.feature_columns_).tolist()
         self._wanted = list(dict.fromkeys([*self.sources.columns, *self._features]))
-        self.unseen = [*self._wanted, *([] if self.gold is None else [self.gold])]  # fields that no record has had
+        self.unseen = [*self._wanted, *filter(None, [settings.gold])]  # fields that no record has had
         self._names: list[str] = []
+        self._failed: set[str] = set()
 
     @property
     def room(self) -> int:
         """The rows that the batch still lacks."""
-        size = self.batch_size if self.state.from_pipeline else max(_FIRST_BATCH, self.state.learned)
-        return min(size, self.batch_size) - (len(self.state.waiting[0]) if self.state.waiting else 0)
+        size = self.settings.batch_size if self.state.from_pipeline else max(_FIRST_BATCH, self.state.learned)
+        return min(size, self.settings.batch_size) - (len(self.state.waiting[0]) if self.state.waiting else 0)
 
     def meet_sources(self) -> list[Alert]:
         """Bring the model up to date with this run's sources and batch size."""
@@ -115,14 +106,14 @@ class RecordLabeller:
         if self.sources.reads_any_column:
             table = {name: [record.get(name) for record in records] for name in names} | table
         table = table or {"text": [None] * len(records)}
-        return sources.votes_and_failures(table, cache=self.cache, on_error="abstain")
+        return sources.votes_and_failures(table, cache=self.settings.cache, on_error="abstain")
 
     def _gold(self, parsed: Parsed, names: list[str]) -> np.ndarray:
-        if self.gold is None:
+        if (name := self.settings.gold) is None:
             return np.full(len(parsed.records), -1, np.int16)
-        coder, values = ClassCoder(self.sources.classes), field_values(parsed.records, self.gold, names)
+        coder, values = ClassCoder(self.sources.classes), field_values(parsed.records, name, names)
         codes = [-1 if value is None else coder.code(value) for value in values]
-        place = f"The field {self.gold!r}"
+        place = f"The field {name!r}"
         parsed.reject({at: str(coder.rejection(values[at], place)) for at, code in enumerate(codes) if code is None})
         return np.array([code for code in codes if code is not None], np.int16)
 
@@ -131,15 +122,15 @@ class RecordLabeller:
         reasons: dict[int, str] = {}
         for name, failed in sorted(failures.items(), key=lambda item: item[1].rows[0]):
             message = f"Source {name!r}, line {first_line + parsed.positions[failed.rows[0]]}: {failed.first}"
-            if self.on_error == "raise":
+            if self.settings.on_error == "raise":
                 raise WeaklabelError(message)
-            if self.on_error == "reject":
+            if self.settings.on_error == "reject":
                 for at in failed.rows:
                     cause = failed.first if at == failed.rows[0] else self._cause(name, parsed.records[at])
                     reasons[at] = min(reasons.get(at, "~"), f"Source {name!r} failed. {cause}")
             elif name not in self._failed:
                 self._failed.add(name)
-                warnings.warn(f"{message} It abstains wherever it fails.", WeaklabelWarning, stacklevel=2)
+                warn(f"{message} It abstains wherever it fails.")
         return reasons
 
     def _cause(self, name: str, record: dict[str, Any]) -> str:

@@ -41,14 +41,11 @@ class Stream:
             check_overwrites(settings)
             self.state, sources, pipeline = open_model(settings)
             self._format = LineFormat(sources.classes, settings.prefix, settings.encoding)
-            self._labeller = RecordLabeller(
-                self.state, sources, pipeline, settings.batch_size, settings.gold, settings.on_error, settings.cache
-            )
+            self._labeller = RecordLabeller(settings, self.state, sources, pipeline)
             resume_files(settings, self.state)
             self._alert(self._labeller.meet_sources())
-            self._reader = stack.enter_context(
-                closing(LineReader(settings.input, self.state.input, follow=settings.follow))
-            )
+            self._reader = LineReader(settings.input, self.state.input, follow=settings.follow)
+            stack.callback(self._reader.close)
             self._out = stack.enter_context(closing(_writer(settings.out, self.state.output)))
             self._rejects = stack.enter_context(closing(_writer(settings.rejects, self.state.rejects)))
             if settings.model and not self.state.labelled:

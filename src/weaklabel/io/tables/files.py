@@ -1,13 +1,12 @@
 """Read and write a table in the format that its name gives."""
 
-import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from weaklabel.errors import WeaklabelError, WeaklabelWarning, listing
+from weaklabel.errors import WeaklabelError, listing, warn
 from weaklabel.io.atomic import atomic_path
 from weaklabel.io.tables.columns import check_names
 from weaklabel.io.tables.delimited import read_delimited, write_delimited
@@ -23,13 +22,9 @@ _SEPARATORS = {"csv": ",", "tsv": "\t"}
 _JSON_READERS = {"jsonl": line_records, "json": array_records}
 
 
-def warn(message: str) -> None:
-    warnings.warn(message, WeaklabelWarning, stacklevel=3)
-
-
 def read_chunks(
     path: Path, *, encoding: str = "utf-8", sheet: str | None = None, note: Note = warn
-) -> Iterator[pa.Table]:
+) -> Generator[pa.Table, None, None]:
     """One file's rows in order, a bounded number at a time. ``common_schema`` reconciles the chunks' types."""
     match kind := input_format(path):
         case "jsonl" | "json":
@@ -45,6 +40,15 @@ def read_chunks(
     for chunk in map(with_distinct_names, chunks):
         check_names(chunk.column_names, path)
         yield chunk
+
+
+class InputFiles(NamedTuple):
+    files: Sequence[Path]
+    encoding: str = "utf-8"
+    sheet: str | None = None
+
+    def chunks(self, file: Path, note: Note = lambda _: None) -> Generator[pa.Table, None, None]:
+        return read_chunks(file, encoding=self.encoding, sheet=self.sheet, note=note)
 
 
 def _read_texts(path: Path, encoding: str, note: Note) -> Iterator[pa.Table]:
@@ -82,14 +86,9 @@ def no_rows(paths: Sequence[Path]) -> WeaklabelError:
 
 
 def check_output(schema: pa.Schema, rows: int, path: Path) -> None:
-    """Before any work, refuse a table that this file cannot hold."""
+    """Before any work, refuse a table that this file cannot hold, and say which columns it would retype."""
     if format_of(path) == "xlsx":
         check_size(rows, len(schema))
-    warn_of_retyping(schema, path)
-
-
-def warn_of_retyping(schema: pa.Schema, path: Path) -> None:
-    """Say which columns this file would give a type that they did not have."""
     mixed = [field.name for field in schema if is_mixed(field)]
     is_repeated = format_of(path) in _JSON_READERS and JSON_LINE in schema.names
     if mixed and format_of(path) not in _SEPARATORS and not is_repeated:

@@ -9,17 +9,17 @@ from typing import Any
 
 from weaklabel.errors import WeaklabelError
 
-Row = Sequence[Any]
+GridRow = Sequence[Any]
 Note = Callable[[str], None]  # told of whatever is left out
 HEAD_ROWS = 200
 _FENCE = ["```"]  # below a table that was copied from Markdown
 
 
-def _filled(row: Row) -> list[int]:
+def _filled(row: GridRow) -> list[int]:
     return [at for at, cell in enumerate(row) if cell is not None and str(cell).strip()]
 
 
-def find_header(head: Sequence[Row]) -> int | None:
+def find_header(head: Sequence[GridRow]) -> int | None:
     """The position of the header among a file's first rows, or None if they are all empty.
 
     It is the first row that is as full as the table, provided that everything above it is clearly no part of the
@@ -43,7 +43,7 @@ def find_header(head: Sequence[Row]) -> int | None:
     return first if one_word or any(len(filled[at]) > most_cells for at in adjoining) else header
 
 
-def table_in(rows: Iterator[tuple[int, Row]], path: Path, note: Note) -> tuple[list[str], Iterator[Row]]:
+def table_in(rows: Iterator[tuple[int, GridRow]], path: Path, note: Note) -> tuple[list[str], Iterator[GridRow]]:
     """The column names and the data rows of a grid whose rows come with their line numbers."""
     head = list(islice(rows, HEAD_ROWS))
     at = find_header([row for _, row in head])
@@ -60,7 +60,9 @@ def table_in(rows: Iterator[tuple[int, Row]], path: Path, note: Note) -> tuple[l
     return names, _data_rows(chain(head[at + 1 :], rows), range(usual, width + 1), line, path, note)
 
 
-def _data_rows(rows: Iterator[tuple[int, Row]], usual: range, header: int, path: Path, note: Note) -> Iterator[Row]:
+def _data_rows(
+    rows: Iterator[tuple[int, GridRow]], usual: range, header: int, path: Path, note: Note
+) -> Iterator[GridRow]:
     """``usual`` holds the lengths of ordinary rows, up to the header's."""
     width, skipped, pending, short, first_short = usual[-1], 0, 0, 0, 0
     for line, row in rows:

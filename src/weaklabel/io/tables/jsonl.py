@@ -20,10 +20,10 @@ JSON_LINE = "\0line"
 _SPACE = re.compile(r"[ \t\r\n]*")
 _LINE_BREAK = re.compile(r"[\r\n][ \t\r\n]*")  # never inside a JSON string
 
-Record = tuple[dict[str, Any], str]  # an object, and its text on one line
+JsonRow = tuple[dict[str, Any], str]  # an object, and its text on one line
 
 
-def read_json(records: Iterable[Record], path: Path) -> Iterator[pa.Table]:
+def read_json(records: Iterable[JsonRow], path: Path) -> Iterator[pa.Table]:
     """Each chunk has the keys and types of its own objects."""
     for chunk in in_chunks(records, lambda item: 4 * len(item[1])):
         keys = dict.fromkeys(key for record, _ in chunk for key in record)
@@ -36,7 +36,7 @@ def read_json(records: Iterable[Record], path: Path) -> Iterator[pa.Table]:
         yield typed_table(columns | {JSON_LINE: [line for _, line in chunk]})
 
 
-def line_records(path: Path, encoding: str) -> Iterator[Record]:
+def line_records(path: Path, encoding: str) -> Iterator[JsonRow]:
     remedy = 'JSON Lines has one object on each line, such as {"text": "hello"}. Name an array of objects .json.'
     for number, line in enumerate(map(str.strip, read_lines(path, encoding)), 1):
         if not line:
@@ -50,7 +50,7 @@ def line_records(path: Path, encoding: str) -> Iterator[Record]:
         yield record, line
 
 
-def array_records(path: Path, encoding: str) -> Iterator[Record]:
+def array_records(path: Path, encoding: str) -> Iterator[JsonRow]:
     """The objects of an array, or those that follow each other: Spark and pandas name JSON Lines .json too."""
     remedy = 'A .json table is an array of objects, such as [{"text": "hello"}].'
     text = _whole_text(path, encoding)
