@@ -94,7 +94,7 @@ def explain_row(run: Run, model: Path, trust_code: bool, row: int) -> str:
         if pipeline.classifier_ is None or opened.partitions.rows != len(pipeline.classifier_.label_proba_):
             opened, position = opened.only(row), 0
         sample = draw_sample(opened.vote(pipeline), opened.partitions.rows, 0)
-    return explain(_case(pipeline, sample), sample.table.index.get_loc(position), row)
+    return str(explain(_case(pipeline, sample), sample.table.index.get_loc(position), row))
 
 
 def _case(pipeline: Pipeline, sample: Sample) -> Case:
