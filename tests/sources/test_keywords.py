@@ -7,6 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import weaklabel as wl
+from weaklabel.features.text import tokenise
+from weaklabel.spans import tokens
 
 
 def found(keywords, texts):
@@ -72,3 +74,19 @@ def test_a_dictionary_of_100_000_phrases_finds_exactly_its_entries():
     entries, pairs = ([f"w{a} w{b}" for a, b in random.integers(700, size=(n, 2))] for n in (100_000, 20_000))
     known = set(entries)
     assert found(entries, [f"x {pair} y" for pair in pairs]) == [pair in known for pair in pairs]
+
+
+@pytest.mark.parametrize(
+    ("text", "word", "for_keywords", "for_features", "for_spans"),
+    [
+        ("Straße", "strasse", True, False, True),
+        ("\uff26\uff32\uff25\uff25", "free", False, True, False),
+        ("cafe\u0301", "caf\u00e9", True, True, False),
+        ("免费", "免", True, True, False),
+    ],
+)
+def test_saved_rules_features_and_spans_each_keep_their_own_words(text, word, for_keywords, for_features, for_spans):
+    """One tokeniser for all three would change what saved files answer on these texts."""
+    assert found([word], [text]) == [for_keywords]
+    assert (word in tokenise([text])[1].to_pylist()) == for_features
+    assert (word in tokens(text)) == for_spans

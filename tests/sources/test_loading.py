@@ -169,21 +169,22 @@ more = [wl.Rule(word, "ham", keywords=[word]) for word in ["song"]]
 """
 
 
-@pytest.mark.parametrize("module", ["beside.py", "beside/__init__.py"])
-def test_saved_python_rules_need_trust_but_not_their_files(tmp_path, module):
-    (tmp_path / module).parent.mkdir(exist_ok=True)
+def test_saved_python_rules_need_trust_but_not_their_files(tmp_path):
     (tmp_path / "rules.py").write_text("\ufeff" + PYTHON, encoding="utf-8")
-    (tmp_path / module).write_text("WORD = 'WIN'\ndef shout(text): return text.upper()")
-    wl.load_rules(tmp_path / "rules.py").save(tmp_path / "saved")
-    for name in ("rules.py", module):
-        (tmp_path / name).unlink()
-    with pytest.raises(wl.WeaklabelError, match="trust_code"):
-        wl.load(tmp_path / "saved")
+    for saved, module in [("a", tmp_path / "beside.py"), ("b", tmp_path / "beside" / "__init__.py")]:
+        module.parent.mkdir(exist_ok=True)
+        module.write_text("WORD = 'WIN'\ndef shout(text): return text.upper()")
+        wl.load_rules(tmp_path / "rules.py").save(tmp_path / saved)
+        module.unlink()
+        with pytest.raises(wl.WeaklabelError, match="trust_code"):
+            wl.load(tmp_path / saved)
+    (tmp_path / "rules.py").unlink()
     script = (
-        "import weaklabel as wl; print(wl.load('saved', trust_code=True).apply(['win', 'song']).to_array().tolist())"
+        "import weaklabel as wl\n"
+        "for saved in 'ab': print(wl.load(saved, trust_code=True).apply(['win', 'song']).to_array().tolist())"
     )
     output = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
-    assert output.strip() == "[[1, 0, -1], [-1, 0, 0]]"
+    assert output.splitlines() == ["[[1, 0, -1], [-1, 0, 0]]"] * 2
 
 
 def test_a_sources_list_picks_from_a_python_file(tmp_path):

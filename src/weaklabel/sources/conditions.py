@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from weaklabel.errors import WeaklabelError
 from weaklabel.io.tables.values import as_moments
-from weaklabel.sources.keywords import DOTLESS_I, Keywords, Tokens, fold, in_turkish, tokenise, turkish_tokens
+from weaklabel.sources.keywords import DOTLESS_I, Keywords, Tokens, fold, hashed_tokens, in_turkish, turkish_tokens
 from weaklabel.sources.regexes import Regex, Texts, mask
 from weaklabel.sources.rows import Rows, arrow_text, float_type, once_per_batch
 
@@ -94,7 +94,7 @@ def _keywords(entries: list[str], column: str) -> Test:
 
 @once_per_batch
 def _tokens(rows: Rows, column: str) -> Tokens:
-    return tokenise(arrow_text(rows, column))
+    return hashed_tokens(arrow_text(rows, column))
 
 
 @once_per_batch

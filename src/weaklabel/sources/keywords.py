@@ -45,7 +45,7 @@ class Keywords:
     """A hash table of the keywords and of their leading tokens."""
 
     def __init__(self, keywords: Sequence[str]) -> None:
-        tokens = tokenise(pa.array(keywords, pa.large_string()))
+        tokens = hashed_tokens(pa.array(keywords, pa.large_string()))
         # A sparse table makes the usual lookup, a miss, end at its first slot.
         size = max(1024, 4 << len(tokens.hashes).bit_length())
         self._runs, self._kinds = np.zeros(size, np.uint64), np.zeros(size, np.uint8)
@@ -71,10 +71,10 @@ def turkish_tokens(texts: pa.LargeStringArray, letters: str) -> tuple[np.ndarray
     """The positions of the texts that hold one of these letters, and their tokens when read ``in_turkish``."""
     chosen = pc.match_substring_regex(texts, f"[{letters}]").fill_null(False)
     read = pa.array(map(in_turkish, texts.filter(chosen).to_pylist()), pa.large_string())
-    return np.flatnonzero(chosen.to_numpy(zero_copy_only=False)), tokenise(read)
+    return np.flatnonzero(chosen.to_numpy(zero_copy_only=False)), hashed_tokens(read)
 
 
-def tokenise(texts: pa.LargeStringArray) -> Tokens:
+def hashed_tokens(texts: pa.LargeStringArray) -> Tokens:
     texts = map_beyond_ascii(fold, texts)  # the kernel lowers ASCII itself
     if texts.null_count:
         texts = texts.fill_null("")
