@@ -15,19 +15,18 @@ import pyarrow as pa
 from weaklabel import limits
 from weaklabel.classifiers.socratic import SocraticClassifier
 from weaklabel.classifiers.thresholds import check_metric
-from weaklabel.errors import WeaklabelError, listing
+from weaklabel.errors import WeaklabelError, listing, warn
 from weaklabel.features.default import DefaultFeatures
 from weaklabel.hub.sentences import DEFAULT_MODEL, SentenceModel
 from weaklabel.io.atomic import atomic_path
 from weaklabel.io.model_files import load
 from weaklabel.io.tables.columns import matching, name_key
-from weaklabel.io.tables.files import check_output, warn
+from weaklabel.io.tables.files import InputFiles, check_output
 from weaklabel.io.tables.paths import check_outputs, find_files, format_of
 from weaklabel.pipeline.cluster import check_parts_folder, connected
 from weaklabel.pipeline.estimator import Models, Pipeline, check_new_columns
 from weaklabel.pipeline.exports import Export, read_export
 from weaklabel.pipeline.partitions import (
-    InputFiles,
     Partitions,
     Progress,
     Table,
@@ -177,7 +176,7 @@ class Reviewer(Protocol):
 
     def with_gold(self, voted: Voted) -> Voted: ...
 
-    def write(self, pipeline: Pipeline, sample: Sample, rows: int, staged: ExitStack) -> None: ...
+    def write(self, pipeline: Pipeline, sample: Sample, partitions: Partitions, staged: ExitStack) -> None: ...
 
 
 def label_files(run: Run, plan: Plan, review: Reviewer) -> FinishedRun:
@@ -201,7 +200,7 @@ def label_files(run: Run, plan: Plan, review: Reviewer) -> FinishedRun:
         if model := run.outputs.get("--model"):
             pipeline.save(staged.enter_context(atomic_path(model)))
         run.progress.start("Analysing the sources")
-        review.write(pipeline, fit.sample, partitions.rows, staged)
+        review.write(pipeline, fit.sample, partitions, staged)
         counts = _write_labels(pipeline.models, opened, voted.ballots, fit.proba)
     return FinishedRun(pipeline, opened, counts, voted.covered, fit.sample)
 
@@ -322,6 +321,3 @@ def _labelled(
     for name, column in zip(labels.columns, columns, strict=True):
         table = table.append_column(prefix + name, column)
     return table, np.bincount(codes, minlength=len(classes))
-
-
-Outcome = FinishedRun
