@@ -5,6 +5,9 @@ WITHOUT_THE_EXTRA = """
 import sys
 from importlib.abc import MetaPathFinder
 
+import weaklabel.compat.snorkel.labeling.model.label_model
+assert not {"spacy", "dask", "torch", "snorkel", "transformers", "huggingface_hub"} & set(sys.modules)
+
 class Absent(MetaPathFinder):
     def find_spec(self, name, *_):
         if name.partition(".")[0] in ("torch", "transformers", "huggingface_hub"):

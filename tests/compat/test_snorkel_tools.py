@@ -1,8 +1,6 @@
 """Scores, baselines, mappers, spaCy and the parallel appliers, beside the installed Snorkel."""
 
 import pickle
-import subprocess
-import sys
 from importlib import import_module
 from types import SimpleNamespace
 
@@ -168,12 +166,6 @@ def test_spacy_parses_a_row_once_and_a_later_step_edits_its_own_copy(pipeline):
     assert ours.PandasLFApplier(lfs).apply(FRAME[:1]).tolist() == [[0, 1]]
     with pytest.raises(wl.WeaklabelError, match=r"cannot load.*spacy download"):
         ours.SpacyPreprocessor("text", "doc", f"{pipeline}/none")
-
-
-def test_the_layer_imports_no_extra():
-    extras = "{'spacy', 'dask', 'torch', 'snorkel'}"
-    program = f"import sys, weaklabel.compat.snorkel.labeling.model.label_model; print({extras} & set(sys.modules))"
-    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "set()\n"
 
 
 def dividing(labeling):
