@@ -19,11 +19,10 @@ from weaklabel.votes.class_order import warn_if_read_as_sorted
 from weaklabel.votes.classes import Classes, class_array, encode_gold
 from weaklabel.votes.container import (
     Votes,
-    cell_counts,
+    chance_right,
     row_starts,
-    vote_codes,
+    source_totals,
     vote_count,
-    vote_rows,
     vote_sources,
 )
 from weaklabel.votes.matching import as_votes, match_sources
@@ -50,8 +49,8 @@ class Evidence:
 def _counted(votes: Votes, proba: np.ndarray) -> dict[str, np.ndarray]:
     if np.shape(proba) != (shape := (len(votes), len(votes.classes))):
         raise WeaklabelError(f"probabilities must return a row per row and a column per class, {shape}.")
-    cast = cell_counts(votes).sum(axis=1)
-    agreeing = np.bincount(vote_sources(votes), proba[vote_rows(votes), vote_codes(votes)], len(cast))
+    cast = source_totals(votes)
+    agreeing = np.bincount(vote_sources(votes), chance_right(votes, proba), len(cast))
     estimates = agreeing / np.where(cast, cast, np.nan), cast / len(votes), proba[votes.has_votes].mean(axis=0)
     return dict(zip(_ESTIMATES, estimates, strict=True))
 

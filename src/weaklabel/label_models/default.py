@@ -29,9 +29,9 @@ from weaklabel.label_models.statistics import (
 from weaklabel.label_models.supervision import corrected, for_rare_class, swapped_classes, within_balance
 from weaklabel.label_models.weights import Weights
 from weaklabel.votes.classes import check_balance
-from weaklabel.votes.container import Votes, cell_counts
+from weaklabel.votes.container import Votes, vote_count
 from weaklabel.votes.matching import as_votes
-from weaklabel.votes.sums import VoteSums
+from weaklabel.votes.sums import vote_sums
 
 Dependencies = str | Sequence[Sequence[str | int]] | None
 
@@ -41,13 +41,14 @@ FITTED = "classes class_balance dependencies classes_ sources_ dependencies_ cop
 _ASSUMED_WORTH, _JUDGED_WORTH = 2, 10
 
 
-@stored("label_fit", "weights counts interval balance")
+@stored("label_fit", "weights counts interval balance vagueness")
 @dataclass(frozen=True)
 class Fit:
     weights: Weights
     counts: np.ndarray  # under the final labels; see ``statistics``
     interval: np.ndarray  # (sources, 2): for each accuracy, at 95%
     balance: np.ndarray | None  # if the user gave it
+    vagueness: np.ndarray | float = 0.0  # of each source's votes, for a stream to go on from; see Problem
 
 
 class WeightedModel(BaseLabelModel):
@@ -102,7 +103,9 @@ class WeightedModel(BaseLabelModel):
         checked = np.zeros_like(counts) if known is None else known.labelled(weights)
         if weights is not found.weights:  # this serves the labels, and would only distort the accuracies
             weights = for_rare_class(weights, found.weights, problem.data)
-        self._fitted = Fit(weights, counts, _interval(counts, checked, found.judged), problem.balance)
+        self._fitted = Fit(
+            weights, counts, _interval(counts, checked, found.judged), problem.balance, problem.vagueness
+        )
         self.dependencies_, self.copies_ = _named_dependencies(problem.pairs, like.sources)
         distinct = problem.cast.any(axis=1).sum() - sum(len(group) - 1 for group in self.copies_)
         self.gold_rows_ = 0 if known is None else round(known.multiplicity.sum())
@@ -115,7 +118,7 @@ class WeightedModel(BaseLabelModel):
 
     def probabilities(self, votes: Votes) -> np.ndarray:
         weights, proba = self._weights(votes), np.empty((len(votes), len(votes.classes)))
-        over_blocks(lambda a, b: weights.proba(VoteSums(votes[a:b], weights.overlap), proba[a:b]), len(votes))
+        over_blocks(lambda a, b: weights.proba(vote_sums(votes[a:b], weights.overlap), proba[a:b]), len(votes))
         return proba
 
     def evidence(self, votes: Votes) -> Evidence:
@@ -147,7 +150,7 @@ class LabelModel(WeightedModel):
 
     def fit_partitions(self, partitions: Partitions) -> Self:
         """``fit`` on every row of data that is not in memory."""
-        shapes = partitions.map(lambda votes, _: (votes[:0], cell_counts(votes).sum()))
+        shapes = partitions.map(lambda votes, _: (votes[:0], vote_count(votes)))
         check_any_votes(sum(count for _, count in shapes))
         like = as_votes(shapes[0][0], self.classes)
         notes = self._fit_data(in_partitions(partitions, len(like.classes)), like)

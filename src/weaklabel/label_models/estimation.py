@@ -6,6 +6,9 @@ The *likelihood fit* runs EM to the end. On real sources that finds whatever mak
 every row in one class, so it is trusted only as far as it explains how pairs of sources agree. The rest of the weights
 comes from the *shrunk fit*: two EM steps from a vote, with the labels held half at that vote, and each source's weight
 moved from a plain vote's only as far as other sources vote on its rows.
+
+Both fits go by the classes that votes name, since sources' probabilities are seldom calibrated. How sure a soft vote is
+enters when a row is scored. A source that always names the same set is unipolar.
 """
 
 from collections.abc import Callable
@@ -38,6 +41,7 @@ class Constants:
     balance_share: float = 0.75  # of the log class balance, which votes that lean one way exaggerate
     rows_per_parameter: float = 100  # with fewer, the likelihood fit is noisy and gets less trust
     tolerance: float = 0.004  # the misfit up to which trust is full; at twice this there is none
+    timid_boost: float = 0.5  # 0 to 1: how far a source whose probabilities are usually unsure has them stretched
     crowding: float = 0.5  # without trust; see Weights
     sure: float = 3.5  # in log odds, so about 97%
 
@@ -59,14 +63,26 @@ class Problem:
     balance: np.ndarray | None = None  # if it is known
     earlier: np.ndarray | None = None  # the counts of rows that are no longer at hand
     constants: Constants = Constants()
+    earlier_vagueness: np.ndarray | float = 0.0  # per vote of those rows
 
     @cached_property
     def cast(self) -> np.ndarray:
         return self.data.cast if self.earlier is None else self.data.cast + cast_in(self.earlier)
 
     @cached_property
+    def vagueness(self) -> np.ndarray:
+        """``Block.vagueness`` per vote, shape (sources, 2)."""
+        total, at_hand = (cast.sum(axis=1, keepdims=True) for cast in (self.cast, self.data.cast))
+        return (self.data.vagueness + (total - at_hand) * self.earlier_vagueness) / np.maximum(total, 1e-300)
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """The mean number of classes that each source's votes name."""
+        return 1 + self.vagueness[:, 0]
+
+    @cached_property
     def unipolar(self) -> np.ndarray:
-        return np.count_nonzero(self.cast, axis=1) == 1
+        return np.abs(np.count_nonzero(self.cast, axis=1) - self.sizes) < 1e-9
 
     def counts(self, statistic: Callable[[Block], np.ndarray]) -> np.ndarray:
         return self.data.total(statistic) + (0 if self.earlier is None else self.earlier)
@@ -76,12 +92,23 @@ class Problem:
 
 
 def estimate(problem: Problem) -> Estimate:
+    found = _estimate(problem)
+    if not problem.vagueness.any():
+        return found
+    gain = np.repeat((1 - problem.vagueness[:, 1]) ** -problem.constants.timid_boost, problem.data.k)
+    return replace(found, weights=replace(found.weights, table=found.weights.table * gain[:, None]), counts=None)
+
+
+def _estimate(problem: Problem) -> Estimate:
     constants, test = problem.constants, PairTest(problem.pairs, problem.unipolar)
     trust, misfit, converged = 0.0, np.nan, True
     if test.power > 0 and constants.tolerance:
         overlap = problem.pairs.overlap(len(problem.cast), trust=1)
         counts, converged = _likelihood_fit(problem, overlap)
         likely, chances, balance = _maximised(problem, counts, overlap)
+        if (problem.sizes > 1).any():  # the test compares pairs of the members that sets show, not of those meant
+            shown = problem.counts(lambda block: block.expected(likely, evenly=True))
+            chances = _maximised(problem, shown, overlap)[1]
         misfit = test.misfit(chances, balance)
         if converged and not np.isnan(misfit):
             enough = min(1, test.rows_per_parameter / constants.rows_per_parameter)
@@ -136,7 +163,8 @@ def _shrunk_fit(problem: Problem, overlap: sparse.csr_array, judged: np.ndarray)
     learned = np.repeat(judged * np.where(unipolar, constants.unipolar_share, 1), k)[:, None]
 
     def vote_counts(block: Block) -> np.ndarray:
-        return block.counts(_shares(block.sums(overlap).by_row(vote.reshape(-1, k), 1e-9)), overlap)
+        table = vote.reshape(-1, k)
+        return block.counts(_shares(block.sums(overlap).by_row(table, 1e-9)), overlap, table)
 
     def weights_from(counts: np.ndarray) -> Weights:
         # Which source fires, given that one does, is blind to rows that set off every rule, such as long texts.
@@ -162,7 +190,8 @@ def _weighted_vote(problem: Problem, judged: np.ndarray) -> np.ndarray:
     """Plain votes, but a unipolar source that fires on more rows than a class holds must fire on the others too."""
     sources, k = problem.cast.shape
     rows = problem.data.rows + (0 if problem.earlier is None else problem.earlier[VOTED:].sum())
-    false_alarms = np.clip((problem.cast.sum(axis=1) / rows - 1 / k) / (1 - 1 / k), 1e-9, 0.95)
+    held = problem.sizes / k
+    false_alarms = np.clip((problem.cast.sum(axis=1) / rows - held) / (1 - held), 1e-9, 0.95)
     most = np.minimum(-np.log(false_alarms) / np.log(k + 1), 1)
     discount = problem.constants.broad_discount * problem.unipolar * judged * (1 - most)
     return plain_votes(sources, k) * (1 - discount)[:, None, None]

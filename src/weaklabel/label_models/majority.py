@@ -4,14 +4,17 @@ import numpy as np
 
 from weaklabel.io.fields import stored
 from weaklabel.label_models.base import BaseLabelModel, Evidence
-from weaklabel.votes.container import Votes, vote_codes, vote_rows
+from weaklabel.votes.container import Votes, in_rows, is_hard, vote_codes, vote_rows, vote_shares
 
 # A lead of one vote leaves the runner-up a probability that rounds to nothing.
 _VOTE_WEIGHT = 50.0
+_TIE = 1e-9
 
 
 def tally(votes: Votes) -> np.ndarray:
-    """Votes per class, shape (rows, classes)."""
+    """Votes per class, shape (rows, classes). A soft vote or a set is split by its probabilities."""
+    if not is_hard(votes):
+        return in_rows(votes, vote_shares(votes)).toarray()
     k = len(votes.classes)
     return np.bincount(vote_rows(votes) * k + vote_codes(votes), minlength=len(votes) * k).reshape(-1, k)
 
@@ -19,7 +22,7 @@ def tally(votes: Votes) -> np.ndarray:
 def majority_proba(votes: Votes) -> np.ndarray:
     """The classes with the most votes share the probability."""
     counts = tally(votes)
-    leading = counts == counts.max(axis=1, keepdims=True)
+    leading = counts >= counts.max(axis=1, keepdims=True) - _TIE
     return leading / leading.sum(axis=1, keepdims=True)
 
 
@@ -28,8 +31,11 @@ class MajorityVote(BaseLabelModel):
     """The class with the most votes; ties share the probability. ``accuracy_`` is agreement with that result."""
 
     def evidence(self, votes: Votes) -> Evidence:
-        k = len(votes.classes)
-        return Evidence(np.zeros(k), _VOTE_WEIGHT * np.eye(k)[vote_codes(votes)], np.zeros((len(votes), k)))
+        counts = tally(votes)
+        behind = counts.max(axis=1, keepdims=True) - counts
+        lead = np.where(behind > _TIE, behind, 1).min(axis=1, initial=1)  # less than a vote only if some are split
+        parts = vote_shares(votes).toarray() * (_VOTE_WEIGHT / lead)[vote_rows(votes), None]
+        return Evidence(np.zeros(len(votes.classes)), parts, np.zeros(counts.shape))
 
     def probabilities(self, votes: Votes) -> np.ndarray:
         return majority_proba(votes)

@@ -16,12 +16,13 @@ class PairTest:
     """
 
     def __init__(self, pairs: Pairs, unipolar: np.ndarray) -> None:
-        cast, unipolar = pairs.cast, unipolar[pairs.kept]
+        together, unipolar = pairs.outcomes, unipolar[pairs.kept]
+        cast = np.einsum("icic->ic", together)
         source, vote = np.nonzero(cast)
         self._cells = pairs.kept[source], vote
-        met, by_source = pairs.together[source, vote], np.ix_(source, source)
+        met, by_source = together[source, vote], np.ix_(source, source)
         total = np.where(unipolar, pairs.rows, cast.sum(axis=1))
-        shared = np.where(unipolar[:, None] | unipolar, np.outer(total, total) / pairs.rows, pairs.together.sum((1, 3)))
+        shared = np.where(unipolar[:, None] | unipolar, np.outer(total, total) / pairs.rows, together.sum((1, 3)))
         self._rows = shared[by_source] + 1e-9
         share = np.where(unipolar, cast[source, vote, None], met.sum(axis=2))[:, source] / self._rows
         self._met, self._by_chance = met[:, source, vote], self._rows * share * share.T

@@ -233,7 +233,8 @@ class IncrementalLabelModel(WeightedModel):
         waiting = declared is None and self._rows < _STRUCTURE_FROM_ROWS
         # Faded rows say more than their weights add up to.
         data, worth = in_memory(recent), recent.multiplicity.sum() / (recent.multiplicity**2).sum()
-        problem = Problem(data, measure_pairs(data, [] if waiting else declared, worth), balance, earlier)
+        pairs = measure_pairs(data, [] if waiting else declared, worth)
+        problem = Problem(data, pairs, balance, earlier, earlier_vagueness=self._fitted.vagueness)
         notes = self._solve(problem, self._window.known or None, recent.votes)
         self._fitted = replace(self._fitted, weights=_with_newcomers(self._fitted.weights, self._fitted.counts))
         self._reviewed_rows, self._unreviewed_batches, self._unreviewed_gold = self._rows, 0.0, 0
@@ -292,4 +293,5 @@ def _picked_counts(counts: np.ndarray, pick: sparse.csr_array) -> np.ndarray:
 def _picked_fit(fit: Fit, pick: sparse.csr_array) -> Fit:
     counts, overlap = _picked_counts(fit.counts, pick), (pick @ fit.weights.overlap @ pick.T).tocsr()
     weights = replace(fit.weights, table=_picked_cells(fit.weights.table, pick), overlap=overlap)
-    return Fit(_with_newcomers(weights, counts), counts, pick @ (fit.interval - [0, 1]) + [0, 1], fit.balance)
+    interval, vagueness = pick @ (fit.interval - [0, 1]) + [0, 1], pick @ np.full(fit.interval.shape, fit.vagueness)
+    return Fit(_with_newcomers(weights, counts), counts, interval, fit.balance, vagueness)

@@ -2,6 +2,7 @@
 
 *Counts* have shape (sources * classes + 2, classes). Line ``source * classes + vote`` is the expected number of rows of
 each class that hold that vote. The last two lines are the same for all rows with votes, and for all rows without.
+A soft vote is in the line of the class that it names, and a set is shared among its members' lines.
 """
 
 from collections.abc import Callable, Sequence
@@ -16,8 +17,18 @@ from scipy import sparse
 from weaklabel.compiled import in_threads, over_blocks
 from weaklabel.io.fields import stored
 from weaklabel.label_models.weights import Weights, softmax_in_place
-from weaklabel.votes.container import Votes, cell_counts, concatenate, indicators
-from weaklabel.votes.sums import VoteSums, fingerprints
+from weaklabel.votes.container import (
+    Votes,
+    cell_counts,
+    concatenate,
+    indicators,
+    is_hard,
+    vote_count,
+    vote_rows,
+    vote_sizes,
+    vote_sources,
+)
+from weaklabel.votes.sums import VoteSums, fingerprints, vote_sums
 
 Result = TypeVar("Result")
 
@@ -25,6 +36,7 @@ VOTED, SILENT = -2, -1
 MOST_GOLD_ROWS = 20_000
 _GROUPING_FROM_ROWS, _PROBE_ROWS = 30_000, 4_096
 _MOST_GATHERED_VOTES = 5_000_000
+_DECISIVE = 40.0  # in log odds
 
 
 def by_source(counts: np.ndarray) -> np.ndarray:
@@ -65,15 +77,30 @@ class Block:
             return np.append(cell_counts(self.votes), float(len(self)))
         return np.append(self.weights @ indicators(self.votes), self.weights.sum())
 
+    @property
+    def vagueness(self) -> np.ndarray:
+        """Each source's sums of the classes that its votes name beyond one, and of the confidence that they lack."""
+        votes = self.votes
+        if is_hard(votes):
+            return np.zeros((len(votes.sources), 2))
+        count, parts = self.multiplicity[vote_rows(votes)], (vote_sizes(votes) - 1, 1 - votes.layers.confidence)
+        return np.column_stack([np.bincount(vote_sources(votes), count * part, len(votes.sources)) for part in parts])
+
     def sums(self, overlap: sparse.csr_array) -> VoteSums:
         """The latest are kept, since a fit makes many passes with one overlap."""
         kept = self._kept
         if not kept or (kept[0].overlap is not overlap and kept[0].overlap.nnz + overlap.nnz):
-            kept[:] = [VoteSums(self.votes, overlap)]
+            kept[:] = [vote_sums(self.votes, overlap)]
         return kept[0]
 
-    def counts(self, proba: np.ndarray, overlap: sparse.csr_array) -> np.ndarray:
-        """The counts for these labels, which gold overrides. ``proba`` is used up."""
+    def counts(self, proba: np.ndarray, overlap: sparse.csr_array, table: np.ndarray | None = None) -> np.ndarray:
+        """The counts for these labels, which gold overrides. ``proba`` is used up.
+
+        ``table`` shares out sets, as in ``VoteSums.by_cell``. By default a set that holds the row's class is a vote for
+        that class, so that the counts of right votes are those of votes that name it.
+        """
+        if table is None and not is_hard(self.votes):
+            table = np.tile(_DECISIVE * np.eye(proba.shape[1]), (len(self.votes.sources), 1))
         if self.gold is not None:
             known = np.flatnonzero(self.gold >= 0)
             proba[known] = np.eye(proba.shape[1])[self.gold[known]]
@@ -81,19 +108,20 @@ class Block:
             proba *= self.weights[:, None]
         silent = proba[self._silent].sum(axis=0)
         return np.vstack(
-            [self.sums(overlap).by_cell(proba), np.maximum(np.ones(len(self)) @ proba - silent, 0), silent]
+            [self.sums(overlap).by_cell(proba, table), np.maximum(np.ones(len(self)) @ proba - silent, 0), silent]
         )
 
     def labelled(self, weights: Weights) -> np.ndarray:
         """The counts under the labels that a model hands out."""
         return self.counts(weights.proba(self.sums(weights.overlap)), weights.overlap)
 
-    def expected(self, weights: Weights) -> np.ndarray:
-        """The counts under its undamped posterior: the E step."""
+    def expected(self, weights: Weights, *, evenly: bool = False) -> np.ndarray:
+        """The counts under its undamped posterior: the E step. ``evenly`` is how else to share out sets."""
         sums, is_plain = self.sums(weights.overlap), self.gold is None and self.weights is None
         found = sums.softmax_by_cell(weights.table, weights.voted) if is_plain else None
         if found is None:
-            return self.counts(softmax_in_place(weights.scores(sums)), weights.overlap)
+            posterior = softmax_in_place(weights.scores(sums, as_named=True))
+            return self.counts(posterior, weights.overlap, 0 * weights.table if evenly else weights.table)
         found = np.column_stack([self.cast - found.sum(axis=1), found])
         as_if_voted, silent = len(self._silent) * softmax_in_place(np.array([weights.voted, weights.silent]))
         return np.maximum(np.vstack([found[:-1], found[-1] - as_if_voted, silent]), 0)
@@ -128,11 +156,15 @@ class Data:
     @property
     def cast(self) -> np.ndarray:
         """The number of votes, shape (sources, classes)."""
-        return self._totals[:-1].reshape(-1, self.k)
+        return self._totals[0][:-1].reshape(-1, self.k)
 
     @property
     def rows(self) -> float:
-        return self._totals[-1]
+        return self._totals[0][-1]
+
+    @property
+    def vagueness(self) -> np.ndarray:
+        return self._totals[1]
 
     def gold_rows(self) -> Block | None:
         """The rows with gold. If there are very many, their votes alone decide which are kept."""
@@ -140,8 +172,8 @@ class Data:
         return _gold_rows(stack(parts)) if parts else None
 
     @cached_property
-    def _totals(self) -> np.ndarray:
-        return self.total(lambda block: block.cast)
+    def _totals(self) -> list[Any]:
+        return [sum(parts) for parts in zip(*self.each(lambda block: (block.cast, block.vagueness)), strict=True)]
 
 
 def in_memory(rows: Block) -> Data:
@@ -158,7 +190,7 @@ def in_partitions(partitions: Partitions, k: int) -> Data:
 
     def patterns(block: Block) -> Block | None:
         distinct = grouped(block)
-        return distinct if cell_counts(distinct.votes).sum() + len(distinct) <= room else None
+        return distinct if vote_count(distinct.votes) + len(distinct) <= room else None
 
     parts = data.each(patterns)
     return data if any(part is None for part in parts) else in_memory(grouped(stack(parts)))

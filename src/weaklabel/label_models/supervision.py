@@ -24,7 +24,7 @@ def corrected(weights: Weights, known: Block, trust: float) -> Weights:
     base, damping = weights.scores(sums), weights.crowded(sums)[:, None] * voted
     truth, count, own = np.eye(k)[known.gold], known.multiplicity[:, None], np.tile(np.eye(k), (cells // k, 1))
     lacking = ~truth.any(axis=0) & (known.multiplicity @ weights.proba(sums) > _MISSED_ROWS)
-    sizes = 1, k, k, cells
+    sizes, slopes = (1, k, k, cells), sums.slopes(weights.table)
     spread = np.repeat(list(_SPREADS.values()), sizes) * (1 + trust * (_TRUSTED_SPREAD - 1))
 
     def unpack(standard: np.ndarray) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
@@ -34,10 +34,10 @@ def corrected(weights: Weights, known: Block, trust: float) -> Weights:
     def loss(standard: np.ndarray) -> tuple[float, np.ndarray]:
         scale, bias, silent_bias, table = unpack(standard)
         scaled = scale * base * damping
-        scores = scaled + damping * sums.by_row(table, bias) + ~voted * (base + silent_bias)
+        scores = scaled + damping * (slopes @ table + bias) + ~voted * (base + silent_bias)
         logs = log_softmax(scores - 1e3 * lacking, axis=1)
         error = count * (np.exp(logs) - truth)
-        by_cell = sums.discounted.T @ (error * damping)
+        by_cell = slopes.T @ (error * damping)
         parts = [(error * scaled).sum()], (error * damping).sum(axis=0), (error * ~voted).sum(axis=0)
         gradient = np.concatenate([*parts, (by_cell * own).sum(axis=1)])
         return standard @ standard / 2 - (count * truth * logs).sum(), standard + gradient * spread

@@ -7,8 +7,8 @@ from scipy import sparse
 
 from weaklabel.io.fields import stored
 from weaklabel.label_models.base import Evidence
-from weaklabel.votes.container import Votes, vote_rows
-from weaklabel.votes.sums import VoteSums
+from weaklabel.votes.container import Votes, is_hard
+from weaklabel.votes.sums import VoteSums, vote_sums
 
 
 @stored("weights", "prior voted silent table overlap crowding sure")
@@ -29,15 +29,15 @@ class Weights:
     crowding: float = 0.0
     sure: float = 1e9
 
-    def scores(self, sums: VoteSums) -> np.ndarray:
-        """Log scores before damping, shape (rows, classes)."""
-        scores = sums.by_row(self.table, self.voted)
+    def scores(self, sums: VoteSums, *, as_named: bool = False) -> np.ndarray:
+        """Log scores before damping, shape (rows, classes). ``as_named`` ignores how sure the soft votes are."""
+        scores = (sums.by_row if as_named else sums.weighed)(self.table, self.voted)
         scores[np.flatnonzero(~sums.votes.has_votes)] = self.silent
         return scores
 
     def proba(self, sums: VoteSums, out: np.ndarray | None = None) -> np.ndarray:
         out = np.empty((len(sums.votes), len(self.prior))) if out is None else out
-        if len(self.prior) > 2:
+        if len(self.prior) > 2 or not is_hard(sums.votes):
             out[:] = self.scores(sums)
             return softmax_in_place(out, self._damping(sums, _lead(out)))
         odds = sums.by_row(np.diff(self.table), np.diff(self.voted))[:, 0]  # one column is half the work
@@ -46,12 +46,11 @@ class Weights:
         return _from_log_odds(odds, out)
 
     def evidence(self, votes: Votes) -> Evidence:
-        sums = VoteSums(votes, self.overlap)
+        sums = vote_sums(votes, self.overlap)
         damping = self._damping(sums, _lead(self.scores(sums)))
-        shares = sums.discounted.data * damping[vote_rows(votes)]
         # Damping shrinks the prior too, and that part, which differs by row, is shown with the silence.
         rest = np.where(votes.has_votes[:, None], self.voted, self.silent) * damping[:, None] - self.prior
-        return Evidence(self.prior, self.table[sums.discounted.indices] * shares[:, None], rest)
+        return Evidence(self.prior, sums.by_vote(self.table, damping), rest)
 
     def crowded(self, sums: VoteSums) -> np.ndarray:
         """The first damping of each row."""

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,17 +15,19 @@ from weaklabel.errors import WeaklabelError, listing
 from weaklabel.io.fields import stored
 from weaklabel.votes.classes import ABSTAIN, ClassCoder, Classes, check_classes, class_array, infer_classes, tally
 from weaklabel.votes.packing import count_cells, pack
+from weaklabel.votes.shares import Layers, checked_shares, evenly, is_soft, layers_of, read_shares
 
 
-@stored("votes", "indptr cells classes sources row_ids named lists_silent")
+@stored("votes", "indptr cells classes sources row_ids named lists_silent shares")
 @dataclass(frozen=True, eq=False, repr=False)
 class Votes:
     """Which source voted for which class on each row. Abstentions take no memory.
 
-    Build one with ``from_array``, ``from_frame``, ``from_triples`` or by applying sources. The public attributes are
-    ``classes``, ``sources``, ``row_ids``, ``shape`` and ``has_votes``.
+    Build one with ``from_array``, ``from_frame``, ``from_triples``, ``from_proba`` or by applying sources. The public
+    attributes are ``classes``, ``sources``, ``row_ids``, ``shape`` and ``has_votes``.
 
     Row ``i`` holds ``cells[indptr[i]:indptr[i + 1]]``, ascending, where a cell is ``source * len(classes) + code``.
+    Where some votes are soft or sets, ``shares`` has a line for every vote, and a code is only one of those it names.
     """
 
     indptr: np.ndarray
@@ -35,6 +37,7 @@ class Votes:
     row_ids: np.ndarray | None = None
     named: bool = True  # otherwise sources match by position
     lists_silent: bool = True  # triples cannot mention a source that did not vote
+    shares: sparse.csr_array | None = None  # (votes, classes); see votes.shares
 
     @classmethod
     def from_array(
@@ -66,17 +69,42 @@ class Votes:
 
     @classmethod
     def from_frame(cls, frame: Any, classes: Iterable[Any] | None = None) -> "Votes":
-        """From a pandas, Polars or Arrow table with a column per source: class names or codes; missing abstains."""
+        """From a pandas, Polars or Arrow table with a column per source: class names or codes; missing abstains.
+
+        If ``classes`` is given, a cell may also be a set of classes or a dict from class to probability.
+        """
         frame = as_pandas(frame)
         names = check_sources(frame.columns)
         columns = [column for _, column in frame.items()]
         if classes is None:
             classes = infer_classes(map(tally, columns))
         coder = ClassCoder(check_classes(classes))
-        codes = np.empty(frame.shape, np.int16)
+        codes, places, shares = np.empty(frame.shape, np.int16), [], []
         for source, (name, column) in enumerate(zip(names, columns, strict=True)):
-            codes[:, source] = coder.encode(column, partial(vote_place, name))
-        return cls.from_array(codes, coder.classes, names)
+            codes[:, source], others = coder.read(column)
+            for row, cell in zip(others.tolist(), column.iloc[others], strict=True):
+                if not is_soft(cell):
+                    raise coder.rejection(cell, vote_place(name, row))
+                places.append(row * len(names) + source)
+                shares.append(read_shares(cell, coder, vote_place(name, row)))
+        votes = cls.from_array(codes, coder.classes, names)
+        return with_soft(votes, np.array(places), sparse.csr_array(np.array(shares))) if places else votes
+
+    @classmethod
+    def from_proba(
+        cls, proba: Any, classes: Iterable[Any] | None = None, sources: Sequence[str] | None = None
+    ) -> "Votes":
+        """From a (rows, sources, classes) array of probabilities, each vote's scaled to add up to 1. NaN abstains.
+
+        Equal values for some classes and 0 for the others make a set, "one of these". Equal values for all abstain.
+        """
+        array = _three_dimensional(proba)
+        rows, m, k = array.shape
+        silent = cls.from_array(np.full((rows, m), ABSTAIN, np.int8), range(k) if classes is None else classes, sources)
+        if k != len(silent.classes):
+            raise WeaklabelError(f"The last axis of proba has {k} values for {len(silent.classes)} classes.")
+        shares = checked_shares(array.reshape(-1, k), lambda at: vote_place(silent.sources[at % m], at // m))
+        return with_soft(silent, np.arange(rows * m), sparse.csr_array(shares))
 
     @classmethod
     def from_triples(cls, triples: Any, classes: Iterable[Any] | None = None) -> "Votes":
@@ -98,13 +126,22 @@ class Votes:
         return from_codes(row_index, source_index, codes, coder.classes, names, row_ids)
 
     def to_array(self) -> np.ndarray:
-        """The dense (rows, sources) array of codes, with -1 for an abstention."""
-        array = np.full(self.shape, ABSTAIN, np.int16)
-        array[vote_rows(self), vote_sources(self)] = vote_codes(self)
+        """The dense (rows, sources) array of codes, with -1 for an abstention.
+
+        A soft vote has its most probable class. A set has no one class, so it has -1 too; ``to_proba`` loses nothing.
+        """
+        array, votes = np.full(self.shape, ABSTAIN, np.int16), single_votes(self)
+        array[vote_rows(votes), vote_sources(votes)] = vote_codes(votes)
+        return array
+
+    def to_proba(self) -> np.ndarray:
+        """The dense (rows, sources, classes) array that ``from_proba`` takes."""
+        array = np.full((*self.shape, len(self.classes)), np.nan)
+        array[vote_rows(self), vote_sources(self)] = vote_shares(self).toarray()
         return array
 
     def to_frame(self) -> pd.DataFrame:
-        """A categorical column of class names per source; an abstention is missing."""
+        """``to_array`` as a categorical column of class names per source, with -1 as missing."""
         columns = (pd.Categorical.from_codes(codes, class_array(self.classes)) for codes in self.to_array().T)
         return pd.DataFrame(dict(zip(self.sources, columns, strict=True)), index=self.row_ids)
 
@@ -117,6 +154,10 @@ class Votes:
         """Whether any source voted, for each row."""
         return self.indptr[1:] > self.indptr[:-1]
 
+    @cached_property
+    def layers(self) -> Layers:
+        return layers_of(vote_shares(self))
+
     def __len__(self) -> int:
         return len(self.indptr) - 1
 
@@ -125,14 +166,14 @@ class Votes:
         if isinstance(rows, slice) and rows.step is None:  # a view, with no copy of the votes
             span = range(len(self))[rows]
             indptr, ids = self.indptr[span.start : span.start + len(span) + 1], self.row_ids
-            cells = self.cells[indptr[0] : indptr[-1]]
-            return replace(self, indptr=indptr - indptr[0], cells=cells, row_ids=None if ids is None else ids[rows])
+            kept = slice(indptr[0], indptr[-1])
+            return regrouped(self, kept, indptr=indptr - indptr[0], row_ids=None if ids is None else ids[rows])
         picked = np.atleast_1d(np.arange(len(self))[rows])
         starts = self.indptr[picked]
         counts = self.indptr[picked + 1] - starts
         indptr = np.concatenate([[0], np.cumsum(counts)])
-        cells = self.cells[np.repeat(starts - indptr[:-1], counts) + np.arange(indptr[-1])]
-        return replace(self, indptr=indptr, cells=cells, row_ids=None if self.row_ids is None else self.row_ids[picked])
+        order = np.repeat(starts - indptr[:-1], counts) + np.arange(indptr[-1])
+        return regrouped(self, order, indptr=indptr, row_ids=None if self.row_ids is None else self.row_ids[picked])
 
     def __repr__(self) -> str:
         return f"<Votes: {len(self):,} rows, {len(self.sources):,} sources, {len(self.cells):,} votes>"
@@ -172,27 +213,150 @@ def vote_sources(votes: Votes) -> np.ndarray:
 
 
 def vote_codes(votes: Votes) -> np.ndarray:
-    """The class of each vote."""
+    """The class of each vote that names only one. For a set this is any member, so see ``named_classes``."""
     return votes.cells % len(votes.classes)
 
 
+def is_hard(votes: Votes) -> bool:
+    """Whether every vote is one class for certain."""
+    return votes.shares is None or votes.shares.nnz == len(votes.cells)
+
+
+def vote_shares(votes: Votes) -> sparse.csr_array:
+    """Each vote's probabilities, shape (votes, classes)."""
+    if votes.shares is not None:
+        return votes.shares
+    count = vote_count(votes)
+    return sparse.csr_array((np.ones(count), vote_codes(votes), np.arange(count + 1)), (count, len(votes.classes)))
+
+
+def named_classes(votes: Votes) -> sparse.csr_array:
+    """1 for the most probable classes of each vote, shape (votes, classes)."""
+    return vote_shares(votes) if is_hard(votes) else votes.layers.named
+
+
+def vote_sizes(votes: Votes) -> np.ndarray:
+    """How many classes each vote names."""
+    return np.diff(named_classes(votes).indptr)
+
+
+def has_sets(votes: Votes) -> bool:
+    return not is_hard(votes) and votes.layers.named.nnz > vote_count(votes)
+
+
+def chance_right(votes: Votes, proba: np.ndarray) -> np.ndarray:
+    """For each vote, the probability under these labels of the classes that it names."""
+    if not has_sets(votes):
+        return proba[vote_rows(votes), vote_codes(votes)]
+    named = named_classes(votes).tocoo()
+    return np.minimum(np.bincount(named.row, proba[vote_rows(votes)[named.row], named.col]), 1)
+
+
+def names_class(votes: Votes, codes: np.ndarray) -> np.ndarray:
+    """Whether each vote names the class that ``codes`` gives its row."""
+    if not has_sets(votes):
+        return codes[vote_rows(votes)] == vote_codes(votes)
+    named = named_classes(votes).tocoo()
+    return np.bincount(named.row, codes[vote_rows(votes)[named.row]] == named.col) > 0
+
+
+def vote_labels(votes: Votes) -> list[Any]:
+    """Each vote for a reader: its class, or text such as "cat or dog" and "spam (80%)"."""
+    named, shares, labels = named_classes(votes), vote_shares(votes), []
+    for at in range(vote_count(votes)):
+        names = [votes.classes[code] for code in sorted(named.indices[named.indptr[at] : named.indptr[at + 1]])]
+        own = shares.data[shares.indptr[at] : shares.indptr[at + 1]]
+        chance = f" ({own.max() * len(names):.0%})" * (len(own) > len(names))
+        labels.append(names[0] if len(own) == 1 else " or ".join(map(str, names)) + chance)
+    return labels
+
+
+def source_totals(votes: Votes) -> np.ndarray:
+    """The number of votes of each source."""
+    m, k = len(votes.sources), len(votes.classes)
+    return count_cells(votes.cells, m * k).reshape(m, k).sum(axis=1)
+
+
+def in_cells(votes: Votes, by_class: sparse.csr_array) -> sparse.csr_array:
+    """A (votes, classes) matrix with each line moved to its source's columns, shape (votes, sources * classes)."""
+    k = len(votes.classes)
+    columns = by_class.indices + np.repeat(vote_sources(votes) * k, np.diff(by_class.indptr))
+    return sparse.csr_array((by_class.data, columns, by_class.indptr), (vote_count(votes), len(votes.sources) * k))
+
+
+def in_rows(votes: Votes, by_vote: sparse.csr_array) -> sparse.csr_array:
+    """The sum of the lines of each row's votes."""
+    parts = by_vote.data, by_vote.indices, by_vote.indptr[votes.indptr]
+    return sparse.csr_array(parts, (len(votes), by_vote.shape[1]))
+
+
+def naming_counts(votes: Votes) -> np.ndarray:
+    """How many of each source's votes name each class, shape (sources, classes)."""
+    if not has_sets(votes):
+        return cell_counts(votes)
+    return in_cells(votes, named_classes(votes)).sum(axis=0).astype(int).reshape(-1, len(votes.classes))
+
+
 def cell_counts(votes: Votes) -> np.ndarray:
-    """How often each source voted for each class, shape (sources, classes)."""
+    """How often each source voted for each class, shape (sources, classes). A set's members share its vote."""
     shape = len(votes.sources), len(votes.classes)
+    if has_sets(votes):
+        return indicators(votes).sum(axis=0).reshape(shape)
     return count_cells(votes.cells, shape[0] * shape[1]).reshape(shape)
 
 
 def indicators(votes: Votes) -> sparse.csr_array:
-    """A 0/1 matrix with a column per source and class, shape (rows, sources * classes)."""
+    """1 in the column of a vote's source and class, shape (rows, sources * classes). A set's members share it."""
+    if has_sets(votes):
+        return in_rows(votes, in_cells(votes, evenly(named_classes(votes))))
     shape = len(votes), len(votes.sources) * len(votes.classes)
     return sparse.csr_array((np.ones(len(votes.cells)), votes.cells, votes.indptr), shape=shape)
+
+
+def regrouped(votes: Votes, order: np.ndarray | slice, **changes: Any) -> Votes:
+    """These of the votes, in this order, with the ``indptr`` that puts them in rows among the ``changes``."""
+    return replace(votes, cells=votes.cells[order], shares=_lines(votes.shares, order), **changes)
+
+
+def _lines(shares: sparse.csr_array | None, order: np.ndarray | slice) -> sparse.csr_array | None:
+    """None if these lines are all hard votes, which then take the fast paths again."""
+    if shares is None:
+        return None
+    picked = shares[order]
+    return picked if picked.nnz > picked.shape[0] else None
+
+
+def _stacked_shares(parts: Sequence[Votes]) -> sparse.csr_array | None:
+    return None if all(map(is_hard, parts)) else sparse.csr_array(sparse.vstack([*map(vote_shares, parts)], "csr"))
+
+
+def only_votes(votes: Votes, kept: np.ndarray) -> Votes:
+    """The same rows, with the votes that a mask keeps."""
+    return regrouped(votes, np.flatnonzero(kept), indptr=np.append(0, np.cumsum(kept))[votes.indptr])
+
+
+def single_votes(votes: Votes) -> Votes:
+    """Hard votes for the one class that each names. Sets are left out."""
+    return votes if is_hard(votes) else replace(only_votes(votes, vote_sizes(votes) == 1), shares=None)
+
+
+def with_soft(votes: Votes, places: np.ndarray, shares: sparse.csr_array) -> Votes:
+    """Add votes, each at a free place ``row * sources + source``. An empty line of ``shares`` abstains."""
+    m, k = max(len(votes.sources), 1), len(votes.classes)
+    cast = np.flatnonzero(np.diff(shares.indptr))
+    named = layers_of(shares := shares[cast]).named
+    keys = np.append(vote_rows(votes) * m * k + votes.cells, places[cast] * k + named.indices[named.indptr[:-1]])
+    order = np.argsort(keys, kind="stable")
+    indptr = np.searchsorted(keys[order], np.arange(len(votes) + 1) * m * k)
+    shares = sparse.csr_array(sparse.vstack([vote_shares(votes), shares], "csr"))
+    return replace(votes, indptr=indptr, cells=(keys[order] % (m * k)).astype(np.int32), shares=_lines(shares, order))
 
 
 def concatenate(parts: Sequence[Votes]) -> Votes:
     """Stack the rows of containers that have the same sources and classes."""
     counts = np.concatenate([[0], *(np.diff(part.indptr) for part in parts)])
     cells = np.concatenate([part.cells for part in parts])
-    return replace(parts[0], indptr=np.cumsum(counts), cells=cells, row_ids=None)
+    return replace(parts[0], indptr=np.cumsum(counts), cells=cells, row_ids=None, shares=_stacked_shares(parts))
 
 
 def side_by_side(votes: Votes, crowd: Votes) -> Votes:
@@ -202,7 +366,8 @@ def side_by_side(votes: Votes, crowd: Votes) -> Votes:
     names = check_sources([*votes.sources, *crowd.sources])
     order = np.argsort(np.concatenate([vote_rows(votes), vote_rows(crowd)]), kind="stable")
     cells = np.concatenate([votes.cells, crowd.cells + len(votes.sources) * len(votes.classes)])[order]
-    return Votes(votes.indptr + crowd.indptr, cells, votes.classes, names, crowd.row_ids, lists_silent=False)
+    indptr, shares = votes.indptr + crowd.indptr, _lines(_stacked_shares([votes, crowd]), order)
+    return Votes(indptr, cells, votes.classes, names, crowd.row_ids, lists_silent=False, shares=shares)
 
 
 def from_codes(
@@ -255,6 +420,8 @@ def _two_dimensional(codes: Any) -> np.ndarray:
     if isinstance(codes, np.ma.MaskedArray):
         codes = np.where(np.ma.getmaskarray(codes), np.array(None), codes.data)
     array = np.asarray(codes, None if isinstance(codes, np.ndarray) else object)
+    if array.ndim == 3:
+        raise WeaklabelError(f"votes has the shape {array.shape}. If these are probabilities, use Votes.from_proba.")
     if array.ndim != 2:
         raise WeaklabelError(f"votes needs one row per item and one column per source; got shape {array.shape}.")
     if array.dtype == object:
@@ -262,6 +429,19 @@ def _two_dimensional(codes: Any) -> np.ndarray:
         if pd.api.types.infer_dtype(filled.ravel()) in ("integer", "floating", "mixed-integer-float"):
             return np.array(filled.tolist())
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
+
+
+def _three_dimensional(proba: Any) -> np.ndarray:
+    try:
+        array = np.ma.filled(np.ma.asarray(proba, float), np.nan)
+    except (TypeError, ValueError) as error:
+        raise WeaklabelError(f"proba must be an array of numbers, with NaN to abstain: {error}.") from None
+    if array.ndim != 3:
+        raise WeaklabelError(
+            f"proba needs the shape (rows, sources, classes); got {array.shape}. "
+            "Put models' probabilities together with np.stack([first, second], axis=1)."
+        )
+    return array
 
 
 def _blank(ids: pd.Index) -> list[int]:

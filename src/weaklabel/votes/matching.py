@@ -5,10 +5,22 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from weaklabel.errors import WeaklabelError, listing
 from weaklabel.votes.classes import ABSTAIN, ClassCoder, Classes, check_classes, match_key
-from weaklabel.votes.container import Votes, is_table, vote_codes, vote_rows, vote_sources
+from weaklabel.votes.container import (
+    Votes,
+    is_hard,
+    is_table,
+    only_votes,
+    regrouped,
+    vote_codes,
+    vote_rows,
+    vote_shares,
+    vote_sources,
+    with_soft,
+)
 
 
 def as_votes(votes: Any, classes: Iterable[Any] | None = None) -> Votes:
@@ -26,9 +38,17 @@ def as_votes(votes: Any, classes: Iterable[Any] | None = None) -> Votes:
 def _with_classes(votes: Votes, classes: Classes) -> Votes:
     if votes.classes == classes:
         return replace(votes, classes=classes)
-    used = np.bincount(vote_codes(votes), minlength=len(votes.classes)) > 0
+    used = (
+        np.bincount(vote_codes(votes) if is_hard(votes) else vote_shares(votes).indices, minlength=len(votes.classes))
+        > 0
+    )
     names = [name if is_used else None for name, is_used in zip(votes.classes, used, strict=True)]
     codes = ClassCoder(classes).encode(names, lambda _: "In the votes")
+    if not is_hard(votes):
+        moves = sparse.csr_array((codes[:, None] == np.arange(len(classes))).astype(float))
+        silent = replace(only_votes(votes, np.zeros(len(votes.cells), bool)), classes=classes)
+        places = vote_rows(votes) * len(votes.sources) + vote_sources(votes)
+        return with_soft(silent, places, (vote_shares(votes) @ moves).sorted_indices())
     cells = vote_sources(votes) * len(classes) + codes[vote_codes(votes)]
     return replace(votes, cells=cells.astype(np.int32), classes=classes)
 
@@ -56,6 +76,9 @@ def with_sources(votes: Votes, sources: tuple[str, ...]) -> Votes:
     moved = np.array([position.get(name, -1) for name in votes.sources], np.int64)[vote_sources(votes)]
     kept, k = moved >= 0, len(votes.classes)
     width = max(1, len(sources)) * k
-    keys = np.sort((vote_rows(votes) * width + moved * k + vote_codes(votes))[kept])
+    keys = (vote_rows(votes) * width + moved * k + vote_codes(votes))[kept]
+    if not is_hard(votes):
+        votes = regrouped(votes, np.flatnonzero(kept)[np.argsort(keys)])
+    keys.sort()
     indptr = np.searchsorted(keys, np.arange(len(votes) + 1) * width)
     return replace(votes, indptr=indptr, cells=(keys % width).astype(np.int32), sources=sources)

@@ -4,7 +4,7 @@ import numpy as np
 from numba import uint64
 
 from weaklabel.compiled import kernel
-from weaklabel.votes.container import Votes, indicators
+from weaklabel.votes.container import Votes, has_sets, indicators
 from weaklabel.votes.packing import row_steps
 
 _WORDS = 64
@@ -46,14 +46,14 @@ def count_pairs(votes: Votes, cells: np.ndarray | None = None, weights: np.ndarr
     cells = np.arange(width) if cells is None else cells
     gram = np.zeros((len(cells), len(cells)))
     filled = len(votes.cells) / max(rows * width, 1)
-    if weights is None and rows >= _BITS_FROM_ROWS and filled >= _DENSE_FROM / 3:
+    if weights is None and rows >= _BITS_FROM_ROWS and filled >= _DENSE_FROM / 3 and not has_sets(votes):
         column = np.full(width, len(cells), np.uint32)
         column[cells] = np.arange(len(cells))
         _count_by_bits(votes.indptr, votes.cells, column, gram)
         return gram + np.tril(gram, -1).T
     matrix = indicators(votes)[:, cells] if len(cells) < width else indicators(votes)
     if weights is not None:
-        matrix.data = np.repeat(np.sqrt(weights), np.diff(matrix.indptr))
+        matrix.data = matrix.data * np.repeat(np.sqrt(weights), np.diff(matrix.indptr))
     if filled < _DENSE_FROM:
         return (matrix.T @ matrix).toarray()
     room = np.empty((min(rows, _BLOCK_ROWS), len(cells)))  # shared, as fresh pages cost more than the product
@@ -61,3 +61,21 @@ def count_pairs(votes: Votes, cells: np.ndarray | None = None, weights: np.ndarr
         block = matrix[start : start + _BLOCK_ROWS].toarray(out=room[: rows - start])
         gram += block.T @ block
     return gram
+
+
+def as_outcomes(gram: np.ndarray, k: int) -> np.ndarray:
+    """The counts as if each vote were for one class, which tests of independence assume. Only sets are changed.
+
+    A source that always names the same set can only fire or not, so it gets one cell; which of them changes no test.
+    Any other set stands for a member drawn at random.
+    """
+    m = len(gram) // k
+    own = np.einsum("icid->icd", gram.reshape(m, k, m, k))
+    if not (own * (1 - np.eye(k))).any():
+        return gram
+    cast = own.sum(axis=2)
+    is_constant = np.isclose(np.einsum("icc->i", own) * np.count_nonzero(cast, axis=1), cast.sum(axis=1), 1e-9, 0)
+    moves = np.where(is_constant[:, None, None], np.eye(k)[cast.argmax(axis=1), None], np.eye(k))
+    together = np.einsum("icjd,ice,jdf->iejf", gram.reshape(m, k, m, k), moves, moves, optimize=True)
+    together[np.arange(m), :, np.arange(m)] = np.einsum("ic,ice->ie", cast, moves)[:, None] * np.eye(k)
+    return together.reshape(gram.shape)

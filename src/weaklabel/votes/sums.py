@@ -15,8 +15,9 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from weaklabel.compiled import kernel
-from weaklabel.votes.container import Votes, indicators
+from weaklabel.votes.container import Votes, in_cells, in_rows, indicators, is_hard, vote_count, vote_rows, vote_shares
 from weaklabel.votes.packing import STEP_ROWS, row_steps
+from weaklabel.votes.shares import evenly, scaled
 
 _VALUES = 256
 _MOST_CLASSES = 6  # the loops are compiled for each number of classes
@@ -37,8 +38,23 @@ class VoteSums:
         _add(codes, self._by_value(table, bias).ravel(), (0,) * table.shape[1], out.ravel())
         return out
 
-    def by_cell(self, mass: np.ndarray) -> np.ndarray:
-        """The sum of ``mass``, which has a line per row, over the rows that hold each cell."""
+    def weighed(self, table: np.ndarray, bias: np.ndarray | float = 0.0) -> np.ndarray:
+        """``by_row`` goes by the classes that votes name. Here a soft vote counts by its probabilities."""
+        return self.by_row(table, bias)
+
+    def by_vote(self, table: np.ndarray, factors: np.ndarray) -> np.ndarray:
+        """Each vote's part in ``weighed``, times its row's factor."""
+        return table[self.discounted.indices] * (self.discounted.data * factors[vote_rows(self.votes)])[:, None]
+
+    def slopes(self, table: np.ndarray) -> sparse.csr_array:
+        """How ``weighed`` moves with each cell's entry for its own class, shape (rows, cells)."""
+        return self.discounted
+
+    def by_cell(self, mass: np.ndarray, table: np.ndarray | None = None) -> np.ndarray:
+        """The sum of ``mass``, which has a line per row, over the rows that hold each cell.
+
+        A set's members share it evenly or, for each class, as ``table`` makes each the likely one to be meant.
+        """
         return self._indicators.T @ mass
 
     def softmax_by_cell(self, table: np.ndarray, bias: np.ndarray) -> np.ndarray | None:
@@ -96,11 +112,87 @@ class _ValueSums(VoteSums):
     _bundles = None
 
 
+class SoftSums(VoteSums):
+    """The same sums where some votes are soft or sets.
+
+    A set is a hard vote whose class is hidden among the members, so its line is the log of the mean of their
+    likelihoods. A soft vote gets the line of what it names only as far as that leads the other classes. The rest of its
+    probabilities count as in a weighted vote, since the lines for classes that a source seldom names are mostly noise.
+    """
+
+    _bundles = None
+
+    def __init__(self, votes: Votes, overlap: sparse.csr_array) -> None:
+        super().__init__(votes, overlap)
+        named = in_cells(votes, votes.layers.named)
+        # Votes that name the same cells are of one kind, and share a line.
+        self._kind, kinds = pd.factorize(np.add.reduceat(pd.util.hash_array(named.indices + 1), named.indptr[:-1]))
+        example = np.empty(len(kinds), np.int64)
+        example[self._kind] = np.arange(vote_count(votes))
+        self._members, self._worth = evenly(named[example]), np.ones(vote_count(votes))
+        if overlap.nnz:
+            cast, k = in_rows(votes, named), len(votes.classes)
+            repeated = (cast + cast * (cast @ sparse.kron(overlap, sparse.eye_array(k), format="csr"))).sorted_indices()
+            self._worth = np.add.reduceat(evenly(named).data / repeated.data, named.indptr[:-1])
+        self._cast, self._discounted = self._by_kind(np.ones(vote_count(votes))), self._by_kind(self._worth)
+
+    def by_row(self, table: np.ndarray, bias: np.ndarray | float = 0.0) -> np.ndarray:
+        return self._discounted @ self._lines(table) + bias
+
+    def weighed(self, table: np.ndarray, bias: np.ndarray | float = 0.0) -> np.ndarray:
+        return self._firm @ self._lines(table) + in_rows(self.votes, self._rest) @ _plain(table) + bias
+
+    def by_vote(self, table: np.ndarray, factors: np.ndarray) -> np.ndarray:
+        firm = self._lines(table)[self._kind] * self._firm.data[:, None]
+        return (firm + self._rest @ _plain(table)) * factors[vote_rows(self.votes), None]
+
+    def slopes(self, table: np.ndarray) -> sparse.csr_array:
+        members = self._members.tocoo()
+        own = members.col % table.shape[1]
+        members.data = members.data * np.exp(table[members.col, own] - self._lines(table)[members.row, own])
+        return self._firm @ members.tocsr()
+
+    def by_cell(self, mass: np.ndarray, table: np.ndarray | None = None) -> np.ndarray:
+        if table is None:
+            return self._members.T @ (self._cast.T @ mass)
+        return np.exp(table) * (self._members.T @ (self._cast.T @ mass / np.exp(self._lines(table))))
+
+    def _lines(self, table: np.ndarray) -> np.ndarray:
+        return np.log(self._members @ np.exp(table))
+
+    def _by_kind(self, values: np.ndarray) -> sparse.csr_array:
+        return sparse.csr_array((values, self._kind, self.votes.indptr), (len(self.votes), self._members.shape[0]))
+
+    @cached_property
+    def _firm(self) -> sparse.csr_array:
+        return self._by_kind(self._worth * self.votes.layers.firmness)
+
+    @cached_property
+    def _rest(self) -> sparse.csr_array:
+        return in_cells(self.votes, scaled(self.votes.layers.rest, self._worth))
+
+
+def _plain(table: np.ndarray) -> np.ndarray:
+    """Lines with one weight for each source: how far, on average, its own lines favour the class that they name."""
+    k = table.shape[1]
+    lines = table.reshape(-1, k, k)
+    weight = (np.einsum("jvv->j", lines) - lines.sum(axis=(1, 2)) / k) / (k - 1)
+    return (weight[:, None, None] * np.eye(k)).reshape(-1, k)
+
+
+def vote_sums(votes: Votes, overlap: sparse.csr_array) -> VoteSums:
+    return (VoteSums if is_hard(votes) else SoftSums)(votes, overlap)
+
+
 def fingerprints(votes: Votes) -> np.ndarray:
     """64 bits that only rows with the same votes share, short of a chance too small to matter."""
     of_cell = pd.util.hash_array(np.arange(1, len(votes.sources) * len(votes.classes) + 1))
-    running = np.zeros(len(votes.cells) + 1, np.uint64)
-    np.cumsum(of_cell[votes.cells], out=running[1:])
+    running, of_vote = np.zeros(len(votes.cells) + 1, np.uint64), of_cell[votes.cells]
+    if not is_hard(votes):
+        shares = in_cells(votes, vote_shares(votes))
+        mixed = pd.util.hash_array(of_cell[shares.indices] ^ shares.data.view(np.uint64))
+        of_vote = np.add.reduceat(np.where(shares.data == 1, of_cell[shares.indices], mixed), shares.indptr[:-1])
+    np.cumsum(of_vote, out=running[1:])
     return np.diff(running[votes.indptr])
 
 

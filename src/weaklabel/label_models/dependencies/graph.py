@@ -19,7 +19,7 @@ from weaklabel.label_models.dependencies.residuals import Residuals, residuals
 from weaklabel.label_models.dependencies.robust_pca import edge_weights, sparse_and_low_rank
 from weaklabel.votes.container import Votes, cell_counts
 from weaklabel.votes.matching import as_votes, with_sources
-from weaklabel.votes.pairs import count_pairs
+from weaklabel.votes.pairs import as_outcomes, count_pairs
 
 MOST_FEATURES = 256  # one per source and class that it uses; the work is cubic in them
 _THRESHOLD = 0.1  # the paper's T, on the scale of a partial correlation
@@ -71,13 +71,14 @@ def find_structure(gram: np.ndarray, rows: float, k: int) -> Structure:
 
     Counts may be fractional, as under forgetting.
     """
-    gram = np.asarray(gram, float)
+    as_cast = np.asarray(gram, float)
+    gram = as_outcomes(as_cast, k)
     counts = gram.diagonal().reshape(-1, k)
     cast = counts.sum(axis=1)
     chooses = counts.max(axis=1) < 0.99 * cast
     is_panel = 2 * chooses.sum() > (cast > 0).sum()
     eligible = cast >= np.where(chooses | is_panel, _FEWEST_ANSWERS, FEWEST_PER_OUTCOME)
-    copies = _copies(gram, k, eligible)
+    copies = _copies(as_cast, k, eligible)
     eligible[[j for members in copies for j in members[1:]]] = False
 
     outcomes = np.column_stack([counts, rows - cast]) >= FEWEST_PER_OUTCOME

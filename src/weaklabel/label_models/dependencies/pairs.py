@@ -8,7 +8,7 @@ from scipy import sparse
 
 from weaklabel.label_models.dependencies import busiest_sources, find_structure
 from weaklabel.label_models.statistics import Data
-from weaklabel.votes.pairs import count_pairs
+from weaklabel.votes.pairs import as_outcomes, count_pairs
 
 Pair = tuple[int, int]
 
@@ -26,7 +26,13 @@ class Pairs:
 
     @property
     def cast(self) -> np.ndarray:
-        return np.einsum("icic->ic", self.together)
+        return np.einsum("icid->ic", self.together)
+
+    @property
+    def outcomes(self) -> np.ndarray:
+        """``together`` as if each vote were for one class."""
+        m, k = self.together.shape[:2]
+        return as_outcomes(self.together.reshape(m * k, m * k), k).reshape(m, k, m, k)
 
     @property
     def repeats(self) -> np.ndarray:
@@ -75,7 +81,7 @@ def measure_pairs(data: Data, declared: Sequence[Pair] | None, worth: float = 1.
 
 def _correlation(together: np.ndarray, rows: float) -> np.ndarray:
     """How alike two sources' votes are. It includes what the class explains, so it errs towards discounting."""
-    cast = np.einsum("icic->ic", together)
+    cast = np.einsum("icid->ic", together)
     covariance = np.einsum("icjc->ij", together) - cast @ cast.T / rows
     spread = np.sqrt(np.maximum(covariance.diagonal(), 1e-9))
     return np.clip(np.round(covariance / np.outer(spread, spread), 9), 1e-3, 1)
