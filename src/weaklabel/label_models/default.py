@@ -20,7 +20,7 @@ from weaklabel.label_models.statistics import (
     VOTED,
     Block,
     Data,
-    Partitions,
+    VotesInParts,
     by_source,
     cast_in,
     in_memory,
@@ -148,7 +148,7 @@ class LabelModel(WeightedModel):
     def learn(self, votes: Votes, gold: np.ndarray | None) -> list[str]:
         return self._fit_data(in_memory(Block(votes, gold)), votes)
 
-    def fit_partitions(self, partitions: Partitions) -> Self:
+    def fit_partitions(self, partitions: VotesInParts) -> Self:
         """``fit`` on every row of data that is not in memory."""
         shapes = partitions.map(lambda votes, _: (votes[:0], vote_count(votes)))
         check_any_votes(sum(count for _, count in shapes))

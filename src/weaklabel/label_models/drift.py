@@ -15,7 +15,20 @@ from scipy.special import rel_entr
 from weaklabel.compiled import kernel
 from weaklabel.io.fields import stored
 from weaklabel.votes.classes import Classes
-from weaklabel.votes.container import Votes, row_starts, vote_cells
+from weaklabel.votes.container import (
+    Votes,
+    chance_right,
+    has_sets,
+    in_rows,
+    named_classes,
+    names_class,
+    row_starts,
+    vote_cells,
+    vote_rows,
+    vote_sources,
+    votes_per_row,
+)
+from weaklabel.votes.shares import evenly
 
 _PERIOD = 200  # the fewest rows between two checks
 _HISTORY = 128
@@ -84,6 +97,18 @@ def _observe(sums: np.ndarray, signal: int, value: float, estimate: float) -> No
     sums[signal, 3] += estimate
 
 
+def _add_up_sets(votes: Votes, proba: np.ndarray, gold: np.ndarray, sums: np.ndarray) -> None:
+    """``_add_up`` where a vote may name several classes. Another vote backs it by the share that it gives those."""
+    k, rows, voted, count = proba.shape[1], vote_rows(votes), votes.has_votes, votes_per_row(votes)
+    shares = in_rows(votes, evenly(named_classes(votes))).toarray() / np.maximum(count, 1)[:, None]
+    others = count[rows] - 1
+    backing = np.where(others, (chance_right(votes, shares) * count[rows] - 1) / np.maximum(others, 1), 0.5)
+    backing = np.where(gold[rows] >= 0, names_class(votes, gold), np.maximum(backing, 0))
+    by_vote = np.column_stack([np.ones(len(rows)), backing, backing**2, chance_right(votes, proba)])
+    np.add.at(sums, k + 2 * vote_sources(votes) + 1, by_vote)
+    sums[:k] = np.column_stack([voted @ part for part in (np.ones_like(shares), shares, shares**2, proba)])
+
+
 def batch_counts(votes: Votes, proba: np.ndarray, gold: np.ndarray | None = None) -> np.ndarray:
     """Additive counts, shape (signals, 4): each class, then each source's coverage and accuracy in turn.
 
@@ -93,7 +118,10 @@ def batch_counts(votes: Votes, proba: np.ndarray, gold: np.ndarray | None = None
     k = len(votes.classes)
     sums = np.zeros((k + 2 * len(votes.sources), 4))
     known = np.full(len(votes), -1, np.int16) if gold is None else gold.astype(np.int16, copy=False)
-    _add_up(row_starts(votes), vote_cells(votes), np.ascontiguousarray(proba, float), known, sums)
+    if has_sets(votes):
+        _add_up_sets(votes, proba, known, sums)
+    else:
+        _add_up(row_starts(votes), vote_cells(votes), np.ascontiguousarray(proba, float), known, sums)
     sums[k::2, 0], sums[k::2, 1:] = len(votes), sums[k + 1 :: 2, :1]
     return sums
 

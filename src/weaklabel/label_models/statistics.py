@@ -135,7 +135,7 @@ class Block:
         return []
 
 
-class Partitions(Protocol):
+class VotesInParts(Protocol):
     """Rows that are not in memory. Every partition has the same sources and classes."""
 
     def map(self, function: Callable[[Votes, np.ndarray | None], Result]) -> Sequence[Result]:
@@ -183,7 +183,7 @@ def in_memory(rows: Block) -> Data:
     return Data(lambda statistic: in_threads(statistic, blocks), len(rows.votes.classes))
 
 
-def in_partitions(partitions: Partitions, k: int) -> Data:
+def in_partitions(partitions: VotesInParts, k: int) -> Data:
     """Rules repeat few patterns, and then one table of those and their counts replaces all further passes."""
     data = Data(lambda statistic: partitions.map(lambda votes, gold: statistic(Block(votes, gold))), k)
     room = _MOST_GATHERED_VOTES // len(data.each(len))

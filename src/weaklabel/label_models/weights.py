@@ -11,7 +11,7 @@ from weaklabel.votes.container import Votes, is_hard
 from weaklabel.votes.sums import VoteSums, vote_sums
 
 
-@stored("weights", "prior voted silent table overlap crowding sure")
+@stored("weights", "prior voted silent table overlap crowding sure runners_up")
 @dataclass(frozen=True)
 class Weights:
     """A row's log score for each class is ``voted`` plus its votes' lines of ``table``, or ``silent`` if it has none.
@@ -28,10 +28,13 @@ class Weights:
     overlap: sparse.csr_array  # (sources, sources); see VoteSums
     crowding: float = 0.0
     sure: float = 1e9
+    runners_up: float = 0.5  # what a soft vote's lesser probabilities count for; see SoftSums
 
     def scores(self, sums: VoteSums, *, as_named: bool = False) -> np.ndarray:
         """Log scores before damping, shape (rows, classes). ``as_named`` ignores how sure the soft votes are."""
-        scores = (sums.by_row if as_named else sums.weighed)(self.table, self.voted)
+        scores = (
+            sums.by_row(self.table, self.voted) if as_named else sums.weighed(self.table, self.voted, self.runners_up)
+        )
         scores[np.flatnonzero(~sums.votes.has_votes)] = self.silent
         return scores
 
@@ -50,7 +53,7 @@ class Weights:
         damping = self._damping(sums, _lead(self.scores(sums)))
         # Damping shrinks the prior too, and that part, which differs by row, is shown with the silence.
         rest = np.where(votes.has_votes[:, None], self.voted, self.silent) * damping[:, None] - self.prior
-        return Evidence(self.prior, sums.by_vote(self.table, damping), rest)
+        return Evidence(self.prior, sums.by_vote(self.table, damping, self.runners_up), rest)
 
     def crowded(self, sums: VoteSums) -> np.ndarray:
         """The first damping of each row."""

@@ -15,7 +15,7 @@ from weaklabel.errors import WeaklabelError, listing
 from weaklabel.io.fields import stored
 from weaklabel.votes.classes import ABSTAIN, ClassCoder, Classes, check_classes, class_array, infer_classes, tally
 from weaklabel.votes.packing import count_cells, pack
-from weaklabel.votes.shares import Layers, checked_shares, evenly, is_soft, layers_of, read_shares
+from weaklabel.votes.shares import Layers, checked_shares, evenly, is_soft, layers_of, read_shares, scaled
 
 
 @stored("votes", "indptr cells classes sources row_ids named lists_silent shares")
@@ -240,6 +240,16 @@ def vote_sizes(votes: Votes) -> np.ndarray:
     return np.diff(named_classes(votes).indptr)
 
 
+def confidences(votes: Votes) -> np.ndarray:
+    """How sure each vote is of what it names: 0 would be a guess, and a hard vote or a set has 1."""
+    return np.ones(vote_count(votes)) if is_hard(votes) else votes.layers.confidence
+
+
+def leanings(votes: Votes) -> sparse.csr_array:
+    """``named_classes`` times ``confidences``: where a weight for the vote goes."""
+    return vote_shares(votes) if is_hard(votes) else scaled(votes.layers.named, votes.layers.confidence)
+
+
 def has_sets(votes: Votes) -> bool:
     return not is_hard(votes) and votes.layers.named.nnz > vote_count(votes)
 
@@ -295,6 +305,12 @@ def naming_counts(votes: Votes) -> np.ndarray:
     if not has_sets(votes):
         return cell_counts(votes)
     return in_cells(votes, named_classes(votes)).sum(axis=0).astype(int).reshape(-1, len(votes.classes))
+
+
+def unipolar_sources(votes: Votes) -> np.ndarray:
+    """Whether each source votes, and always names the same class or the same set."""
+    counts = naming_counts(votes)
+    return counts.any(axis=1) & (counts == (counts > 0) * source_totals(votes)[:, None]).all(axis=1)
 
 
 def cell_counts(votes: Votes) -> np.ndarray:

@@ -20,12 +20,11 @@ _SLACK = 1e-4  # how far rounding may take a probability beyond 0 or 1
 
 
 class Layers(NamedTuple):
-    """Shares in two parts: ``firmness`` spread evenly over the ``named`` classes, plus ``rest``."""
+    """What a model reads from shares. A hard vote or a set has a confidence of 1, and no rest."""
 
     named: sparse.csr_array  # (votes, classes), 0 or 1
-    firmness: np.ndarray  # (votes,): 1 for a hard vote or a set
-    rest: sparse.csr_array  # (votes, classes): the shares, cut off at the runner-up's
     confidence: np.ndarray  # (votes,): the named classes' share, from 0 where it is chance's to 1
+    rest: sparse.csr_array  # (votes, classes): the shares, cut off at the runner-up's
 
 
 def layers_of(shares: sparse.csr_array) -> Layers:
@@ -36,7 +35,7 @@ def layers_of(shares: sparse.csr_array) -> Layers:
     named, rest = (_refilled(shares, data) for data in (is_named, np.minimum(shares.data, np.repeat(second, lengths))))
     sizes = np.diff(named.indptr)
     confidence = np.where(second > 0, (top * k - 1) * sizes / np.maximum(k - sizes, 1), 1)
-    return Layers(named, np.where(second > 0, (top - second) * sizes, 1), rest, confidence)
+    return Layers(named, confidence, rest)
 
 
 def _refilled(matrix: sparse.csr_array, data: np.ndarray) -> sparse.csr_array:

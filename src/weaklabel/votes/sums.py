@@ -38,11 +38,11 @@ class VoteSums:
         _add(codes, self._by_value(table, bias).ravel(), (0,) * table.shape[1], out.ravel())
         return out
 
-    def weighed(self, table: np.ndarray, bias: np.ndarray | float = 0.0) -> np.ndarray:
+    def weighed(self, table: np.ndarray, bias: np.ndarray, runners_up: float) -> np.ndarray:
         """``by_row`` goes by the classes that votes name. Here a soft vote counts by its probabilities."""
         return self.by_row(table, bias)
 
-    def by_vote(self, table: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    def by_vote(self, table: np.ndarray, factors: np.ndarray, runners_up: float) -> np.ndarray:
         """Each vote's part in ``weighed``, times its row's factor."""
         return table[self.discounted.indices] * (self.discounted.data * factors[vote_rows(self.votes)])[:, None]
 
@@ -116,8 +116,8 @@ class SoftSums(VoteSums):
     """The same sums where some votes are soft or sets.
 
     A set is a hard vote whose class is hidden among the members, so its line is the log of the mean of their
-    likelihoods. A soft vote gets the line of what it names only as far as that leads the other classes. The rest of its
-    probabilities count as in a weighted vote, since the lines for classes that a source seldom names are mostly noise.
+    likelihoods. A soft vote gets the line of what it names, times its confidence. Its other probabilities count as in a
+    weighted vote, times ``runners_up``, since the lines for classes that a source seldom names are mostly noise.
     """
 
     _bundles = None
@@ -139,12 +139,12 @@ class SoftSums(VoteSums):
     def by_row(self, table: np.ndarray, bias: np.ndarray | float = 0.0) -> np.ndarray:
         return self._discounted @ self._lines(table) + bias
 
-    def weighed(self, table: np.ndarray, bias: np.ndarray | float = 0.0) -> np.ndarray:
-        return self._firm @ self._lines(table) + in_rows(self.votes, self._rest) @ _plain(table) + bias
+    def weighed(self, table: np.ndarray, bias: np.ndarray, runners_up: float) -> np.ndarray:
+        return self._firm @ self._lines(table) + in_rows(self.votes, self._rest) @ _plain(runners_up * table) + bias
 
-    def by_vote(self, table: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    def by_vote(self, table: np.ndarray, factors: np.ndarray, runners_up: float) -> np.ndarray:
         firm = self._lines(table)[self._kind] * self._firm.data[:, None]
-        return (firm + self._rest @ _plain(table)) * factors[vote_rows(self.votes), None]
+        return (firm + self._rest @ _plain(runners_up * table)) * factors[vote_rows(self.votes), None]
 
     def slopes(self, table: np.ndarray) -> sparse.csr_array:
         members = self._members.tocoo()
@@ -165,7 +165,7 @@ class SoftSums(VoteSums):
 
     @cached_property
     def _firm(self) -> sparse.csr_array:
-        return self._by_kind(self._worth * self.votes.layers.firmness)
+        return self._by_kind(self._worth * self.votes.layers.confidence)
 
     @cached_property
     def _rest(self) -> sparse.csr_array:

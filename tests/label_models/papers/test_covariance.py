@@ -8,7 +8,7 @@ from scipy.optimize import least_squares
 import weaklabel as wl
 from weaklabel.label_models.papers.accuracies import Moments, joint_tables, table_evidence
 from weaklabel.label_models.papers.groups import Groups
-from weaklabel.votes.container import indicators
+from weaklabel.votes.container import indicators, unipolar_sources
 
 ACCURACY, COVERAGE = np.array([0.85, 0.7, 0.8, 0.75, 0.65]), np.array([0.9, 0.6, 1.0, 0.5, 0.8])
 
@@ -33,7 +33,7 @@ def population_tables(rows, joint, pairs, balance):
     seen = np.zeros((len(rows), groups.starts[-1]))
     np.put_along_axis(seen, number + groups.starts[:-1], 1, axis=1)
     weighted = seen.T * joint.sum(axis=1)
-    moments = Moments(1e13, weighted.sum(axis=1), weighted @ indicators(votes).toarray())
+    moments = Moments(1e13, weighted.sum(axis=1), weighted @ indicators(votes).toarray(), unipolar_sources(votes))
     return joint_tables(moments, groups, np.array(balance)), seen.T @ joint, votes, groups
 
 

@@ -17,8 +17,17 @@ from scipy.optimize import minimize
 from weaklabel.label_models.base import Evidence
 from weaklabel.label_models.dependencies.moments import whitening
 from weaklabel.label_models.papers.groups import Groups
-from weaklabel.votes.container import Votes, indicators, row_starts, vote_rows
+from weaklabel.votes.container import (
+    Votes,
+    confidences,
+    in_rows,
+    indicators,
+    row_starts,
+    unipolar_sources,
+    vote_sources,
+)
 from weaklabel.votes.pairs import count_pairs
+from weaklabel.votes.shares import scaled
 
 # Where the moments say nothing, a vote moves the class balance this far towards its class. Worth a few votes.
 _PRIOR_LEAN, _PRIOR_VOTES = 0.4, 2.0
@@ -30,26 +39,26 @@ class Moments:
     rows: float
     shares: np.ndarray  # (outcomes,): P(outcome)
     cross: np.ndarray  # (outcomes, sources * classes): P(outcome and vote); unused where a whole group abstains
+    unipolar: np.ndarray  # (sources,)
 
 
 def moments(votes: Votes, groups: Groups) -> Moments:
-    rows, outcomes = len(votes), groups.starts[-1]
-    outcome, size = groups.outcomes(votes)
-    shares = np.bincount(outcome, 1 / size, outcomes).round()
-    shares[groups.starts[:-1]] = rows - np.bincount(groups.owner, shares)
+    rows, (outcome, size) = len(votes), groups.outcomes(votes)
+    seen = in_rows(votes, scaled(outcome, 1 / size)).T
+    shares = seen.sum(axis=1).round(4)
+    shares[groups.starts[:-1]] = np.round(rows - np.bincount(groups.owner, shares))
     if len(groups.starts) > len(groups.group):
         cross = groups.cells @ count_pairs(votes)
     else:
-        seen = sparse.csr_array((1 / size, (outcome, vote_rows(votes))), (outcomes, rows))
         cross = (seen @ indicators(votes)).toarray()
-    return Moments(rows, shares / rows, cross / rows)
+    return Moments(rows, shares / rows, cross / rows, unipolar_sources(votes))
 
 
 def joint_tables(observed: Moments, groups: Groups, balance: np.ndarray) -> np.ndarray:
     """The paper's mu: ``P(outcome, class)``, shape (outcomes, classes). Sampling noise can make entries negative."""
     k, scores = groups.k, whitening(balance)
     rates = groups.cells.T @ observed.shares
-    live, features, spread = _features(rates.reshape(-1, k))
+    live, features, spread = _features(rates.reshape(-1, k), observed.unipolar)
     group, codes = groups.group[live // k], live % k
     apart = groups.owner[:, None] != group
     covariance = apart * ((observed.cross - np.outer(observed.shares, rates)) @ features)
@@ -71,14 +80,14 @@ def joint_tables(observed: Moments, groups: Groups, balance: np.ndarray) -> np.n
     return _with_silence(tables, observed.shares, groups, balance)
 
 
-def _features(rates: np.ndarray) -> tuple[np.ndarray, sparse.csc_array, np.ndarray]:
+def _features(rates: np.ndarray, unipolar: np.ndarray) -> tuple[np.ndarray, sparse.csc_array, np.ndarray]:
     """The cells that vary, a standardised feature for each as a (cells, features) map, and the features' old spreads.
 
     As in the paper's -1, 0, 1 coding, a source with a choice contrasts its classes. Plain indicators would make
     workers who share tasks look like a class.
     """
     cast = rates.sum(axis=1, keepdims=True)
-    usual = np.where((rates > 0).sum(axis=1, keepdims=True) > 1, rates / np.maximum(cast, 1e-300), 0)
+    usual = np.where(unipolar[:, None], 0, rates / np.maximum(cast, 1e-300))
     spread = np.sqrt(rates * (1 - np.where(usual > 0, usual, rates))).ravel()
     live = np.flatnonzero(spread > 0)
     contrasts = sparse.block_diag([np.eye(len(shares)) - shares for shares in usual], format="csc")
@@ -118,5 +127,11 @@ def table_evidence(votes: Votes, groups: Groups, tables: np.ndarray, balance: np
     says = np.log(np.maximum(ratio, _LEAST_LIKELIHOOD_RATIO))
     outcome, size = groups.outcomes(votes)
     silent = groups.starts[:-1]
-    heard = sparse.csr_array((1 / size, groups.owner[outcome], row_starts(votes)), (len(votes), len(silent)))
-    return Evidence(np.log(balance), says[outcome] / size[:, None], says[silent].sum(axis=0) - heard @ says[silent])
+    heard = sparse.csr_array(
+        (1 / size, groups.group[vote_sources(votes)], row_starts(votes)), (len(votes), len(silent))
+    )
+    # An outcome that a set leaves open is as likely as its possibilities together.
+    either = outcome @ says if outcome.nnz == len(size) else np.log(outcome @ np.exp(says))
+    return Evidence(
+        np.log(balance), either / (size / confidences(votes))[:, None], says[silent].sum(axis=0) - heard @ says[silent]
+    )

@@ -14,7 +14,7 @@ from weaklabel.label_models.dependencies.declared import dependent_pairs
 from weaklabel.label_models.papers.accuracies import joint_tables, moments, table_evidence
 from weaklabel.label_models.papers.groups import Groups
 from weaklabel.votes.classes import check_balance
-from weaklabel.votes.container import Votes
+from weaklabel.votes.container import Votes, chance_right, has_sets, source_totals, vote_sizes, vote_sources
 
 
 @stored(
@@ -58,18 +58,23 @@ class CovarianceModel(BaseLabelModel):
         pairs = dependent_pairs(self.dependencies, votes)
         self._groups = Groups.from_pairs(pairs, m, k)
         self.dependencies_ = [(votes.sources[i], votes.sources[j]) for i, j in sorted(pairs)]
-        self._adopt(self._estimate(votes))
+        self._adopt(self._estimate(votes), votes)
         return self._doubts(pairs, votes.sources)
 
     def _estimate(self, votes: Votes) -> np.ndarray:
         return joint_tables(moments(votes, self._groups), self._groups, self.class_balance_)
 
-    def _adopt(self, tables: np.ndarray) -> None:
+    def _adopt(self, tables: np.ndarray, votes: Votes) -> None:
         self._tables, k = tables, self._groups.k
         by_vote = (self._groups.cells.T @ tables).reshape(-1, k, k)
         self.coverage_ = by_vote.sum(axis=(1, 2)).round(12)
         right = np.einsum("jyy->j", by_vote)
         self.accuracy_ = np.clip(right / np.where(self.coverage_ > 0, self.coverage_, np.nan), 0, 1)
+        if has_sets(votes):  # the tables say how often a member is right, which is less often than its set
+            sources, cast = vote_sources(votes), np.maximum(source_totals(votes), 1)
+            right = np.bincount(sources, chance_right(votes, self.probabilities(votes)), len(cast))
+            names_sets = np.bincount(sources, vote_sizes(votes) > 1, len(cast)) > 0
+            self.accuracy_ = np.where(names_sets, right / cast, self.accuracy_)
 
     def _doubts(self, pairs: list[tuple[int, int]], sources: tuple[str, ...]) -> list[str]:
         notes, group = [], self._groups.group
@@ -121,5 +126,5 @@ class IncrementalCovarianceModel(CovarianceModel):
         if not hasattr(self, "classes_"):
             return self.fit(votes, y)
         if len(batch := self.matched(votes)):
-            self._adopt((1 - self.alpha) * self._tables + self.alpha * self._estimate(batch))
+            self._adopt((1 - self.alpha) * self._tables + self.alpha * self._estimate(batch), batch)
         return self

@@ -14,7 +14,7 @@ from weaklabel.label_models.base import BaseLabelModel, Evidence
 from weaklabel.label_models.papers.likelihood import maximise_likelihood
 from weaklabel.votes.class_order import warn_if_read_as_sorted
 from weaklabel.votes.classes import check_balance
-from weaklabel.votes.container import Votes, cell_counts, vote_codes, vote_rows, vote_sources
+from weaklabel.votes.container import Votes, cell_counts, chance_right, source_totals, vote_sources
 
 
 @stored(
@@ -44,10 +44,10 @@ class DataProgramming(BaseLabelModel):
     def _fit_marked(self, votes: Votes, gold: np.ndarray | None, marks: np.ndarray) -> list[str]:
         balance = None if self.class_balance is None else check_balance(self.class_balance, votes.classes)
         self._parameters, converged = maximise_likelihood(votes, marks, gold, balance)
-        proba, cast = softmax(self.evidence(votes, marks).scores(votes), axis=1), cell_counts(votes).sum(axis=1)
+        proba, cast = softmax(self.evidence(votes, marks).scores(votes), axis=1), source_totals(votes)
         if gold is not None:
             proba[gold >= 0] = np.eye(len(votes.classes))[gold[gold >= 0]]
-        right = np.bincount(vote_sources(votes), proba[vote_rows(votes), vote_codes(votes)], len(cast))
+        right = np.bincount(vote_sources(votes), chance_right(votes, proba), len(cast))
         self.accuracy_, self.coverage_ = right / np.where(cast, cast, np.nan), cast / len(votes)
         self.class_balance_ = np.exp(self._parameters.log_prior)
         notes = [] if converged else ["The fit has not converged; the votes say little about some of the weights."]

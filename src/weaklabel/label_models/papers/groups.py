@@ -9,7 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from weaklabel.io.fields import stored
-from weaklabel.votes.container import Votes, vote_codes, vote_rows, vote_sources
+from weaklabel.votes.container import Votes, named_classes, vote_codes, vote_rows, vote_sizes, vote_sources
+from weaklabel.votes.shares import evenly
 
 MOST_OUTCOMES = 4_096  # in one group's joint table
 
@@ -60,10 +61,25 @@ class Groups:
         at = np.concatenate(outcomes), np.concatenate(cells)
         return sparse.csr_array((np.ones(len(at[0])), at), (self.starts[-1], len(self.group) * self.k))
 
-    def outcomes(self, votes: Votes) -> tuple[np.ndarray, np.ndarray]:
-        """For each vote, its group's outcome on that row, and how many votes make that outcome."""
+    def outcomes(self, votes: Votes) -> tuple[sparse.csr_array, np.ndarray]:
+        """Each vote's group's outcome on its row, shape (votes, outcomes), and how many votes make that outcome.
+
+        Where there are sets, every outcome that their members allow has an equal share.
+        """
         sources = vote_sources(votes)
         keys = vote_rows(votes) * len(self.group) + self.group[sources]
-        _, together, sizes = np.unique(keys, return_inverse=True, return_counts=True)
-        number = np.bincount(together, self.place[sources] * (vote_codes(votes) + 1)).astype(np.int64)
-        return self.starts[self.group[sources]] + number[together], sizes[together]
+        keys, together, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+        is_set = vote_sizes(votes) > 1
+        digits = self.place[sources] * (vote_codes(votes) + 1) * ~is_set
+        number = self.starts[keys % len(self.group)] + np.bincount(together, digits, len(keys)).astype(np.int64)
+        meeting, waiting = np.arange(len(keys)), np.flatnonzero(is_set)
+        while len(waiting):  # each meeting's next set splits its outcomes
+            first, vote = np.unique(together[waiting], return_index=True)[1], np.full(len(keys), -1)
+            vote[together[waiting[first]]] = waiting[first]
+            whole, split = np.flatnonzero(vote[meeting] < 0), np.flatnonzero(vote[meeting] >= 0)
+            members = named_classes(votes)[vote[meeting[split]]].tocoo()
+            at = split[members.row]
+            number = np.append(number[whole], number[at] + self.place[sources[vote[meeting[at]]]] * (members.col + 1))
+            meeting, waiting = np.append(meeting[whole], meeting[at]), np.delete(waiting, first)
+        possible = sparse.csr_array((np.ones(len(number)), (meeting, number)), (len(keys), self.starts[-1]))
+        return evenly(possible)[together], sizes[together]

@@ -13,6 +13,9 @@ For two classes w is twice the paper's phi. Three corrections are made:
 
 A source with a choice of classes then abstains independently of y, and b drops out. For a source that only ever
 votes for one class b remains, and its silence counts against that class.
+
+For a set, ``[v = y]`` is whether it holds y. A soft vote is fitted as the class that it names, and then adds w times
+its confidence.
 """
 
 from dataclasses import dataclass
@@ -24,7 +27,16 @@ from scipy.special import expit, log_softmax, logit
 
 from weaklabel.io.fields import stored
 from weaklabel.label_models.base import Evidence
-from weaklabel.votes.container import Votes, cell_counts, vote_codes, vote_rows, vote_sources
+from weaklabel.votes.container import (
+    Votes,
+    leanings,
+    named_classes,
+    naming_counts,
+    unipolar_sources,
+    vote_rows,
+    vote_sizes,
+    vote_sources,
+)
 
 # Weak Gaussian priors keep the weights finite where sources never disagree.
 _START_ACCURACY, _WEIGHT_SPREAD, _SHIFT_SPREAD, _FIRING_SPREAD = 0.7, 2.0, 1.0, 10.0
@@ -49,7 +61,7 @@ class Parameters:
         weights, firing = (design @ self.weights.T)[at, sources], (design @ self.firing.T)[at, sources]
         # A source that fires is not silent, so its share of the silence moves to its vote.
         own = (np.logaddexp(0, firing) - np.logaddexp(0, firing + weights))[:, None] * self.only_class[sources]
-        per_vote = weights[:, None] * np.eye(len(self.log_prior))[vote_codes(votes)] + own
+        per_vote = weights[:, None] * leanings(votes).toarray() + own
         silence = self.silence(design)[pattern]
         np.subtract.at(silence, vote_rows(votes), own)
         return Evidence(self.log_prior, per_vote, silence)
@@ -67,14 +79,22 @@ class _Objective:
     """The negative log posterior and its gradient. Rows with the same marks share their weights and normaliser."""
 
     def __init__(self, votes: Votes, marks: np.ndarray, gold: np.ndarray | None, balance: np.ndarray | None) -> None:
-        (rows, m), k, used = votes.shape, len(votes.classes), cell_counts(votes) > 0
+        (rows, m), k, used = votes.shape, len(votes.classes), naming_counts(votes) > 0
         self.design, self.pattern = _distinct_rows(marks)
         slots = self.pattern[vote_rows(votes)] * m + vote_sources(votes)
         shape = rows * k, len(self.design) * m
-        self.tally = sparse.csc_array((np.ones(len(slots)), (vote_rows(votes) * k + vote_codes(votes), slots)), shape)
+        named = named_classes(votes).tocoo()
+        self.tally = sparse.csc_array(
+            (named.data, (vote_rows(votes)[named.row] * k + named.col, slots[named.row])), shape
+        )
+        # A vote that names s classes is right by chance with odds of s to k - s.
+        sizes = vote_sizes(votes)
+        present = np.flatnonzero(np.bincount(sizes))
+        self.chance = np.log((k - present) / present)[:, None, None]
+        self.by_size = np.array([np.bincount(slots, sizes == size, shape[1]).reshape(-1, m) for size in present])
         self.members = sparse.csr_array((np.ones(rows), (self.pattern, np.arange(rows))), (len(self.design), rows))
-        self.cast, self.sizes = self.tally.sum(axis=0).reshape(-1, m), self.members.sum(axis=1)[:, None]
-        self.one_class = used.sum(axis=1) == 1
+        self.cast, self.sizes = self.by_size.sum(axis=0), self.members.sum(axis=1)[:, None]
+        self.one_class = unipolar_sources(votes)
         self.only_class = used & self.one_class[:, None]
         self.ruled_out = False if gold is None else (gold[:, None] >= 0) & (gold[:, None] != np.arange(k))
         self.learns_prior = balance is None
@@ -106,9 +126,11 @@ class _Objective:
         total = proba.sum(axis=1, keepdims=True)
         proba /= total
 
-        choosing = np.logaddexp(weights, np.log(k - 1))
+        choosing = np.logaddexp(weights, self.chance)
         normalisers = np.where(
-            self.one_class, self.sizes * np.logaddexp(0, firing) - self.cast * firing, self.cast * choosing
+            self.one_class,
+            self.sizes * np.logaddexp(0, firing) - self.cast * firing,
+            (self.by_size * choosing).sum(axis=0),
         )
         offset = self.scale * point
         value = (top + np.log(total)).sum() - normalisers.sum() + now.log_prior.sum() - self.pull @ offset**2 / 2
@@ -117,7 +139,7 @@ class _Objective:
         own_rows = class_rows @ self.only_class.T
         hits = own_rows * expit(firing + weights)
         right = (self.tally.T @ proba.ravel()).reshape(weights.shape)
-        by_weight = right - np.where(self.one_class, hits, self.cast * np.exp(weights - choosing))
+        by_weight = right - np.where(self.one_class, hits, (self.by_size * np.exp(weights - choosing)).sum(axis=0))
         by_firing = self.one_class * (self.cast - hits - (self.sizes - own_rows) * expit(firing))
         by_prior = self.learns_prior * (class_rows.sum(axis=0) + 1 - (len(proba) + k) * np.exp(now.log_prior))
         gradient = _flat(by_prior, by_weight.T @ self.design, by_firing.T @ self.design) - self.pull * offset
