@@ -1,1 +1,0 @@
-from weaklabel.sources.applying import Failures  # noqa: F401
