@@ -237,7 +237,7 @@ def named_classes(votes: Votes) -> sparse.csr_array:
 
 def vote_sizes(votes: Votes) -> np.ndarray:
     """How many classes each vote names."""
-    return np.diff(named_classes(votes).indptr)
+    return np.ones(vote_count(votes), np.int32) if is_hard(votes) else np.diff(named_classes(votes).indptr)
 
 
 def confidences(votes: Votes) -> np.ndarray:

@@ -44,12 +44,13 @@ class Moments:
 
 def moments(votes: Votes, groups: Groups) -> Moments:
     rows, (outcome, size) = len(votes), groups.outcomes(votes)
-    seen = in_rows(votes, scaled(outcome, 1 / size)).T
-    shares = seen.sum(axis=1).round(4)
+    shares = (outcome.T @ (1 / size)).round(4)
     shares[groups.starts[:-1]] = np.round(rows - np.bincount(groups.owner, shares))
     if len(groups.starts) > len(groups.group):
         cross = groups.cells @ count_pairs(votes)
     else:
+        seen = in_rows(votes, scaled(outcome, 1 / size)).T.tocsr()
+        seen.sum_duplicates()
         cross = (seen @ indicators(votes)).toarray()
     return Moments(rows, shares / rows, cross / rows, unipolar_sources(votes))
 

@@ -72,14 +72,21 @@ class Groups:
         is_set = vote_sizes(votes) > 1
         digits = self.place[sources] * (vote_codes(votes) + 1) * ~is_set
         number = self.starts[keys % len(self.group)] + np.bincount(together, digits, len(keys)).astype(np.int64)
-        meeting, waiting = np.arange(len(keys)), np.flatnonzero(is_set)
-        while len(waiting):  # each meeting's next set splits its outcomes
-            first, vote = np.unique(together[waiting], return_index=True)[1], np.full(len(keys), -1)
-            vote[together[waiting[first]]] = waiting[first]
+        if is_set.any():
+            return self._possible(votes, number, together, np.flatnonzero(is_set))[together], sizes[together]
+        certain = np.ones(len(sources)), number[together], np.arange(len(sources) + 1)
+        return sparse.csr_array(certain, (len(sources), self.starts[-1])), sizes[together]
+
+    def _possible(self, votes: Votes, number: np.ndarray, together: np.ndarray, sets: np.ndarray) -> sparse.csr_array:
+        """The outcomes of each meeting of a group's votes, from its ``number`` without the sets."""
+        count, place = len(number), self.place[vote_sources(votes)]
+        meeting = np.arange(count)
+        while len(sets):  # each meeting's next set splits its outcomes
+            first, vote = np.unique(together[sets], return_index=True)[1], np.full(count, -1)
+            vote[together[sets[first]]] = sets[first]
             whole, split = np.flatnonzero(vote[meeting] < 0), np.flatnonzero(vote[meeting] >= 0)
             members = named_classes(votes)[vote[meeting[split]]].tocoo()
             at = split[members.row]
-            number = np.append(number[whole], number[at] + self.place[sources[vote[meeting[at]]]] * (members.col + 1))
-            meeting, waiting = np.append(meeting[whole], meeting[at]), np.delete(waiting, first)
-        possible = sparse.csr_array((np.ones(len(number)), (meeting, number)), (len(keys), self.starts[-1]))
-        return evenly(possible)[together], sizes[together]
+            number = np.append(number[whole], number[at] + place[vote[meeting[at]]] * (members.col + 1))
+            meeting, sets = np.append(meeting[whole], meeting[at]), np.delete(sets, first)
+        return evenly(sparse.csr_array((np.ones(len(number)), (meeting, number)), (count, self.starts[-1])))
