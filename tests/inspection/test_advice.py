@@ -134,7 +134,7 @@ def test_rows_to_label_go_by_their_ids_without_a_table():
 
 
 def steps_of(analysis, title):
-    return [step for step in analysis._overview.steps if step.title == title]
+    return [step for step in analysis.overview.steps if step.title == title]
 
 
 def rivals(backed):

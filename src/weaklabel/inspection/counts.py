@@ -6,7 +6,7 @@ import numpy as np
 from numba import uint64
 
 from weaklabel.compiled import kernel, over_blocks
-from weaklabel.votes.container import Votes
+from weaklabel.votes.container import Votes, row_starts, vote_cells
 from weaklabel.votes.packing import STEP_ROWS, row_steps
 
 
@@ -21,12 +21,12 @@ class SourceCounts(NamedTuple):
 
 
 @kernel
-def _count(indptr: np.ndarray, cells: np.ndarray, codes: np.ndarray, gold: np.ndarray) -> np.ndarray:
+def _count(starts: np.ndarray, cells: np.ndarray, codes: np.ndarray, gold: np.ndarray) -> np.ndarray:
     # A vote adds to one slot, by its row (alone, unanimous, split) and its gold (none, other, same).
     slots = np.zeros((len(codes), 3, 3), np.int64)
-    for first in range(0, len(indptr) - 1, STEP_ROWS):
-        last = min(first + STEP_ROWS, len(indptr) - 1)
-        chunk, steps, row = cells[indptr[first] : indptr[last]], row_steps(indptr, first, last), uint64(0)
+    for first in range(0, len(starts) - 1, STEP_ROWS):
+        last = min(first + STEP_ROWS, len(starts) - 1)
+        chunk, steps, row = cells[starts[first] : starts[last]], row_steps(starts, first, last), uint64(0)
         company, so_far, previous = np.empty(last - first, np.uint8), 0, -1
         for vote in range(uint64(len(chunk))):
             code = codes[uint64(chunk[vote])]
@@ -47,7 +47,8 @@ def source_counts(votes: Votes, gold: np.ndarray | None = None) -> SourceCounts:
     m, k = len(votes.sources), len(votes.classes)
     codes = np.tile(np.arange(k, dtype=np.int16), m)
     known = np.empty(0, np.int16) if gold is None else np.ascontiguousarray(gold, np.int16)
-    parts = over_blocks(lambda a, b: _count(votes.indptr[a : b + 1], votes.cells, codes, known[a:b]), len(votes))
+    starts, cells = row_starts(votes), vote_cells(votes)
+    parts = over_blocks(lambda a, b: _count(starts[a : b + 1], cells, codes, known[a:b]), len(votes))
     slots = np.sum(parts, axis=0).reshape(m, k, 3, 3)
     by_company, by_gold = slots.sum(axis=3), slots.sum(axis=2)
     return SourceCounts(

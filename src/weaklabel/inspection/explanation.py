@@ -10,8 +10,7 @@ import pandas as pd
 from scipy.special import softmax
 
 from weaklabel.errors import printable
-from weaklabel.inspection.case import Case
-from weaklabel.inspection.labels import ClassifierLabels
+from weaklabel.inspection.case import Case, ClassifierLabels
 from weaklabel.inspection.wording import shortened, text_table
 from weaklabel.votes.container import vote_codes, vote_sources
 
@@ -78,7 +77,7 @@ def _parts(case: Case, row: int) -> Iterator[Part]:
     labels, classes = case.labels, case.votes.classes
     parts = labels.parts(np.array([row]))
     evidence, votes = parts.evidence, parts.votes
-    if isinstance(labels, ClassifierLabels) and not len(votes.cells):
+    if isinstance(labels, ClassifierLabels) and not votes.has_votes[0]:
         yield "prior", None, None, None, np.zeros(len(classes))
         yield "end model", None, None, None, parts.scores[0]
     else:

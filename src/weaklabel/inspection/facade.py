@@ -100,12 +100,13 @@ class Analysis:
         return explain(self._case, int(row), int(row))
 
     @cached_property
-    def _overview(self) -> Overview:
+    def overview(self) -> Overview:
+        """Internal: what the text and the report both show."""
         rows = len(self._case.votes)
         return Overview(self._case, np.arange(rows), rows)
 
     def __str__(self) -> str:
-        return as_text(self._overview)
+        return as_text(self.overview)
 
     def __repr__(self) -> str:
         rows, sources = self._case.votes.shape

@@ -8,8 +8,7 @@ from scipy.optimize import brentq
 from scipy.special import expit, logit
 
 from weaklabel.inspection.candidates import is_plain
-from weaklabel.inspection.case import Case
-from weaklabel.inspection.labels import ClassifierLabels
+from weaklabel.inspection.case import Case, ClassifierLabels
 from weaklabel.inspection.wording import counted
 from weaklabel.socratic.subset import Subset
 

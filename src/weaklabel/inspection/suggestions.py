@@ -16,11 +16,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from weaklabel.classifiers.self_training import hardened
 from weaklabel.errors import WeaklabelError, listing
 from weaklabel.features.conditions import Condition
 from weaklabel.inspection.candidates import Candidate, Candidates, joined
 from weaklabel.inspection.case import Case
-from weaklabel.inspection.labels import leaders
 from weaklabel.inspection.subsets import weak_spots
 from weaklabel.inspection.wording import counted
 from weaklabel.socratic.describe import is_outvoted, opposition
@@ -65,9 +65,9 @@ def advise(case: Case, count: int) -> Advice:
     found: list[Suggestion] = []
     disputes: list[Dispute] = []
     if case.content is not None and count:
-        evidence = _Evidence(case, Candidates(case.content))
-        exceptions = _ExceptionSearch(evidence)
-        found = [*islice(exceptions, count), *islice(_RuleSearch(evidence), count)]
+        grounds = _Grounds(case, Candidates(case.content))
+        exceptions = _ExceptionSearch(grounds)
+        found = [*islice(exceptions, count), *islice(_RuleSearch(grounds), count)]
         disputes = list(islice(exceptions.disputes(), count))
     return Advice(pd.DataFrame(found, columns=Suggestion._fields, dtype=object).astype({"rows": int}), disputes)
 
@@ -78,7 +78,7 @@ def precision_bound(right: Any, seen: Any) -> Any:
     return (right + _DEVIATIONS**2 / 2 - spread) / (seen + _DEVIATIONS**2)
 
 
-class _Evidence:
+class _Grounds:
     """What a search may go by, ``guess``, and the gold that is kept from it, ``held_out``."""
 
     def __init__(self, case: Case, candidates: Candidates) -> None:
@@ -86,12 +86,12 @@ class _Evidence:
         known = np.random.default_rng(0).permutation(np.flatnonzero(case.known))
         self.seen = np.isin(np.arange(len(case.gold)), known[_HELD_OUT_GOLD::2])
         self.held_out = case.known & ~self.seen
-        self.guess = leaders(case.labels.opinion)
+        self.guess = hardened(case.labels.opinion)
         if len(known):
-            self.guess[case.known] = leaders(case.held_out.final)
+            self.guess[case.known] = hardened(case.held_out.final)
         self.guess[self.seen] = case.best_guess[self.seen]
         self.informed = case.votes.has_votes | self.seen
-        by_votes = leaders(case.labels.of_label_model.proba) * case.votes.has_votes[:, None]
+        by_votes = hardened(case.labels.of_label_model.proba) * case.votes.has_votes[:, None]
         self._by_votes = np.where(self.seen[:, None], self.guess, by_votes)[candidates.searched]
 
     def on_gold(self, rows: np.ndarray, codes: Any) -> tuple[int, int]:
@@ -132,17 +132,17 @@ def _exception_gain(inside: Any, wrong_inside: Any, cast: Any, wrong: Any) -> An
 class _ExceptionSearch:
     """Yields at most one exception for each source, and notes the disputes that it meets on the way."""
 
-    def __init__(self, evidence: _Evidence) -> None:
-        self.evidence, self.case = evidence, evidence.case
+    def __init__(self, grounds: _Grounds) -> None:
+        self.grounds, self.case = grounds, grounds.case
         self._rules = {each.name: each for each in self.case.sources or () if type(each) is Rule}
         self._weak_spots = weak_spots(self.case)
         self._disputed: dict[tuple[int | None, Condition], dict[int, np.ndarray]] = {}  # each loser's rows
         self._losers: set[tuple[int | None, int]] = set()
 
     def __iter__(self) -> Iterator[Suggestion]:
-        candidates = self.evidence.candidates
+        candidates = self.grounds.candidates
         votes = self.case.votes[candidates.searched]
-        wrong = 1 - self.evidence.guess[candidates.searched][vote_rows(votes), vote_codes(votes)]
+        wrong = 1 - self.grounds.guess[candidates.searched][vote_rows(votes), vote_codes(votes)]
         for source, inside in self._weak_spots.items():
             wrong[(vote_sources(votes) == source) & inside[candidates.searched][vote_rows(votes)]] = 1
         # One product counts both the votes and, in the imaginary part, the wrong ones.
@@ -161,7 +161,7 @@ class _ExceptionSearch:
     def _exception(self, source: int, candidates: Iterator[Candidate]) -> Suggestion | None:
         """Each condition has to earn its place on the votes that those before it leave."""
         (rows, codes), name = self.case.votes_of(source), self.case.votes.sources[source]
-        overruled, removed = 1 - self.evidence.guess[rows, codes], np.zeros(len(rows), bool)
+        overruled, removed = 1 - self.grounds.guess[rows, codes], np.zeros(len(rows), bool)
         wrong = np.maximum(overruled, self._weak_spots[source][rows]) if source in self._weak_spots else overruled
         chosen: list[Candidate] = []
         refused = removed.copy()  # or one of many names for the same votes would get through by luck
@@ -185,7 +185,7 @@ class _ExceptionSearch:
     def _suggestion(
         self, name: str, chosen: list[Candidate], rows: np.ndarray, codes: np.ndarray, removed: np.ndarray
     ) -> Suggestion:
-        (words, test), wrong = joined(chosen), 1 - self.evidence.guess[rows, codes]
+        (words, test), wrong = joined(chosen), 1 - self.grounds.guess[rows, codes]
         text = f"Make {name!r} abstain on rows {words}, where it has {counted(removed.sum(), 'vote')}."
         if wrong[removed].mean() <= 0.5:  # a subset pointed here
             text += " The labels mostly follow it there, but the other evidence is against it."
@@ -194,7 +194,7 @@ class _ExceptionSearch:
                 f" The labels overrule {wrong[removed].sum():,.0f} of them, and {wrong[~removed].sum():,.0f} of its "
                 f"other {(~removed).sum():,}."
             )
-        text += self.evidence.gold_note(*self.evidence.on_gold(rows[removed], codes[removed])[::-1])
+        text += self.grounds.gold_note(*self.grounds.on_gold(rows[removed], codes[removed])[::-1])
         rule = self._rules.get(name)
         toml = rule.with_unless(_brief(test, rule.condition.get("column", DEFAULT_COLUMN))).to_toml() if rule else ""
         examples = self.case.distinct(rows[removed][np.argsort(-wrong[removed], kind="stable")], _EXAMPLES)
@@ -214,11 +214,11 @@ class _ExceptionSearch:
         return False
 
     def _is_confirmed(self, source: int, candidate: Candidate, rows: np.ndarray, codes: np.ndarray) -> bool:
-        right, wrong = self.evidence.on_gold(rows, codes)
+        right, wrong = self.grounds.on_gold(rows, codes)
         if right > wrong or precision_bound(wrong, right + wrong) >= 0.5:
             return wrong > right
         rival, opposed, others = opposition(self.case.votes[rows], source)
-        opinion = self.evidence.blind_opinion(candidate.holds, rows)
+        opinion = self.grounds.blind_opinion(candidate.holds, rows)
         against, heard = np.where(others, others > 0, opinion != codes), (others != 0) | (opinion >= 0)
         if is_outvoted(others) or precision_bound(against[heard].sum(), heard.sum()) > 0.5:
             return True
@@ -251,12 +251,12 @@ class _ExceptionSearch:
 class _RuleSearch:
     """Yields rules that each cover rows which those before it leave."""
 
-    def __init__(self, evidence: _Evidence) -> None:
-        self.evidence, self.case, self.names = evidence, evidence.case, set(evidence.case.votes.sources)
+    def __init__(self, grounds: _Grounds) -> None:
+        self.grounds, self.case, self.names = grounds, grounds.case, set(grounds.case.votes.sources)
         self.uncovered = ~self.case.votes.has_votes
-        self.balance = evidence.guess[evidence.informed].sum(axis=0) / max(evidence.informed.sum(), 1)
+        self.balance = grounds.guess[grounds.informed].sum(axis=0) / max(grounds.informed.sum(), 1)
         # Without a classifier, nothing is known about a row that has no votes.
-        self.guessed = evidence.seen | (self.case.labels.classifier is not None)
+        self.guessed = grounds.seen | (self.case.labels.classifier is not None)
 
     def __iter__(self) -> Iterator[Suggestion]:
         """A class's turn comes by how few of its rows have been added."""
@@ -271,13 +271,13 @@ class _RuleSearch:
                 open_classes.remove(code)
 
     def _conditions(self, code: int) -> list[Candidate]:
-        candidates, informed, right = self.evidence.candidates, self.evidence.informed, self.evidence.guess[:, code]
+        candidates, informed, right = self.grounds.candidates, self.grounds.informed, self.grounds.guess[:, code]
         doubted = self.uncovered * self.guessed * (1 - right)
         parts = np.column_stack([informed, informed * right, self.uncovered, doubted])
         gains = self._gain(code, *(parts[candidates.searched].T @ candidates.matrix))
         chosen: list[Candidate] = []
         for candidate in candidates.best(np.arange(len(gains)), gains):
-            agreeing, others = self.evidence.on_gold(np.flatnonzero(candidate.holds), code)
+            agreeing, others = self.grounds.on_gold(np.flatnonzero(candidate.holds), code)
             is_vetoed = agreeing < _LEAST_PRECISION * (agreeing + others)
             if candidate.can_join(chosen) and not is_vetoed and self._gain(code, *parts[candidate.holds].sum(axis=0)):
                 chosen.append(candidate)
@@ -295,7 +295,7 @@ class _RuleSearch:
     def _accept(self, code: int, chosen: list[Candidate]) -> Suggestion:
         label, (words, test) = self.case.votes.classes[code], joined(chosen)
         holds = np.any([candidate.holds for candidate in chosen], axis=0)
-        rows, labelled = np.flatnonzero(holds & self.uncovered), holds & self.evidence.informed
+        rows, labelled = np.flatnonzero(holds & self.uncovered), holds & self.grounds.informed
         name = re.sub(r"\W+", "_", f"{label}_{chosen[0].condition.feature}")
         while name in self.names:
             name += "_2"
@@ -303,9 +303,9 @@ class _RuleSearch:
         self.uncovered = self.uncovered & ~holds
         text = (
             f"Add a rule that votes {label!r} on rows {words}. It covers {counted(len(rows), 'row')} without votes, "
-            f"and agrees with {self.evidence.guess[labelled, code].sum():,.0f} of the "
+            f"and agrees with {self.grounds.guess[labelled, code].sum():,.0f} of the "
             f"{counted(labelled.sum(), 'label')} elsewhere."
-            f"{self.evidence.gold_note(*self.evidence.on_gold(np.flatnonzero(holds), code))}"
+            f"{self.grounds.gold_note(*self.grounds.on_gold(np.flatnonzero(holds), code))}"
         )
         toml = Rule(name, label, **_brief(test, DEFAULT_COLUMN)).to_toml()
         return Suggestion("rule", name, label, test, len(rows), text, toml, self.case.distinct(rows, _EXAMPLES))

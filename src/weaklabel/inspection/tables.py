@@ -7,16 +7,24 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from weaklabel.inspection.case import Case
+from weaklabel.classifiers.self_training import hardened
+from weaklabel.inspection.case import Case, Labels, lead
 from weaklabel.inspection.counts import share
-from weaklabel.inspection.labels import Labels, lead, leaders
 from weaklabel.label_models.dependencies import structure_of
 from weaklabel.label_models.display import estimates
 from weaklabel.label_models.majority import majority_proba
 from weaklabel.votes.classes import class_array
-from weaklabel.votes.container import Votes, indicators, vote_rows, vote_sources
+from weaklabel.votes.container import (
+    Votes,
+    from_codes,
+    row_starts,
+    vote_codes,
+    vote_rows,
+    vote_sources,
+    votes_per_row,
+)
+from weaklabel.votes.pairs import count_pairs
 
 _BLOCK = 2_000_000  # votes or probabilities in memory at a time
 _CROWDED = 32  # votes on a row
@@ -50,12 +58,12 @@ def precision_recall(case: Case) -> pd.DataFrame:
 def meetings(votes: Votes, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each pair of these sources, the rows on which both vote, and those on which they vote alike."""
     k = len(votes.classes)
-    spoke = sparse.csr_array((np.ones(len(votes.cells)), vote_sources(votes), votes.indptr), votes.shape)[:, sources]
-    cast = indicators(votes)[:, (sources[:, None] * k + np.arange(k)).ravel()]
-    same = sparse.coo_array(cast.T @ cast)
-    alike, kept = np.zeros((len(sources), len(sources))), same.row % k == same.col % k
-    np.add.at(alike, (same.row[kept] // k, same.col[kept] // k), same.data[kept])
-    return (spoke.T @ spoke).toarray(), alike
+    by_class = sources[:, None] * k + np.arange(k)
+    # With the classes merged, the table of pairs stays small however many classes there are.
+    spoke = from_codes(
+        vote_rows(votes), vote_sources(votes), 0 * vote_codes(votes), (0,), votes.sources, range(len(votes))
+    )
+    return count_pairs(spoke, sources), np.sum([count_pairs(votes, cells) for cells in by_class.T], axis=0)
 
 
 def dependency_table(case: Case) -> pd.DataFrame:
@@ -96,7 +104,7 @@ def _edges(model: Any, votes: Votes) -> tuple[list[tuple[int, ...]], set[tuple[i
 def influence_table(case: Case) -> pd.DataFrame:
     """The label model answers, as a classifier has learned from the source and would hide its part."""
     labels, votes, m = case.labels.of_label_model, case.votes, len(case.votes.sources)
-    sizes, k = np.diff(votes.indptr), len(votes.classes)
+    sizes, k = votes_per_row(votes), len(votes.classes)
     final, changed = labels.proba.argmax(axis=1), np.zeros(m, int)
     for rows in _blocks(_contested(labels), sizes * np.maximum(sizes, k)):
         part = votes[rows]
@@ -116,12 +124,12 @@ def without_each_vote(votes: Votes) -> Votes:
 
 def _contested(labels: Labels) -> np.ndarray:
     """The rows to try. That costs the square of a row's votes, so crowded ones with a safe lead are left out."""
-    sizes = np.diff(labels.votes.indptr)
+    sizes = votes_per_row(labels.votes)
     contested = sizes > 1
     for rows in _blocks(np.flatnonzero(sizes > _CROWDED), sizes * len(labels.votes.classes)):
         parts = labels.parts(rows)
         pull = np.ptp(parts.evidence.votes, axis=1)
-        reach = _REACH * np.maximum.reduceat(pull, parts.votes.indptr[:-1])
+        reach = _REACH * np.maximum.reduceat(pull, row_starts(parts.votes)[:-1])
         # Parts that are not listed with the votes, such as a label model's subsets, can narrow the lead.
         contested[rows] = (lead(parts.scores) <= reach) | (lead(labels.proba[rows]) < 0.5)
     return np.flatnonzero(contested)
@@ -135,7 +143,7 @@ def _blocks(rows: np.ndarray, cost: np.ndarray) -> Iterator[np.ndarray]:
 def evaluation_table(case: Case) -> pd.DataFrame:
     rows, lines = np.flatnonzero(case.known), {}
     for method, proba, answered in _methods(case):
-        scores = _scores(leaders(proba), case.gold[rows], answered[rows])
+        scores = _scores(hardened(proba), case.gold[rows], answered[rows])
         lines[method] = [answered.mean(), len(rows), int(answered[rows].sum()), *scores]
     return pd.DataFrame.from_dict(lines, orient="index", columns=_SCORES).rename_axis("method")
 
@@ -160,9 +168,9 @@ def _scores(guess: np.ndarray, gold: np.ndarray, answered: np.ndarray) -> tuple[
 
 
 def majority_table(case: Case) -> pd.DataFrame:
-    majority, ours, voted = majority_proba(case.votes), leaders(case.labels.opinion), case.votes.has_votes
+    majority, ours, voted = majority_proba(case.votes), hardened(case.labels.opinion), case.votes.has_votes
     if case.known.any():
-        ours[case.known] = leaders(case.held_out.final)
+        ours[case.known] = hardened(case.held_out.final)
     everywhere, tied = np.arange(len(ours)), majority.max(axis=1) < 1
     backed = majority[everywhere, ours.argmax(axis=1)] > 0
     groups = {
