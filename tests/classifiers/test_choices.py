@@ -6,7 +6,7 @@ from scipy import sparse
 from scipy.special import softmax
 from sklearn.naive_bayes import MultinomialNB
 
-from weaklabel.classifiers.learners import NaiveBayes, fitted, stack, witness_learners
+from weaklabel.classifiers.learners import NaiveBayes, fit_stacking, fitted, witness_learners
 from weaklabel.classifiers.thresholds import balancing_bias, decision_shift, measure, resolve_metric
 
 
@@ -46,14 +46,14 @@ def test_the_default_metric_follows_the_balance():
 def test_a_stack_recovers_planted_shares_and_ignores_useless_views():
     scores, gold = calibrated([0.5, 0.3, 0.2])
     noise, constant = np.random.default_rng(1).normal(size=scores.shape), sparse.csr_array(np.ones((len(gold), 1)))
-    shares, table = stack([2 * scores + [1, 0, -1], noise], np.eye(3)[gold], [1, 1], constant)
+    shares, table = fit_stacking([2 * scores + [1, 0, -1], noise], np.eye(3)[gold], [1, 1], constant)
     np.testing.assert_allclose(shares, [0.5, 0], atol=0.04)
     np.testing.assert_allclose(table[0], [-0.5, 0, 0.5], atol=0.1)
 
 
 def test_a_stack_learns_what_a_vote_really_means():
     cast = sparse.csr_array(np.eye(3)[np.arange(60) % 2])
-    table = stack([np.zeros((60, 2))], np.eye(2)[1 - np.arange(60) % 2], [1], cast)[1]
+    table = fit_stacking([np.zeros((60, 2))], np.eye(2)[1 - np.arange(60) % 2], [1], cast)[1]
     assert table[:2].argmax(axis=1).tolist() == [1, 0]
     assert not table[2].any()
 

@@ -110,7 +110,7 @@ def test_new_rows_are_labelled_as_well_and_the_parts_add_up(options, gold_rows):
     model = wl.SocraticClassifier(max_subsets=2, **options).fit(x[old], votes[old], some_gold(gold[old], gold_rows))
     labels, silent = model.label_proba(x[new], votes[new]), (votes < 0).all(axis=1)
     assert abs(accuracy(labels, gold[new]) - accuracy(model.label_proba_[100:], gold[100:1200])) < 0.06
-    parts = model._label_parts(*model._label_scores(x[new], votes[new]))
+    parts = model.label_parts(*model.label_scores(x[new], votes[new]))
     np.testing.assert_allclose(softmax(parts.scores, axis=1), labels, atol=1e-6)
     if not model.refine:  # then the features have no say on a row with votes, so the other parts must be complete
         np.testing.assert_allclose(parts.end_model[parts.votes.has_votes], 0, atol=1e-6)
@@ -204,7 +204,7 @@ def test_subset_weights_are_refitted_alike_however_the_rows_are_split():
     labels = []
     for edges in ([0, 6000], [0, 10, 2500, 6000]):
         model, parts = pickle.loads(pickle.dumps(sample)), list(map(slice, edges, edges[1:]))
-        model._refit_subsets(lambda work, parts=parts: [work(x[part], votes[part]) for part in parts])
+        model.refit_subsets(lambda work, parts=parts: [work(x[part], votes[part]) for part in parts])
         labels.append(model.label_proba(x, votes))
     np.testing.assert_allclose(*labels, atol=1e-6)
     assert not np.allclose(labels[0], sample.label_proba(x, votes))

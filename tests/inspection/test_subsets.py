@@ -7,7 +7,7 @@ import pytest
 import weaklabel as wl
 from weaklabel.features.conditions import Cuts, condition_of
 from weaklabel.inspection.subsets import findings
-from weaklabel.socratic.describe import describe
+from weaklabel.socratic.subset import describe
 
 ROWS = np.arange(400)
 INSIDE = ROWS < 60

@@ -38,7 +38,7 @@ class NoiseAwareModel(Saveable, BaseEstimator, ABC):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Class probabilities, shape (rows, classes)."""
 
-    def _scores(self, X: Any) -> np.ndarray:
+    def log_scores(self, X: Any) -> np.ndarray:
         """Log probabilities up to a constant per row. The floor tames models that claim certainty."""
         return centred(np.log(self.predict_proba(X) + _FLOOR))
 
@@ -87,9 +87,9 @@ class LogisticModel(NoiseAwareModel):
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        return softmax(self._scores(X), axis=1)
+        return softmax(self.log_scores(X), axis=1)
 
-    def _scores(self, X: Any) -> np.ndarray:
+    def log_scores(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         matrix = as_matrix(X)
         if matrix.shape[1] != len(self.coef_):
@@ -131,5 +131,5 @@ class Blend:
         """Log scores, shape (rows, classes)."""
         total = self.bias
         for member, weight in zip(self.members, self.weights, strict=True):
-            total = total + weight * member._scores(inputs.for_model(member))
+            total = total + weight * member.log_scores(inputs.for_model(member))
         return total

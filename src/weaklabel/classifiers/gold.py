@@ -1,4 +1,4 @@
-"""Correct the labels by gold rows.
+"""What gold rows say: a correction to the labels, and each source's accuracy.
 
 One regression, fitted on those rows, reweighs the labels, the witness and a model of the gold alone, and shifts each
 class and each kind of vote. Its prior is to change little, so a few rows move little. Everything that it
@@ -10,15 +10,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import softmax
+from scipy.special import betaincinv, softmax
 from sklearn.base import clone
 
 from weaklabel.classifiers.end_models import centred
-from weaklabel.classifiers.learners import Linear, fitted, logistic_learners, stack, summed, weighted
+from weaklabel.classifiers.learners import Linear, fit_stacking, fitted, logistic_learners, summed, weighted
+from weaklabel.classifiers.self_training import hardened
 from weaklabel.classifiers.training_set import TrainingSet
 from weaklabel.errors import WeaklabelWarning
 from weaklabel.label_models.base import BaseLabelModel
-from weaklabel.votes.container import Votes, indicators
+from weaklabel.socratic.loop import trust_of
+from weaklabel.votes.container import Votes, indicators, vote_codes, vote_rows, vote_sources
 
 _LEAST_GOLD = 10
 _FOLDS = 5
@@ -26,6 +28,7 @@ _GOLD_C = 10.0
 _GOLD_MODEL_SHARE = 0.7  # expected, before the gold rows have their say
 _CLASS_SPREAD, _VOTE_SPREAD = 0.3, 1.0  # the priors' standard deviations for a shift, in log odds
 FLOOR = 1e-3  # added to probabilities, so that gold can overrule a label that claims certainty
+_WORTH = 2  # an unchecked estimate counts as this many checked votes
 
 
 def is_enough(gold: np.ndarray) -> bool:
@@ -75,7 +78,7 @@ def correct(rows: TrainingSet, labels: np.ndarray, views: list[np.ndarray], mode
     marks = sparse.hstack([np.full((len(rows), 1), _CLASS_SPREAD), _VOTE_SPREAD * indicators(rows.votes)], "csr")
 
     def regress(used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return stack([view[known[used]] for view in views], truth[used], expected, marks[known[used]])
+        return fit_stacking([view[known[used]] for view in views], truth[used], expected, marks[known[used]])
 
     def apply(shares: np.ndarray, table: np.ndarray, on: np.ndarray | slice) -> np.ndarray:
         return softmax(weighted([view[on] for view in views], shares) + marks[on] @ table, axis=1)
@@ -99,3 +102,30 @@ def _gold_alone(
     for view, learner in zip(views, learners, strict=True):
         view[known] = learner.out_of_fold(truth, weights, folds)
     return views, models
+
+
+def source_accuracy(
+    model: BaseLabelModel, votes: Votes, gold: np.ndarray, labels: np.ndarray, witness: np.ndarray | None
+) -> np.ndarray:
+    """Each source's accuracy and the ends of its 95% interval, shape (sources, 3).
+
+    The accuracy is the source's agreement with the final ``labels``, which its own votes helped to make. So where
+    neither gold nor the label model vouches for them, the out-of-fold ``witness`` gets up to half the say.
+    """
+    if witness is not None and not is_enough(gold):
+        ours, theirs = hardened(labels[votes.has_votes]), hardened(witness[votes.has_votes])
+        chance = ours.mean(axis=0) @ theirs.mean(axis=0)
+        kappa = max(0, (ours * theirs).sum(axis=1).mean() - chance) / max(1 - chance, 1e-9)
+        labels = labels + (1 - trust_of(model)) * kappa / 2 * (gold < 0)[:, None] * (hardened(witness) - labels)
+    sources, rows, codes, count = vote_sources(votes), vote_rows(votes), vote_codes(votes), len(votes.sources)
+    cast, own = np.bincount(sources, minlength=count), model.accuracy_
+    # A source without votes here keeps the label model's estimate, which may come from more rows.
+    accuracy = np.where(cast > 0, np.bincount(sources, labels[rows, codes], count) / np.maximum(cast, 1), own)
+    if hasattr(model, "accuracy_interval_"):
+        low, high = model.accuracy_interval_.T
+    else:
+        checked, hits = np.bincount(sources, gold[rows] >= 0, count), np.bincount(sources, gold[rows] == codes, count)
+        right, wrong = _WORTH * accuracy + hits + 0.5, _WORTH * (1 - accuracy) + checked - hits + 0.5
+        low, high = betaincinv(right, wrong, 0.025), betaincinv(right, wrong, 0.975)
+    low, high = np.minimum(np.nan_to_num(low), accuracy), np.maximum(np.nan_to_num(high, nan=1), accuracy)
+    return np.column_stack([accuracy, low, high])

@@ -134,7 +134,7 @@ def weighted(views: Sequence[np.ndarray], shares: Any) -> np.ndarray:
     return np.sum([float(share) * view for share, view in zip(shares, views, strict=True)], axis=0)
 
 
-def stack(
+def fit_stacking(
     views: Sequence[np.ndarray], labels: np.ndarray, expected: Sequence[float], marks: Any = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The shares and the table for which ``weighted(views, shares) + marks @ table`` best predicts ``labels``.

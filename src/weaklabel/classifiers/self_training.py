@@ -15,9 +15,9 @@ from scipy.special import softmax
 from weaklabel.classifiers.learners import (
     Learner,
     Linear,
+    fit_stacking,
     fitted,
     log_balance,
-    stack,
     weighted,
     witness_learners,
 )
@@ -94,7 +94,7 @@ class SelfTraining:
         views = [learner.out_of_fold(taught, weights, self.folds) for learner in self.learners]
         # The shares are judged by the votes alone, or each round would grow surer of the one before.
         judged = [view[self.judged] for view in views]
-        shares = DISATTENUATION * stack(judged, self.by_votes[self.judged], [0] * len(views))[0]
+        shares = DISATTENUATION * fit_stacking(judged, self.by_votes[self.judged], [0] * len(views))[0]
         return Witness(views, shares, self._bias(vote_scores, weighted(views, shares)), taught, weights)
 
     def labels(self, vote_scores: np.ndarray, witness: Witness) -> np.ndarray:

@@ -14,15 +14,12 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
-from weaklabel.classifiers.accuracy import source_accuracy
 from weaklabel.classifiers.end_models import Inputs, NoiseAwareModel
-from weaklabel.classifiers.fitting import Fit, fit_plain, fit_refined
-from weaklabel.classifiers.gold import fitted_copy, is_enough
-from weaklabel.classifiers.labeller import LabelParts
-from weaklabel.classifiers.reader import Reader
+from weaklabel.classifiers.fitting import Fit, LabelParts, fit_plain, fit_refined
+from weaklabel.classifiers.gold import fitted_copy, is_enough, source_accuracy
 from weaklabel.classifiers.self_training import DISATTENUATION
 from weaklabel.classifiers.thresholds import check_metric
-from weaklabel.classifiers.training_set import Table, TrainingSet, checked_rows, shuffled_order
+from weaklabel.classifiers.training_set import GivenRows, Reader, TrainingSet, checked_rows, shuffled_order
 from weaklabel.classifiers.wrapper import as_end_model
 from weaklabel.errors import WeaklabelError, WeaklabelWarning
 from weaklabel.features.conditions import Cuts
@@ -34,10 +31,11 @@ from weaklabel.label_models.base import BaseLabelModel
 from weaklabel.label_models.default import LabelModel
 from weaklabel.label_models.display import Displayed
 from weaklabel.label_models.subsets import Guess, SubsetWeights, fit_subset_weights, subset_statistics
-from weaklabel.socratic.describe import describe
 from weaklabel.socratic.difference import candidate_cuts
 from weaklabel.socratic.loop import Dialogue, trust_of
-from weaklabel.votes.container import Votes
+from weaklabel.socratic.subset import describe
+from weaklabel.votes.class_order import warn_if_read_as_sorted
+from weaklabel.votes.container import Votes, row_starts, vote_cells
 from weaklabel.votes.matching import as_votes
 
 
@@ -113,7 +111,7 @@ class SocraticClassifier(Saveable, Displayed, ClassifierMixin, BaseEstimator):
         self._check_options()
         self.__dict__.pop("_labeller", None)  # a fit that fails must not leave half of each model
         end_model = None if self.end_model is None else as_end_model(self.end_model)
-        train = Table.of(X, self._votes(votes), y)
+        train = GivenRows.of(X, self._votes(votes), y)
         table = train.with_valid(X_valid, y_valid, votes_valid)
         self._fit_label_model(table if self.refine else train)
         reader = self._reader = Reader(DefaultFeatures() if self.features is None else clone(self.features, safe=False))
@@ -140,6 +138,7 @@ class SocraticClassifier(Saveable, Displayed, ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Class probabilities from features alone, shifted so that the largest is the best answer for the metric."""
         check_is_fitted(self, "_labeller")
+        warn_if_read_as_sorted(self.classes_)
         rows = as_rows(X)
         inputs = Inputs(rows, None) if self.end_model_.takes_raw_input else self._reader.inputs(rows)
         return softmax(self._end_model.scores(inputs), axis=1)
@@ -151,7 +150,7 @@ class SocraticClassifier(Saveable, Displayed, ClassifierMixin, BaseEstimator):
 
     def label_proba(self, X: Any, votes: Any, *, difference_features: Any = None) -> np.ndarray:
         """Labels for new rows that have votes too, by the rule that gave ``label_proba_``."""
-        return softmax(self._label_scores(X, votes, difference_features)[2], axis=1)
+        return softmax(self.label_scores(X, votes, difference_features)[2], axis=1)
 
     def subset_marks(self, X: Any, *, difference_features: Any = None) -> np.ndarray:
         """Which rows are in each of ``subsets_``, as True or False; shape (rows, subsets)."""
@@ -209,13 +208,15 @@ class SocraticClassifier(Saveable, Displayed, ClassifierMixin, BaseEstimator):
             )
         return model.matched(votes)
 
-    def _fit_label_model(self, table: Table) -> None:
+    def _fit_label_model(self, table: GivenRows) -> None:
         model = LabelModel() if self.label_model is None else self.label_model
         if not hasattr(model, "classes_"):
             model = fitted_copy(model, table.votes, table.gold)
         self.label_model_, self.classes_ = model, model.classes_
 
-    def _training_set(self, table: Table, count: int, matrix: Matrix, end_model: NoiseAwareModel | None) -> TrainingSet:
+    def _training_set(
+        self, table: GivenRows, count: int, matrix: Matrix, end_model: NoiseAwareModel | None
+    ) -> TrainingSet:
         order = shuffled_order(matrix, table.votes, table.gold, self.random_state)
         if end_model is None and self.refine:
             self._reader.learn_extension(table.rows, matrix[order])
@@ -243,7 +244,7 @@ class SocraticClassifier(Saveable, Displayed, ClassifierMixin, BaseEstimator):
         self.label_proba_ = rows.restored(labels)
         self._accuracy = source_accuracy(self.label_model_, rows.votes, rows.gold, labels, fit.out_of_fold)
 
-    def _warn(self, table: Table, matrix: Matrix) -> None:
+    def _warn(self, table: GivenRows, matrix: Matrix) -> None:
         notes = []
         if not self.end_model_.takes_raw_input and not abs(matrix).max():
             notes.append("X gives no features, so the classifier knows only the class balance. Pass texts or numbers.")
@@ -256,17 +257,17 @@ class SocraticClassifier(Saveable, Displayed, ClassifierMixin, BaseEstimator):
         for note in notes:
             warnings.warn(note, WeaklabelWarning, stacklevel=3)
 
-    def _was_trained_on(self, votes: Votes) -> bool:
+    # What follows is internal: the analysis, the pipeline and the stream call it.
+
+    def was_trained_on(self, votes: Votes) -> bool:
         """Whether these matched votes are those of ``label_proba_``, in the same order."""
         return _checksum(votes) == self._checksum
 
     @property
-    def _subset_weights(self) -> SubsetWeights:
+    def subset_weights(self) -> SubsetWeights:
         return self._labeller.augmentation.weights
 
-    def _label_scores(
-        self, X: Any, votes: Any, difference_features: Any = None
-    ) -> tuple[Votes, np.ndarray, np.ndarray]:
+    def label_scores(self, X: Any, votes: Any, difference_features: Any = None) -> tuple[Votes, np.ndarray, np.ndarray]:
         """The matched votes, the subset marks and the final log scores."""
         check_is_fitted(self, "_labeller")
         votes = self.label_model_.matched(votes)
@@ -278,11 +279,11 @@ class SocraticClassifier(Saveable, Displayed, ClassifierMixin, BaseEstimator):
             scores[silent] = self._end_model.scores(inputs.take(silent))
         return votes, marks, scores
 
-    def _label_parts(self, votes: Votes, marks: np.ndarray, scores: np.ndarray) -> LabelParts:
-        """The result of ``_label_scores``, taken apart."""
+    def label_parts(self, votes: Votes, marks: np.ndarray, scores: np.ndarray) -> LabelParts:
+        """The result of ``label_scores``, taken apart."""
         return self._labeller.parts(self.label_model_, votes, marks, scores)
 
-    def _refit_subsets(
+    def refit_subsets(
         self, map_partitions: Callable[[Callable[[Any, Any], Any]], Iterable[Any]], passes: int = 2
     ) -> None:
         """Refine the subsets' weights on more rows. ``map_partitions(f)`` gives ``f(X, votes)`` for each partition."""
@@ -308,4 +309,4 @@ class SocraticClassifier(Saveable, Displayed, ClassifierMixin, BaseEstimator):
 
 
 def _checksum(votes: Votes) -> int:
-    return zlib.crc32(votes.cells.astype("<i4").tobytes(), zlib.crc32(votes.indptr.astype("<i8").tobytes()))
+    return zlib.crc32(vote_cells(votes).astype("<i4").tobytes(), zlib.crc32(row_starts(votes).astype("<i8").tobytes()))

@@ -13,7 +13,7 @@ from scipy import sparse
 from scipy.special import softmax
 from sklearn.base import clone
 
-from weaklabel.classifiers.labeller import LabelParts
+from weaklabel.classifiers.fitting import LabelParts
 from weaklabel.classifiers.self_training import hardened
 from weaklabel.classifiers.socratic import SocraticClassifier
 from weaklabel.errors import WeaklabelError, WeaklabelWarning
@@ -115,11 +115,11 @@ class ClassifierLabels(Labels):
 
     @cached_property
     def trained(self) -> bool:
-        return self.classifier._was_trained_on(self.votes)
+        return self.classifier.was_trained_on(self.votes)
 
     def parts(self, rows: np.ndarray) -> LabelParts:
         marks, scores = self._scored
-        return self.classifier._label_parts(self.votes[rows], marks[rows], scores[rows])
+        return self.classifier.label_parts(self.votes[rows], marks[rows], scores[rows])
 
     def extras(self, row: int) -> list[Extra]:
         if not (self.trained and self.proba[row].max() == 1 and self.proba[row].min() == 0):
@@ -129,7 +129,7 @@ class ClassifierLabels(Labels):
     @cached_property
     def _scored(self) -> tuple[np.ndarray, np.ndarray]:
         """Each row's subset marks, and the log scores of ``opinion``."""
-        _, marks, scores = self.classifier._label_scores(self._X, self.votes, self._difference_features)
+        _, marks, scores = self.classifier.label_scores(self._X, self.votes, self._difference_features)
         if self.trained:  # in training, the end model's view of a row came from the other folds
             free = np.count_nonzero(self.proba, axis=1) > 1
             scores = np.where(free[:, None], logs(self.proba), scores)

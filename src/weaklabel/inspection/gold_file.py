@@ -23,10 +23,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from weaklabel.errors import WeaklabelError, listing
+from weaklabel.errors import WeaklabelError, listing, warn
 from weaklabel.inspection.case import Case
 from weaklabel.io.tables.columns import matching
-from weaklabel.io.tables.files import read_table, warn, write_table
+from weaklabel.io.tables.files import read_table, write_table
 from weaklabel.pipeline.label_studio import read_tasks
 from weaklabel.pipeline.partitions import Partitions, Table, select, take_rows
 from weaklabel.pipeline.voting import Ballot, Voted

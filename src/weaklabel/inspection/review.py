@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from weaklabel.errors import WeaklabelError, printable
-from weaklabel.inspection.case import Case, open_case
+from weaklabel.inspection.case import Case, ClassifierLabels, open_case
 from weaklabel.inspection.explanation import explain
 from weaklabel.inspection.gold_file import check_unfilled, with_gold_files, write_rows_to_label
-from weaklabel.inspection.labels import ClassifierLabels
 from weaklabel.inspection.overview import Overview, as_text
 from weaklabel.inspection.report.pages import analysis_page, save_page
 from weaklabel.io.atomic import atomic_path

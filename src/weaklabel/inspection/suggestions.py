@@ -23,7 +23,7 @@ from weaklabel.inspection.candidates import Candidate, Candidates, joined
 from weaklabel.inspection.case import Case
 from weaklabel.inspection.subsets import weak_spots
 from weaklabel.inspection.wording import counted
-from weaklabel.socratic.describe import is_outvoted, opposition
+from weaklabel.socratic.subset import is_outvoted, opposition
 from weaklabel.sources.conditions import DEFAULT_COLUMN, compile_condition
 from weaklabel.sources.rows import as_rows
 from weaklabel.sources.rules import Rule

@@ -1,7 +1,6 @@
 """The tables of figures: for each source, for pairs of them, against majority vote and against gold."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
@@ -57,13 +56,10 @@ def precision_recall(case: Case) -> pd.DataFrame:
 
 def meetings(votes: Votes, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each pair of these sources, the rows on which both vote, and those on which they vote alike."""
-    k = len(votes.classes)
-    by_class = sources[:, None] * k + np.arange(k)
-    # With the classes merged, the table of pairs stays small however many classes there are.
-    spoke = from_codes(
-        vote_rows(votes), vote_sources(votes), 0 * vote_codes(votes), (0,), votes.sources, range(len(votes))
-    )
-    return count_pairs(spoke, sources), np.sum([count_pairs(votes, cells) for cells in by_class.T], axis=0)
+    k, rows = len(votes.classes), vote_rows(votes)
+    # One class at a time, or all as one, so that the table of pairs stays small however many classes there are.
+    merged = from_codes(rows, vote_sources(votes), np.zeros_like(rows), (0,), votes.sources, range(len(votes)))
+    return count_pairs(merged, sources), np.sum([count_pairs(votes, sources * k + code) for code in range(k)], axis=0)
 
 
 def dependency_table(case: Case) -> pd.DataFrame:
@@ -117,9 +113,11 @@ def influence_table(case: Case) -> pd.DataFrame:
 
 def without_each_vote(votes: Votes) -> Votes:
     """A row for each vote, which holds the other votes of its row."""
-    repeated = replace(votes, row_ids=None)[vote_rows(votes)]
-    own = repeated.indptr[:-1] + np.arange(len(votes.cells)) - votes.indptr[vote_rows(votes)]
-    return replace(repeated, indptr=repeated.indptr - np.arange(len(own) + 1), cells=np.delete(repeated.cells, own))
+    origin = vote_rows(votes)
+    repeated = votes[origin]
+    own = row_starts(repeated)[:-1] + np.arange(len(origin)) - row_starts(votes)[origin]
+    rows, sources, codes = (np.delete(part(repeated), own) for part in (vote_rows, vote_sources, vote_codes))
+    return from_codes(rows, sources, codes, votes.classes, votes.sources, range(len(origin)))
 
 
 def _contested(labels: Labels) -> np.ndarray:

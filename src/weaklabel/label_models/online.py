@@ -128,7 +128,7 @@ class IncrementalLabelModel(WeightedModel):
             setattr(stream, name, getattr(start, name))
         stream._reviewed_rows = stream._rows = round(rows)
         if getattr(classifier, "subsets_", None):
-            stream._subsets = start.sources_, classifier._subset_weights
+            stream._subsets = start.sources_, classifier.subset_weights
         return stream
 
     def partial_fit(self, votes: Any, y: Any = None) -> Self:

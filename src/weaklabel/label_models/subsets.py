@@ -14,7 +14,7 @@ from scipy.special import logit, softmax
 
 from weaklabel.compiled import kernel
 from weaklabel.io.fields import stored
-from weaklabel.votes.container import Votes, vote_rows, vote_sources
+from weaklabel.votes.container import Votes, row_starts, vote_cells, vote_rows, vote_sources
 
 _PENALTY = 2.0  # the precision of the prior on each change in log odds
 _LONGEST_STEP = 1.5
@@ -36,14 +36,14 @@ class SubsetWeights:
         return cls(np.zeros(sources), np.zeros((sources, subsets)))
 
     def parts(self, votes: Votes, marks: np.ndarray) -> np.ndarray:
-        """What each subset adds to each vote, shape (votes, subsets), in the order of ``Votes.cells``."""
+        """What each subset adds to each vote, shape (votes, subsets)."""
         return self.weights[vote_sources(votes)] * marks[vote_rows(votes)]
 
     def changes(self, votes: Votes, marks: np.ndarray) -> np.ndarray:
         """What to add to the label model's log scores, shape (rows, classes). ``marks`` is (rows, subsets)."""
         changes = np.zeros((len(votes), len(votes.classes)))
         table = np.column_stack([self.offsets, self.weights])
-        _add_changes(votes.indptr, votes.cells, _with_constant(marks), table, changes)
+        _add_changes(row_starts(votes), vote_cells(votes), _with_constant(marks), table, changes)
         return changes
 
 
@@ -68,7 +68,7 @@ def subset_statistics(
         proba[gold >= 0] = np.eye(proba.shape[1])[gold[gold >= 0]]
     proba = np.clip(proba, *_SUREST)
     sums = np.zeros((len(guess.odds), marks.shape[1] + 2, marks.shape[1] + 2))
-    _add_statistics(votes.indptr, votes.cells, _with_constant(marks), guess.odds, proba, sums)
+    _add_statistics(row_starts(votes), vote_cells(votes), _with_constant(marks), guess.odds, proba, sums)
     return sums
 
 
@@ -126,19 +126,19 @@ def _with_constant(marks: np.ndarray) -> np.ndarray:
 
 @kernel
 def _add_changes(
-    indptr: np.ndarray, cells: np.ndarray, design: np.ndarray, table: np.ndarray, changes: np.ndarray
+    starts: np.ndarray, cells: np.ndarray, design: np.ndarray, table: np.ndarray, changes: np.ndarray
 ) -> None:
     classes = changes.shape[1]
     for row in range(len(design)):
         for column in range(design.shape[1]):
             if design[row, column]:
-                for cell in cells[indptr[row] : indptr[row + 1]]:
+                for cell in cells[starts[row] : starts[row + 1]]:
                     changes[row, cell % classes] += table[cell // classes, column]
 
 
 @kernel
 def _add_statistics(
-    indptr: np.ndarray, cells: np.ndarray, design: np.ndarray, odds: np.ndarray, proba: np.ndarray, sums: np.ndarray
+    starts: np.ndarray, cells: np.ndarray, design: np.ndarray, odds: np.ndarray, proba: np.ndarray, sums: np.ndarray
 ) -> None:
     classes, marked = proba.shape[1], np.empty(design.shape[1], np.int64)
     for row in range(len(design)):
@@ -146,7 +146,7 @@ def _add_statistics(
         for column in range(design.shape[1]):
             marked[count] = column
             count += design[row, column]
-        for cell in cells[indptr[row] : indptr[row + 1]]:
+        for cell in cells[starts[row] : starts[row + 1]]:
             source, right, total = cell // classes, proba[row, cell % classes], 0.0
             for at in range(count):
                 total += odds[source, marked[at]]

@@ -278,7 +278,7 @@ def _fit_models(plan: Models, voted: Voted, sample: Sample) -> Any:
     classifier = SocraticClassifier(**settings).fit(plan.features(sample.table), sample.votes, _gold_names(sample))
     if sampled:
         progress.start("Fitting the subsets")
-        classifier._refit_subsets(partial(_map_features, replace(plan, model=None), voted))
+        classifier.refit_subsets(partial(_map_features, replace(plan, model=None), voted))
     return classifier
 
 

@@ -102,7 +102,7 @@ def test_save_then_load_is_exact_and_only_a_users_module_needs_trust(case, tmp_p
 
 
 def test_the_loss_is_the_expectation_over_hard_labels():
-    from weaklabel.classifiers.neural.training import noise_aware_loss
+    from weaklabel.classifiers.neural.networks import noise_aware_loss
 
     generator = torch.Generator().manual_seed(0)
     logits, labels = torch.randn(5, 3, generator=generator), torch.rand(5, 3, generator=generator).softmax(1)

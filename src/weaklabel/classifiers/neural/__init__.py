@@ -1,1 +1,1 @@
-"""End models that train a torch network. Only ``networks`` and ``training`` import torch, and they load on use."""
+"""End models that train a torch network. Only ``networks`` imports torch, and it loads on use."""
