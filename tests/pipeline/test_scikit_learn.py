@@ -6,7 +6,7 @@ import pytest
 from commands import EXAMPLES
 from sklearn import config_context
 from sklearn.base import is_classifier
-from sklearn.metrics import get_scorer, roc_auc_score
+from sklearn.metrics import check_scoring, get_scorer, log_loss, roc_auc_score
 from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
@@ -52,7 +52,8 @@ def test_cross_validation_scores_what_a_loop_by_hand_does(routing):
         )
         for train, test in StratifiedKFold(2).split(TABLE, Y)
     ]
-    np.testing.assert_allclose(cross_val_score(quick(RULES), TABLE, Y, cv=2, scoring="roc_auc"), by_hand)
+    # With routing on, scikit-learn 1.6 fails for any estimator unless params is given.
+    np.testing.assert_allclose(cross_val_score(quick(RULES), TABLE, Y, cv=2, scoring="roc_auc", params={}), by_hand)
     assert min(by_hand) > 0.7
 
 
@@ -60,7 +61,7 @@ def test_votes_are_split_with_their_rows(routing):
     pipeline = quick(None).set_params(classifier__classes=RULES.classes)
     pipeline = pipeline.set_fit_request(votes=True) if routing else pipeline
     passed = cross_val_score(pipeline, TABLE, Y, cv=2, params={"votes": RULES.apply(TABLE)}, error_score="raise")
-    np.testing.assert_allclose(passed, cross_val_score(quick(RULES), TABLE, Y, cv=2))
+    np.testing.assert_allclose(passed, cross_val_score(quick(RULES), TABLE, Y, cv=2, params={}))
 
 
 def test_a_search_reaches_the_default_classifiers_parameters(routing):
@@ -69,6 +70,10 @@ def test_a_search_reaches_the_default_classifiers_parameters(routing):
     assert search.best_estimator_.classifier_.refine is False
     assert is_classifier(search)
     assert search.score(TABLE, Y) > 0.7
+
+
+def own_log_loss(model, X, y):
+    return log_loss(y, model.predict_proba(X))
 
 
 def fitted_on_unsorted_classes(kind):
@@ -84,7 +89,8 @@ def fitted_on_unsorted_classes(kind):
 def test_unsorted_classes_keep_their_order_and_warn_only_where_it_misleads(kind):
     model, X = fitted_on_unsorted_classes(kind)
     with pytest.warns(wl.WeaklabelWarning, match=r"Give the classes as \['ham', 'spam'\]") as caught:
-        get_scorer("neg_log_loss")(model, X, Y)
+        # Older versions of scikit-learn keep their own scorers for classifiers.
+        check_scoring(model, {"loss": "neg_log_loss" if is_classifier(model) else own_log_loss})(model, X, Y)
     assert sum("sorted" in str(warning.message) for warning in caught) == 1
     with warnings.catch_warnings(action="error", category=wl.WeaklabelWarning):
         assert roc_auc_score(Y == "spam", model.predict_proba(X)[:, 0]) > 0.7
