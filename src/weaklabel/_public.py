@@ -7,7 +7,7 @@ from weaklabel.classifiers.neural.lstm import LSTMModel
 from weaklabel.classifiers.socratic import SocraticClassifier
 from weaklabel.errors import WeaklabelError, WeaklabelWarning
 from weaklabel.features.default import DefaultFeatures
-from weaklabel.features.pretrained import ImageEncoder, TextEncoder
+from weaklabel.features.embeddings import ImageEncoder, TextEncoder
 from weaklabel.features.spans import SpanFeatures
 from weaklabel.inspection.facade import Analysis
 from weaklabel.inspection.report.pages import write_report
@@ -22,13 +22,10 @@ from weaklabel.label_models.papers.data_programming import AugmentedDataProgramm
 from weaklabel.pipeline.cluster import label_dask
 from weaklabel.pipeline.estimator import Pipeline
 from weaklabel.sources.base import Source
-from weaklabel.sources.decorator import source
-from weaklabel.sources.functions import preprocessor
-from weaklabel.sources.huggingface import HuggingFaceSource, ZeroShotSource
+from weaklabel.sources.functions import ScoreSource, preprocessor, source
 from weaklabel.sources.loading import load_rules
-from weaklabel.sources.models import ClassifierSource, ScoreSource
+from weaklabel.sources.models import ClassifierSource, HuggingFaceSource, SimilaritySource, ZeroShotSource
 from weaklabel.sources.rules import Rule, VoteColumn
-from weaklabel.sources.similarity import SimilaritySource
 from weaklabel.sources.source_set import SourceSet
 from weaklabel.sources.spans import PairLookup, SpanRule
 from weaklabel.spans import Spans

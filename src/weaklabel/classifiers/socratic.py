@@ -24,7 +24,7 @@ from weaklabel.classifiers.wrapper import as_end_model
 from weaklabel.errors import WeaklabelError, WeaklabelWarning
 from weaklabel.features.conditions import Cuts
 from weaklabel.features.default import DefaultFeatures
-from weaklabel.features.inputs import Matrix, as_rows
+from weaklabel.features.inputs import Matrix, as_samples
 from weaklabel.io.fields import stored
 from weaklabel.io.model_files import Saveable
 from weaklabel.label_models.base import BaseLabelModel
@@ -139,7 +139,7 @@ class SocraticClassifier(Saveable, Displayed, ClassifierMixin, BaseEstimator):
         """Class probabilities from features alone, shifted so that the largest is the best answer for the metric."""
         check_is_fitted(self, "_labeller")
         warn_if_read_as_sorted(self.classes_)
-        rows = as_rows(X)
+        rows = as_samples(X)
         inputs = Inputs(rows, None) if self.end_model_.takes_raw_input else self._reader.inputs(rows)
         return softmax(self._end_model.scores(inputs), axis=1)
 
@@ -155,7 +155,7 @@ class SocraticClassifier(Saveable, Displayed, ClassifierMixin, BaseEstimator):
     def subset_marks(self, X: Any, *, difference_features: Any = None) -> np.ndarray:
         """Which rows are in each of ``subsets_``, as True or False; shape (rows, subsets)."""
         check_is_fitted(self, "_labeller")
-        return self._reader.marks(as_rows(X), difference_features)
+        return self._reader.marks(as_samples(X), difference_features)
 
     @property
     def accuracy_(self) -> np.ndarray:
@@ -300,7 +300,7 @@ class SocraticClassifier(Saveable, Displayed, ClassifierMixin, BaseEstimator):
             self._labeller = replace(self._labeller, augmentation=replace(old, weights=weights))
 
     def _subset_statistics(self, guess: Guess, X: Any, votes: Any) -> np.ndarray:
-        votes, rows, witness = self.label_model_.matched(votes), as_rows(X), self._labeller.witness
+        votes, rows, witness = self.label_model_.matched(votes), as_samples(X), self._labeller.witness
         inputs = self._reader.inputs(rows)
         scores = self.label_model_.evidence(votes).scores(votes) + (
             0 if witness is None else witness.scores(inputs) / DISATTENUATION

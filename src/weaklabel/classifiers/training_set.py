@@ -8,11 +8,11 @@ from scipy import sparse
 
 from weaklabel.classifiers.end_models import Inputs
 from weaklabel.errors import WeaklabelError
+from weaklabel.features.columns import Landmarks
 from weaklabel.features.conditions import Cuts
 from weaklabel.features.default import DefaultFeatures
-from weaklabel.features.fragments import Fragments
-from weaklabel.features.inputs import Matrix, Rows, as_matrix, as_rows, stack
-from weaklabel.features.landmarks import Landmarks
+from weaklabel.features.inputs import Matrix, Samples, as_matrix, as_samples, stack
+from weaklabel.features.text import Fragments
 from weaklabel.io.fields import stored
 from weaklabel.votes.classes import ABSTAIN, encode_gold
 from weaklabel.votes.container import Votes, concatenate, from_codes, indicators
@@ -25,7 +25,7 @@ _LITTLE_TEXT = 1_000_000  # terms in all; with more, fragments add little and ta
 class GivenRows:
     """The arguments of ``fit``, checked, in the caller's order."""
 
-    rows: Rows
+    rows: Samples
     votes: Votes
     gold: np.ndarray
 
@@ -44,7 +44,7 @@ class GivenRows:
             return self
         if X_valid is None or y_valid is None:
             raise WeaklabelError("A valid split needs both X_valid and y_valid; votes_valid is optional.")
-        own, rows = self.votes, as_rows(X_valid, "X_valid")
+        own, rows = self.votes, as_samples(X_valid, "X_valid")
         if votes_valid is None:
             votes = from_codes(*np.empty((3, 0), int), own.classes, own.sources, range(rows.shape[0]))
         else:
@@ -56,8 +56,8 @@ class GivenRows:
         return type(self)(stack(self.rows, rows), concatenate([own, votes]), np.concatenate([self.gold, gold]))
 
 
-def checked_rows(X: Any, count: int, argument: str = "X", other: str = "votes") -> Rows:
-    rows = as_rows(X, argument)
+def checked_rows(X: Any, count: int, argument: str = "X", other: str = "votes") -> Samples:
+    rows = as_samples(X, argument)
     if rows.shape[0] != count:
         raise WeaklabelError(
             f"{argument} has {rows.shape[0]:,} rows and {other} has {count:,}. They must be the same rows, in order."
@@ -123,10 +123,10 @@ class Reader:
         """The columns of the matrix that hold sentence embeddings."""
         return getattr(self.features, "embedding_columns_", slice(0, 0))
 
-    def learn_matrix(self, rows: Rows) -> Matrix:
+    def learn_matrix(self, rows: Samples) -> Matrix:
         return _with_columns(as_matrix(self.features.fit_transform(rows)))
 
-    def learn_extension(self, rows: Rows, shuffled: Matrix) -> None:
+    def learn_extension(self, rows: Samples, shuffled: Matrix) -> None:
         if isinstance(shuffled, np.ndarray):
             self.extension = Landmarks.learn(shuffled)
         elif (
@@ -136,7 +136,7 @@ class Reader:
             texts = self.features.main_text(rows)
             self.extension = None if texts is None else Fragments.learn(texts)
 
-    def extended(self, rows: Rows, matrix: Matrix) -> Matrix:
+    def extended(self, rows: Samples, matrix: Matrix) -> Matrix:
         """The features keep their positions, so the cuts apply to the result too."""
         if isinstance(self.extension, Fragments):
             pieces = self.extension.encode(self.features.main_text(rows))
@@ -145,13 +145,13 @@ class Reader:
             return self.extension.extend(matrix if isinstance(matrix, np.ndarray) else matrix.toarray())
         return matrix
 
-    def inputs(self, rows: Rows) -> Inputs:
+    def inputs(self, rows: Samples) -> Inputs:
         return Inputs(rows, self.extended(rows, self.matrix(rows)))
 
-    def matrix(self, rows: Rows) -> Matrix:
+    def matrix(self, rows: Samples) -> Matrix:
         return _with_columns(as_matrix(self.features.transform(rows)))
 
-    def marks(self, rows: Rows, difference_features: Any = None, matrix: Matrix | None = None) -> np.ndarray:
+    def marks(self, rows: Samples, difference_features: Any = None, matrix: Matrix | None = None) -> np.ndarray:
         """Which rows are in each subset. ``matrix`` saves computing the features again."""
         if self.cuts is None or not len(self.cuts):
             return np.zeros((rows.shape[0], 0), bool)

@@ -14,7 +14,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from weaklabel.classifiers.end_models import NoiseAwareModel, check_soft_labels
 from weaklabel.errors import WeaklabelError
-from weaklabel.features.inputs import as_rows, take
+from weaklabel.features.inputs import as_samples, take
 from weaklabel.io.fields import stored
 
 _NEGLIGIBLE = 0.02  # a row is not repeated for a class with less of its probability
@@ -46,7 +46,7 @@ class WrappedClassifier(NoiseAwareModel):
         )
 
     def fit(self, X: Any, soft_labels: Any, sample_weight: Any = None) -> Self:
-        rows = as_rows(X)
+        rows = as_samples(X)
         labels, weights = check_soft_labels(soft_labels, sample_weight, rows.shape[0])
         shares = weights[:, None] * np.where(labels >= _NEGLIGIBLE * labels.max(axis=1, keepdims=True), labels, 0)
         row, code = np.nonzero(shares)
@@ -63,7 +63,7 @@ class WrappedClassifier(NoiseAwareModel):
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        rows, model = self._input(as_rows(X)), self.estimator_
+        rows, model = self._input(as_samples(X)), self.estimator_
         proba = np.zeros((rows.shape[0], self.n_classes_))
         if model is None or not len(proba):
             proba[:, self.seen_] = 1

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from weaklabel.errors import WeaklabelError, WeaklabelWarning, listing
 from weaklabel.features.columns import Encoder, NumberColumn, learn_encoder
-from weaklabel.features.inputs import Inputs, Matrix, as_inputs, as_matrix, as_texts, is_numeric
+from weaklabel.features.inputs import Matrix, Samples, as_matrix, as_samples, as_texts, is_numeric
 from weaklabel.features.text import TextColumn
 from weaklabel.hub.sentences import DEFAULT_MODEL, SentenceModel
 from weaklabel.io.atomic import PathLike
@@ -48,7 +48,7 @@ class DefaultFeatures(Saveable, TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         self.image_side_ = _IMAGE_SIDE
-        rows = _thinned(as_inputs(X), self.image_side_)
+        rows = _thinned(as_samples(X), self.image_side_)
         self.encoders_: dict[Name, Encoder] = {}
         self.n_features_in_ = int(np.prod(rows.shape[1:]))
         if not (sparse.issparse(rows) or (is_numeric(rows) and (rows.ndim > 2 or np.isfinite(rows).all()))):
@@ -103,7 +103,7 @@ class DefaultFeatures(Saveable, TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Matrix:
         """A matrix with a row per item: dense if every column holds numbers, otherwise sparse."""
         check_is_fitted(self)
-        rows = _thinned(as_inputs(X), self.image_side_)
+        rows = _thinned(as_samples(X), self.image_side_)
         if not self.encoders_:
             matrix = as_matrix(rows)
             if matrix.shape[1] != self.n_features_in_:
@@ -121,7 +121,7 @@ class DefaultFeatures(Saveable, TransformerMixin, BaseEstimator):
 
     def input_columns(self, X: Any) -> dict[Name, pd.Series]:
         """The columns of a table under their names in training. Names decide, unless either side has none."""
-        rows = as_inputs(X)
+        rows = as_samples(X)
         if sparse.issparse(rows):
             raise WeaklabelError("The model was fitted on texts or a table, but X is a sparse matrix.")
         columns = _columns(rows)
@@ -147,7 +147,7 @@ class DefaultFeatures(Saveable, TransformerMixin, BaseEstimator):
         return max(1, sharing) ** -0.5
 
 
-def _thinned(rows: Any, side: int) -> Inputs:
+def _thinned(rows: Any, side: int) -> Samples:
     """Images keep a coarse grid of their pixels."""
     if rows.ndim <= 2:
         return rows

@@ -13,10 +13,10 @@ from weaklabel.votes.classes import as_series
 from weaklabel.votes.container import as_pandas, is_table
 
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
-Inputs: TypeAlias = Matrix | pd.DataFrame
+Samples: TypeAlias = Matrix | pd.DataFrame
 
 
-def as_inputs(X: Any, argument: str = "X") -> Inputs:
+def as_samples(X: Any, argument: str = "X") -> Samples:
     """A pandas frame, a CSR matrix or an array. Texts and other objects become a one-dimensional object array."""
     if sparse.issparse(X):
         return sparse.csr_array(X)
@@ -40,7 +40,7 @@ def as_inputs(X: Any, argument: str = "X") -> Inputs:
     return np.fromiter(items, object, len(items))
 
 
-def is_numeric(rows: Inputs) -> bool:
+def is_numeric(rows: Samples) -> bool:
     return not isinstance(rows, pd.DataFrame) and rows.dtype.kind in "biuf"
 
 
@@ -48,7 +48,7 @@ def take(rows: Any, picked: np.ndarray) -> Any:
     return rows.iloc[picked] if isinstance(rows, pd.DataFrame) else rows[picked]
 
 
-def stack(train: Any, valid: Any) -> Inputs:
+def stack(train: Any, valid: Any) -> Samples:
     """The rows of ``X`` and then those of ``X_valid``."""
     if isinstance(train, pd.DataFrame) and isinstance(valid, pd.DataFrame):
         if missing := [name for name in train.columns if name not in valid.columns]:
@@ -126,6 +126,3 @@ def _bytes(pixels: np.ndarray, row: int) -> np.ndarray:
         raise WeaklabelError(f"Row {row}: pixels must be 0 to 255 as integers, or 0 to 1 as floats.")
     pixels = pixels[..., 0] if pixels.shape[2:] == (1,) else pixels
     return np.rint(pixels * (255 / top)).astype(np.uint8)
-
-
-Rows, as_rows = Inputs, as_inputs

@@ -17,7 +17,7 @@ from weaklabel.classifiers.fitting import LabelParts
 from weaklabel.classifiers.self_training import hardened
 from weaklabel.classifiers.socratic import SocraticClassifier
 from weaklabel.errors import WeaklabelError, WeaklabelWarning
-from weaklabel.features.inputs import as_rows
+from weaklabel.features.inputs import as_samples
 from weaklabel.inspection.counts import SourceCounts, source_counts
 from weaklabel.inspection.wording import shortened
 from weaklabel.io.tables.columns import column_in, find_column
@@ -290,7 +290,7 @@ def open_case(
         raise WeaklabelError(f"To analyse this {type(model).__name__}, pass {_needed(classifier, sources)}.")
     frame = _readable(table, classifier is not None and not columns)
     votes = label_model.matched(_applied(sources, table, classifier) if votes is None else votes)
-    rows = len(votes) if table is None else (np.shape(as_rows(table))[0] if frame is None else len(frame))
+    rows = len(votes) if table is None else (np.shape(as_samples(table))[0] if frame is None else len(frame))
     if rows != len(votes) or not rows:
         raise WeaklabelError(f"Pass the same rows, and at least one: the table has {rows:,}, the votes {len(votes):,}.")
     if classifier is None:
@@ -328,7 +328,7 @@ def _readable(table: Any, is_features: bool) -> pd.DataFrame | None:
     """A classifier's ``X`` may also be a matrix or images, which mean nothing to a reader."""
     if table is None:
         return None
-    rows: Any = as_rows(table, "table") if is_features else table
+    rows: Any = as_samples(table, "table") if is_features else table
     if is_features and not isinstance(rows, pd.DataFrame):
         if sparse.issparse(rows) or rows.ndim != 1 or not any(isinstance(row, str) for row in rows[:100]):
             return None

@@ -21,7 +21,7 @@ import pandas as pd
 import pyarrow as pa
 
 from weaklabel.errors import WeaklabelError, warn
-from weaklabel.features.inputs import as_rows
+from weaklabel.features.inputs import as_samples
 from weaklabel.io.tables.columns import check_names, column_in, find_column, locate, matching, name_key
 from weaklabel.io.tables.files import InputFiles, no_rows, write_table
 from weaklabel.io.tables.schema import common_schema, conform, visible
@@ -41,7 +41,7 @@ def as_table(table: Any) -> Table:
         table = table.to_arrow()
     if isinstance(table, pa.Table):
         return visible(table)
-    rows = pd.DataFrame(table) if isinstance(table, Mapping) else as_rows(table, "table")
+    rows = pd.DataFrame(table) if isinstance(table, Mapping) else as_samples(table, "table")
     if not isinstance(rows, pd.DataFrame):
         if rows.ndim != 1:
             raise WeaklabelError("Sources find columns by name, so the table must be a data frame or a list of texts.")

@@ -9,7 +9,7 @@ import pandas as pd
 
 from weaklabel.features.conditions import Condition, Cuts, condition_of
 from weaklabel.features.default import DefaultFeatures
-from weaklabel.features.inputs import Matrix, Rows, is_numeric
+from weaklabel.features.inputs import Matrix, Samples, is_numeric
 from weaklabel.features.text import TextColumn
 from weaklabel.io.fields import stored
 from weaklabel.votes.container import Votes, vote_codes, vote_rows, vote_sources
@@ -64,7 +64,7 @@ class Subset:
 
 
 def describe(
-    cuts: Cuts, matrix: Matrix, features: Any, rows: Rows, votes: Votes, labels: np.ndarray, marked_rows: Any = None
+    cuts: Cuts, matrix: Matrix, features: Any, rows: Samples, votes: Votes, labels: np.ndarray, marked_rows: Any = None
 ) -> list[Subset]:
     """One ``Subset`` per cut of ``matrix``, which ``features`` made of ``marked_rows``, by default ``rows``.
 

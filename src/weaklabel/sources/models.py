@@ -17,7 +17,6 @@ from weaklabel.hub.sentences import DEFAULT_MODEL, SentenceModel
 from weaklabel.io.atomic import PathLike
 from weaklabel.io.fields import stored
 from weaklabel.sources.base import Answers, Source, check_count, check_name, class_code, coder
-from weaklabel.sources.functions import ScoreSource  # noqa: F401
 from weaklabel.sources.rows import Rows
 from weaklabel.sources.schema import SimilarTable, parse
 from weaklabel.votes.classes import ABSTAIN, Classes, match_key

@@ -1,1 +1,0 @@
-from weaklabel.features.text import Fragments  # noqa: F401

@@ -1,1 +1,0 @@
-from weaklabel.features.columns import Landmarks  # noqa: F401

@@ -1,1 +1,0 @@
-from weaklabel.features.embeddings import ImageEncoder, TextEncoder  # noqa: F401

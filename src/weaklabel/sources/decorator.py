@@ -1,1 +1,0 @@
-from weaklabel.sources.functions import source  # noqa: F401

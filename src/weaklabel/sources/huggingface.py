@@ -1,1 +1,0 @@
-from weaklabel.sources.models import HuggingFaceSource, ZeroShotSource  # noqa: F401

@@ -1,1 +1,0 @@
-from weaklabel.sources.models import SimilaritySource  # noqa: F401
