@@ -25,6 +25,7 @@ from weaklabel.sources.base import Source
 from weaklabel.sources.functions import ScoreSource, preprocessor, source
 from weaklabel.sources.loading import load_rules
 from weaklabel.sources.models import ClassifierSource, HuggingFaceSource, SimilaritySource, ZeroShotSource
+from weaklabel.sources.prompts import PromptSource
 from weaklabel.sources.rules import Rule, VoteColumn
 from weaklabel.sources.source_set import SourceSet
 from weaklabel.sources.spans import PairLookup, SpanRule
@@ -50,6 +51,7 @@ __all__ = [
     "MajorityVote",
     "PairLookup",
     "Pipeline",
+    "PromptSource",
     "Rule",
     "ScoreSource",
     "SimilaritySource",
