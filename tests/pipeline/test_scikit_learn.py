@@ -85,7 +85,7 @@ def fitted_on_unsorted_classes(kind):
     return getattr(wl, kind)().fit(votes), votes
 
 
-@pytest.mark.parametrize("kind", ["pipeline", "LabelModel", "MajorityVote", "IncrementalLabelModel"])
+@pytest.mark.parametrize("kind", ["pipeline", "classifier", "LabelModel", "MajorityVote", "IncrementalLabelModel"])
 def test_unsorted_classes_keep_their_order_and_warn_only_where_it_misleads(kind):
     model, X = fitted_on_unsorted_classes(kind)
     with pytest.warns(wl.WeaklabelWarning, match=r"Give the classes as \['ham', 'spam'\]") as caught:

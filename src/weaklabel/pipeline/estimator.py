@@ -221,9 +221,6 @@ class Pipeline(Saveable, Displayed, ClassifierMixin, BaseEstimator):
             raise NotFittedError("This Pipeline is not fitted yet. Call fit first.")
         return Models(self._model, self.feature_columns_, isinstance(self.feature_columns, str))
 
-    def _features(self, table: Any) -> Any:
-        return self.models.features(as_table(table))
-
     def vote(self, partitions: Partitions, votes: Any, gold: str | None, options: SourceOptions) -> Voted:
         """The votes on new rows. A pipeline that was fitted on sources and a crowd takes ``votes`` for the crowd's."""
         if self.sources is not None and set(self.sources.names) < set(self.label_model_.sources_):
