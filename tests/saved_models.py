@@ -1,6 +1,7 @@
 """Models that hold every stored tag between them, and the questions that a saved one must always answer alike.
 
-Only public names are used, so any release can run this. It writes a format's fixtures, once, and they are never remade:
+Only public names are used. Models may be added, but the questions must stay. It writes a format's
+fixtures, once, and they are never remade:
 
     PYTHONPATH=tests python - FOLDER < tests/saved_models.py
 
@@ -24,6 +25,7 @@ import weaklabel as wl
 CLASSES = ["ham", "spam"]
 NEEDS_TORCH = {"lstm", "cnn", "torch"}
 NEEDS_HUB = {"text_encoder": [TEXT_ENCODER], "image_encoder": [CONVOLUTIONAL], "hub_sources": [SENTIMENT, ENTAILMENT]}
+NEEDS_SENTENCES = {"embedded"}
 HOLDS_CODE = {"wrapped", "python_sources", "inside_a_pickle", "torch"}
 
 
@@ -59,7 +61,8 @@ def texts(rows=200, seed=20):
     truth = (draws(seed, rows) < 0.4).astype(int)
     kinds = np.where(draws(seed + 1, rows, 5) < 0.45, truth[:, None], (draws(seed + 2, rows, 5) ** 0.3 * 3).astype(int))
     lines = [" ".join(line) for line in np.array(words)[kinds, (draws(seed + 3, rows, 5) * 4).astype(int)]]
-    return pd.DataFrame({"text": lines, "old": np.where(draws(seed + 4, rows) < 0.8, truth, 1 - truth)})
+    old, kind = np.where(draws(seed + 4, rows) < 0.8, truth, 1 - truth), np.where(draws(seed + 5, rows) < 0.5, "a", "b")
+    return pd.DataFrame({"text": lines, "old": old, "kind": kind})
 
 
 def rules():
@@ -100,6 +103,9 @@ def label_models():
         "crowd_stream": stream,
         "rules_balance": wl.LabelModel(class_balance=[9, 1]).fit(rules().apply(texts())),
         "drifted_stream": drifted,
+        "crowd_majority": wl.MajorityVote().fit(votes),
+        "crowd_covariance": wl.CovarianceModel().fit(votes),
+        "crowd_running_covariance": wl.IncrementalCovarianceModel().fit(votes),
         "unfitted": wl.LabelModel(CLASSES, dependencies=None),
     }
 
@@ -116,11 +122,15 @@ def classifiers():
     on_spans = wl.SocraticClassifier(features=wl.SpanFeatures(spans))
     wrapped = wl.SocraticClassifier(end_model=MultinomialNB())
     inside = wl.SocraticClassifier(features=make_column_transformer((wl.DefaultFeatures(), ["text"])))
+    embedded = wl.SocraticClassifier(features=wl.DefaultFeatures(embed=True))
+    similar = wl.SourceSet([*rules(), wl.SimilaritySource("near", {"ham": "music", "spam": "an advert"})], CLASSES)
     models = {
         "dense": wl.SocraticClassifier().fit(x, votes),
         "dense_gold": wl.SocraticClassifier(metric="f1").fit(x[:150], votes[:150], some(truth[:150], 60)),
         "dense_paper": wl.SocraticClassifier(**paper).fit(x, votes),
         "text": wl.Pipeline(rules(), feature_columns="text").fit(table),
+        "columns": wl.Pipeline(rules(), feature_columns=["text", "old", "kind"]).fit(table),
+        "embedded": wl.Pipeline(similar, feature_columns=["text"], classifier=embedded).fit(table),
         "wrapped": wl.Pipeline(rules(), feature_columns=["text"], classifier=wrapped).fit(table),
         "inside_a_pickle": wl.Pipeline(rules(), feature_columns=["text"], classifier=inside).fit(table),
         "spans": wl.Pipeline(wl.SourceSet(span_sources, CLASSES), feature_columns=spans.columns, classifier=on_spans),

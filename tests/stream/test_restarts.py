@@ -223,8 +223,9 @@ def test_the_state_does_not_grow_with_the_stream(job):
     assert sizes[2] < 1.1 * sizes[1] + 10_000
 
 
-def test_a_state_of_format_1_resumes(job):
-    shutil.copytree(Path(__file__).parents[1] / "fixtures/format1/stream", job.folder, dirs_exist_ok=True)
+@pytest.mark.parametrize("number", [1, 2])
+def test_a_state_of_a_released_format_resumes(job, number):
+    shutil.copytree(Path(__file__).parents[1] / f"fixtures/format{number}/stream", job.folder, dirs_exist_ok=True)
     before, accuracy = job.written(), read_state(job.state).model.accuracy_
     assert job.add(job.lines(300, seed=1)).run() == 0
     assert job.written().startswith(before)
