@@ -46,7 +46,8 @@ class GivenRows:
             raise WeaklabelError("A valid split needs both X_valid and y_valid; votes_valid is optional.")
         own, rows = self.votes, as_samples(X_valid, "X_valid")
         if votes_valid is None:
-            votes = from_codes(*np.empty((3, 0), int), own.classes, own.sources, range(rows.shape[0]))
+            none = np.empty(0, int)
+            votes = from_codes(none, none, none, own.classes, own.sources, range(rows.shape[0]))
         else:
             votes = match_sources(as_votes(votes_valid, own.classes), own.sources, own.named)
             checked_rows(rows, len(votes), "X_valid", "votes_valid")
