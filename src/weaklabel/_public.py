@@ -11,6 +11,7 @@ from weaklabel.features.embeddings import ImageEncoder, TextEncoder
 from weaklabel.features.spans import SpanFeatures
 from weaklabel.inspection.facade import Analysis
 from weaklabel.inspection.report.pages import write_report
+from weaklabel.inspection.shares import class_shares
 from weaklabel.io.model_files import load
 from weaklabel.label_models.base import BaseLabelModel
 from weaklabel.label_models.default import LabelModel
@@ -68,6 +69,7 @@ __all__ = [
     "WeaklabelError",
     "WeaklabelWarning",
     "ZeroShotSource",
+    "class_shares",
     "label_dask",
     "learn_dependencies",
     "load",

@@ -164,6 +164,7 @@ class Case:
     gold_column: str | None = None
     id_column: str | None = None
     fitted_on_gold: bool = False  # known for certain, as when the model has just been fitted
+    gold_was_chosen: bool = False  # known not to be a random draw
 
     @property
     def votes(self) -> Votes:
@@ -211,7 +212,7 @@ class Case:
         alone = labels.of_label_model.proba[rows]
         if not isinstance(labels, ClassifierLabels):
             if self.fitted_on_gold and len(rows):
-                alone = self._cross_fitted(rows)
+                alone = self.cross_fitted(rows)
             return HeldOut(alone, alone, None, self.fitted_on_gold)
         fit, final, predicted = labels.classifier, labels.opinion[rows], labels.predicted[rows]
         seen = labels.trained & (np.count_nonzero(labels.proba[rows], axis=1) == 1)
@@ -219,10 +220,10 @@ class Case:
             return HeldOut(alone, final, predicted, False)
         final[seen], predicted[seen] = fit.held_out_labels_[rows[seen]], fit.out_of_fold_proba_[rows[seen]]
         if fit.label_model is not self.model:  # one that was given fitted is kept as it is
-            alone[seen] = self._cross_fitted(rows[seen])
+            alone[seen] = self.cross_fitted(rows[seen])
         return HeldOut(alone, final, predicted, True)
 
-    def _cross_fitted(self, rows: np.ndarray) -> np.ndarray:
+    def cross_fitted(self, rows: np.ndarray) -> np.ndarray:
         """The label model's probabilities for these gold rows, each from a fit that had the other folds' gold."""
         proba = np.empty((len(rows), len(self.votes.classes)))
         for fold in range(min(_FOLDS, len(rows))):
