@@ -62,7 +62,7 @@ class Job:
         if cache is None:
             yield self
             return
-        costly = [source for source in self.sources.values() if source._runs_on != "threads"]
+        costly = [source for source in self.sources.values() if source._runs_on not in ("threads", "server")]
         keys = {source.name: source_key(source, self.classes) for source in costly}
         with open_cache(cache):
             pass  # a file that is no cache is refused before any source is paid for
@@ -94,7 +94,7 @@ class Job:
         return Part(len(rows), np.concatenate(keys) if keys else np.empty(0, np.int64), failures)
 
     def _asked(self, source: Source, rows: Rows) -> Answers:
-        if source.concurrency == 1 and len(rows) <= (source.batch_size or len(rows)):
+        if source._runs_on == "server" or (source.concurrency == 1 and len(rows) <= (source.batch_size or len(rows))):
             return source._outcome(rows, self.classes, self.keep_going)
         codes = np.full(len(rows), ABSTAIN, np.int16)
         return codes, self._ask(source, rows, range(len(rows)), codes.put)
@@ -177,8 +177,9 @@ def run_all(job: Job, rows: Rows, n_jobs: int | None, advance: Callable[[int], o
     for position, source in job.sources.items():
         groups.setdefault(source._runs_on, {})[position] = source
     done = 0
-    for place, sources in groups.items():
-        run = {"threads": _on_threads, "processes": _on_processes, "caller": _on_caller}[place]
+    # Nothing is paid for until the other sources have worked.
+    for place, sources in sorted(groups.items(), key=lambda group: group[0] == "server"):
+        run = {"threads": _on_threads, "processes": _on_processes, "caller": _on_caller, "server": _on_caller}[place]
         for part in run(job if len(groups) == 1 else replace(job, sources=sources), rows, n_jobs):
             advance((done + part.rows) // len(groups) - done // len(groups))
             done += part.rows

@@ -46,7 +46,8 @@ class Source(ABC):
 
     # Members with an underscore are for this folder alone. The mark keeps them clear of a subclass's own names.
     # Rules release the interpreter lock, Python functions need processes, and models bring threads of their own.
-    _runs_on: ClassVar[Literal["threads", "processes", "caller"]] = "caller"
+    # A prompt makes its own concurrent calls to a server, and keeps its own replies.
+    _runs_on: ClassVar[Literal["threads", "processes", "caller", "server"]] = "caller"
 
     @abstractmethod
     def vote(self, rows: Rows, classes: Classes) -> Any:

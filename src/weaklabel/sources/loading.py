@@ -21,6 +21,7 @@ from weaklabel.sources.base import Source, as_failure
 from weaklabel.sources.conditions import parts
 from weaklabel.sources.functions import is_labeling_function
 from weaklabel.sources.models import SimilaritySource
+from weaklabel.sources.prompts import PromptSource
 from weaklabel.sources.rules import Rule, VoteColumn, read_text
 from weaklabel.sources.schema import DefinitionError, KeyPath, RulesFile, SimilarTable, VotesTable, parse
 from weaklabel.sources.source_set import SourceSet
@@ -29,7 +30,7 @@ from weaklabel.votes.classes import Classes, check_classes
 Locate = Callable[[KeyPath], str]
 
 # The kinds of table, each with the key that names its classes.
-_KINDS = {"rule": "label", "votes": "mapping", "similar": "to"}
+_KINDS = {"rule": "label", "votes": "mapping", "similar": "to", "prompt": "mapping"}
 _HEADERS = "|".join(_KINDS)
 
 _opened: ContextVar[dict[str, None] | None] = ContextVar("opened", default=None)
@@ -109,7 +110,9 @@ def _load_toml(path: Path, text: str) -> SourceSet:
             for _, column, place in parts(source.condition if isinstance(source, Rule) else table):
                 origins.setdefault((source.name, column), (kind, number, *place, "column"))
     if not sources:
-        raise WeaklabelError(f"{path} has no sources. Add a [[rule]], a [[similar]] or a [[votes]] table.")
+        raise WeaklabelError(
+            f"{path} has no sources. Add a [[rule]], a [[prompt]], a [[similar]] or a [[votes]] table."
+        )
     loaded = SourceSet(sources.values(), classes)
     loaded.origins.update({key: partial(locate, place) for key, place in origins.items()})
     return loaded
@@ -139,6 +142,8 @@ def _table_source(kind: str, table: dict[str, Any], folder: Path, classes: Class
     source: Source
     if kind == "rule":
         source = Rule.from_table(table, folder)
+    elif kind == "prompt":
+        source = PromptSource.from_table(table)
     elif kind == "votes":
         source = VoteColumn(**dict(parse(VotesTable, table)))
     else:

@@ -151,6 +151,7 @@ class RulesFile(_Table):
     rule: Annotated[list[dict[str, Any]], BeforeValidator(_one_or_more)] = []
     votes: Annotated[list[dict[str, Any]], BeforeValidator(_one_or_more)] = []
     similar: Annotated[list[dict[str, Any]], BeforeValidator(_one_or_more)] = []
+    prompt: Annotated[list[dict[str, Any]], BeforeValidator(_one_or_more)] = []
 
 
 def parse(model: type[Model], table: Any) -> Model:

@@ -14,6 +14,7 @@ from weaklabel.io.fields import stored
 from weaklabel.io.model_files import Saveable
 from weaklabel.sources.applying import Failures, Job, run_all
 from weaklabel.sources.base import Source, check_count, check_name
+from weaklabel.sources.calls import spending
 from weaklabel.sources.functions import FunctionSource, LabelingFunctionSource, is_labeling_function
 from weaklabel.sources.rows import Rows, as_rows, place_of
 from weaklabel.votes.classes import check_classes
@@ -115,7 +116,7 @@ class SourceSet(Saveable):
         self._check_columns(rows, paths=False)  # one chunk of a file may lack a nested field
         job = Job(dict(enumerate(self.sources)), self.classes, width, on_error == "abstain", first_row)
         keys, failures = [np.empty(0, np.int64)], dict[str, Failures]()
-        with job.caching(cache) as job, _advancing(progress, len(rows)) as advance:
+        with spending(cache=cache), job.caching(cache) as job, _advancing(progress, len(rows)) as advance:
             for part in run_all(job, rows, n_jobs, advance):
                 keys.append(part.keys)
                 for name, failed in part.failures.items():
