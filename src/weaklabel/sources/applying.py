@@ -17,11 +17,12 @@ from typing import NamedTuple
 
 import cloudpickle
 import numpy as np
+from scipy import sparse
 
 from weaklabel.errors import WeaklabelError, WeaklabelWarning
 from weaklabel.io.atomic import PathLike
 from weaklabel.io.cache import Cache, open_cache
-from weaklabel.sources.base import FAILED, Answers, Source, SourceError
+from weaklabel.sources.base import FAILED, Answers, Source, SourceError, as_codes, unpacked
 from weaklabel.sources.functions import FunctionSource
 from weaklabel.sources.identity import row_keys, source_key
 from weaklabel.sources.rows import Rows
@@ -42,7 +43,8 @@ class Failures(NamedTuple):
 
 class Part(NamedTuple):
     rows: int
-    keys: np.ndarray  # one per vote: row * width + source * classes + code
+    keys: np.ndarray  # one per hard vote: row * width + source * classes + code
+    soft: list[tuple[np.ndarray, sparse.csr_array]]  # the other votes: row * sources + source, and their shares
     failures: dict[str, Failures]
 
 
@@ -78,11 +80,14 @@ class Job:
 
     def run(self, rows: Rows, start: int) -> Part:
         """The votes on ``rows``, which begin at position ``start`` of the table."""
-        keys, failures = [], {}
+        keys, soft, failures, k = [], [], {}, len(self.classes)
         is_cached = any(source.name in self.cache_keys for source in self.sources.values())
         with open_cache(self.cache if is_cached else None) as cache:
             for position, source in self.sources.items():
                 codes, cause = self._cached(source, rows, cache) if is_cached else self._asked(source, rows)
+                if codes.dtype == object:
+                    codes, at, shares = unpacked(codes, k)
+                    soft.append(((at + start) * (self.width // k) + position, shares))
                 if cause is not None:
                     failed = (np.flatnonzero(codes == FAILED) + start + self.first_row).tolist()
                     failures[source.name] = Failures(failed, _described(cause))
@@ -90,14 +95,15 @@ class Job:
                         raise _error(source, failed[0], cause) from cause
                 voted = (codes >= 0).nonzero()[0]
                 if len(voted):
-                    keys.append(voted * self.width + codes[voted] + (start * self.width + position * len(self.classes)))
-        return Part(len(rows), np.concatenate(keys) if keys else np.empty(0, np.int64), failures)
+                    keys.append(voted * self.width + codes[voted] + (start * self.width + position * k))
+        return Part(len(rows), np.concatenate(keys) if keys else np.empty(0, np.int64), soft, failures)
 
     def _asked(self, source: Source, rows: Rows) -> Answers:
         if source._runs_on == "server" or (source.concurrency == 1 and len(rows) <= (source.batch_size or len(rows))):
             return source._outcome(rows, self.classes, self.keep_going)
-        codes = np.full(len(rows), ABSTAIN, np.int16)
-        return codes, self._ask(source, rows, range(len(rows)), codes.put)
+        codes = np.full(len(rows), ABSTAIN, object)
+        cause = self._ask(source, rows, range(len(rows)), codes.put)
+        return as_codes(codes.tolist()), cause
 
     def _cached(self, source: Source, rows: Rows, cache: Cache) -> Answers:
         scope = self.cache_keys[source.name] + b"+" * source._corrected_rows(rows)
@@ -112,7 +118,7 @@ class Job:
             cache.put({content: code for content, code in votes.items() if code != FAILED}, scope)
 
         cause = self._ask(source, rows, sorted(asked.values()), keep)
-        return np.array([known.get(content, ABSTAIN) for content in contents], np.int16), cause
+        return as_codes([known.get(content, ABSTAIN) for content in contents]), cause
 
     def _ask(self, source: Source, rows: Rows, positions: Sequence[int], keep: Callable[..., None]) -> Exception | None:
         """Ask about these rows call by call, handing positions and codes to ``keep``. Returns the earliest failure."""

@@ -4,17 +4,23 @@ import signal
 import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, ClassVar, Literal
 
 import numpy as np
+from scipy import sparse
 
 from weaklabel.errors import WeaklabelError
 from weaklabel.sources.rows import Rows
-from weaklabel.votes.classes import ClassCoder, Classes
+from weaklabel.votes.classes import ABSTAIN, ClassCoder, Classes
+from weaklabel.votes.shares import checked_shares, is_soft, read_shares
 
 FAILED = -2  # beside ABSTAIN and the class positions, in the codes that a source gives
-Answers = tuple[np.ndarray, Exception | None]  # the codes, and the cause of the first FAILED among them
+# The codes, and the cause of the first FAILED among them. A soft vote or a set is the bytes of its shares, in an array
+# of objects, and the vote cache keeps it in that form.
+Answers = tuple[np.ndarray, Exception | None]
+SHARE = np.dtype("<f8")
 
 
 class SourceError(WeaklabelError):
@@ -52,6 +58,9 @@ class Source(ABC):
     @abstractmethod
     def vote(self, rows: Rows, classes: Classes) -> Any:
         """For each row a class name or None; or else an integer array of class positions, with -1 to abstain.
+
+        An answer may also be a set of classes, or a dict from class to probability. A float array of shape
+        (rows, classes) holds probabilities, with NaN to abstain.
 
         ``rows`` has a length, ``values(column)``, ``texts(column)`` and ``frame(columns)``.
         """
@@ -100,6 +109,9 @@ class Source(ABC):
             if valid.all():
                 return answers, None
             return np.where(valid, answers, FAILED), coder(*classes).rejection(answers[~valid][0], "Its answer")
+        if is_probabilities(answers) and answers.shape[1] == len(classes):
+            with suppress(WeaklabelError):  # found again below, with its row
+                return _packed(checked_shares(np.asarray(answers, float), str)), None
         return read_answers(answers.tolist() if hasattr(answers, "tolist") else list(answers), classes)
 
 
@@ -135,8 +147,58 @@ def read_answers(answers: Sequence[Any], classes: Classes) -> Answers:
         codes = np.fromiter(map(code, answers), np.int16, len(answers))
     if codes.min(initial=0) != FAILED:
         return codes, None
-    first = answers[int(codes.argmin())]
-    return codes, first if isinstance(first, Exception) else reader.rejection(first, "Its answer")
+    return _with_soft_answers(codes, answers, reader)
+
+
+def _with_soft_answers(codes: np.ndarray, answers: Sequence[Any], reader: ClassCoder) -> Answers:
+    """Read again the answers that are no one class."""
+    cause, soft = None, {}
+    for row in np.flatnonzero(codes == FAILED).tolist():
+        if is_soft(answer := answers[row]):
+            try:
+                soft[row] = read_shares(answer, reader, "Its answer")
+            except WeaklabelError as error:
+                cause = cause or error
+        elif cause is None:
+            cause = answer if isinstance(answer, Exception) else reader.rejection(answer, "Its answer")
+    if soft:
+        codes = codes.astype(object)
+        codes[list(soft)] = _packed(np.array(list(soft.values())))
+    return codes, cause
+
+
+def _packed(shares: np.ndarray) -> np.ndarray:
+    count = np.count_nonzero(shares, axis=1)
+    codes = np.where(count, shares.argmax(axis=1), ABSTAIN).astype(object)
+    lines = np.ascontiguousarray(shares[count > 1], SHARE)
+    codes[count > 1] = lines.view(f"V{SHARE.itemsize * shares.shape[1]}")[:, 0].astype(object)
+    return codes
+
+
+def unpacked(codes: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray, sparse.csr_array]:
+    """The hard votes' codes, the rows of the other votes, and their shares."""
+    rows = np.flatnonzero([isinstance(code, bytes) for code in codes])
+    shares, hard = np.frombuffer(b"".join(codes[rows]), SHARE).reshape(-1, k), codes.copy()
+    hard[rows] = ABSTAIN
+    return hard.astype(np.int16), rows, sparse.csr_array(shares.astype(float))
+
+
+def as_codes(values: list[Any]) -> np.ndarray:
+    return np.array(values, object if bytes in set(map(type, values)) else np.int16)
+
+
+def is_probabilities(answers: Any) -> bool:
+    return isinstance(answers, np.ndarray) and answers.dtype.kind == "f" and answers.ndim == 2
+
+
+def class_codes(label: Any, classes: Classes, where: str) -> list[int]:
+    """The positions of a class, or of a list that means "one of these", that a source's definition names."""
+    if not isinstance(label, list | tuple | set | frozenset) or len(label) < 2:
+        return [class_code(label, classes, where)]
+    codes = sorted({class_code(name, classes, where) for name in label})
+    if ABSTAIN in codes or len(codes) == len(classes):
+        raise WeaklabelError(f"{where} is a list, so it must name some of the classes but not all; got {label!r}.")
+    return codes
 
 
 def class_code(name: Any, classes: Classes, where: str) -> int:

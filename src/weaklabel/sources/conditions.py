@@ -156,10 +156,10 @@ def _within(compare: Callable[[Any, Any], Any], bound: float, rows: Rows, column
 
 @once_per_batch
 def _numbers(rows: Rows, column: str) -> np.ndarray:
-    return _doubles(rows, column).astype(float_type(rows.column(column)), copy=False)
+    return doubles(rows, column).astype(float_type(rows.column(column)), copy=False)
 
 
-def _doubles(rows: Rows, column: str) -> np.ndarray:
+def doubles(rows: Rows, column: str) -> np.ndarray:
     cells = rows.column(column)
     if isinstance(cells, pd.Series) and cells.dtype.kind in "iuf":
         return cells.to_numpy(float, na_value=np.nan)

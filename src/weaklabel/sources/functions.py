@@ -9,7 +9,16 @@ from typing import Any
 import numpy as np
 
 from weaklabel.errors import WeaklabelError
-from weaklabel.sources.base import Answers, Source, as_failure, check_count, check_name, class_code, read_answers
+from weaklabel.sources.base import (
+    Answers,
+    Source,
+    as_failure,
+    check_count,
+    check_name,
+    class_code,
+    is_probabilities,
+    read_answers,
+)
 from weaklabel.sources.data_points import SERIES_ATTRIBUTES, DataPoint, data_points, has_numpy_cells, isolated
 from weaklabel.sources.rows import Row, Rows, once_per_batch, once_per_row, row_objects
 from weaklabel.votes.classes import Classes
@@ -51,6 +60,8 @@ class FunctionSource(Source):
         answers = self.function(list(inputs)) if self.batch_size else map(self.function, inputs)
         if isinstance(answers, str | dict) or not isinstance(answers, Iterable):
             return answers  # refused by the caller, with the source's name
+        if is_probabilities(answers):
+            return answers
         return answers.tolist() if hasattr(answers, "tolist") else list(answers)
 
     def definition(self) -> Any:
@@ -108,6 +119,8 @@ def source(
     concurrency: int = 1,
 ) -> Any:
     """Make a source of a function that takes a row and returns a class, or None to abstain.
+
+    It may also return a set of classes, or probabilities: a dict by class, or a list of floats in the classes' order.
 
     ``columns`` limits what the row holds. With ``batch_size`` the function takes a list of rows and returns a list.
     ``concurrency`` calls run at once, in threads. ``version`` stands for what the vote cache cannot inspect, such

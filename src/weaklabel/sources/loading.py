@@ -20,18 +20,44 @@ from weaklabel.io.atomic import PathLike
 from weaklabel.sources.base import Source, as_failure
 from weaklabel.sources.conditions import parts
 from weaklabel.sources.functions import is_labeling_function
-from weaklabel.sources.models import SimilaritySource
+from weaklabel.sources.models import HuggingFaceSource, SimilaritySource, ZeroShotSource
 from weaklabel.sources.prompts import PromptSource
-from weaklabel.sources.rules import Rule, VoteColumn, read_text
-from weaklabel.sources.schema import DefinitionError, KeyPath, RulesFile, SimilarTable, VotesTable, parse
+from weaklabel.sources.rules import ProbabilityColumns, Rule, VoteColumn, read_text
+from weaklabel.sources.schema import (
+    DefinitionError,
+    HuggingFaceTable,
+    KeyPath,
+    PairLookupTable,
+    RulesFile,
+    SimilarTable,
+    VotesTable,
+    ZeroShotTable,
+    parse,
+)
 from weaklabel.sources.source_set import SourceSet
+from weaklabel.sources.spans import PairLookup, SpanRule
 from weaklabel.votes.classes import Classes, check_classes
 
 Locate = Callable[[KeyPath], str]
 
 # The kinds of table, each with the key that names its classes.
-_KINDS = {"rule": "label", "votes": "mapping", "similar": "to", "prompt": "mapping"}
+_KINDS = {
+    "rule": "label",
+    "votes": "mapping",
+    "similar": "to",
+    "huggingface": "mapping",
+    "zero_shot": "statements",
+    "span_rule": "label",
+    "pair_lookup": "label",
+    "prompt": "mapping",
+}
 _HEADERS = "|".join(_KINDS)
+_MODELS: dict[str, tuple[Any, Callable[..., Source]]] = {
+    "similar": (SimilarTable, SimilaritySource),
+    "huggingface": (HuggingFaceTable, HuggingFaceSource),
+    "zero_shot": (ZeroShotTable, ZeroShotSource),
+}
+_WITH_FILES: dict[str, Any] = {"rule": Rule, "span_rule": SpanRule, "pair_lookup": PairLookup}
 
 _opened: ContextVar[dict[str, None] | None] = ContextVar("opened", default=None)
 
@@ -46,12 +72,16 @@ def load_rules(path: PathLike) -> SourceSet:
 def load_rules_and_files(path: PathLike) -> tuple[SourceSet, list[Path]]:
     """``load_rules``, and every file that it read, so that no output overwrites one.
 
-    Those are the rules file, its dictionaries and model folders, and whatever a Python file opens or imports.
+    Those are the rules file, its dictionaries, pairs and model folders, and whatever a Python file opens or imports.
     """
     if Path(path).suffix.lower() != ".py":
         sources = load_rules(path)
-        conditions = [part for rule in sources if isinstance(rule, Rule) for part, _, _ in parts(rule.condition)]
-        files = [Path(path).parent / part["dictionary"]["file"] for part in conditions if "dictionary" in part]
+        rules = [source.rule if isinstance(source, SpanRule) else source for source in sources]
+        conditions = [part for rule in rules if isinstance(rule, Rule) for part, _, _ in parts(rule.condition)]
+        names = [part["dictionary"]["file"] for part in conditions if "dictionary" in part]
+        lookups = parse(RulesFile, tomllib.loads(read_text(Path(path)))).pair_lookup
+        names += [pairs for table in lookups if isinstance(pairs := parse(PairLookupTable, table).pairs, str)]
+        files = [Path(path).parent / name for name in names]
         return sources, list(dict.fromkeys([Path(path), *files, *_model_files(sources)]))
     with files_opened() as files:
         sources = load_rules(path)
@@ -60,7 +90,9 @@ def load_rules_and_files(path: PathLike) -> tuple[SourceSet, list[Path]]:
 
 def _model_files(sources: SourceSet) -> list[Path]:
     models = {source.model for source in sources if isinstance(source, SimilaritySource)}
-    return [file for model in models if model.revision is None for file in Path(model.name).rglob("*")]
+    folders = [model.name for model in models if model.revision is None]
+    folders += [source.model for source in sources if isinstance(source, HuggingFaceSource | ZeroShotSource)]
+    return [file for folder in folders for file in Path(folder).rglob("*")]
 
 
 @contextmanager
@@ -140,21 +172,26 @@ def _parse_toml(path: Path, text: str) -> dict[str, Any]:
 
 def _table_source(kind: str, table: dict[str, Any], folder: Path, classes: Classes) -> Source:
     source: Source
-    if kind == "rule":
-        source = Rule.from_table(table, folder)
+    key = _KINDS[kind]
+    if kind in _WITH_FILES:
+        source = _WITH_FILES[kind].from_table(table, folder)
     elif kind == "prompt":
         source = PromptSource.from_table(table)
     elif kind == "votes":
-        source = VoteColumn(**dict(parse(VotesTable, table)))
+        given = parse(VotesTable, table).model_dump(exclude_none=True)
+        if "probabilities" in given:
+            source, key = ProbabilityColumns(given["name"], given["probabilities"]), "probabilities"
+        else:
+            source = VoteColumn(**given)
     else:
-        given = parse(SimilarTable, table).model_dump(exclude_none=True)
+        given = parse(_MODELS[kind][0], table).model_dump(exclude_none=True)
         if given.get("model") and os.path.isdir(folder / given["model"]):
             given["model"] = folder / given["model"]
-        source = SimilaritySource(**given)
+        source = _MODELS[kind][1](**given)
     try:
         source.check(classes)
     except WeaklabelError as error:
-        raise DefinitionError(str(error), (_KINDS[kind],)) from None
+        raise DefinitionError(str(error), (key,)) from None
     return source
 
 
@@ -172,7 +209,7 @@ def _location(path: Path, lines: list[str], place: KeyPath) -> str:
     first, stop, found = 0, len(lines), False
     if len(place) > 1 and isinstance(place[1], int):
         headers = [n for n, line in enumerate(lines) if re.match(rf"(?i)\s*\[\[?\s*({_HEADERS})\s*\]", line)]
-        own = [n for n in headers if str(place[0]) in lines[n].lower().partition("]")[0]]
+        own = [n for n in headers if lines[n].lower().partition("]")[0].strip("[ \t") == place[0]]
         if place[1] >= len(own):
             return f"{path}, {place[0]} number {place[1] + 1}"
         first, found = own[place[1]], True

@@ -20,6 +20,7 @@ from weaklabel.sources.base import Answers, Source, check_count, check_name, cla
 from weaklabel.sources.rows import Rows
 from weaklabel.sources.schema import SimilarTable, parse
 from weaklabel.votes.classes import ABSTAIN, Classes, match_key
+from weaklabel.votes.shares import weakened
 
 
 def _mapped_codes(labels: Sequence[Any], classes: Classes, mapping: Mapping[Any, Any] | None) -> np.ndarray:
@@ -38,12 +39,22 @@ def _mapped_codes(labels: Sequence[Any], classes: Classes, mapping: Mapping[Any,
 
 
 def confident_votes(
-    proba: np.ndarray, labels: Sequence[Any], classes: Classes, mapping: Mapping[Any, Any] | None, min_confidence: float
+    proba: np.ndarray,
+    labels: Sequence[Any],
+    classes: Classes,
+    mapping: Mapping[Any, Any] | None,
+    min_confidence: float,
+    soft: bool = False,
 ) -> np.ndarray:
-    """Class positions from a model's probabilities. Labels that map to one class pool theirs; a tie abstains."""
+    """Class positions from a model's probabilities, where a tie abstains, or if ``soft`` each class's probability.
+
+    Labels that map to one class pool theirs.
+    """
     # -1 picks the last row, so abstaining competes as one more class.
     pooled = np.asarray(proba, float) @ np.eye(len(classes) + 1)[_mapped_codes(labels, classes, mapping)]
     best, confidence = pooled.argmax(axis=1), pooled.max(axis=1)
+    if soft:
+        return np.where(confidence[:, None] >= min_confidence, weakened(pooled), np.nan)
     alone = (pooled == confidence[:, None]).sum(axis=1) == 1
     return np.where(alone & (best < len(classes)) & (confidence >= min_confidence), best, ABSTAIN)
 
@@ -57,9 +68,9 @@ def _check_confidence(min_confidence: Any) -> float:
 def _on_written(texts: list[str], codes_of: Callable[[list[str]], np.ndarray]) -> np.ndarray:
     """A model's votes, with an abstention on each blank text."""
     written = [position for position, text in enumerate(texts) if text.strip()]
-    codes = np.full(len(texts), ABSTAIN)
-    if written:
-        codes[written] = codes_of([texts[position] for position in written])
+    answers = codes_of([texts[position] for position in written]) if written else np.empty(0, int)
+    codes = np.full((len(texts), *answers.shape[1:]), ABSTAIN if answers.ndim == 1 else np.nan)
+    codes[written] = answers
     return codes
 
 
@@ -71,13 +82,16 @@ def _naming(name: str) -> Iterator[None]:
         raise WeaklabelError(f"Source {name!r}: {error}") from error.__cause__
 
 
-@stored("classifier_source", "name model version takes_text columns mapping min_confidence batch_size")
+@stored("classifier_source", "name model version takes_text columns mapping min_confidence batch_size soft")
 class ClassifierSource(Source):
     """A fitted classifier with scikit-learn's interface.
 
     One ``column`` is handed to it as a list of texts, and a list of columns as a data frame. ``mapping`` turns its
-    classes into ours, or into None. It abstains where its probability is below ``min_confidence``.
+    classes into ours, or into None. It abstains where its probability is below ``min_confidence``. With ``soft``
+    it votes its probabilities, and not just the most probable class.
     """
+
+    soft = False  # for files from before the option
 
     def __init__(
         self,
@@ -89,18 +103,19 @@ class ClassifierSource(Source):
         min_confidence: float = 0.0,
         batch_size: int | None = None,
         version: str | int | None = None,
+        soft: bool = False,
     ) -> None:
-        self.name, self.model, self.version = check_name(name), model, version
+        self.name, self.model, self.version, self.soft = check_name(name), model, version, bool(soft)
         self.takes_text = isinstance(column, str)
         self.columns = (column,) if isinstance(column, str) else tuple(column)
         self.mapping, self.min_confidence = dict(mapping or {}), _check_confidence(min_confidence)
         self.batch_size = None if batch_size is None else check_count(batch_size, "batch_size")
         if not hasattr(model, "classes_") or not (hasattr(model, "predict") or hasattr(model, "predict_proba")):
             raise WeaklabelError(f"Source {name!r} needs a fitted classifier, with classes_ and predict. Fit it first.")
-        if min_confidence and not hasattr(model, "predict_proba"):
+        if (min_confidence or soft) and not hasattr(model, "predict_proba"):
             raise WeaklabelError(
-                f"Source {name!r}: min_confidence needs predict_proba, which {type(model).__name__} lacks. "
-                "Wrap it in scikit-learn's CalibratedClassifierCV."
+                f"Source {name!r}: {'soft' if soft else 'min_confidence'} needs predict_proba, which "
+                f"{type(model).__name__} lacks. Wrap it in scikit-learn's CalibratedClassifierCV."
             )
 
     def check(self, classes: Classes) -> None:
@@ -115,7 +130,7 @@ class ClassifierSource(Source):
         return _on_written(rows.texts((self.columns or ())[0]), lambda texts: self._predict(texts, classes))
 
     def definition(self) -> Any:
-        return self.model, self.columns, self.takes_text, self.mapping, self.min_confidence
+        return self.model, self.columns, self.takes_text, self.mapping, self.min_confidence, *["soft"] * self.soft
 
     @property
     def _labels(self) -> list[Any]:
@@ -126,11 +141,12 @@ class ClassifierSource(Source):
             proba = self.model.predict_proba(inputs)
         else:
             proba = np.asarray(self.model.predict(inputs))[:, None] == np.asarray(self.model.classes_)
-        return confident_votes(proba, self._labels, classes, self.mapping, self.min_confidence)
+        return confident_votes(proba, self._labels, classes, self.mapping, self.min_confidence, self.soft)
 
 
 class _HubSource(HubModel, Source):
     columns: tuple[str]
+    soft = False  # for files from before the option
 
     def __init__(
         self, name: str, model: PathLike, column: str, confidence: float, revision: str | None, batch: int, device: Any
@@ -147,7 +163,7 @@ class _HubSource(HubModel, Source):
         return _on_written(rows.texts(self.columns[0]), lambda texts: self._codes(texts, classes))
 
     def definition(self) -> Any:
-        ignored = ("name", "batch_size", "device")
+        ignored = ("name", "batch_size", "device", *["soft"] * (not self.soft))
         settings = {name: value for name, value in self.__getstate__().items() if name not in ignored}
         self._tokenizer  # noqa: B018  A cache may hold votes that were made without one.
         return type(self).__name__, self._fingerprint(), settings
@@ -183,12 +199,13 @@ class _HubSource(HubModel, Source):
         return self._tokenizer, network
 
 
-@stored("huggingface_source", "name model revision device columns min_confidence batch_size mapping")
+@stored("huggingface_source", "name model revision device columns min_confidence batch_size mapping soft")
 class HuggingFaceSource(_HubSource):
     """A trained text classifier, by its name on the Hugging Face hub or its folder. ``revision`` pins a commit.
 
     ``mapping`` turns its labels into our classes, or into None. It abstains on blank text and where its probability
-    is below ``min_confidence``. A text past the model's length limit loses its end.
+    is below ``min_confidence``. A text past the model's length limit loses its end. With ``soft`` it votes its
+    probabilities.
     """
 
     def __init__(
@@ -202,9 +219,10 @@ class HuggingFaceSource(_HubSource):
         revision: str | None = None,
         batch_size: int = 32,
         device: str | None = None,
+        soft: bool = False,
     ) -> None:
         super().__init__(name, model, column, min_confidence, revision, batch_size, device)
-        self.mapping = dict(mapping or {})
+        self.mapping, self.soft = dict(mapping or {}), bool(soft)
 
     def check(self, classes: Classes) -> None:
         with _naming(self.name):
@@ -215,14 +233,21 @@ class HuggingFaceSource(_HubSource):
     def _codes(self, texts: list[str], classes: Classes) -> np.ndarray:
         logits, labels = self._logits(texts), self._model_labels
         if len(labels) > 1 and self._config.problem_type != "multi_label_classification":
-            return confident_votes(softmax(logits, axis=1), labels, classes, self.mapping, self.min_confidence)
+            return confident_votes(
+                softmax(logits, axis=1), labels, classes, self.mapping, self.min_confidence, self.soft
+            )
         # Each label is a yes or no of its own. The likeliest that we have a class for votes, if it is a yes.
         codes = _mapped_codes(labels, classes, self.mapping)
         proba = expit(logits) * (codes != ABSTAIN)
-        return np.where(proba.max(axis=1) >= max(0.5, self.min_confidence), codes[proba.argmax(axis=1)], ABSTAIN)
+        yes = proba.max(axis=1, keepdims=True)
+        votes = np.where(yes[:, 0] >= max(0.5, self.min_confidence), codes[proba.argmax(axis=1)], ABSTAIN)
+        if not self.soft:
+            return votes
+        either = np.eye(len(classes) + 1)
+        return weakened(yes * either[votes] + (1 - yes) * either[ABSTAIN])
 
 
-@stored("zero_shot_source", "name model revision device columns min_confidence batch_size statements")
+@stored("zero_shot_source", "name model revision device columns min_confidence batch_size statements soft")
 class ZeroShotSource(_HubSource):
     """An entailment model that votes for the class whose statement the text supports most.
 
@@ -242,8 +267,10 @@ class ZeroShotSource(_HubSource):
         revision: str | None = None,
         batch_size: int = 32,
         device: str | None = None,
+        soft: bool = False,
     ) -> None:
         super().__init__(name, model, column, min_confidence, revision, batch_size, device)
+        self.soft = bool(soft)
         if not isinstance(statements, Mapping | None):
             raise WeaklabelError(f"Source {name!r}: statements maps a class to a sentence; got {statements!r}.")
         self.statements = [
@@ -268,7 +295,9 @@ class ZeroShotSource(_HubSource):
             against = logits[:, :, self._position("contra", "not")]
             support, mapping = np.hstack([support, against]), [*mapping, None]
         proba = softmax(support, axis=1)
-        return confident_votes(proba, range(len(mapping)), classes, dict(enumerate(mapping)), self.min_confidence)
+        return confident_votes(
+            proba, range(len(mapping)), classes, dict(enumerate(mapping)), self.min_confidence, self.soft
+        )
 
     def _position(self, *prefixes: str) -> int:
         """Entailment models order their labels in different ways."""

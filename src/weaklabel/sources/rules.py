@@ -4,7 +4,7 @@ import copy
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,18 +14,20 @@ import numpy as np
 from weaklabel import limits
 from weaklabel.errors import WeaklabelError, suggestion
 from weaklabel.io.fields import stored
-from weaklabel.sources.base import Answers, Source, check_name, class_code
-from weaklabel.sources.conditions import BOUNDS, TESTS, Test, compile_condition, parts
+from weaklabel.sources.base import Answers, Source, check_name, class_code, class_codes
+from weaklabel.sources.conditions import BOUNDS, TESTS, Test, compile_condition, doubles, parts
 from weaklabel.sources.rows import Rows
 from weaklabel.sources.schema import ConditionTable, DefinitionError, RuleTable, parse
 from weaklabel.votes.classes import ABSTAIN, Classes, match_key, vote_key
+
+CLASS_MARK = "{class}"
 
 
 @stored("rule", "name label condition columns")
 class Rule(Source):
     """Votes for ``label`` where a condition holds. The keyword arguments are the keys of a TOML rule.
 
-    A dictionary file is read at once and kept in the rule.
+    A list as the label means "one of these classes". A dictionary file is read at once and kept in the rule.
     """
 
     _runs_on = "threads"
@@ -45,6 +47,8 @@ class Rule(Source):
     def _define(self, table: Mapping[str, Any], folder: Path) -> None:
         condition = parse(RuleTable, table).model_dump(exclude_none=True)
         self.name, self.label = check_name(condition.pop("name")), condition.pop("label", None)
+        if isinstance(self.label, tuple | set | frozenset) and len(self.label) > 1:
+            self.label = sorted(self.label, key=str)
         self.condition = _with_dictionaries(condition, folder)
         self.columns = _columns(condition)
 
@@ -61,14 +65,17 @@ class Rule(Source):
         return "\n".join(["[[rule]]", *_toml_pairs({"name": self.name, "label": self.label, **self.condition}), ""])
 
     def check(self, classes: Classes) -> None:
-        if class_code(self.label, classes, f"The label of the rule {self.name!r}") == ABSTAIN:
+        if class_codes(self.label, classes, f"The label of the rule {self.name!r}") == [ABSTAIN]:
             raise WeaklabelError(f"The rule {self.name!r} needs one of the classes as its label.")
 
     def vote(self, rows: Rows, classes: Classes) -> np.ndarray:
-        return np.where(self._holds(rows), class_code(self.label, classes, self.name), ABSTAIN)
+        codes = class_codes(self.label, classes, self.name)
+        if len(codes) == 1:
+            return np.where(self._holds(rows), codes[0], ABSTAIN)
+        return np.outer(self._holds(rows), np.isin(np.arange(len(classes)), codes)).astype(float)
 
     def _read(self, answers: Any, rows: int, classes: Classes) -> Answers:
-        return answers, None
+        return (answers, None) if answers.ndim == 1 else super()._read(answers, rows, classes)
 
     @cached_property
     def _holds(self) -> Test:
@@ -116,7 +123,7 @@ def _toml(value: Any) -> str:
 
 @stored("vote_column", "name columns mapping")
 class VoteColumn(Source):
-    """A column that already holds votes. ``mapping`` turns its values into classes, or into None to abstain."""
+    """A column that already holds votes. ``mapping`` turns its values into classes, lists of them, or None."""
 
     _runs_on = "threads"
     columns: tuple[str]
@@ -127,11 +134,53 @@ class VoteColumn(Source):
 
     def check(self, classes: Classes) -> None:
         for label in self.mapping.values():
-            class_code(label, classes, f"The mapping of {self.name!r}")
+            class_codes(label, classes, f"The mapping of {self.name!r}")
 
     def vote(self, rows: Rows, classes: Classes) -> list[Any]:
         values = rows.values(self.columns[0])
-        return [self.mapping.get(vote_key(value), value) for value in values] if self.mapping else values
+        meant = {key: set(to) if isinstance(to, list | tuple) else to for key, to in self.mapping.items()}
+        return [meant.get(vote_key(value), value) for value in values] if meant else values
+
+
+@stored("probability_columns", "name columns labels")
+class ProbabilityColumns(Source):
+    """Columns that hold one source's probabilities, by class. Classes without a column share what is left of 1."""
+
+    _runs_on = "threads"
+    columns: tuple[str, ...]
+
+    def __init__(self, name: str, columns: Mapping[Any, str]) -> None:
+        self.name, self.labels, self.columns = check_name(name), list(columns), tuple(columns.values())
+
+    def check(self, classes: Classes) -> None:
+        codes = self._codes(classes)
+        if not codes or ABSTAIN in codes or len(set(codes)) < len(codes):
+            raise WeaklabelError(f"The probabilities of {self.name!r} need classes, each once; got {self.labels}.")
+
+    def vote(self, rows: Rows, classes: Classes) -> np.ndarray:
+        given = np.column_stack([doubles(rows, column) for column in self.columns])
+        left = np.maximum(1 - given.sum(axis=1, keepdims=True), 0) / max(len(classes) - len(self.columns), 1)
+        proba = np.repeat(left, len(classes), axis=1)
+        proba[:, self._codes(classes)] = given
+        return proba
+
+    def _codes(self, classes: Classes) -> list[int]:
+        return [class_code(label, classes, f"The probabilities of {self.name!r}") for label in self.labels]
+
+
+def probability_sources(pattern: str, columns: Sequence[str], classes: Classes) -> list[ProbabilityColumns]:
+    """A source for each group of columns that a pattern such as ``p_*_{class}`` finds, named by the rest of them."""
+    before, _, after = (re.escape(part).replace(r"\*", ".*?") for part in pattern.partition(CLASS_MARK))
+    names = "|".join(re.escape(str(name)) for name in classes)
+    groups: dict[str, dict[str, str]] = {}
+    for column in columns:
+        if found := re.fullmatch(f"({before})({names})({after})", column.strip(), re.IGNORECASE):
+            name = "_".join(filter(None, (part.strip("_-.: ") for part in found.group(1, 3))))
+            groups.setdefault(name or "probabilities", {})[found[2]] = column
+    if not groups:
+        example = pattern.replace(CLASS_MARK, str(classes[0]))
+        raise WeaklabelError(f"No column matches {pattern!r}, as {example!r} would. {suggestion(example, columns)}")
+    return [ProbabilityColumns(name, group) for name, group in groups.items()]
 
 
 def read_text(path: Path) -> str:

@@ -5,7 +5,15 @@ from collections.abc import Mapping
 from datetime import date
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from weaklabel.errors import WeaklabelError, listing, suggestion
 from weaklabel.sources.conditions import BOUNDS, TESTS
@@ -25,6 +33,10 @@ class DefinitionError(WeaklabelError):
 
 def _one_or_more(value: Any) -> Any:
     return list(value) if isinstance(value, list | tuple | set | frozenset) else [value]
+
+
+def _offset_columns(span: Any) -> Any:
+    return [f"{span}_start", f"{span}_end"] if isinstance(span, str) else span
 
 
 def _lowered(value: Any) -> Any:
@@ -120,9 +132,64 @@ class RuleTable(ConditionTable):
 
 
 class VotesTable(_Table):
-    column: str
+    column: str | None = None
     name: str | None = None
     mapping: dict[str, Any] | None = None
+    probabilities: dict[str, str] | None = None
+
+    @model_validator(mode="after")
+    def _has_one_form(self) -> Self:
+        if self.probabilities is None and self.column is None:
+            raise ValueError("the key 'column' is missing.")
+        if self.probabilities is not None and (self.column or self.mapping or not self.name):
+            raise DefinitionError("they go with a name, and without column or mapping.", ("probabilities",))
+        return self
+
+
+class _HubTable(_Table):
+    name: str
+    column: str | None = None
+    min_confidence: float | None = None
+    revision: str | None = None
+    batch_size: int | None = None
+    device: str | None = None
+    soft: bool | None = None
+
+
+class HuggingFaceTable(_HubTable):
+    model: str
+    mapping: dict[str, Any] | None = None
+
+
+class ZeroShotTable(_HubTable):
+    model: str | None = None
+    statements: dict[str, Annotated[list[str], BeforeValidator(_one_or_more)]] | None = None
+
+
+_Spans = Annotated[list[Annotated[list[str], BeforeValidator(_offset_columns)]], BeforeValidator(_one_or_more)]
+
+
+class SpanRuleTable(RuleTable):
+    spans: _Spans
+    text: str = "text"
+    window: PositiveInt = 3
+
+
+class PairLookupTable(_Table):
+    name: str
+    label: Any
+    pairs: Any
+    spans: _Spans | None = None
+    text: str = "text"
+    columns: list[str] | None = None
+    symmetric: bool = False
+    otherwise: Any = None
+
+    @model_validator(mode="after")
+    def _has_entities(self) -> Self:
+        if (self.spans is None) == (self.columns is None):
+            raise ValueError('give either spans or columns, such as spans = ["drug", "effect"].')
+        return self
 
 
 class SimilarTable(_Table):
@@ -146,12 +213,19 @@ class SimilarTable(_Table):
         return {label: [text.strip() for text in some] for label, some in texts.items()}
 
 
+_Tables = Annotated[list[dict[str, Any]], BeforeValidator(_one_or_more)]
+
+
 class RulesFile(_Table):
     classes: list[Any]
-    rule: Annotated[list[dict[str, Any]], BeforeValidator(_one_or_more)] = []
-    votes: Annotated[list[dict[str, Any]], BeforeValidator(_one_or_more)] = []
-    similar: Annotated[list[dict[str, Any]], BeforeValidator(_one_or_more)] = []
-    prompt: Annotated[list[dict[str, Any]], BeforeValidator(_one_or_more)] = []
+    rule: _Tables = []
+    votes: _Tables = []
+    similar: _Tables = []
+    huggingface: _Tables = []
+    zero_shot: _Tables = []
+    span_rule: _Tables = []
+    pair_lookup: _Tables = []
+    prompt: _Tables = []
 
 
 def parse(model: type[Model], table: Any) -> Model:

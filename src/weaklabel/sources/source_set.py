@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
+from scipy import sparse
 
 from weaklabel.errors import WeaklabelError, WeaklabelWarning
 from weaklabel.io.atomic import PathLike
@@ -18,7 +19,7 @@ from weaklabel.sources.calls import spending
 from weaklabel.sources.functions import FunctionSource, LabelingFunctionSource, is_labeling_function
 from weaklabel.sources.rows import Rows, as_rows, place_of
 from weaklabel.votes.classes import check_classes
-from weaklabel.votes.container import Votes, check_sources
+from weaklabel.votes.container import Votes, check_sources, from_places, with_soft
 
 Progress = bool | Callable[[int], object] | None
 
@@ -115,15 +116,18 @@ class SourceSet(Saveable):
         rows, width = as_rows(table), len(self.sources) * len(self.classes)
         self._check_columns(rows, paths=False)  # one chunk of a file may lack a nested field
         job = Job(dict(enumerate(self.sources)), self.classes, width, on_error == "abstain", first_row)
-        keys, failures = [np.empty(0, np.int64)], dict[str, Failures]()
+        keys, soft, failures = [np.empty(0, np.int64)], [], dict[str, Failures]()
         with spending(cache=cache), job.caching(cache) as job, _advancing(progress, len(rows)) as advance:
             for part in run_all(job, rows, n_jobs, advance):
                 keys.append(part.keys)
+                soft += part.soft
                 for name, failed in part.failures.items():
                     failures.setdefault(name, Failures([], failed.first)).rows.extend(failed.rows)
-        ordered = np.sort(np.concatenate(keys))
-        indptr = np.searchsorted(ordered, np.arange(len(rows) + 1) * width)
-        return Votes(indptr, (ordered % width).astype(np.int32), self.classes, self.names), failures
+        votes = from_places(np.concatenate(keys), len(rows), self.classes, self.names)
+        if soft:
+            places, shares = zip(*soft, strict=True)
+            votes = with_soft(votes, np.concatenate(places), sparse.csr_array(sparse.vstack(shares, "csr")))
+        return votes, failures
 
     def _check_columns(self, rows: Rows, paths: bool) -> None:
         for column in self.columns if len(rows) else ():

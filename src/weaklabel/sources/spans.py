@@ -1,9 +1,11 @@
 """Rules for mention and relation tasks, and distant supervision from known pairs of entities."""
 
+import csv
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,8 @@ from weaklabel.sources.base import Source, check_name, class_code
 from weaklabel.sources.conditions import BOUNDS, parts
 from weaklabel.sources.keywords import DOTLESS_I
 from weaklabel.sources.rows import Rows, once_per_batch
-from weaklabel.sources.rules import Rule
+from weaklabel.sources.rules import Rule, read_text
+from weaklabel.sources.schema import DefinitionError, PairLookupTable, SpanRuleTable, parse
 from weaklabel.spans import Candidate, Spans
 from weaklabel.votes.classes import ABSTAIN, Classes, match_key
 from weaklabel.votes.container import as_pandas, is_table
@@ -67,7 +70,17 @@ class SpanRule(Source):
     """
 
     def __init__(self, name: str, label: Any, spans: Spans, *, window: int = 3, **condition: Any) -> None:
-        self.rule = Rule(name, label, **condition)
+        self._define(Rule(name, label, **condition), spans, window)
+
+    @classmethod
+    def from_table(cls, table: Mapping[str, Any], folder: Path) -> "SpanRule":
+        given, source = parse(SpanRuleTable, table).model_dump(exclude_none=True), cls.__new__(cls)
+        spans, window = Spans(*given.pop("spans"), column=given.pop("text")), given.pop("window")
+        source._define(Rule.from_table(given, folder), spans, window)
+        return source
+
+    def _define(self, rule: Rule, spans: Spans, window: int) -> None:
+        self.rule, name = rule, rule.name
         if not isinstance(spans, Spans):
             raise WeaklabelError(f"Source {name!r} needs a Spans, such as Spans('drug', 'effect'); got {spans!r}.")
         self.name, self.spans, self.window = self.rule.name, spans, window
@@ -123,6 +136,21 @@ class PairLookup(Source):
             raise WeaklabelError(f"Source {name!r} needs two spans or two columns; got {entities!r}.")
         known = _read_pairs(pairs, name)
         self.pairs = sorted(known | {(second, first) for first, second in known} if symmetric else known)
+
+    @classmethod
+    def from_table(cls, table: Mapping[str, Any], folder: Path) -> "PairLookup":
+        """``pairs`` is a list of pairs, or a file with one a line: CSV, or else with a tab between."""
+        given = parse(PairLookupTable, table).model_dump()
+        spans, text, columns, pairs = (given.pop(key) for key in ("spans", "text", "columns", "pairs"))
+        if isinstance(pairs, str):
+            try:
+                lines = read_text(folder / pairs).split("\n")
+                is_csv = pairs.lower().endswith(".csv")
+                cells = csv.reader(lines) if is_csv else (line.split("\t") for line in lines)
+                pairs = [pair for pair in cells if "".join(pair).strip()]
+            except (WeaklabelError, csv.Error) as error:
+                raise DefinitionError(str(error), ("pairs",)) from None
+        return cls(entities=columns if spans is None else Spans(*spans, column=text), pairs=pairs, **given)
 
     def check(self, classes: Classes) -> None:
         class_code(self.otherwise, classes, f"otherwise= of {self.name!r}")

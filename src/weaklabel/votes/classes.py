@@ -27,7 +27,9 @@ _BITS, _TRUTHS = ("0", "1"), ("false", "true")
 _FRACTION = re.compile(r"\d*[.,]\d+(e-\d+)?|\d+e-\d+")
 _LIST_OF_ONE = re.compile(r"""\[\s*(?:(?P<double>"(?:[^"\\]|\\.)*")|'(?P<single>[^']*)'|(?P<number>-?\d+))?\s*\]""")
 _LIST_OF_MORE = re.compile(r"""\[(["']).*\1,? ?["'].*["']\]""")
-_PROBABILITY_REMEDY = "turn it into a vote with a rule that has at_least or at_most"
+_PROBABILITY_REMEDY = (
+    "name the columns as in --votes 'p_{class}', or under probabilities in [[votes]]; or write a rule with at_least"
+)
 
 
 def check_classes(classes: Iterable[Any]) -> Classes:
@@ -172,7 +174,7 @@ class ClassCoder:
     def rejection(self, value: Any, where: str) -> WeaklabelError:
         value = value.item() if isinstance(value, np.generic) else value
         if _holds_several(_unwrapped(value)):
-            remedy = "A vote is one class, not several or a mapping."
+            remedy = "A vote is one class, not several. In Python, a set such as {'a', 'b'} means one of them."
         elif 0 < _fraction(vote_key(value)) < 1:
             remedy = f"If it is a probability, {_PROBABILITY_REMEDY}."
         else:

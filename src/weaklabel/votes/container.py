@@ -386,6 +386,12 @@ def side_by_side(votes: Votes, crowd: Votes) -> Votes:
     return Votes(indptr, cells, votes.classes, names, crowd.row_ids, lists_silent=False, shares=shares)
 
 
+def from_places(places: np.ndarray, rows: int, classes: Classes, names: tuple[str, ...]) -> Votes:
+    """From each hard vote's position in a (rows, sources, classes) array, in any order."""
+    keys, width = np.sort(places), len(names) * len(classes)
+    return Votes(np.searchsorted(keys, np.arange(rows + 1) * width), (keys % width).astype(np.int32), classes, names)
+
+
 def from_codes(
     rows: np.ndarray,
     sources: np.ndarray,

@@ -109,6 +109,11 @@ def read_shares(answer: Any, coder: ClassCoder, where: str) -> np.ndarray:
         mass[ABSTAIN] = 0
     elif given.any() and (left := 1 - mass.sum()) > _TIE:
         mass[:k][~given[:k]] = left / max(np.count_nonzero(~given[:k]), 1)
-    if mass[ABSTAIN] >= mass[:k].max():
-        return np.zeros(k)
-    return checked_shares((mass[None, :k] + mass[ABSTAIN] / k) / mass.sum(), lambda _: where)[0]
+    return checked_shares(weakened(mass[None]), lambda _: where)[0]
+
+
+def weakened(mass: np.ndarray) -> np.ndarray:
+    """Probabilities from lines with a last entry for abstaining. NaN where no class has more than that."""
+    own, silent = mass[:, :-1], mass[:, -1:]
+    total = np.where(own.max(axis=1, keepdims=True) > silent, mass.sum(axis=1, keepdims=True), np.nan)
+    return (own + silent / own.shape[1]) / total
