@@ -28,7 +28,8 @@ from weaklabel.io.fields import stored
 from weaklabel.label_models.base import BaseLabelModel, Evidence
 from weaklabel.socratic.loop import Augmentation, Dialogue, Found
 from weaklabel.votes.classes import check_balance
-from weaklabel.votes.container import Votes, indicators, vote_codes, vote_sources
+from weaklabel.votes.container import Votes, in_cells, indicators, leanings, named_classes, vote_sources
+from weaklabel.votes.shares import evenly
 
 _FOLDS = 3
 _FINAL_C = 10.0
@@ -41,13 +42,12 @@ class LabelParts:
 
     votes: Votes
     evidence: Evidence  # the prior, each vote outside all subsets, and the abstentions
-    subsets: np.ndarray  # (votes, subsets): added to the class that the vote names
+    subsets: np.ndarray  # (votes, subsets): added to the classes that the vote names, times its confidence
     end_model: np.ndarray  # (rows, classes)
 
     @property
     def scores(self) -> np.ndarray:
-        k = len(self.votes.classes)
-        per_vote = self.evidence.votes + self.subsets.sum(axis=1, keepdims=True) * np.eye(k)[vote_codes(self.votes)]
+        per_vote = self.evidence.votes + self.subsets.sum(axis=1, keepdims=True) * leanings(self.votes).toarray()
         return Evidence(self.evidence.prior, per_vote, self.evidence.silence).scores(self.votes) + self.end_model
 
 
@@ -78,10 +78,10 @@ class Labeller:
     def parts(self, model: BaseLabelModel, votes: Votes, marks: np.ndarray, scores: np.ndarray) -> LabelParts:
         """Split the final log ``scores``. What the votes do not account for is the end model's."""
         model = self.label_model or model
-        base, weights, k = model.evidence(votes), self.augmentation.weights, len(votes.classes)
-        per_vote = self.trust * (base.votes + weights.offsets[vote_sources(votes), None] * np.eye(k)[vote_codes(votes)])
+        base, weights = model.evidence(votes), self.augmentation.weights
+        per_vote = self.trust * (base.votes + weights.offsets[vote_sources(votes), None] * leanings(votes).toarray())
         if self.corrections is not None:
-            per_vote += self.corrections[vote_sources(votes) * k + vote_codes(votes)].toarray()
+            per_vote += (in_cells(votes, evenly(named_classes(votes))) @ self.corrections).toarray()
         prior, subsets = self.trust * base.prior, self.trust * weights.parts(votes, marks)
         zeros, from_votes = np.zeros_like(scores), self._corrected(self.augmentation.scores(model, votes, marks), votes)
         silence = from_votes - LabelParts(votes, Evidence(prior, per_vote, zeros), subsets, zeros).scores

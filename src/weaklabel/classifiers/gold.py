@@ -20,7 +20,7 @@ from weaklabel.classifiers.training_set import TrainingSet
 from weaklabel.errors import WeaklabelWarning
 from weaklabel.label_models.base import BaseLabelModel
 from weaklabel.socratic.loop import trust_of
-from weaklabel.votes.container import Votes, indicators, vote_codes, vote_rows, vote_sources
+from weaklabel.votes.container import Votes, chance_right, indicators, names_class, vote_rows, vote_sources
 
 _LEAST_GOLD = 10
 _FOLDS = 5
@@ -117,14 +117,17 @@ def source_accuracy(
         chance = ours.mean(axis=0) @ theirs.mean(axis=0)
         kappa = max(0, (ours * theirs).sum(axis=1).mean() - chance) / max(1 - chance, 1e-9)
         labels = labels + (1 - trust_of(model)) * kappa / 2 * (gold < 0)[:, None] * (hardened(witness) - labels)
-    sources, rows, codes, count = vote_sources(votes), vote_rows(votes), vote_codes(votes), len(votes.sources)
+    sources, rows, count = vote_sources(votes), vote_rows(votes), len(votes.sources)
     cast, own = np.bincount(sources, minlength=count), model.accuracy_
     # A source without votes here keeps the label model's estimate, which may come from more rows.
-    accuracy = np.where(cast > 0, np.bincount(sources, labels[rows, codes], count) / np.maximum(cast, 1), own)
+    accuracy = np.where(cast > 0, np.bincount(sources, chance_right(votes, labels), count) / np.maximum(cast, 1), own)
     if hasattr(model, "accuracy_interval_"):
         low, high = model.accuracy_interval_.T
     else:
-        checked, hits = np.bincount(sources, gold[rows] >= 0, count), np.bincount(sources, gold[rows] == codes, count)
+        checked, hits = (
+            np.bincount(sources, gold[rows] >= 0, count),
+            np.bincount(sources, names_class(votes, gold), count),
+        )
         right, wrong = _WORTH * accuracy + hits + 0.5, _WORTH * (1 - accuracy) + checked - hits + 0.5
         low, high = betaincinv(right, wrong, 0.025), betaincinv(right, wrong, 0.975)
     low, high = np.minimum(np.nan_to_num(low), accuracy), np.maximum(np.nan_to_num(high, nan=1), accuracy)

@@ -23,7 +23,7 @@ from weaklabel.classifiers.learners import (
 )
 from weaklabel.classifiers.thresholds import balancing_bias
 from weaklabel.classifiers.training_set import TrainingSet
-from weaklabel.votes.container import Votes, vote_codes
+from weaklabel.votes.container import Votes, named_classes
 
 _FOLDS = 5
 _WITNESS_C = 1.0
@@ -54,7 +54,9 @@ def judged_rows(labels: np.ndarray, votes: Votes) -> np.ndarray:
     """The rows with votes; or all rows, if silence is the only sign of some class, as when all rules are positive."""
     voted = votes.has_votes
     silent = labels[~voted & (np.ptp(labels, axis=1) > 1e-9)]
-    unseen = np.setdiff1d(silent.argmax(axis=1), np.intersect1d(labels[voted].argmax(axis=1), vote_codes(votes)))
+    unseen = np.setdiff1d(
+        silent.argmax(axis=1), np.intersect1d(labels[voted].argmax(axis=1), named_classes(votes).indices)
+    )
     return np.ones(len(labels), bool) if len(unseen) else voted
 
 

@@ -35,7 +35,7 @@ from weaklabel.socratic.difference import candidate_cuts
 from weaklabel.socratic.loop import Dialogue, trust_of
 from weaklabel.socratic.subset import describe
 from weaklabel.votes.class_order import warn_if_read_as_sorted
-from weaklabel.votes.container import Votes, row_starts, vote_cells
+from weaklabel.votes.container import Votes, is_hard, row_starts, vote_cells, vote_shares
 from weaklabel.votes.matching import as_votes
 
 
@@ -309,4 +309,5 @@ class SocraticClassifier(Saveable, Displayed, ClassifierMixin, BaseEstimator):
 
 
 def _checksum(votes: Votes) -> int:
-    return zlib.crc32(vote_cells(votes).astype("<i4").tobytes(), zlib.crc32(row_starts(votes).astype("<i8").tobytes()))
+    named = zlib.crc32(vote_cells(votes).astype("<i4").tobytes(), zlib.crc32(row_starts(votes).astype("<i8").tobytes()))
+    return named if is_hard(votes) else zlib.crc32(vote_shares(votes).data.astype("<f4").tobytes(), named)

@@ -14,7 +14,21 @@ from scipy.special import logit, softmax
 
 from weaklabel.compiled import kernel
 from weaklabel.io.fields import stored
-from weaklabel.votes.container import Votes, row_starts, vote_cells, vote_rows, vote_sources
+from weaklabel.votes.container import (
+    Votes,
+    chance_right,
+    has_sets,
+    in_rows,
+    is_hard,
+    leanings,
+    naming_counts,
+    row_starts,
+    source_totals,
+    vote_cells,
+    vote_rows,
+    vote_sources,
+)
+from weaklabel.votes.shares import scaled
 
 _PENALTY = 2.0  # the precision of the prior on each change in log odds
 _LONGEST_STEP = 1.5
@@ -26,7 +40,10 @@ _MOST_DRIFT = 0.005  # of the share of votes that are right
 @stored("subset_weights", "offsets weights")
 @dataclass(frozen=True, eq=False)
 class SubsetWeights:
-    """A vote of source ``j`` adds ``offsets[j] + weights[j] @ marks[row]`` to the log score of its class."""
+    """A vote of source ``j`` adds ``offsets[j] + weights[j] @ marks[row]`` to the log score of its class.
+
+    For a soft vote or a set, that goes to each class that it names, times its confidence.
+    """
 
     offsets: np.ndarray  # (sources,)
     weights: np.ndarray  # (sources, subsets)
@@ -41,6 +58,9 @@ class SubsetWeights:
 
     def changes(self, votes: Votes, marks: np.ndarray) -> np.ndarray:
         """What to add to the label model's log scores, shape (rows, classes). ``marks`` is (rows, subsets)."""
+        if not is_hard(votes):
+            added = self.offsets[vote_sources(votes)] + self.parts(votes, marks).sum(axis=1)
+            return in_rows(votes, scaled(leanings(votes), added)).toarray()
         changes = np.zeros((len(votes), len(votes.classes)))
         table = np.column_stack([self.offsets, self.weights])
         _add_changes(row_starts(votes), vote_cells(votes), _with_constant(marks), table, changes)
@@ -66,19 +86,20 @@ def subset_statistics(
     proba = softmax(scores + guess.applied.changes(votes, marks), axis=1)
     if gold is not None:
         proba[gold >= 0] = np.eye(proba.shape[1])[gold[gold >= 0]]
+    of_sets = np.clip(chance_right(votes, proba), *_SUREST) if has_sets(votes) else np.empty(0)
     proba = np.clip(proba, *_SUREST)
     sums = np.zeros((len(guess.odds), marks.shape[1] + 2, marks.shape[1] + 2))
-    _add_statistics(row_starts(votes), vote_cells(votes), _with_constant(marks), guess.odds, proba, sums)
+    _add_statistics(row_starts(votes), vote_cells(votes), _with_constant(marks), guess.odds, proba, of_sets, sums)
     return sums
 
 
-def freedom(counts: np.ndarray) -> np.ndarray:
-    """How far each source has a choice of classes, from 0 to 1, given its ``cell_counts``.
+def freedom(votes: Votes) -> np.ndarray:
+    """How far each source has a choice of classes, from 0 to 1.
 
-    A source that always names one class would confirm any change to its own weight, and EM would run away.
+    A source that always names one class or set would confirm any change to its own weight, and EM would run away.
     So during the fit a change feeds back into the labels only by this share.
     """
-    return np.minimum(1, 5 * (1 - counts.max(axis=1) / np.maximum(counts.sum(axis=1), 1)))
+    return np.minimum(1, 5 * (1 - naming_counts(votes).max(axis=1) / np.maximum(source_totals(votes), 1)))
 
 
 def fit_subset_weights(
@@ -138,16 +159,24 @@ def _add_changes(
 
 @kernel
 def _add_statistics(
-    starts: np.ndarray, cells: np.ndarray, design: np.ndarray, odds: np.ndarray, proba: np.ndarray, sums: np.ndarray
+    starts: np.ndarray,
+    cells: np.ndarray,
+    design: np.ndarray,
+    odds: np.ndarray,
+    proba: np.ndarray,
+    of_sets: np.ndarray,
+    sums: np.ndarray,
 ) -> None:
+    """Where there are sets, ``of_sets`` has every vote's chance of being right."""
     classes, marked = proba.shape[1], np.empty(design.shape[1], np.int64)
     for row in range(len(design)):
         count = 0
         for column in range(design.shape[1]):
             marked[count] = column
             count += design[row, column]
-        for cell in cells[starts[row] : starts[row + 1]]:
-            source, right, total = cell // classes, proba[row, cell % classes], 0.0
+        for vote in range(starts[row], starts[row + 1]):
+            source, total = cells[vote] // classes, 0.0
+            right = of_sets[vote] if len(of_sets) else proba[row, cells[vote] % classes]
             for at in range(count):
                 total += odds[source, marked[at]]
             expected = 1 / (1 + np.exp(-total))

@@ -16,7 +16,7 @@ from weaklabel.label_models.base import BaseLabelModel
 from weaklabel.label_models.papers.data_programming import AugmentedDataProgramming, DataProgramming
 from weaklabel.label_models.subsets import SubsetWeights, fit_subset_weights, freedom, subset_statistics
 from weaklabel.socratic.difference import disagreement, lasso_path
-from weaklabel.votes.container import Votes, cell_counts
+from weaklabel.votes.container import Votes
 
 _STANDARD_ERRORS = 3.0  # high, as the features were picked from many
 _LEAST_GAIN = 0.001
@@ -39,7 +39,7 @@ class Augmentation:
     @classmethod
     def fit(cls, model: BaseLabelModel, votes: Votes, marks: np.ndarray, view: np.ndarray, gold: np.ndarray) -> Self:
         """``view`` holds further log scores that help tell which votes are right. Eq. 8 does not use them."""
-        zeros, choice = SubsetWeights.zeros(len(votes.sources), marks.shape[1]), freedom(cell_counts(votes))
+        zeros, choice = SubsetWeights.zeros(len(votes.sources), marks.shape[1]), freedom(votes)
         if not marks.shape[1]:
             return cls(zeros, choice)
         if isinstance(model, DataProgramming):

@@ -12,7 +12,14 @@ from weaklabel.features.default import DefaultFeatures
 from weaklabel.features.inputs import Matrix, Samples, is_numeric
 from weaklabel.features.text import TextColumn
 from weaklabel.io.fields import stored
-from weaklabel.votes.container import Votes, vote_codes, vote_rows, vote_sources
+from weaklabel.votes.container import (
+    Votes,
+    chance_right,
+    named_classes,
+    only_votes,
+    vote_rows,
+    vote_sources,
+)
 
 _LEAST_CHANGE, _LEAST_VOTES = 0.2, 30
 _EXAMPLES, _WORDS, _TEXTS_READ = 5, 6, 20_000
@@ -71,7 +78,7 @@ def describe(
     Everything covers the training rows, in order.
     """
     subsets, marks = [], cuts.apply(matrix).toarray()
-    right = labels[vote_rows(votes), vote_codes(votes)]
+    right = chance_right(votes, labels)
     wrong = np.bincount(vote_rows(votes), 1 - right, len(votes))
     for index, mark in enumerate(marks.T):
         condition = condition_of(cuts, index, matrix, features, rows if marked_rows is None else marked_rows)
@@ -113,13 +120,13 @@ def _compared(subsets: list[Subset], marks: np.ndarray, votes: Votes) -> Iterato
 
 
 def opposition(votes: Votes, source: int) -> tuple[int, np.ndarray, np.ndarray]:
-    """Who votes against a source, on rows that all have its vote.
+    """Who votes against a source, on rows that all have its vote: those who name none of its classes.
 
     Returns the source that does so most often, the rows on which it does, and for each row whether the remaining
     sources are mostly against it (1), for it (-1) or neither (0).
     """
-    rows, sources, codes = vote_rows(votes), vote_sources(votes), vote_codes(votes)
-    against = codes != codes[sources == source][rows]
+    rows, sources = vote_rows(votes), vote_sources(votes)
+    against = chance_right(votes, named_classes(only_votes(votes, sources == source)).toarray()) == 0
     rival = int(np.bincount(sources[against], minlength=1).argmax())
     is_rival = (sources == rival) & against.any()
     rest = (sources != source) & ~is_rival

@@ -250,6 +250,12 @@ def leanings(votes: Votes) -> sparse.csr_array:
     return vote_shares(votes) if is_hard(votes) else scaled(votes.layers.named, votes.layers.confidence)
 
 
+def vote_kinds(votes: Votes) -> np.ndarray:
+    """A number for each vote, which it shares with the votes that name the same classes."""
+    named = named_classes(votes)
+    return pd.factorize(np.add.reduceat(pd.util.hash_array(named.indices + 1), named.indptr[:-1]))[0]
+
+
 def has_sets(votes: Votes) -> bool:
     return not is_hard(votes) and votes.layers.named.nnz > vote_count(votes)
 
@@ -349,6 +355,15 @@ def _stacked_shares(parts: Sequence[Votes]) -> sparse.csr_array | None:
 def only_votes(votes: Votes, kept: np.ndarray) -> Votes:
     """The same rows, with the votes that a mask keeps."""
     return regrouped(votes, np.flatnonzero(kept), indptr=np.append(0, np.cumsum(kept))[votes.indptr])
+
+
+def without_each_vote(votes: Votes) -> Votes:
+    """A row for each vote, which holds the other votes of its row."""
+    origin = vote_rows(votes)
+    repeated = replace(votes, row_ids=None)[origin]
+    kept = np.ones(vote_count(repeated), bool)
+    kept[repeated.indptr[:-1] + np.arange(len(origin)) - votes.indptr[origin]] = False
+    return only_votes(repeated, kept)
 
 
 def single_votes(votes: Votes) -> Votes:

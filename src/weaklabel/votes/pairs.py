@@ -2,9 +2,10 @@
 
 import numpy as np
 from numba import uint64
+from scipy import sparse
 
 from weaklabel.compiled import kernel
-from weaklabel.votes.container import Votes, has_sets, indicators
+from weaklabel.votes.container import Votes, has_sets, indicators, vote_kinds, vote_rows, vote_sources
 from weaklabel.votes.packing import row_steps
 
 _WORDS = 64
@@ -61,6 +62,16 @@ def count_pairs(votes: Votes, cells: np.ndarray | None = None, weights: np.ndarr
         block = matrix[start : start + _BLOCK_ROWS].toarray(out=room[: rows - start])
         gram += block.T @ block
     return gram
+
+
+def count_alike(votes: Votes, sources: np.ndarray) -> np.ndarray:
+    """For each pair of these sources, the rows on which they name the same classes."""
+    k = len(votes.classes)
+    if not has_sets(votes):  # a class at a time, so that the table of pairs stays small however many there are
+        return np.sum([count_pairs(votes, sources * k + code) for code in range(k)], axis=0)
+    camp = np.unique(vote_kinds(votes) * len(votes) + vote_rows(votes), return_inverse=True)[1]
+    members = sparse.csc_array((np.ones(len(camp)), (camp, vote_sources(votes))), (len(camp), len(votes.sources)))
+    return (members[:, sources].T @ members[:, sources]).toarray()
 
 
 def as_outcomes(gram: np.ndarray, k: int) -> np.ndarray:

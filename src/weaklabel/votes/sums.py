@@ -15,7 +15,18 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from weaklabel.compiled import kernel
-from weaklabel.votes.container import Votes, in_cells, in_rows, indicators, is_hard, vote_count, vote_rows, vote_shares
+from weaklabel.votes.container import (
+    Votes,
+    in_cells,
+    in_rows,
+    indicators,
+    is_hard,
+    vote_count,
+    vote_kinds,
+    vote_rows,
+    vote_shares,
+    vote_sources,
+)
 from weaklabel.votes.packing import STEP_ROWS, row_steps
 from weaklabel.votes.shares import evenly, scaled
 
@@ -126,7 +137,7 @@ class SoftSums(VoteSums):
         super().__init__(votes, overlap)
         named = in_cells(votes, votes.layers.named)
         # Votes that name the same cells are of one kind, and share a line.
-        self._kind, kinds = pd.factorize(np.add.reduceat(pd.util.hash_array(named.indices + 1), named.indptr[:-1]))
+        self._kind, kinds = pd.factorize(vote_kinds(votes) * len(votes.sources) + vote_sources(votes))
         example = np.empty(len(kinds), np.int64)
         example[self._kind] = np.arange(vote_count(votes))
         self._members, self._worth = evenly(named[example]), np.ones(vote_count(votes))
