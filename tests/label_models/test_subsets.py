@@ -5,7 +5,6 @@ from scipy.special import logit
 
 import weaklabel as wl
 from weaklabel.label_models.subsets import Guess, SubsetWeights, fit_subset_weights, freedom, subset_statistics
-from weaklabel.votes.container import cell_counts
 
 
 def test_changes_are_the_sum_written_out():
@@ -34,7 +33,7 @@ def test_with_gold_the_weights_are_the_planted_changes_in_log_odds(classes):
         lambda guess: subset_statistics(guess, votes, marks, scores, gold),
         SubsetWeights.zeros(6, 2),
         np.full(6, 0.7),
-        freedom(cell_counts(votes)),
+        freedom(votes),
     )
     expected = np.zeros((6, 2))
     expected[0:2, 0] = expected[2:4, 1] = logit(0.25) - logit([0.88, 0.85])
@@ -42,4 +41,5 @@ def test_with_gold_the_weights_are_the_planted_changes_in_log_odds(classes):
 
 
 def test_one_sided_sources_cannot_confirm_themselves():
-    assert freedom(np.array([[40, 0], [20, 20]])).tolist() == [0, 1]
+    assert freedom(wl.Votes.from_array([[0, 0], [0, 1]])).tolist() == [0, 1]
+    assert freedom(wl.Votes.from_proba([[[1, 1, 0], [1, 1, 0]], [[1, 1, 0], [0, 0, 1]]])).tolist() == [0, 1]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from weaklabel.errors import WeaklabelError
 from weaklabel.label_models.drift import Alert
+from weaklabel.sources.calls import spending
 from weaklabel.stream.files import FileWriter, LineReader, Lines, PipeWriter, is_pipe
 from weaklabel.stream.labeller import RecordLabeller
 from weaklabel.stream.records import LineFormat, Parsed
@@ -40,6 +41,7 @@ class Stream:
             stack.enter_context(locked(settings.state))
             check_overwrites(settings)
             self.state, sources, pipeline = open_model(settings)
+            stack.enter_context(spending(getattr(pipeline, "max_calls", None), settings.cache))
             self._format = LineFormat(sources.classes, settings.prefix, settings.encoding)
             self._labeller = RecordLabeller(settings, self.state, sources, pipeline)
             resume_files(settings, self.state)
