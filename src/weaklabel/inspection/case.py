@@ -27,7 +27,7 @@ from weaklabel.pipeline.feature_columns import chosen_columns
 from weaklabel.pipeline.partitions import as_table, select
 from weaklabel.sources.source_set import SourceSet
 from weaklabel.votes.classes import ABSTAIN, ClassCoder, class_array, encode_gold
-from weaklabel.votes.container import Votes, as_pandas, vote_codes, vote_count, vote_rows, vote_sources
+from weaklabel.votes.container import Votes, as_pandas, only_votes, vote_count, vote_rows, vote_sources
 
 _LEAST = 1e-300
 
@@ -235,10 +235,10 @@ class Case:
             proba[fold::_FOLDS] = model.predict_proba(self.votes[rows[fold::_FOLDS]])
         return proba
 
-    def votes_of(self, source: int) -> tuple[np.ndarray, np.ndarray]:
-        """The rows on which a source votes, and for which class."""
-        own = vote_sources(self.votes) == source
-        return vote_rows(self.votes)[own], vote_codes(self.votes)[own]
+    def votes_of(self, source: int) -> tuple[np.ndarray, Votes]:
+        """The rows on which a source votes, and all rows with its votes alone."""
+        own = only_votes(self.votes, vote_sources(self.votes) == source)
+        return vote_rows(own), own
 
     def distinct(self, rows: np.ndarray, count: int) -> list[int]:
         """The first ``count`` of these rows, passing over any whose content repeats an earlier one's."""

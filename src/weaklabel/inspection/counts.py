@@ -6,18 +6,34 @@ import numpy as np
 from numba import uint64
 
 from weaklabel.compiled import kernel, over_blocks
-from weaklabel.votes.container import Votes, row_starts, vote_cells
+from weaklabel.votes.container import (
+    Votes,
+    has_sets,
+    in_rows,
+    named_classes,
+    names_class,
+    row_starts,
+    vote_cells,
+    vote_codes,
+    vote_rows,
+    vote_sizes,
+    vote_sources,
+    votes_per_row,
+)
 from weaklabel.votes.packing import STEP_ROWS, row_steps
 
 
 class SourceCounts(NamedTuple):
-    """Numbers of votes, each of shape (sources, classes), by the class that was voted for."""
+    """Numbers of votes, each of shape (sources, classes), by the class that was voted for.
+
+    Where there are sets, one more column holds those.
+    """
 
     cast: np.ndarray
     overlapping: np.ndarray  # another source voted on the row
-    conflicting: np.ndarray  # another source voted for another class
+    conflicting: np.ndarray  # no class is named by all the row's votes
     judged: np.ndarray  # the row has gold
-    right: np.ndarray  # the vote is the row's gold
+    right: np.ndarray  # the vote names the row's gold
 
 
 @kernel
@@ -44,6 +60,8 @@ def _count(starts: np.ndarray, cells: np.ndarray, codes: np.ndarray, gold: np.nd
 
 def source_counts(votes: Votes, gold: np.ndarray | None = None) -> SourceCounts:
     """``gold`` holds a code for each row, -1 where unknown."""
+    if has_sets(votes):
+        return _counts_with_sets(votes, np.full(len(votes), -1) if gold is None else gold)
     m, k = len(votes.sources), len(votes.classes)
     codes = np.tile(np.arange(k, dtype=np.int16), m)
     known = np.empty(0, np.int16) if gold is None else np.ascontiguousarray(gold, np.int16)
@@ -58,6 +76,14 @@ def source_counts(votes: Votes, gold: np.ndarray | None = None) -> SourceCounts:
         by_gold[..., 1:].sum(axis=2),
         by_gold[..., 2],
     )
+
+
+def _counts_with_sets(votes: Votes, gold: np.ndarray) -> SourceCounts:
+    m, k, rows, count = len(votes.sources), len(votes.classes), vote_rows(votes), votes_per_row(votes)
+    slot = vote_sources(votes) * (k + 1) + np.where(vote_sizes(votes) > 1, k, vote_codes(votes))
+    is_split = in_rows(votes, named_classes(votes)).toarray().max(axis=1) < count
+    masks = rows >= 0, count[rows] > 1, is_split[rows], gold[rows] >= 0, names_class(votes, gold)
+    return SourceCounts(*(np.bincount(slot[mask], minlength=m * (k + 1)).reshape(m, k + 1) for mask in masks))
 
 
 def share(part: np.ndarray, whole: np.ndarray | int) -> np.ndarray:

@@ -12,7 +12,7 @@ from scipy.special import softmax
 from weaklabel.errors import printable
 from weaklabel.inspection.case import Case, ClassifierLabels
 from weaklabel.inspection.wording import shortened, text_table
-from weaklabel.votes.container import vote_codes, vote_sources
+from weaklabel.votes.container import leanings, vote_labels, vote_sources
 
 _NOTHING = 1e-12
 
@@ -82,11 +82,11 @@ def _parts(case: Case, row: int) -> Iterator[Part]:
         yield "end model", None, None, None, parts.scores[0]
     else:
         yield "prior", None, None, None, evidence.prior
-        for at, (source, code) in enumerate(zip(vote_sources(votes), vote_codes(votes), strict=True)):
-            vote = votes.sources[source], classes[code]
+        for at, (source, label) in enumerate(zip(vote_sources(votes), vote_labels(votes), strict=True)):
+            vote = votes.sources[source], label
             yield "vote", *vote, None, evidence.votes[at]
             for subset in np.flatnonzero(parts.subsets[at]):
-                change = parts.subsets[at, subset] * (np.arange(len(classes)) == code)
+                change = parts.subsets[at, subset] * leanings(votes).toarray()[at]
                 yield "subset", *vote, labels.classifier.subsets_[subset].description, change
         yield "abstentions", None, None, None, evidence.silence[0]
         yield "end model", None, None, None, parts.end_model[0]

@@ -23,6 +23,7 @@ from weaklabel.inspection.tables import (
     source_table,
 )
 from weaklabel.inspection.wording import counted, shortened, text_table
+from weaklabel.votes.container import chance_right, naming_counts
 
 _SUGGESTIONS = 3
 _LOW_COVERAGE = 0.9
@@ -125,15 +126,15 @@ def _details(suggestion: pd.Series) -> tuple[str, str, list[int]]:
 
 
 def _missing_classes(case: Case) -> Iterator[Step]:
-    cast = case.counts.cast.sum(axis=0)
+    cast = naming_counts(case.votes).sum(axis=0)
     if unvoted := [name for name, count in zip(case.votes.classes, cast, strict=True) if not count]:
         yield Step("Cover every class", f"No source votes for {listing(unvoted)}. Add one that does.")
 
 
 def _poor_sources(case: Case, sources: pd.DataFrame) -> Iterator[Step]:
     """Those that are right no more often than the same votes would be on random rows."""
-    cast, judged = case.counts.cast, sources["gold_votes"]
-    chance = cast @ case.model.class_balance_ / cast.sum(axis=1).clip(1)
+    named, judged = naming_counts(case.votes), sources["gold_votes"]
+    chance = named @ case.model.class_balance_ / case.counts.cast.sum(axis=1).clip(1)
     refuted = 1 - precision_bound(judged - sources["gold_right"], judged) < chance
     cleared = (judged > 0) & (precision_bound(sources["gold_right"], judged) > chance)
     doubted = (sources["accuracy"] < chance + 0.05 * (1 - chance)) & (sources["votes"] >= 20) & ~cleared
@@ -151,8 +152,8 @@ def _accuracy_of(name: object, line: pd.Series) -> str:
 def _costliest_source(case: Case, sources: pd.DataFrame) -> Iterator[Step]:
     """The source with the most wrong votes, where nothing more definite is known."""
     source = int((sources["votes"] * (1 - sources["accuracy"])).fillna(0).argmax())
-    rows, codes = case.votes_of(source)
-    overruled = rows[case.best_guess[rows, codes] == 0]
+    rows, own = case.votes_of(source)
+    overruled = rows[chance_right(own, case.best_guess) == 0]
     if len(overruled) >= _LEAST_OVERRULED:
         text = (
             f"{_accuracy_of(sources.index[source], sources.iloc[source])} seems to cast the most wrong votes, "

@@ -11,6 +11,7 @@ from weaklabel.inspection.candidates import is_plain
 from weaklabel.inspection.case import Case, ClassifierLabels
 from weaklabel.inspection.wording import counted
 from weaklabel.socratic.subset import Subset
+from weaklabel.votes.container import chance_right
 
 _EXAMPLES = 3
 _SUREST = 0.995
@@ -92,8 +93,9 @@ def subset_table(case: Case) -> pd.DataFrame:
 
 def _examples(case: Case, inside: np.ndarray, source: int | None) -> list[int]:
     """Rows of the subset, first those on which the source votes, and of those the ones where it is overruled."""
-    rows, codes = case.votes_of(source) if source is not None else (np.empty(0, int), np.empty(0, int))
     rank = np.full(len(inside), 2.0)
-    rank[rows] = case.labels.proba[rows, codes]
+    if source is not None:
+        rows, own = case.votes_of(source)
+        rank[rows] = chance_right(own, case.labels.proba)
     candidates = np.flatnonzero(inside)
     return case.distinct(candidates[np.argsort(rank[candidates], kind="stable")], _EXAMPLES)

@@ -27,7 +27,7 @@ from weaklabel.socratic.subset import is_outvoted, opposition
 from weaklabel.sources.conditions import DEFAULT_COLUMN, compile_condition
 from weaklabel.sources.rows import as_rows
 from weaklabel.sources.rules import Rule
-from weaklabel.votes.container import vote_codes, vote_rows, vote_sources
+from weaklabel.votes.container import Votes, chance_right, names_class, vote_rows, vote_sources
 
 _DEVIATIONS = 2.0
 _LEAST_ROWS, _EXAMPLES, _ROWS_TO_SETTLE = 5, 3, 8
@@ -94,9 +94,10 @@ class _Grounds:
         by_votes = hardened(case.labels.of_label_model.proba) * case.votes.has_votes[:, None]
         self._by_votes = np.where(self.seen[:, None], self.guess, by_votes)[candidates.searched]
 
-    def on_gold(self, rows: np.ndarray, codes: Any) -> tuple[int, int]:
-        """How many of these votes the held-out gold finds right, and how many wrong."""
-        judged, right = self.held_out[rows], self.case.gold[rows] == codes
+    def on_gold(self, rows: np.ndarray, own: Votes | int) -> tuple[int, int]:
+        """How many of these rows' votes, a source's or all for one class, held-out gold finds right and wrong."""
+        judged, gold = self.held_out[rows], self.case.gold[rows]
+        right = names_class(own[rows], gold) if isinstance(own, Votes) else gold == own
         return int((judged & right).sum()), int((judged & ~right).sum())
 
     def gold_note(self, agreeing: int, others: int) -> str:
@@ -142,7 +143,7 @@ class _ExceptionSearch:
     def __iter__(self) -> Iterator[Suggestion]:
         candidates = self.grounds.candidates
         votes = self.case.votes[candidates.searched]
-        wrong = 1 - self.grounds.guess[candidates.searched][vote_rows(votes), vote_codes(votes)]
+        wrong = 1 - chance_right(votes, self.grounds.guess[candidates.searched])
         for source, inside in self._weak_spots.items():
             wrong[(vote_sources(votes) == source) & inside[candidates.searched][vote_rows(votes)]] = 1
         # One product counts both the votes and, in the imaginary part, the wrong ones.
@@ -160,8 +161,8 @@ class _ExceptionSearch:
 
     def _exception(self, source: int, candidates: Iterator[Candidate]) -> Suggestion | None:
         """Each condition has to earn its place on the votes that those before it leave."""
-        (rows, codes), name = self.case.votes_of(source), self.case.votes.sources[source]
-        overruled, removed = 1 - self.grounds.guess[rows, codes], np.zeros(len(rows), bool)
+        (rows, own), name = self.case.votes_of(source), self.case.votes.sources[source]
+        overruled, removed = 1 - chance_right(own, self.grounds.guess), np.zeros(len(rows), bool)
         wrong = np.maximum(overruled, self._weak_spots[source][rows]) if source in self._weak_spots else overruled
         chosen: list[Candidate] = []
         refused = removed.copy()  # or one of many names for the same votes would get through by luck
@@ -174,18 +175,18 @@ class _ExceptionSearch:
                 and _exception_gain(inside.sum(), wrong[inside].sum(), (~removed).sum(), wrong[~removed].sum()) > 0
                 and not self._is_own_keyword(name, candidate, rows)
             ):
-                if self._is_confirmed(source, candidate, rows[inside], codes[inside]):
+                if self._is_confirmed(source, candidate, rows[inside], own):
                     chosen, removed = [*chosen, candidate], removed | inside
                 else:
                     refused |= inside
             if len(chosen) == _MOST_KEYWORDS:
                 break
-        return self._suggestion(name, chosen, rows, codes, removed) if chosen else None
+        return self._suggestion(name, chosen, rows, own, removed) if chosen else None
 
     def _suggestion(
-        self, name: str, chosen: list[Candidate], rows: np.ndarray, codes: np.ndarray, removed: np.ndarray
+        self, name: str, chosen: list[Candidate], rows: np.ndarray, own: Votes, removed: np.ndarray
     ) -> Suggestion:
-        (words, test), wrong = joined(chosen), 1 - self.grounds.guess[rows, codes]
+        (words, test), wrong = joined(chosen), 1 - chance_right(own, self.grounds.guess)
         text = f"Make {name!r} abstain on rows {words}, where it has {counted(removed.sum(), 'vote')}."
         if wrong[removed].mean() <= 0.5:  # a subset pointed here
             text += " The labels mostly follow it there, but the other evidence is against it."
@@ -194,7 +195,7 @@ class _ExceptionSearch:
                 f" The labels overrule {wrong[removed].sum():,.0f} of them, and {wrong[~removed].sum():,.0f} of its "
                 f"other {(~removed).sum():,}."
             )
-        text += self.grounds.gold_note(*self.grounds.on_gold(rows[removed], codes[removed])[::-1])
+        text += self.grounds.gold_note(*self.grounds.on_gold(rows[removed], own)[::-1])
         rule = self._rules.get(name)
         toml = rule.with_unless(_brief(test, rule.condition.get("column", DEFAULT_COLUMN))).to_toml() if rule else ""
         examples = self.case.distinct(rows[removed][np.argsort(-wrong[removed], kind="stable")], _EXAMPLES)
@@ -213,13 +214,13 @@ class _ExceptionSearch:
             return bool(compile_condition(rule.condition)(as_rows(pd.DataFrame({candidate.test["column"]: [term]})))[0])
         return False
 
-    def _is_confirmed(self, source: int, candidate: Candidate, rows: np.ndarray, codes: np.ndarray) -> bool:
-        right, wrong = self.grounds.on_gold(rows, codes)
+    def _is_confirmed(self, source: int, candidate: Candidate, rows: np.ndarray, own: Votes) -> bool:
+        right, wrong = self.grounds.on_gold(rows, own)
         if right > wrong or precision_bound(wrong, right + wrong) >= 0.5:
             return wrong > right
         rival, opposed, others = opposition(self.case.votes[rows], source)
         opinion = self.grounds.blind_opinion(candidate.holds, rows)
-        against, heard = np.where(others, others > 0, opinion != codes), (others != 0) | (opinion >= 0)
+        against, heard = np.where(others, others > 0, ~names_class(own[rows], opinion)), (others != 0) | (opinion >= 0)
         if is_outvoted(others) or precision_bound(against[heard].sum(), heard.sum()) > 0.5:
             return True
         winner, disputed = (rival, rows[opposed]) if opposed.mean() > 0.5 else (None, rows)

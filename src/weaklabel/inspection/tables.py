@@ -18,16 +18,17 @@ from weaklabel.votes.container import (
     Votes,
     from_codes,
     row_starts,
-    vote_codes,
     vote_rows,
     vote_sources,
     votes_per_row,
+    without_each_vote,
 )
-from weaklabel.votes.pairs import count_pairs
+from weaklabel.votes.pairs import count_alike, count_pairs
 
 _BLOCK = 2_000_000  # votes or probabilities in memory at a time
 _CROWDED = 32  # votes on a row
 _REACH = 3  # withholding a vote also frees the share that it took from those that repeat it
+_SETS = "(a set)"  # in place of a class, for the votes that name several
 _SCORES = ["coverage", "gold_rows", "gold_covered", "accuracy", "macro_f1", "accuracy_all"]
 
 
@@ -47,8 +48,8 @@ def source_table(case: Case) -> pd.DataFrame:
 def precision_recall(case: Case) -> pd.DataFrame:
     counts, votes = case.counts, case.votes
     at = np.nonzero(counts.cast)
-    rows = np.bincount(case.gold[case.known], minlength=len(votes.classes))[at[1]]
-    names = [source_index(votes)[at[0]], class_array(votes.classes)[at[1]]]
+    rows = np.bincount(case.gold[case.known], minlength=counts.cast.shape[1])[at[1]]
+    names = [source_index(votes)[at[0]], class_array((*votes.classes, _SETS)[: counts.cast.shape[1]])[at[1]]]
     columns = {"votes": counts.cast[at], "gold_votes": counts.judged[at], "gold_right": counts.right[at]}
     columns |= {"precision": share(counts.right[at], counts.judged[at]), "recall": share(counts.right[at], rows)}
     return pd.DataFrame(columns, pd.MultiIndex.from_arrays(names, names=["source", "class"]))
@@ -56,10 +57,10 @@ def precision_recall(case: Case) -> pd.DataFrame:
 
 def meetings(votes: Votes, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each pair of these sources, the rows on which both vote, and those on which they vote alike."""
-    k, rows = len(votes.classes), vote_rows(votes)
-    # One class at a time, or all as one, so that the table of pairs stays small however many classes there are.
+    rows = vote_rows(votes)
+    # All classes as one, so that the table of pairs stays small however many there are.
     merged = from_codes(rows, vote_sources(votes), np.zeros_like(rows), (0,), votes.sources, range(len(votes)))
-    return count_pairs(merged, sources), np.sum([count_pairs(votes, sources * k + code) for code in range(k)], axis=0)
+    return count_pairs(merged, sources), count_alike(votes, sources)
 
 
 def dependency_table(case: Case) -> pd.DataFrame:
@@ -109,15 +110,6 @@ def influence_table(case: Case) -> pd.DataFrame:
         changed += np.bincount(vote_sources(part)[differs], minlength=m)
     alone = np.bincount(vote_sources(votes[sizes == 1]), minlength=m)
     return pd.DataFrame({"changed": changed + alone, "only_vote": alone}, source_index(votes))
-
-
-def without_each_vote(votes: Votes) -> Votes:
-    """A row for each vote, which holds the other votes of its row."""
-    origin = vote_rows(votes)
-    repeated = votes[origin]
-    own = row_starts(repeated)[:-1] + np.arange(len(origin)) - row_starts(votes)[origin]
-    rows, sources, codes = (np.delete(part(repeated), own) for part in (vote_rows, vote_sources, vote_codes))
-    return from_codes(rows, sources, codes, votes.classes, votes.sources, range(len(origin)))
 
 
 def _contested(labels: Labels) -> np.ndarray:

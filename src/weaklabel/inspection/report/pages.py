@@ -20,7 +20,7 @@ from weaklabel.inspection.wording import counted, percent, shortened
 from weaklabel.io.atomic import PathLike, atomic_path
 from weaklabel.label_models.display import estimates
 from weaklabel.label_models.online import IncrementalLabelModel
-from weaklabel.votes.container import vote_codes, vote_count, vote_sources
+from weaklabel.votes.container import vote_count, vote_labels, vote_sources
 
 _PLOTTED_SOURCES, _UNCERTAIN_ROWS, _VOTES_SHOWN = 30, 200, 6
 _ALERTS_ADVISED = 5
@@ -133,8 +133,8 @@ def _uncertain(overview: Overview) -> list[dict[str, Any]]:
 
 def _votes_in_words(case: Case, row: int) -> list[str]:
     votes = case.votes[row : row + 1]
-    cast = zip(vote_sources(votes)[:_VOTES_SHOWN], vote_codes(votes), strict=False)
-    words = [f"{shortened(votes.sources[at], 30)}: {shortened(str(votes.classes[code]), 30)}" for at, code in cast]
+    cast = zip(vote_sources(votes)[:_VOTES_SHOWN], vote_labels(votes), strict=False)
+    words = [f"{shortened(votes.sources[at], 30)}: {shortened(str(label), 30)}" for at, label in cast]
     return words + [f"{vote_count(votes) - len(words):,} more"] * (vote_count(votes) > len(words))
 
 
