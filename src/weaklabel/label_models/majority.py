@@ -8,7 +8,7 @@ from weaklabel.votes.container import Votes, in_rows, is_hard, vote_codes, vote_
 
 # A lead of one vote leaves the runner-up a probability that rounds to nothing.
 _VOTE_WEIGHT = 50.0
-_TIE = 1e-9
+_TIE = 1e-12
 
 
 def tally(votes: Votes) -> np.ndarray:

@@ -152,7 +152,8 @@ def read_answers(answers: Sequence[Any], classes: Classes) -> Answers:
 
 def _with_soft_answers(codes: np.ndarray, answers: Sequence[Any], reader: ClassCoder) -> Answers:
     """Read again the answers that are no one class."""
-    cause, soft = None, {}
+    cause: Exception | None = None
+    soft = {}
     for row in np.flatnonzero(codes == FAILED).tolist():
         if is_soft(answer := answers[row]):
             try:

@@ -203,7 +203,10 @@ def tally(values: Any, *, lenient: bool = False) -> Tally:
     counts = np.bincount(positions + 1, minlength=len(distinct) + 1).tolist()
     found = [pair for pair in zip([None, *map(_unwrapped, distinct)], counts, strict=True) if pair[1]]
     if not lenient and (several := [label for label, _ in found if _holds_several(label)]):
-        raise WeaklabelError(f"A vote is one class, not several or a mapping; got {several[0]}.")
+        raise WeaklabelError(
+            f"A vote is one class, not several or a mapping; got {several[0]}. "
+            "To read sets, or mappings from class to probability, name the classes."
+        )
     return [(label, count) for label, count in found if not _holds_several(label)]
 
 

@@ -470,7 +470,7 @@ def _two_dimensional(codes: Any) -> np.ndarray:
 
 def _three_dimensional(proba: Any) -> np.ndarray:
     try:
-        array = np.ma.filled(np.ma.asarray(proba, float), np.nan)
+        array: np.ndarray = np.ma.filled(np.ma.asarray(proba, float), np.nan)
     except (TypeError, ValueError) as error:
         raise WeaklabelError(f"proba must be an array of numbers, with NaN to abstain: {error}.") from None
     if array.ndim != 3:

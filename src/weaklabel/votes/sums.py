@@ -160,16 +160,18 @@ class SoftSums(VoteSums):
     def slopes(self, table: np.ndarray) -> sparse.csr_array:
         members = self._members.tocoo()
         own = members.col % table.shape[1]
-        members.data = members.data * np.exp(table[members.col, own] - self._lines(table)[members.row, own])
+        members.data = (
+            members.data * _likelihoods(table)[members.col, own] / np.exp(self._lines(table)[members.row, own])
+        )
         return self._firm @ members.tocsr()
 
     def by_cell(self, mass: np.ndarray, table: np.ndarray | None = None) -> np.ndarray:
         if table is None:
             return self._members.T @ (self._cast.T @ mass)
-        return np.exp(table) * (self._members.T @ (self._cast.T @ mass / np.exp(self._lines(table))))
+        return _likelihoods(table) * (self._members.T @ (self._cast.T @ mass / np.exp(self._lines(table))))
 
     def _lines(self, table: np.ndarray) -> np.ndarray:
-        return np.log(self._members @ np.exp(table))
+        return np.log(self._members @ _likelihoods(table))
 
     def _by_kind(self, values: np.ndarray) -> sparse.csr_array:
         return sparse.csr_array((values, self._kind, self.votes.indptr), (len(self.votes), self._members.shape[0]))
@@ -181,6 +183,10 @@ class SoftSums(VoteSums):
     @cached_property
     def _rest(self) -> sparse.csr_array:
         return in_cells(self.votes, scaled(self.votes.layers.rest, self._worth))
+
+
+def _likelihoods(table: np.ndarray) -> np.ndarray:
+    return np.exp(np.clip(table, -300, 300))
 
 
 def _plain(table: np.ndarray) -> np.ndarray:
