@@ -9,7 +9,6 @@ import os
 import re
 import threading
 import time
-import warnings
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -22,7 +21,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from weaklabel.errors import WeaklabelError, WeaklabelWarning, require
+from weaklabel.errors import WeaklabelError, require, warn
 from weaklabel.io.atomic import PathLike
 from weaklabel.io.cache import open_cache
 from weaklabel.sources.replies import Reply
@@ -58,6 +57,7 @@ class Account:
     cache: Path | None = None
     on_change: Callable[["Account"], object] = lambda account: None
     calls: int = 0
+    replies: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
     unread: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))  # rows, by source and reply
@@ -76,8 +76,9 @@ class Account:
         self.on_change(self)
         return allowed
 
-    def add_tokens(self, usage: Any) -> None:
+    def add_reply(self, usage: Any) -> None:
         with self._lock:
+            self.replies += 1
             self.input_tokens += getattr(usage, "prompt_tokens", None) or 0
             self.output_tokens += getattr(usage, "completion_tokens", None) or 0
 
@@ -103,10 +104,11 @@ class Account:
                 f"Source {name!r} gave an unreadable answer or a refusal on {replies.total():,} rows, and abstains "
                 f"there. Most often: {shown}. Adding an answer to its mapping costs no calls."
             )
+        lost = f" Of those calls, {self.calls - self.replies:,} brought no reply." * (self.calls > self.replies)
         for name, rows in (+self.unasked).items():
             yield (
                 f"Source {name!r} was not asked about {rows:,} rows, under this run's cap of {self.max_calls:,} calls "
-                "(--max-calls). It abstains there."
+                f"(--max-calls), and abstains there.{lost}"
             )
 
 
@@ -133,8 +135,8 @@ def spending(max_calls: int | None = None, cache: PathLike | None = None) -> Ite
         _account.reset(token)
         for server in account.servers.values():
             server.close()
-    for message in account.warnings():
-        warnings.warn(message, WeaklabelWarning, stacklevel=4)
+        for message in account.warnings():  # after an error too, since they may say why there are no votes
+            warn(message)
 
 
 class KeptReplies:
@@ -274,7 +276,7 @@ class Server:
 
     def _reply(self, completion: Any) -> Reply:
         """The client does not validate what it receives, so any part may be missing."""
-        self.account.add_tokens(getattr(completion, "usage", None))
+        self.account.add_reply(getattr(completion, "usage", None))
         choice = (getattr(completion, "choices", None) or [None])[0]
         if (message := getattr(choice, "message", None)) is None:
             raise self._row_failure("The server's reply is no chat completion. Does base_url lack its /v1?")

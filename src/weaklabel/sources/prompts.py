@@ -176,9 +176,10 @@ class PromptSource(Source):
             keys = {at: server.key_of(messages) for at, messages in questions.items()}
             replies = self._replies(server, {keys[at]: messages for at, messages in questions.items()}, keep_going)
             by_row = {at: replies.get(key) for at, key in keys.items()}
-            account.unasked[self.name] += sum(reply is None for reply in by_row.values())
             read = {at: reply for at, reply in by_row.items() if isinstance(reply, Reply)}
             failures = {at: reply for at, reply in by_row.items() if isinstance(reply, RowFailure)}
+            if keep_going or not failures:
+                account.unasked[self.name] += len(by_row) - len(read) - len(failures)
             return self._proba(read, len(rows), classes, account), failures
 
     @cached_property
