@@ -72,6 +72,14 @@ def within(value: Any, change: Callable[[Any], Any]) -> Any:
     return {key: change(item) for key, item in value.items()} if type(value) is dict else value
 
 
-def built(value: Any) -> Any:
-    """``value`` with each record in it as an object of its class."""
-    return fill(blank(value.tag), built(value.fields)) if isinstance(value, Record) else within(value, built)
+def built(value: Any, trusted: bool = False) -> Any:
+    """``value`` with each record in it as an object of its class.
+
+    A class whose objects can reach outside, as a prompt does, has a method ``distrust`` that stops them.
+    """
+    if not isinstance(value, Record):
+        return within(value, lambda item: built(item, trusted))
+    instance = fill(blank(value.tag), built(value.fields, trusted))
+    if not trusted and (distrust := getattr(type(instance), "distrust", None)):
+        distrust(instance)
+    return instance

@@ -54,7 +54,7 @@ def load(path: PathLike, *, trust_code: bool = False) -> Any:
     """Read a saved model.
 
     The built-in models are plain data. A file that holds your own estimator or Python sources holds pickled code,
-    which can do anything, so it opens only with ``trust_code=True``.
+    which can do anything, so it opens only with ``trust_code=True``. Without that, a prompt in the file makes no calls.
     """
     with open(path, "rb") as file:
         try:
@@ -65,7 +65,7 @@ def load(path: PathLike, *, trust_code: bool = False) -> Any:
                 is_old = manifest["format"] == 1
                 unpickle = (format1.unpickle if is_old else pickle.loads) if trust_code else None
                 root = decode(manifest["root"], lambda at: _read_array(archive, unread.pop(f"{at}.npy")), unpickle)
-                return built(format1.migrated(root) if is_old else root)
+                return built(format1.migrated(root) if is_old else root, trust_code)
         except WeaklabelError:
             raise
         except ImportError as error:
@@ -178,7 +178,7 @@ def decode(node: Any, array: Callable[[int], np.ndarray], unpickle: Callable[[by
         case {"keys": keys, "values": values}:
             return dict(zip(each(keys), each(values), strict=True))
         case {"objects": items, "shape": shape}:
-            return np.fromiter(built(each(items)), object, len(items)).reshape(shape)
+            return np.fromiter(built(each(items), unpickle is not None), object, len(items)).reshape(shape)
         case {"array": number}:
             return array(number)
         case {"scalar": item}:
