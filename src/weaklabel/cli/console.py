@@ -1,8 +1,9 @@
 """What the terminal shows while a command runs: progress as it goes, and warnings at the end."""
 
+import sys
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from weaklabel.pipeline.exports import export_of
 from weaklabel.pipeline.partitions import Progress
 from weaklabel.pipeline.runs import Run
 from weaklabel.pipeline.voting import SourceOptions
+from weaklabel.sources.calls import Account, spending
 
 
 class _Bars(Progress):
@@ -25,10 +27,13 @@ class _Bars(Progress):
     def start(self, stage: str, rows: int | None = None) -> None:
         for task in self._display.task_ids:
             self._display.remove_task(task)
-        self._task = self._display.add_task(stage, total=rows)
+        self._stage, self._task = stage, self._display.add_task(stage, total=rows)
 
     def advance(self, rows: int) -> None:
         self._display.advance(self._task, rows)
+
+    def note(self, remark: object) -> None:
+        self._display.update(self._task, description=f"{self._stage} ({remark})")
 
 
 @contextmanager
@@ -45,12 +50,26 @@ def shown_progress(quiet: bool) -> Iterator[Progress]:
 
 
 @contextmanager
+def shown_spending(max_calls: int | None, cache: Path | None, quiet: bool) -> Iterator[Account]:
+    """One account for a command's prompts, whose total is told however the command ends."""
+    with spending(max_calls, cache) as account:
+        try:
+            yield account
+        finally:
+            if account.servers and not quiet:
+                with suppress(OSError):
+                    print(f"Prompts: {account}.", file=sys.stderr)
+
+
+@contextmanager
 def run_of(given: Mapping[str, Any], outputs: Mapping[str, Path | None]) -> Iterator[Run]:
     """The run that a command's arguments describe, by their names. Its progress shows within the block."""
     export = export_of(split_names(given["triples"]), given["tool"], given["repeats"] and given["repeats"].value)
-    how = SourceOptions(given["n_jobs"], given["cache"], given["on_error"].value, split_names(given["abstain"]) or ())
+    abstain, quiet = split_names(given["abstain"]) or (), given.get("quiet", False)
+    how = SourceOptions(given["n_jobs"], given["cache"], given["on_error"].value, abstain, given.get("max_calls"))
     files = {name: given[name] for name in ("data", "out", "encoding", "sheet", "prefix", "scheduler") if name in given}
-    with shown_progress(given.get("quiet", False)) as progress:
+    with shown_spending(how.max_calls, given["cache"], quiet) as account, shown_progress(quiet) as progress:
+        account.on_change = progress.note
         yield Run(**files, outputs=outputs, export=export, source_options=how, progress=progress)
 
 

@@ -18,6 +18,7 @@ def explain(
     abstain: options.Abstain = None,
     trust_code: options.TrustCode = False,
     cache: options.Cache = None,
+    max_calls: options.MaxCalls = None,
     on_error: options.SourceErrors = OnError.RAISE,
     n_jobs: options.Jobs = None,
     encoding: options.Encoding = "utf-8",

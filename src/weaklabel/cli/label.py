@@ -40,6 +40,7 @@ def label(
     ] = "auto",
     sample_size: Annotated[int, Option(metavar="N", min=1, help="The most rows the classifier trains on.")] = 100_000,
     cache: options.Cache = None,
+    max_calls: options.MaxCalls = None,
     on_error: options.SourceErrors = OnError.RAISE,
     n_jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,

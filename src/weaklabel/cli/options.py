@@ -14,7 +14,9 @@ Data = Annotated[
 Out = Annotated[Path, Option("--out", metavar="FILE", help="The table to write. Its extension sets the format.")]
 Encoding = Annotated[str, Option("--encoding", metavar="NAME", help="The encoding of text input, such as cp1252.")]
 Sheet = Annotated[str | None, Option("--sheet", metavar="NAME", help="The sheet of a workbook. [default: the first]")]
-TrustCode = Annotated[bool, Option("--trust-code", help="Allow the model file to run the Python code that it holds.")]
+TrustCode = Annotated[
+    bool, Option("--trust-code", help="Allow the model file to run its Python code and call its servers.")
+]
 Quiet = Annotated[bool, Option("--quiet", help="Print only warnings and errors.")]
 
 
@@ -28,7 +30,12 @@ SourceErrors = Annotated[
     Option("--on-error", help="When a source fails on a row, or gives no class: stop, or abstain there and count it."),
 ]
 Cache = Annotated[
-    Path | None, Option("--cache", metavar="FILE", help="Keep the votes of functions and models for the next run.")
+    Path | None,
+    Option("--cache", metavar="FILE", help="Keep the votes of functions, models and prompts for the next run."),
+]
+MaxCalls = Annotated[
+    int | None,
+    Option("--max-calls", metavar="N", min=0, help="The most calls that prompts make in this run, retries included."),
 ]
 Jobs = Annotated[int | None, Option("--n-jobs", metavar="N", help="Cores for the sources. [default: as many as help]")]
 Triples = Annotated[

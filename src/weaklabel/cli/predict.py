@@ -21,6 +21,7 @@ def predict(
     abstain: options.Abstain = None,
     trust_code: options.TrustCode = False,
     cache: options.Cache = None,
+    max_calls: options.MaxCalls = None,
     on_error: options.SourceErrors = OnError.RAISE,
     n_jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,

@@ -1,5 +1,6 @@
 """``weaklabel stream``"""
 
+import functools
 import signal
 import sys
 from collections.abc import Iterator
@@ -46,6 +47,7 @@ def stream(
         OnStreamError, Option(help="When a source fails on a line: reject the line, abstain there, or stop.")
     ] = OnStreamError.REJECT,
     cache: options.Cache = None,
+    max_calls: options.MaxCalls = None,
     prefix: options.Prefix = "",
     encoding: options.Encoding = "utf-8",
     trust_code: options.TrustCode = False,
@@ -56,20 +58,23 @@ def stream(
     Run the same command again to go on where it stopped.
     """
     given = dict(locals())
-    from weaklabel.cli.console import shown_progress
+    from weaklabel.cli.console import shown_progress, shown_spending
     from weaklabel.stream.run import Stream
     from weaklabel.stream.state import REJECTS, Settings
 
-    del given["quiet"]
+    del given["quiet"], given["max_calls"]
     given["rejects"] = rejects or state / REJECTS
     settings = Settings(**given)
     # A print in someone's rules must not end up among the labelled lines.
     with (
         redirect_stdout(sys.stderr),
+        shown_spending(max_calls, cache, quiet) as account,
         shown_progress(quiet=True),
         Stream(settings, _say) as running,
         _stop_requests() as signals,
     ):
+        say_once = functools.cache(_say)  # the account's own warnings wait for the end, which may be weeks away
+        account.on_change = lambda _: account.left == 0 and say_once("Warning: The cap on calls is reached.")
         try:
             finished = running.run(lambda: bool(signals))
         except BrokenPipeError:

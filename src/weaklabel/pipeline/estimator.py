@@ -22,9 +22,10 @@ from weaklabel.io.model_files import Saveable
 from weaklabel.io.tables.columns import matching
 from weaklabel.label_models.default import LabelModel
 from weaklabel.label_models.display import Displayed
+from weaklabel.pipeline.budget import gather_within_cap
 from weaklabel.pipeline.feature_columns import chosen_columns
 from weaklabel.pipeline.partitions import Partitions, Table, as_table, in_memory, select
-from weaklabel.pipeline.voting import Ballot, Sample, SourceOptions, Voted, draw_sample, gather_votes
+from weaklabel.pipeline.voting import Ballot, Sample, SourceOptions, Voted, draw_sample
 from weaklabel.sources.base import check_count
 from weaklabel.sources.source_set import SourceSet
 from weaklabel.votes.class_order import warn_if_read_as_sorted
@@ -91,7 +92,9 @@ class Fitted(NamedTuple):
     proba: Sequence[np.ndarray | None]  # per partition, where fitting has already labelled its rows
 
 
-@stored("pipeline", "sources feature_columns classifier sample_size random_state feature_columns_", model="_model")
+@stored(
+    "pipeline", "sources feature_columns classifier sample_size random_state max_calls feature_columns_", model="_model"
+)
 class Pipeline(Saveable, Displayed, ClassifierMixin, BaseEstimator):
     """Applies sources to a table, fits a label model and a classifier, and saves them all in one file.
 
@@ -99,9 +102,12 @@ class Pipeline(Saveable, Displayed, ClassifierMixin, BaseEstimator):
     ``feature_columns`` reach the classifier as a data frame, or one name as a plain column; ``[]`` fits no classifier.
     ``classifier`` is an unfitted ``SocraticClassifier`` with your choice of end model, label model or metric.
     The classifier trains on at most ``sample_size`` rows; the label model uses every row.
+    ``max_calls`` caps the calls of all prompts, retries included, each time that the sources are applied.
 
     Fitted, it has ``classes_``, ``feature_columns_``, ``label_model_`` and ``classifier_``, which may be None.
     """
+
+    max_calls: int | None = None  # which older files lack
 
     # scikit-learn takes any argument that is not named X or y for metadata to route.
     __metadata_request__fit: ClassVar = {"table": UNUSED}
@@ -115,12 +121,14 @@ class Pipeline(Saveable, Displayed, ClassifierMixin, BaseEstimator):
         classifier: SocraticClassifier | None = None,
         sample_size: int = 100_000,
         random_state: int = 0,
+        max_calls: int | None = None,
     ) -> None:
         self.sources = sources
         self.feature_columns = feature_columns
         self.classifier = classifier
         self.sample_size = sample_size
         self.random_state = random_state
+        self.max_calls = max_calls
 
     def fit(
         self,
@@ -138,7 +146,7 @@ class Pipeline(Saveable, Displayed, ClassifierMixin, BaseEstimator):
         Gold is ``y``, with None, NaN or -1 where it is unknown, or else the partly filled column that ``gold`` names.
         """
         options = SourceOptions(n_jobs, cache, on_error)
-        self.fit_voted(gather_votes(*self._voters(votes), in_memory(as_table(table)), gold, options, y), gold)
+        self.fit_voted(self.gather(*self._voters(votes), in_memory(as_table(table)), gold, options, y), gold)
         return self
 
     def fit_label(
@@ -154,7 +162,7 @@ class Pipeline(Saveable, Displayed, ClassifierMixin, BaseEstimator):
     ) -> pd.DataFrame:
         """``fit``, and return each row's ``weak_label``, ``p_<class>`` and ``has_votes``. Gold rows keep their gold."""
         table, options = as_table(table), SourceOptions(n_jobs, cache, on_error)
-        voted = gather_votes(*self._voters(votes), in_memory(table), gold, options, y)
+        voted = self.gather(*self._voters(votes), in_memory(table), gold, options, y)
         (proba,) = self.fit_voted(voted, gold).proba
         return self.models.frame(table, voted.ballots[0], proba)
 
@@ -227,8 +235,29 @@ class Pipeline(Saveable, Displayed, ClassifierMixin, BaseEstimator):
             classes = self.sources.classes
             crowd = Votes.from_array(np.empty((0, 0), int), classes, ()) if votes is None else as_votes(votes, classes)
             if crowd.named and not set(crowd.sources) & set(self.sources.names):
-                return gather_votes(self.sources, crowd, partitions, gold, options)
-        return gather_votes(*self._voters(votes), partitions, gold, options)
+                return self.gather(self.sources, crowd, partitions, gold, options, refit=False)
+        return self.gather(*self._voters(votes), partitions, gold, options, refit=False)
+
+    def gather(
+        self,
+        sources: SourceSet | None,
+        given: Votes | None,
+        partitions: Partitions,
+        gold: str | None,
+        options: SourceOptions,
+        y: Any = None,
+        refit: bool = True,
+    ) -> Voted:
+        """``gather_votes`` within the cap on calls. Rows are chosen by trial fits, or else by the fitted models."""
+
+        def labels(sample: Sample) -> np.ndarray:
+            if refit:
+                return _trial_labels(self._plan(sample, gold, partitions), sample)
+            return self.models.proba(sample.table, Ballot(sample.votes))
+
+        if options.max_calls is None:
+            options = options._replace(max_calls=self.max_calls)
+        return gather_within_cap(sources, given, partitions, gold, options, y, labels, self.random_state)
 
     def _voters(self, votes: Any) -> tuple[SourceSet | None, Votes | None]:
         """Votes that are passed take the place of the sources."""
@@ -242,25 +271,38 @@ class Pipeline(Saveable, Displayed, ClassifierMixin, BaseEstimator):
             raise WeaklabelError("There are no votes at all: every source abstains on every row.")
         partitions = voted.partitions
         sample = draw_sample(voted, check_count(self.sample_size, "sample_size"), self.random_state)
-        columns = chosen_columns(
-            self.feature_columns, sample.table, sample.votes.classes, self.sources, gold, partitions.id_column
-        )
-        template = SocraticClassifier(random_state=self.random_state) if self.classifier is None else self.classifier
-        self._model = _fit_models(Models(template, columns, isinstance(self.feature_columns, str)), voted, sample)
-        self.feature_columns_ = columns
+        plan = self._plan(sample, gold, partitions)
+        self._model, self.feature_columns_ = _fit_models(plan, voted, sample), plan.columns
         if self.classifier_ is None or len(sample.votes) < partitions.rows:
             return Fitted(sample, [None] * len(voted.ballots))
         proba = self.classifier_.label_proba_
         in_order = proba if partitions.order is None else proba[np.argsort(sample.table.index)]
         return Fitted(sample, np.split(in_order, partitions.starts[1:]))
 
+    def _plan(self, sample: Sample, gold: str | None, partitions: Partitions) -> Models:
+        """The unfitted classifier and its columns."""
+        columns = chosen_columns(
+            self.feature_columns, sample.table, sample.votes.classes, self.sources, gold, partitions.id_column
+        )
+        template = SocraticClassifier(random_state=self.random_state) if self.classifier is None else self.classifier
+        if not isinstance(template, SocraticClassifier):
+            raise WeaklabelError(
+                f"classifier must be a SocraticClassifier; got {type(template).__name__}. Pass yours as its end_model."
+            )
+        return Models(template, columns, isinstance(self.feature_columns, str))
+
+
+def _trial_labels(plan: Models, sample: Sample) -> np.ndarray:
+    """From a quick fit: with the linear end model, and without subsets."""
+    if not plan.columns:
+        return LabelModel().fit(sample.votes).predict_proba(sample.votes)
+    quick = {"classes": sample.votes.classes, "end_model": None, "max_subsets": 0}
+    classifier = SocraticClassifier(**plan.model.get_params(deep=False) | quick)
+    return classifier.fit(plan.features(sample.table), sample.votes).label_proba_
+
 
 def _fit_models(plan: Models, voted: Voted, sample: Sample) -> Any:
-    """``plan`` holds the unfitted classifier and its columns. Without columns, only its label model is fitted."""
-    if plan.classifier is None:
-        raise WeaklabelError(
-            f"classifier must be a SocraticClassifier; got {type(plan.model).__name__}. Pass yours as its end_model."
-        )
+    """Without columns, only the label model of the plan's classifier is fitted."""
     partitions, progress = voted.partitions, voted.partitions.progress
     settings = plan.model.get_params(deep=False) | {"classes": sample.votes.classes}
     sampled = len(sample.votes) < partitions.rows

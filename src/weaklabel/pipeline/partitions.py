@@ -99,6 +99,9 @@ class Progress:
     def advance(self, rows: int) -> None:
         pass
 
+    def note(self, remark: object) -> None:
+        """Something to show beside the stage, such as the calls so far. It may come from any thread."""
+
 
 class Workers:
     """Runs tasks in this process. As with ``map``, each sequence gives a task one argument per partition.

@@ -37,7 +37,7 @@ from weaklabel.pipeline.partitions import (
     spool,
     take_rows,
 )
-from weaklabel.pipeline.voting import Ballot, Sample, SourceOptions, Voted, gather_votes
+from weaklabel.pipeline.voting import Ballot, Sample, SourceOptions, Voted, check_runs_on_cluster
 from weaklabel.sources.loading import files_opened, load_rules_and_files
 from weaklabel.sources.rules import VoteColumn
 from weaklabel.sources.source_set import SourceSet
@@ -119,11 +119,13 @@ class Opened:
         options = self.run.source_options
         if pipeline.sources and options.abstain:
             pipeline.sources = _abstaining(pipeline.sources, options.abstain)
+        if self.run.out is None and options.max_calls is None and pipeline.max_calls is not None:
+            options = options._replace(max_calls=0)  # a look at a capped run shows the answers that it bought
         with files_opened() as read:  # a function may open its word list only when it is called
             if hasattr(pipeline, "feature_columns_"):
                 voted = pipeline.vote(self.partitions, self.votes, gold, options)
             else:
-                voted = gather_votes(pipeline.sources, self.votes, self.partitions, gold, options)
+                voted = pipeline.gather(pipeline.sources, self.votes, self.partitions, gold, options)
         self.run.check(read)
         return voted
 
@@ -220,6 +222,8 @@ def _prepare(run: Run, plan: Plan, review: Reviewer) -> SourceSet | None:
     run.check([plan.rules, *review.gold_files, *embedder])
     rules, read = load_rules_and_files(plan.rules) if plan.rules else (None, [])
     run.check(read)
+    if rules and run.scheduler:
+        check_runs_on_cluster(rules)
     review.check()
     if plan.embed:
         SentenceModel.find(plan.embed if isinstance(plan.embed, str) else DEFAULT_MODEL)
@@ -266,6 +270,7 @@ def _pipeline(sources: SourceSet | None, plan: Plan, opened: Opened) -> Pipeline
         feature_columns=plan.features and opened.partitions.expand(plan.features),
         classifier=SocraticClassifier(metric=plan.metric, features=features),
         sample_size=plan.sample_size,
+        max_calls=opened.run.source_options.max_calls,
     )
 
 

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from weaklabel.errors import WeaklabelError, warn
+from weaklabel.errors import WeaklabelError, listing, warn
 from weaklabel.io.atomic import PathLike
 from weaklabel.io.tables.columns import matching
 from weaklabel.pipeline.partitions import Partitions, Table, as_table, select, take_rows
+from weaklabel.sources.prompts import PromptSource
 from weaklabel.sources.source_set import SourceSet
 from weaklabel.votes.classes import ClassCoder, Classes, encode_gold
 from weaklabel.votes.container import Votes, concatenate, side_by_side
@@ -23,6 +24,7 @@ class SourceOptions(NamedTuple):
     cache: PathLike | None = None
     on_error: str = "raise"
     abstain: Sequence[str] = ()  # more values that mean no vote, or no gold
+    max_calls: int | None = None  # of all prompts together
 
 
 @dataclass(frozen=True)
@@ -87,10 +89,20 @@ def _checked(sources: Any, given: Votes | None, partitions: Partitions) -> Sourc
         return given
     if not isinstance(sources, SourceSet):
         raise WeaklabelError(f"sources must be a SourceSet, as from load_rules(path); got {type(sources).__name__}.")
+    if partitions.workers.remote:
+        check_runs_on_cluster(sources)
     for name in sources.columns:  # one part may lack a nested field, so only the whole table shows a misspelt path
         if not matching(name, partitions.columns) and matching(name.partition(".")[0], partitions.columns):
             partitions.find(name)
     return sources
+
+
+def check_runs_on_cluster(sources: SourceSet) -> None:
+    if names := [source.name for source in sources if isinstance(source, PromptSource)]:
+        raise WeaklabelError(
+            f"A prompt ({listing(names)}) cannot run on a cluster, whose workers share neither its paid answers nor "
+            "its limits on calls. Run on one machine, which reads large files in parts, and raise its concurrency."
+        )
 
 
 def _ballot(

@@ -1,0 +1,127 @@
+"""Prompts in each command and in ``Pipeline``, with and without a cap on calls."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from chat_server import KEY, by_keywords, chat_server, completion, error  # noqa: F401
+from commands import LABEL, column, command_in_example_folder, read_rows, write_rows  # noqa: F401
+
+import weaklabel as wl
+from weaklabel.pipeline.budget import ask_in_rounds
+
+PROMPT = '\n[[prompt]]\nname = "judge"\nmodel = "small"\ntemplate = "{text}"\nretries = 1\n'
+CLASSES = ("ham", "spam")
+
+
+@pytest.fixture(autouse=True)
+def rules_with_a_prompt(weaklabel, server):
+    Path("rules.toml").write_text(Path("rules.toml").read_text("utf-8") + PROMPT, "utf-8")
+    write_rows("comments.csv", read_rows("comments.csv")[:80])
+
+
+def test_label_tells_what_it_spent_and_later_commands_spend_nothing(weaklabel, server):
+    distinct = len(set(column("comments.csv", "text")))
+    first = weaklabel(f"{LABEL} --out a.csv --model m --report r.html --n-jobs 2")
+    assert f"Prompts: {distinct} calls, {10 * distinct} tokens in and {2 * distinct} out." in first.err
+    assert "Prompts: 0 calls" in weaklabel("analyze comments.csv --model m --trust-code").err
+    weaklabel("predict comments.csv --model m --out b.csv --use-sources --trust-code")
+    assert len(server.requests) == distinct
+    assert not any(KEY.encode() in file.read_bytes() for file in Path().iterdir())
+
+
+def test_a_saved_prompt_waits_for_trust_but_the_classifier_does_not(weaklabel, server):
+    weaklabel(f"{LABEL} --out a.csv --model m --max-calls 5")
+    Path("new.jsonl").write_text('{"text": "never seen"}\n')
+    weaklabel("predict new.jsonl --model m --out b.csv")
+    for line in "predict new.jsonl --use-sources --out c.csv", "analyze new.jsonl", "stream new.jsonl --state s":
+        result = weaklabel.run(f"{line} --model m")
+        assert (result.status, "--trust-code" in result.err) == (1, True)
+    assert len(server.requests) == 5
+
+
+def test_a_cap_is_spent_on_rows_without_votes_and_is_saved_with_the_model(weaklabel, server):
+    texts = np.array(column("comments.csv", "text"))
+    assert "cap of 0 calls" in weaklabel(f"{LABEL} --out free.csv --max-calls 0").err
+    silent = set(texts[~pd.read_csv("free.csv")["has_votes"]])
+    result = weaklabel(f"{LABEL} --out a.csv --model m --max-calls 6")
+    assert len(silent) > len(set(server.asked) & silent) == len(server.requests) == 6
+    assert f"not asked about {(~np.isin(texts, server.asked)).sum()} rows" in result.err
+    assert pd.read_csv("a.csv")["has_votes"][np.isin(texts, server.asked)].all()
+    weaklabel("analyze comments.csv --model m --trust-code")
+    weaklabel("explain comments.csv --model m --trust-code --row 3")
+    assert len(server.requests) == 6
+    weaklabel("predict comments.csv --model m --out b.csv --use-sources --trust-code")
+    weaklabel("predict comments.csv --model m --out b.csv --use-sources --trust-code --max-calls 2")
+    assert len(set(server.asked)) == len(server.requests) == 14
+
+
+def test_gold_has_no_say_in_which_rows_are_asked(weaklabel, server):
+    weaklabel(f"{LABEL} --out a.csv --max-calls 30 --features text --cache a")
+    weaklabel(f"{LABEL} --out b.csv --max-calls 30 --features text --cache b --gold gold")
+    assert any(column("comments.csv", "gold"))
+    assert sorted(server.asked[:30]) == sorted(server.asked[30:])
+
+
+def test_a_failing_row_under_a_cap_is_named_by_its_place(weaklabel, server):
+    server.answer = lambda text: error(400, "too long")
+    message = weaklabel.error(f"{LABEL} --out a.csv --max-calls 9")
+    assert f"row {column('comments.csv', 'text').index(*server.asked)}: " in message
+
+
+def test_a_stream_keeps_to_its_cap(weaklabel, server):
+    Path("in.jsonl").write_text("".join(json.dumps({"text": f"win {n % 40}"}) + "\n" for n in range(100)))
+    result = weaklabel("stream in.jsonl --rules rules.toml --state s --out out.jsonl --max-calls 35")
+    assert len(set(server.asked)) == len(server.requests) == 35
+    assert (result.err.count("cap on calls is reached"), result.err.count("not asked about 10 rows")) == (1, 1)
+    assert len(Path("out.jsonl").read_text().splitlines()) == 100
+
+
+def test_a_cluster_is_refused_before_anything_is_read(weaklabel, server):
+    assert "cannot run on a cluster" in weaklabel.error(f"{LABEL} --out parts.parquet --scheduler {server.url}")
+    assert not server.requests
+
+
+@pytest.mark.parametrize("columns", [None, []])
+def test_prompts_alone_share_a_cap_and_the_classifier_carries_their_answers(server, columns):
+    table = pd.DataFrame({"text": [f"{('nice song', 'free gift')[n % 2]} {n}" for n in range(200)]})
+    prompts = wl.SourceSet([wl.PromptSource(name, "small", name + " {text}") for name in "ab"], CLASSES)
+    with pytest.warns(wl.WeaklabelWarning, match="."):
+        labels = wl.Pipeline(prompts, feature_columns=columns, max_calls=48).fit_label(table)
+    assert sorted(text[0] for text in server.asked) == ["a"] * 24 + ["b"] * 24
+    right = labels["weak_label"] == list(CLASSES) * 100
+    assert right[labels["has_votes"] | (columns is None)].all()
+
+
+def test_later_rounds_ask_where_the_labels_are_least_sure():
+    votes, orders = wl.Votes.from_array([[0], [0], [0], [-1], [-1]]), []
+    chance = np.array([0.9, 0.45, 0.3, 0.99, 0.5])
+
+    def ask(order, calls):
+        orders.append((order.tolist(), calls))
+        return votes
+
+    def left():
+        return 7 - sum(calls for _, calls in orders)
+
+    ask_in_rounds(votes, left, lambda _: np.c_[chance, 1 - chance], ask, np.random.default_rng(0))
+    assert orders[1:] == [([4, 3, 1, 2, 0], 2)] * 2
+
+
+def test_soft_answers_reach_the_labels(server):
+    def unsure(text):
+        return completion("spam", [("spam", {"spam": float(text), "ham": 1 - float(text)})])
+
+    server.answer, sources = unsure, wl.SourceSet([wl.PromptSource("judge", "small", "{text}")], CLASSES)
+    votes = sources.apply(["0.6", "0.9"])
+    assert wl.MajorityVote().fit(votes).predict_proba(votes)[:, 1] == pytest.approx([0.6, 0.9], abs=0.01)
+
+
+def test_a_run_without_one_readable_answer_shows_them(weaklabel, server):
+    server.answer = lambda text: "Junk"
+    Path("rules.toml").write_text('classes = ["ham", "spam"]' + PROMPT)
+    assert "'Junk' (80)" in weaklabel.error(f"{LABEL} --out a.csv")
+    Path("rules.toml").write_text('classes = ["ham", "spam"]' + PROMPT + 'mapping = { junk = "spam" }')
+    assert "Prompts: 0 calls" in weaklabel(f"{LABEL} --out a.csv --features=").err
