@@ -43,7 +43,7 @@ class PromptTable(_Table):
     base_url: str | None = None
     api_key_env: str = KEY_VARIABLE
     system: str | None = None
-    examples: list[tuple[str | dict[str, Any], str]] = Field(default_factory=list)
+    examples: list[tuple[Any, str]] = Field(default_factory=list)
     mapping: dict[Any, Any] = Field(default_factory=dict)
     options: dict[str, Any] = Field(default_factory=dict)
     concurrency: int = Field(4, ge=1, le=256)
@@ -96,7 +96,7 @@ class PromptTable(_Table):
     def _examples_fill_the_template(self) -> Self:
         columns = _columns(self.template)
         self.examples = [({columns[0]: e} if isinstance(e, str) else e, answer) for e, answer in self.examples]
-        if any(cells.keys() != set(columns) for cells, _ in self.examples):
+        if any(not isinstance(cells, Mapping) or cells.keys() != set(columns) for cells, _ in self.examples):
             raise DefinitionError(f"each must begin with a table of {listing(columns)}.", ("examples",))
         return self
 
