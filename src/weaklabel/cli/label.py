@@ -13,7 +13,10 @@ def label(
     data: options.Data,
     out: options.Out,
     rules: Annotated[Path | None, Option(metavar="FILE", help="The sources, as TOML or Python.")] = None,
-    votes: Annotated[str | None, Option(metavar="COLUMNS", help="Columns of votes, as in a,b or 'lf_*'.")] = None,
+    votes: Annotated[
+        str | None,
+        Option(metavar="COLUMNS", help="Columns of votes, as in a,b or 'lf_*'; of probabilities, as in 'p_{class}'."),
+    ] = None,
     triples: options.Triples = None,
     tool: options.Tool = None,
     repeats: options.Repeats = None,

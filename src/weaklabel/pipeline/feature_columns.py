@@ -8,7 +8,7 @@ import pandas as pd
 
 from weaklabel.errors import WeaklabelError
 from weaklabel.io.tables.columns import find_column, matching, unnested
-from weaklabel.sources.rules import VoteColumn
+from weaklabel.sources.rules import ProbabilityColumns, VoteColumn
 from weaklabel.sources.source_set import SourceSet
 from weaklabel.votes.classes import ABSTAIN, ClassCoder, Classes, is_missing_word, match_key
 
@@ -30,7 +30,8 @@ def chosen_columns(
 ) -> list[str]:
     """The columns that the user ``named``, or else the default ones."""
     if named is None:
-        voting = [source.columns[0] for source in sources or () if isinstance(source, VoteColumn)]
+        given = [source for source in sources or () if isinstance(source, VoteColumn | ProbabilityColumns)]
+        voting = [column for source in given for column in source.columns]
         read, reserved = sources.columns if sources else (), [*voting, *filter(None, [gold])]
         return _default_columns(unnested(sample, [*read, *reserved]), classes, read, reserved, id_column)
     names = [named] if isinstance(named, str) else list(dict.fromkeys(map(str, named)))

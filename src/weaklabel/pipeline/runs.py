@@ -39,7 +39,7 @@ from weaklabel.pipeline.partitions import (
 )
 from weaklabel.pipeline.voting import Ballot, Sample, SourceOptions, Voted, check_runs_on_cluster
 from weaklabel.sources.loading import files_opened, load_rules_and_files
-from weaklabel.sources.rules import VoteColumn
+from weaklabel.sources.rules import CLASS_MARK, ProbabilityColumns, VoteColumn, probability_sources
 from weaklabel.sources.source_set import SourceSet
 from weaklabel.votes.classes import ClassCoder, Classes, Tally, check_classes, infer_classes, tally
 from weaklabel.votes.container import Votes
@@ -187,12 +187,12 @@ def label_files(run: Run, plan: Plan, review: Reviewer) -> FinishedRun:
     classes = rules.classes if rules else None if plan.classes is None else check_classes(plan.classes)
     with run.opened(classes, plan.gold) as opened, ExitStack() as staged:
         partitions = opened.partitions
-        columns = _vote_columns(plan, partitions)
+        columns, soft = _vote_columns(plan, partitions), _probability_columns(plan, partitions, classes)
         if classes is None:
             classes = opened.votes.classes if opened.votes else _classes_in(partitions, columns, run.source_options)
             _warn_of_lookalikes(classes)
         check_new_columns(partitions.columns, classes, run.prefix, with_votes=True)
-        sources = SourceSet([*(rules or ()), *map(VoteColumn, columns)], classes) if columns else rules
+        sources = SourceSet([*(rules or ()), *map(VoteColumn, columns), *soft], classes) if plan.votes else rules
         pipeline = _pipeline(sources, plan, opened)
         voted = review.with_gold(opened.vote(pipeline, plan.gold))
         fit = pipeline.fit_voted(voted, plan.gold)
@@ -231,10 +231,19 @@ def _prepare(run: Run, plan: Plan, review: Reviewer) -> SourceSet | None:
 
 
 def _vote_columns(plan: Plan, partitions: Partitions) -> list[str]:
-    columns = partitions.expand(plan.votes or ())
+    columns = partitions.expand([pattern for pattern in plan.votes or () if CLASS_MARK not in pattern])
     if plan.gold and matching(plan.gold, columns):
         raise WeaklabelError(f"The gold column {plan.gold!r} cannot also be among --votes.")
     return columns
+
+
+def _probability_columns(plan: Plan, partitions: Partitions, classes: Classes | None) -> list[ProbabilityColumns]:
+    sources = []
+    for pattern in (pattern for pattern in plan.votes or () if CLASS_MARK in pattern):
+        if classes is None:
+            raise WeaklabelError(f"To find the columns of --votes {pattern!r}, name the classes with --classes.")
+        sources += probability_sources(pattern, partitions.expand([pattern.replace(CLASS_MARK, "*")]), classes)
+    return sources
 
 
 def _classes_in(partitions: Partitions, columns: Sequence[str], options: SourceOptions) -> Classes:
@@ -248,7 +257,7 @@ def _tally(columns: Sequence[str], lenient: bool, table: Table) -> Tally:
     if crowded := [name for name, values in found.items() if len(values) > 4 * limits.MAX_CLASSES]:
         raise WeaklabelError(
             f"{listing(crowded)} cannot hold votes: there are thousands of different values. "
-            "Scores and probabilities become votes through rules that have at_least or at_most."
+            "Name columns of probabilities as in --votes 'p_{class}'. Scores become votes through rules with at_least."
         )
     return [entry for counts in found.values() for entry in counts]
 
