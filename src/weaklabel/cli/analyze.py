@@ -22,6 +22,7 @@ def analyze(
     sample_size: Annotated[int, Option(metavar="N", min=1, help="The most rows to analyse.")] = 100_000,
     trust_code: options.TrustCode = False,
     cache: options.Cache = None,
+    max_calls: options.MaxCalls = None,
     on_error: options.SourceErrors = OnError.RAISE,
     n_jobs: options.Jobs = None,
     encoding: options.Encoding = "utf-8",
