@@ -11,6 +11,7 @@ from commands import LABEL, column, command_in_example_folder, read_rows, write_
 
 import weaklabel as wl
 from weaklabel.pipeline.budget import ask_in_rounds
+from weaklabel.votes.container import vote_labels
 
 PROMPT = '\n[[prompt]]\nname = "judge"\nmodel = "small"\ntemplate = "{text}"\nretries = 1\n'
 CLASSES = ("ham", "spam")
@@ -110,13 +111,15 @@ def test_later_rounds_ask_where_the_labels_are_least_sure():
     assert orders[1:] == [([4, 3, 1, 2, 0], 2)] * 2
 
 
-def test_soft_answers_reach_the_labels(server):
+def test_soft_answers_stay_soft_under_a_cap(server):
     def unsure(text):
         return completion("spam", [("spam", {"spam": float(text), "ham": 1 - float(text)})])
 
     server.answer, sources = unsure, wl.SourceSet([wl.PromptSource("judge", "small", "{text}")], CLASSES)
     votes = sources.apply(["0.6", "0.9"])
-    assert wl.MajorityVote().fit(votes).predict_proba(votes)[:, 1] == pytest.approx([0.6, 0.9], abs=0.01)
+    assert list(vote_labels(votes)) == ["spam (60%)", "spam (90%)"]
+    labels = wl.Pipeline(sources, feature_columns=[], max_calls=1).fit_label(["0.6", "0.9", "0.7"])
+    assert labels["p_spam"][0] < labels["p_spam"][2] < labels["p_spam"][1]
 
 
 def test_a_run_without_one_readable_answer_shows_them(weaklabel, server):
