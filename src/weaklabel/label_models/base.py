@@ -98,10 +98,10 @@ class BaseLabelModel(Saveable, Displayed, BaseEstimator):
         """Learn from votes. ``y`` holds gold for some rows, with None, NaN or -1 for the others."""
         votes, gold = self._training_input(votes, y)
         for name in _ESTIMATES:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         notes = self.learn(votes, gold) or []
         if not all(hasattr(self, name) for name in _ESTIMATES):
-            vars(self).update(_counted(votes, self.probabilities(votes)) | vars(self))
+            self.__dict__.update(_counted(votes, self.probabilities(votes)) | self.__dict__)
         self._remember(votes)
         self._warn(notes)
         return self

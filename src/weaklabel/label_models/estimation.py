@@ -104,7 +104,7 @@ def _likelihood_fit(problem: Problem, overlap: sparse.csr_array) -> tuple[np.nda
         return problem.counts(lambda block: block.expected(weights))
 
     sources, k = problem.cast.shape
-    start = Weights(*np.zeros((3, k)), plain_votes(sources, k).reshape(-1, k), overlap)
+    start = Weights(np.zeros(k), np.zeros(k), np.zeros(k), plain_votes(sources, k).reshape(-1, k), overlap)
     return fixed_point(lambda counts: expected(_maximised(problem, counts, overlap)[0]), expected(start))
 
 
@@ -200,7 +200,7 @@ def _table(problem: Problem, multipolar: np.ndarray, unipolar: np.ndarray) -> np
     """Each source's lines, by its kind. Should a unipolar source later vote for another class, that is a plain vote."""
     cast, k = problem.cast, problem.data.k
     own = np.where(cast[:, :, None] > 0, unipolar[:, None], plain_votes(1, k))
-    table = np.where(problem.unipolar[:, None, None], own, multipolar) * cast.any(axis=1)[:, None, None]
+    table = np.where(problem.unipolar[:, None, None], own, multipolar) * (cast.sum(axis=1) > 0)[:, None, None]
     return (table - table.mean(axis=2, keepdims=True)).reshape(-1, k)
 
 

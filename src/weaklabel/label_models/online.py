@@ -22,7 +22,7 @@ from weaklabel.label_models.subsets import SubsetWeights
 from weaklabel.label_models.weights import Weights, plain_votes
 from weaklabel.votes.class_order import warn_if_read_as_sorted
 from weaklabel.votes.classes import encode_gold
-from weaklabel.votes.container import Votes, row_starts
+from weaklabel.votes.container import Votes, row_starts, vote_count
 from weaklabel.votes.matching import as_votes, match_sources, with_sources
 
 _FULL_BATCH = 200  # smaller batches forget in proportion, or single rows would leave a memory of twenty
@@ -225,7 +225,7 @@ class IncrementalLabelModel(WeightedModel):
     def _review_is_due(self) -> bool:
         """Often while the rows or the gold are still few, and then at a steady pace."""
         grown = self._rows >= 1.25 * self._reviewed_rows or 4 * self._unreviewed_gold > len(self._window.known)
-        return (grown or self._unreviewed_batches >= _BATCHES_PER_REVIEW) and self._window.recent.votes.has_votes.any()
+        return (grown or self._unreviewed_batches >= _BATCHES_PER_REVIEW) and vote_count(self._window.recent.votes) > 0
 
     def _review(self) -> list[str]:
         recent, earlier = self._window.recent, self._window.counts
@@ -268,7 +268,7 @@ class IncrementalLabelModel(WeightedModel):
 
 def _with_newcomers(weights: Weights, counts: np.ndarray) -> Weights:
     """A source that has not voted yet gets a plain vote."""
-    k, unheard = counts.shape[1], ~cast_in(counts).any(axis=1)
+    k, unheard = counts.shape[1], cast_in(counts).sum(axis=1) == 0
     plain = plain_votes(len(unheard), k) - np.log(k + 1) / k
     return replace(weights, table=np.where(np.repeat(unheard, k)[:, None], plain.reshape(-1, k), weights.table))
 

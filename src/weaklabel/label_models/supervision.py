@@ -91,8 +91,8 @@ def for_rare_class(weights: Weights, uncorrected: Weights, data: Data) -> Weight
 def swapped_classes(weights: Weights, known: Block) -> dict[int, int]:
     """For gold whose classes look mixed up: what the votes call the rows of each such class."""
     k, sums = len(weights.prior), known.sums(weights.overlap)
-    table = np.zeros((k, k))
-    np.add.at(table, (known.gold, weights.scores(sums).argmax(axis=1)), known.multiplicity * known.votes.has_votes)
+    place = k * np.asarray(known.gold, int) + weights.scores(sums).argmax(axis=1)
+    table = np.bincount(place, known.multiplicity * known.votes.has_votes, k * k).reshape(k, k)
     called = linear_sum_assignment(table + 1e-6 * np.eye(k), maximize=True)[1]
     moved = np.flatnonzero((called != np.arange(k)) & table.any(axis=1))
     against, agreeing = table[moved, called[moved]], table[moved, moved]
