@@ -1,9 +1,7 @@
 """Every public name. Importing them also registers each class that a saved file may hold."""
 
 from weaklabel.classifiers.end_models import LogisticModel
-from weaklabel.classifiers.neural.cnn import CNNModel
-from weaklabel.classifiers.neural.custom import TorchModel
-from weaklabel.classifiers.neural.lstm import LSTMModel
+from weaklabel.classifiers.neural.models import CNNModel, LSTMModel, TorchModel
 from weaklabel.classifiers.socratic import SocraticClassifier
 from weaklabel.errors import WeaklabelError, WeaklabelWarning
 from weaklabel.features.default import DefaultFeatures

@@ -1,5 +1,0 @@
-"""Moved to ``models``."""
-
-from weaklabel.classifiers.neural.models import LSTMModel
-
-__all__ = ["LSTMModel"]
