@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from reviewed import panel, quietly
 from scipy.special import softmax
 from scipy.stats import binomtest
 
@@ -90,3 +91,34 @@ def test_labels_that_were_set_to_the_gold_are_not_believed():
 def test_bad_input_is_named(proba, y, classes, message):
     with pytest.raises(wl.WeaklabelError, match=message):
         wl.class_shares(proba, y, classes=classes)
+
+
+def test_a_classifier_that_memorised_its_gold_does_not_narrow_the_interval():
+    rng = np.random.default_rng(0)
+    gold, votes, x = rng.integers(2, size=600), rng.integers(2, size=(600, 4)), rng.normal(size=(600, 80))
+    y = drawn(gold, 60)
+    model = quietly(wl.SocraticClassifier(max_subsets=0).fit, x, votes, y)
+    table = wl.Analysis(model, x, votes=votes, y=y).class_shares()
+    alone = wl.class_shares(np.full((600, 2), 0.5), y)
+    assert np.all(table["high"] - table["low"] > 0.9 * (alone["high"] - alone["low"]))
+
+
+def test_a_label_model_is_judged_without_each_rows_own_gold():
+    """Each worker votes on two rows, so their weights can follow the gold of any row."""
+    rng, votes = np.random.default_rng(0), np.full((400, 600), -1)
+    for worker in range(600):
+        votes[rng.choice(400, 2), worker] = rng.integers(2, size=2)
+    y = drawn(rng.integers(2, size=400), 100)
+    table = wl.Analysis(quietly(wl.LabelModel().fit, votes, y), votes=votes, y=y).class_shares()
+    alone = wl.class_shares(np.full((400, 2), 0.5), y)
+    assert np.all(table["high"] - table["low"] > 0.95 * (alone["high"] - alone["low"]))
+
+
+def test_gold_that_passed_over_many_repeats_gets_no_interval():
+    votes, gold = panel(600)
+    texts = ["the same"] * 300 + [f"text {row}" for row in range(300)]
+    model = quietly(wl.LabelModel().fit, votes)
+    rows = wl.Analysis(model, texts, votes=votes).rows_to_label(60).index
+    analysis = wl.Analysis(model, texts, votes=votes, y=np.where(np.isin(np.arange(600), rows), gold, -1))
+    with pytest.warns(wl.WeaklabelWarning, match="random draw"):
+        assert analysis.class_shares()["low"].isna().all()

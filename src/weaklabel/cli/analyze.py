@@ -20,6 +20,7 @@ def analyze(
     repeats: options.Repeats = None,
     abstain: options.Abstain = None,
     sample_size: Annotated[int, Option(metavar="N", min=1, help="The most rows to analyse.")] = 100_000,
+    in_full: Annotated[bool, Option("--all", help="Print every line of every table.")] = False,
     trust_code: options.TrustCode = False,
     cache: options.Cache = None,
     max_calls: options.MaxCalls = None,
@@ -36,6 +37,6 @@ def analyze(
 
     review = Review(report, to_label, gold_files or [], encoding, gold)
     with run_of(given, review.outputs) as run:
-        text = analyze_files(run, model, trust_code, review, sample_size, with_text=not quiet)
+        text = analyze_files(run, model, trust_code, review, sample_size, with_text=not quiet, in_full=in_full)
     if not quiet:
         print(text)

@@ -69,4 +69,4 @@ def label(
         with run_of(given, {"--model": model, **review.outputs}) as run:
             finished = label_files(run, plan, review)
         if not quiet:
-            print(label_summary(finished, review.instructions), flush=True)
+            print(label_summary(finished, review), flush=True)

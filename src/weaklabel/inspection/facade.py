@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from weaklabel.errors import WeaklabelError, printable
+from weaklabel.errors import WeaklabelError, printable, warn
 from weaklabel.inspection.case import open_case
 from weaklabel.inspection.explanation import Explanation, explain
 from weaklabel.inspection.overview import Overview, as_text
+from weaklabel.inspection.panels import krippendorff_alpha
+from weaklabel.inspection.shares import NOT_RANDOM
 from weaklabel.inspection.subsets import subset_table
 from weaklabel.inspection.suggestions import advise
 from weaklabel.inspection.tables import (
@@ -66,6 +68,29 @@ class Analysis:
     def dependencies(self) -> pd.DataFrame:
         """The edges of the dependency graph, the pairs that overlap most first."""
         return dependency_table(self._case)
+
+    def ranking(self) -> pd.DataFrame:
+        """The sources by estimated accuracy, with the ranks that each could hold and those it is ``tied_with``."""
+        return self.overview.ranking.copy()
+
+    def redundancy(self) -> pd.DataFrame:
+        """Groups of dependent ``sources``, the most accurate first, and how ``alike`` any two vote at least."""
+        return self.overview.groups.copy()
+
+    def smaller_panels(self) -> pd.DataFrame:
+        """Sets of sources to ``keep``, and what a label model refitted on each would change."""
+        return self.overview.smaller_panels.copy()
+
+    def krippendorff_alpha(self) -> float:
+        """How far the sources agree: 1 if always, 0 if as by chance, and NaN if no two votes could differ."""
+        return krippendorff_alpha(self._case.votes)
+
+    def class_shares(self) -> pd.DataFrame:
+        """As ``weaklabel.class_shares``, and cross-fitted if the model was fitted with the gold."""
+        table = self.overview.shares.copy()
+        if table["low"].isna().any():
+            warn(NOT_RANDOM)
+        return table
 
     def against_majority(self) -> pd.DataFrame:
         """How often the labels follow, settle or overrule the majority vote, and which is right on gold."""

@@ -111,8 +111,11 @@ def check_unfilled(path: Path) -> None:
         raise WeaklabelError(f"--to-label {path} exists and may hold labels that were filled in. Choose another name.")
 
 
-def with_gold_files(voted: Voted, paths: Sequence[Path], encoding: str, gold_column: str | None) -> Voted:
-    """Add the files' gold to the ballots. It takes the place of a gold column's value on the same row."""
+def with_gold_files(voted: Voted, paths: Sequence[Path], encoding: str, gold_column: str | None) -> tuple[Voted, bool]:
+    """Add the files' gold to the ballots. It takes the place of a gold column's value on the same row.
+
+    Also returns whether a file is from release 0.1, which chose its rows rather than drawing them.
+    """
     partitions = voted.partitions
     (classes,) = partitions.workers.gather(_classes, voted.ballots[:1])
     sheets = [_read(path, classes, partitions, encoding, gold_column) for path in paths]
@@ -123,7 +126,8 @@ def with_gold_files(voted: Voted, paths: Sequence[Path], encoding: str, gold_col
     rows, codes = given[_ROW].to_numpy(), given[_GOLD].to_numpy()
     parts = [(positions, codes[at]) for at, positions in _by_partition(rows, partitions)]
     ballots = partitions.workers.keep(_add_gold, voted.ballots, parts)
-    return replace(voted, ballots=ballots, gold_sizes=list(partitions.workers.gather(_gold_size, ballots)))
+    was_chosen = any(len(marks.check) == _SHORT_CHECK for sheet in sheets for marks in sheet.marks)
+    return replace(voted, ballots=ballots, gold_sizes=list(partitions.workers.gather(_gold_size, ballots))), was_chosen
 
 
 class _Marks(NamedTuple):

@@ -1,5 +1,6 @@
 """What the terminal and the report both show: what to do next, and the tables. Then all of it as plain text."""
 
+import sys
 import textwrap
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -11,6 +12,8 @@ import pandas as pd
 from weaklabel.errors import listing, printable
 from weaklabel.inspection import wording
 from weaklabel.inspection.case import Case
+from weaklabel.inspection.panels import krippendorff_alpha, ranked, ranking_table, redundancy_table, smaller_panel_table
+from weaklabel.inspection.shares import case_shares, shares_note
 from weaklabel.inspection.subsets import findings, subset_table
 from weaklabel.inspection.suggestions import Advice, advise, precision_bound
 from weaklabel.inspection.tables import (
@@ -30,7 +33,18 @@ _LOW_COVERAGE = 0.9
 _ENOUGH_GOLD = 500
 _MOST_NAMED = 5
 _LEAST_OVERRULED = 5
-_MOST_LINES, _WIDTH = 30, 110
+_MOST_LINES, _MOST_LISTED, _WIDTH = 30, 12, 110
+_FEW_PAIRS = 8
+_PANEL_COVERAGE = 0.5
+_SEE_ALL = "analyze --all lists them, as do the report and the methods of Analysis."
+_SOURCE_LEGEND = (
+    "Accuracy is estimated. Could rank: the places that the evidence allows. "
+    "Changed: labels that the label model would lose or change without the source."
+)
+_PANEL_LEGEND = (
+    "Each line is the label model refitted on those sources, and no gold row is scored by a fit that had its gold. "
+    "Fewest: the smallest set found that the model expects to cost under a point of accuracy. It can cost more."
+)
 
 
 class Step(NamedTuple):
@@ -49,7 +63,31 @@ class Overview:
 
     @cached_property
     def sources(self) -> pd.DataFrame:
-        return source_table(self.case).join(influence_table(self.case))
+        table, ranking = source_table(self.case).join(influence_table(self.case)), self.ranking
+        ranges = pd.Series(map(wording.rank_range, ranking["best_rank"], ranking["worst_rank"]), ranking.index, object)
+        return table.assign(could_rank=ranges.reindex(table.index, fill_value="-"))
+
+    @cached_property
+    def ranking(self) -> pd.DataFrame:
+        return ranking_table(self.case)
+
+    @cached_property
+    def groups(self) -> pd.DataFrame:
+        return redundancy_table(self.case, self.dependencies)
+
+    @cached_property
+    def smaller_panels(self) -> pd.DataFrame:
+        return smaller_panel_table(self.case, self.groups)
+
+    @cached_property
+    def shares(self) -> pd.DataFrame:
+        return case_shares(self.case, self.all_rows)
+
+    @property
+    def has_smaller_panels(self) -> bool:
+        """Sources that mostly vote on different rows, as rules and crowds do, cannot stand in for each other."""
+        is_panel = self.sources.query("votes > 0")["coverage"].mean() >= _PANEL_COVERAGE
+        return (is_panel or len(self.groups) > 0) and len(self.smaller_panels) > 1
 
     @cached_property
     def steps(self) -> list[Step]:
@@ -77,7 +115,48 @@ class Overview:
             "dependencies": wording.dependencies_shown(self.dependencies),
             "majority": wording.majority_shown(majority_table(case), self.has_gold),
             "evaluation": wording.evaluation_shown(evaluation_table(case)) if self.has_gold else pd.DataFrame(),
+            "shares": wording.shares_shown(self.shares) if self.has_gold else pd.DataFrame(),
+            "panels": (
+                wording.panels_shown(self.smaller_panels, case.votes.has_votes.sum())
+                if self.has_smaller_panels
+                else pd.DataFrame()
+            ),
         }
+
+    def ranking_note(self, most: int) -> str:
+        """Which sources could be the best. This and the next two name at most ``most`` in a list."""
+        unbeaten = self.ranking[self.ranking["best_rank"] == 1]
+        if len(self.ranking) < 2 or unbeaten.empty:
+            return ""
+        if len(unbeaten) == len(self.ranking):
+            return "No two sources can be told apart with confidence. That takes gold on more rows."
+        if len(unbeaten) > 1:
+            return f"The best could be any of these, which cannot be told apart: {listing(unbeaten.index, most)}."
+        is_sure = unbeaten["worst_rank"].item() == 1
+        return f"{unbeaten.index[0]!r} is {'clearly the most accurate' if is_sure else 'the only unbeaten source'}."
+
+    def group_notes(self, most: int) -> list[str]:
+        return [
+            f"{listing(names, most)}: any two vote alike on at least {np.floor(100 * alike + 1e-9):.0f}% of their rows."
+            for names, alike in self.groups.itertuples(index=False)
+        ]
+
+    def panel_notes(self, most: int) -> list[str]:
+        voting, notes = self.smaller_panels["keep"].iloc[0], []
+        for choice, keep in self.smaller_panels["keep"].iloc[1:].items():
+            drop = [name for name in voting if name not in keep]
+            verb, names = ("drop", drop) if len(drop) < len(keep) else ("keep", keep)
+            notes.append(f"{str(choice).capitalize()}: {verb} {listing(names, most)}.")
+        return [*notes, _PANEL_LEGEND]
+
+    @property
+    def agreement(self) -> str:
+        alpha = krippendorff_alpha(self.case.votes)
+        return "" if np.isnan(alpha) else f"Agreement: Krippendorff's alpha is {alpha:.2f} (1 is perfect, 0 is chance)."
+
+    @property
+    def shares_note(self) -> str:
+        return shares_note(self.shares, self.case, self.all_rows)
 
     @property
     def gold_caveat(self) -> str:
@@ -187,34 +266,45 @@ def _idle_sources(case: Case, sources: pd.DataFrame) -> Iterator[Step]:
         yield Step("Remove copies", f"These vote alike on every row: {listing(map(' = '.join, copies))}.")
 
 
-def as_text(overview: Overview) -> str:
-    sections = (f"{title}\n{'-' * len(title)}\n{body}" for title, body in _sections(overview) if body)
-    return printable("\n\n".join(sections), lines=True)
+def as_text(overview: Overview, in_full: bool = False) -> str:
+    most_lines, most_listed = (sys.maxsize, sys.maxsize) if in_full else (_MOST_LINES, _MOST_LISTED)
+    sections = _sections(overview, most_lines, most_listed)
+    bodies = ((title, "\n".join(filter(None, parts))) for title, parts in sections)
+    return printable("\n\n".join(f"{title}\n{'-' * len(title)}\n{body}" for title, body in bodies if body), lines=True)
 
 
-def _sections(overview: Overview) -> Iterator[tuple[str, str]]:
-    case, gold, sources = overview.case, overview.has_gold, overview.sources
+def _sections(overview: Overview, most_lines: int, most_listed: int) -> Iterator[tuple[str, list[str]]]:
+    case, gold = overview.case, overview.has_gold
+    tables = {name: _table(shown, most_lines) for name, shown in overview.shown.items()}
     rows, known = counted(len(case.votes), "row"), case.known.sum()
     facts = f"{rows}, {case.votes.has_votes.mean():.1%} with a vote and {known:,} with gold. {overview.sample_note}"
-    yield "Rows", facts.strip()
-    yield "What to do next", "\n\n".join(_steps(overview))
-    if len(sources) > _MOST_LINES:
-        sources = sources.sort_values("votes", ascending=False, kind="stable")
-    legend = "Accuracy is estimated. Changed: labels that the label model would lose or change without the source."
-    yield "Sources", f"{_table(wording.sources_shown(sources, gold))}\n{legend}\n{overview.diagnosis}".strip()
-    yield "Precision and recall on gold", _table(overview.shown["classes"])
-    yield "Dependent sources", _table(overview.shown["dependencies"]) or "None found."
-    subsets = (line for _, line in overview.subsets.iterrows())
-    yield (
-        "Subsets",
-        "\n".join(
-            "\n".join([shortened(line["text"], 2_000), *_examples(overview, line["examples"])]) for line in subsets
-        ),
+    yield "Rows", [facts.strip(), overview.agreement]
+    yield "What to do next", ["\n\n".join(_steps(overview))]
+    sources = _table(wording.sources_shown(ranked(overview.sources), gold), most_lines)
+    yield "Sources", [sources, *_filled([overview.ranking_note(most_listed), _SOURCE_LEGEND, overview.diagnosis])]
+    yield "Precision and recall on gold", [tables["classes"]]
+    groups = overview.group_notes(most_listed)
+    yield "Redundant sources", [*_filled(groups[:most_lines] or ["None found."]), _more(len(groups), most_lines)]
+    if (pairs := len(overview.dependencies)) <= (_FEW_PAIRS if most_lines == _MOST_LINES else pairs):
+        yield "Dependent sources", [tables["dependencies"]]
+    else:
+        yield "Dependent sources", [f"{pairs:,} pairs agree more, or less, than the class explains. {_SEE_ALL}"]
+    if overview.has_smaller_panels:
+        yield "Fewer sources", [tables["panels"], *_filled(overview.panel_notes(most_listed))]
+    subsets = (
+        [shortened(text, 2_000), *_examples(overview, rows)]
+        for text, rows in overview.subsets[["text", "examples"]].to_numpy()
     )
-    yield "Against majority vote", f"{_table(overview.shown['majority'])}\n{overview.gold_caveat}".strip()
+    yield "Subsets", [line for lines in subsets for line in lines]
+    yield "Against majority vote", [tables["majority"], overview.gold_caveat]
     if gold:
-        yield "Scores on gold", f"{_table(overview.shown['evaluation'])}\n{overview.gold_caveat}".strip()
-    yield "Warnings from the fit", "\n".join(textwrap.fill(note, _WIDTH) for note in overview.warnings)
+        yield "Scores on gold", [tables["evaluation"], overview.gold_caveat]
+        yield "Class shares", [tables["shares"], *_filled([overview.shares_note])]
+    yield "Warnings from the fit", _filled(overview.warnings)
+
+
+def _filled(notes: Sequence[str]) -> list[str]:
+    return [textwrap.fill(note, _WIDTH, subsequent_indent="  ", break_on_hyphens=False) for note in notes]
 
 
 def _steps(overview: Overview) -> Iterator[str]:
@@ -228,6 +318,9 @@ def _examples(overview: Overview, rows: Sequence[int]) -> list[str]:
     return [f"     row {number}: {shortened(text, 90)}".rstrip(": ") for number, text in overview.examples(rows)]
 
 
-def _table(shown: pd.DataFrame) -> str:
-    more = f"\nand {counted(len(shown) - _MOST_LINES, 'more line')}" * (len(shown) > _MOST_LINES)
-    return text_table(shown.head(_MOST_LINES)) + more if len(shown) else ""
+def _table(shown: pd.DataFrame, most: int) -> str:
+    return f"{text_table(shown.head(most))}\n{_more(len(shown), most)}".rstrip() if len(shown) else ""
+
+
+def _more(lines: int, most: int) -> str:
+    return f"and {counted(lines - most, 'more line')}. {_SEE_ALL}" if lines > most else ""

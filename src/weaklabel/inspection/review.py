@@ -28,6 +28,7 @@ class Review:
     encoding: str
     gold: str | None  # a column
     instructions: str = ""  # for the user, once the files are written
+    gold_was_chosen: bool = False
 
     @property
     def outputs(self) -> dict[str, Path | None]:
@@ -43,7 +44,9 @@ class Review:
                 raise WeaklabelError(f"--gold-file {path}: there is no such file.")
 
     def with_gold(self, voted: Voted) -> Voted:
-        return with_gold_files(voted, self.gold_files, self.encoding, self.gold) if self.gold_files else voted
+        if self.gold_files:
+            voted, self.gold_was_chosen = with_gold_files(voted, self.gold_files, self.encoding, self.gold)
+        return voted
 
     def write(self, pipeline: Pipeline, sample: Sample, partitions: Partitions, staged: ExitStack) -> None:
         """The files take their places when ``staged`` closes without an error."""
@@ -55,6 +58,7 @@ class Review:
     ) -> Overview:
         case, rows = _case(pipeline, sample), partitions.rows
         case = replace(case, gold_column=self.gold, id_column=partitions.id_column, fitted_on_gold=fitted_on_gold)
+        case = replace(case, gold_was_chosen=self.gold_was_chosen)
         if isinstance(case.labels, ClassifierLabels) and len(sample.votes) < rows:
             case.labels.trained = False  # a sampled run labels its training rows like all the others
         return Overview(case, sample.table.index, rows)
@@ -68,7 +72,9 @@ class Review:
             self.instructions = write_rows_to_label(overview.case, rows, overview.numbers, path)
 
 
-def analyze_files(run: Run, model: Path, trust_code: bool, review: Review, sample_size: int, with_text: bool) -> str:
+def analyze_files(
+    run: Run, model: Path, trust_code: bool, review: Review, sample_size: int, with_text: bool, in_full: bool
+) -> str:
     """Write the review's files for a saved pipeline, and return the analysis in words."""
     run.check([model, *review.gold_files])
     review.check()
@@ -77,7 +83,7 @@ def analyze_files(run: Run, model: Path, trust_code: bool, review: Review, sampl
         sample = draw_sample(review.with_gold(opened.vote(pipeline, review.gold)), sample_size, pipeline.random_state)
         run.progress.start("Analysing")
         overview = review.overview(pipeline, sample, opened.partitions)
-        text = as_text(overview) if with_text else ""
+        text = as_text(overview, in_full) if with_text else ""
         review.write_files(overview, staged)
     written = ", ".join(printable(path) for path in review.outputs.values() if path)
     return "\n\n".join(filter(None, [text, written and f"Wrote {written}.", review.instructions]))

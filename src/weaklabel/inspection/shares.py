@@ -13,19 +13,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import hypergeom
+from scipy.special import ndtri
 
 from weaklabel.errors import WeaklabelError, warn
 from weaklabel.inspection.case import Case, ClassifierLabels, lead
+from weaklabel.inspection.wording import counted
 from weaklabel.votes.classes import check_classes, class_array, encode_gold
 
 _Z = 1.96
 _STEEPEST = 1.25  # a slope's rise over the range of the probabilities; a true one is about 1 at most
 _UNSEEN_ERRORS = 2  # added to the labels' errors, as Agresti and Coull add two failures
-_FALSE_ALARMS = 0.002  # the chance that randomly drawn gold is taken for chosen
+_FALSE_ALARMS = 0.002  # about the chance that randomly drawn gold is taken for chosen
 _LEAST_GOLD = 10  # rows, to fit a slope on
-_NOT_RANDOM = (
-    "The gold rows do not look like a random draw, so no interval can be given, and the shares may be biased. "
+NOT_RANDOM = (
+    "The gold rows do not look like a random draw, so there is no interval, and the shares may be biased. "
     "Use only gold on rows drawn at random."
 )
 
@@ -50,9 +51,9 @@ def class_shares(proba: Any, y: Any, classes: Iterable[Any] | None = None) -> pd
     if repeats_gold and is_certain.mean() ** known.sum() < _FALSE_ALARMS:
         warn("proba repeats the gold on its rows, so only the gold is used. Pass labels that have not seen it.")
         proba = np.full(proba.shape, 1 / len(classes))
-    table = _table(proba, gold, classes, len(proba), _traits(proba))
+    table = _table(proba, gold, classes, len(proba))
     if table["low"].isna().any():
-        warn(_NOT_RANDOM)
+        warn(NOT_RANDOM)
     return table
 
 
@@ -61,18 +62,19 @@ def case_shares(case: Case, all_rows: int) -> pd.DataFrame:
     if not case.known.any():
         raise WeaklabelError("Class shares need gold for some rows drawn at random. Pass gold or y.")
     proba = _held_out_proba(case)
-    traits = _traits(proba)
-    if case.content is not None:  # rows_to_label passes over repeats, which a random draw would not
-        is_repeat = case.content.astype(str).duplicated(keep=False).to_numpy()
-        traits = np.column_stack([traits, is_repeat])
-    table = _table(proba, case.gold, case.votes.classes, all_rows, traits)
-    return table.assign(low=np.nan, high=np.nan) if case.gold_was_chosen and not case.known.all() else table
+    # rows_to_label passes over repeats, which a random draw would not.
+    traits = [] if case.content is None else [case.content.astype(str).duplicated(keep=False).to_numpy()]
+    table = _table(proba, case.gold, case.votes.classes, all_rows, *traits)
+    return table.assign(low=np.nan, high=np.nan) if case.gold_was_chosen and case.known.sum() < all_rows else table
 
 
-def shares_note(table: pd.DataFrame, gold_rows: int) -> str:
+def shares_note(table: pd.DataFrame, case: Case, all_rows: int) -> str:
+    gold_rows = int(case.known.sum())
+    if gold_rows == all_rows:
+        return "Every row has gold, so the shares are exact."
     if table["low"].isna().any():
-        return _NOT_RANDOM
-    return f"From the labels and {gold_rows:,} gold rows. The intervals hold only if those rows were drawn at random."
+        return NOT_RANDOM
+    return f"From the labels and {counted(gold_rows, 'gold row')}. Valid only if the gold was drawn at random."
 
 
 def _held_out_proba(case: Case) -> np.ndarray:
@@ -98,11 +100,12 @@ def _checked(proba: Any) -> np.ndarray:
     return array
 
 
-def _table(proba: np.ndarray, gold: np.ndarray, classes: Any, all_rows: int, traits: np.ndarray) -> pd.DataFrame:
+def _table(proba: np.ndarray, gold: np.ndarray, classes: Any, all_rows: int, *traits: np.ndarray) -> pd.DataFrame:
+    """Chosen gold shows in its labels, in how sure they are, or in further ``traits``."""
     known = gold >= 0
     truth = np.eye(len(classes))[gold[known]]
     share, low, high = _estimate(truth, proba[known], proba[~known], all_rows)
-    if not _looks_random(traits, known):
+    if not _looks_random(np.column_stack([proba, lead(proba), *traits]), known):
         low = high = np.full(len(share), np.nan)
     return pd.DataFrame({"share": share, "low": low, "high": high}, pd.Index(class_array(classes), name="class"))
 
@@ -136,14 +139,11 @@ def _estimate(truth: np.ndarray, seen: np.ndarray, unseen: np.ndarray, all_rows:
     return share, np.minimum(low, share), np.maximum(high, share)
 
 
-def _traits(proba: np.ndarray) -> np.ndarray:
-    """Kinds of row that a choice of gold would favour or shun: each label, and the most doubtful ones."""
-    margin = lead(proba)
-    doubtful = [margin <= np.quantile(margin, level) for level in (0.1, 0.5)]
-    return np.column_stack([proba.argmax(axis=1)[:, None] == np.arange(proba.shape[1]), *doubtful])
-
-
 def _looks_random(traits: np.ndarray, known: np.ndarray) -> bool:
-    """Exact two-sided tests that the gold has its due of each trait, with Bonferroni's correction."""
-    hits, draw = traits[known].sum(axis=0), hypergeom(len(known), traits.sum(axis=0), known.sum())
-    return bool(2 * traits.shape[1] * np.minimum(draw.cdf(hits), draw.sf(hits - 1)).min() > _FALSE_ALARMS)
+    """Whether the gold rows' mean of each trait, a number from 0 to 1, is within chance of that of all rows.
+
+    The bound is the normal one with Bonferroni's correction, plus Bernstein's term for traits that few rows have.
+    """
+    count, z = known.sum(), -ndtri(_FALSE_ALARMS / (2 * traits.shape[1]))
+    bound = z * traits.std(axis=0) / np.sqrt(count) + z**2 / (6 * count)
+    return bool(np.all(np.abs(traits[known].mean(axis=0) - traits.mean(axis=0)) <= bound))

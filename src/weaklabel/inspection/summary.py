@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 
 from weaklabel.errors import listing, printable
+from weaklabel.inspection.panels import ranked
+from weaklabel.inspection.review import Review
 from weaklabel.inspection.subsets import findings
-from weaklabel.inspection.wording import estimate, percent, text_table
+from weaklabel.inspection.wording import estimate, percent, shares_shown, text_table
 from weaklabel.io.tables.columns import matching
 from weaklabel.label_models.display import estimates
 from weaklabel.pipeline.runs import FinishedRun
@@ -17,9 +19,9 @@ _MOST_SOURCES = 20
 _MOST_CLASSES = 10
 
 
-def label_summary(run: FinishedRun, instructions: str) -> str:
+def label_summary(run: FinishedRun, review: Review) -> str:
     fit = [*_labels(run), f"Label model: {run.pipeline.label_model_.diagnosis_}", *_classifier(run)]
-    parts = [fit, _sources(run), _subsets(run), _written(run), instructions.splitlines()]
+    parts = [fit, _shares(run, review), _sources(run), _subsets(run), _written(run), review.instructions.splitlines()]
     return "\n\n".join(filter(None, map(_paragraph, parts)))
 
 
@@ -61,14 +63,24 @@ def _classifier(run: FinishedRun) -> Iterator[str]:
         )
 
 
+def _shares(run: FinishedRun, review: Review) -> Iterator[str]:
+    if run.sample.gold is not None and (run.sample.gold >= 0).any():
+        overview = review.overview(run.pipeline, run.sample, run.opened.partitions, fitted_on_gold=True)
+        largest = overview.shares.index.isin(overview.shares.nlargest(_MOST_CLASSES, "share").index)
+        yield from text_table(shares_shown(overview.shares[largest])).splitlines()
+        if more := (~largest).sum():
+            yield f"and {more:,} rarer classes; weaklabel analyze --all lists them all."
+        yield overview.shares_note
+
+
 def _sources(run: FinishedRun) -> Iterator[str]:
     table = estimates(run.pipeline.label_model_, run.pipeline.classifier_)
-    shown = table.iloc[sorted(np.argsort(-table["coverage"].to_numpy(), kind="stable")[:_MOST_SOURCES])]
+    shown = ranked(table.nlargest(_MOST_SOURCES, "coverage"))
     accuracies = list(map(estimate, shown["accuracy"], shown["coverage"]))
     columns = {"Source": shown.index, "Coverage": shown["coverage"].map(percent), "Estimated accuracy": accuracies}
     yield from text_table(pd.DataFrame(columns)).splitlines()
     if more := len(table) - len(shown):
-        yield f"and {more:,} sources with fewer votes; weaklabel analyze lists them all."
+        yield f"and {more:,} sources with fewer votes; weaklabel analyze --all lists them all."
 
 
 def _subsets(run: FinishedRun) -> Iterator[str]:

@@ -57,7 +57,7 @@ def interval(low: float, high: float) -> str:
 
 
 def sources_shown(table: pd.DataFrame, has_gold: bool) -> pd.DataFrame:
-    shown = pd.DataFrame({"Source": table.index}, table.index)
+    shown = pd.DataFrame({"Source": table.index, "Could rank": table["could_rank"]}, table.index)
     for name in ("coverage", "overlap", "conflict"):
         shown[name.title()] = table[name].map(percent)
     shown["Accuracy"] = list(map(estimate, table["accuracy"], table["coverage"]))
@@ -66,6 +66,26 @@ def sources_shown(table: pd.DataFrame, has_gold: bool) -> pd.DataFrame:
     if has_gold:
         shown["Right on gold"] = out_of(table["gold_right"], table["gold_votes"])
     return shown.assign(**{"Changed": whole(table["changed"]), "Only vote": whole(table["only_vote"])})
+
+
+def rank_range(best: int, worst: int) -> str:
+    return str(best) if best == worst else f"{best}-{worst}"
+
+
+def shares_shown(table: pd.DataFrame) -> pd.DataFrame:
+    shown = pd.DataFrame({"Class": table.index.astype(str), "Estimated share": table["share"].map(percent)})
+    if table["low"].notna().all():
+        shown["95% interval"] = table["low"].map(percent) + "-" + table["high"].map(percent)
+    return shown
+
+
+def panels_shown(table: pd.DataFrame, voted_rows: int) -> pd.DataFrame:
+    shown = pd.DataFrame({"Keep": table.index, "Sources": whole(table["keep"].map(len))})
+    shown["Labels changed"] = [f"{count:,} ({count / voted_rows:.1%})" for count in table["changed"]]
+    shown["Left without votes"] = whole(table["uncovered"])
+    if table["gold_rows"].any():
+        shown["Right on gold"] = out_of(table["gold_right"], table["gold_rows"])
+    return shown
 
 
 def classes_shown(table: pd.DataFrame) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from weaklabel.inspection import wording
 from weaklabel.inspection.case import Case, lead
 from weaklabel.inspection.facade import Analysis
 from weaklabel.inspection.overview import Overview, Step
+from weaklabel.inspection.panels import ranked
 from weaklabel.inspection.report.plots import confidence_plot, history_plot, overlap_plot, rounds_plot
 from weaklabel.inspection.tables import meetings
 from weaklabel.inspection.wording import counted, percent, shortened
@@ -93,10 +94,11 @@ def _batch_context(overview: Overview) -> dict[str, Any]:
     }
     return {
         "overview": overview,
+        "most": len(case.votes.sources),  # names in a list, so all
         "facts": facts | ({} if classifier is None else {"Subsets": str(len(overview.subsets))}),
         "steps": overview.steps,
         "warnings": overview.warnings,
-        "sources": overview.sources,
+        "sources": ranked(overview.sources),
         "overlap": _overlap(overview),
         "rounds": None if classifier is None else rounds_plot(classifier.history_, classifier.metric_),
         "confidence": confidence_plot(case.labels.proba.max(axis=1), voted, len(case.votes.classes)),
@@ -151,7 +153,7 @@ def _stream_context(model: IncrementalLabelModel, labelled: int, rejected: int) 
         "facts": {name: f"{count:,}" for name, count in facts.items()},
         "steps": list(_stream_steps(alerts, rejected)),
         "warnings": model.warnings_,
-        "sources": sources,
+        "sources": ranked(sources),
         "alerts": alerts,
         "plots": dict(_plots(model.history_, alerts)),
     }
