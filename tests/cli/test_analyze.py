@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from commands import LABEL, read_rows
-from reviewed import drifting_batches
+from reviewed import drifting_batches, panel
 
 import weaklabel as wl
 
@@ -90,6 +90,24 @@ def test_each_source_has_one_accuracy_wherever_it_is_shown(weaklabel):
     )
     share = (pd.read_csv("out.csv")["weak_label"] == "ham").mean()
     assert f"Labels given: ham {share:.1%}" in summary
+
+
+@pytest.mark.parametrize("more", ["", "--features=", "--sample-size 300"])
+def test_the_summary_gives_class_shares_whenever_there_is_gold(weaklabel, more):
+    out = weaklabel(f"{LABEL} --out out.csv --gold gold {more}").out
+    share, low, high = map(float, re.search(r"(?m)^spam +([\d.]+)% +([\d.]+)%-([\d.]+)%", out).groups())
+    gold = pd.read_csv("comments.csv")["gold"].dropna()
+    assert low < share < high
+    assert abs(share / 100 - (gold == "spam").mean()) < 0.1
+    assert f"{len(gold)} gold rows" in out
+
+
+def test_all_prints_every_source(weaklabel):
+    pd.DataFrame(panel(200, 40)[0]).add_prefix("judge_").to_csv("panel.csv", index=False)
+    assert "Estimated share" not in weaklabel("label panel.csv --votes judge_* --out out.csv --model m.model").out
+    for flag, count in (("", 30), ("--all", 40)):
+        out = weaklabel(f"analyze panel.csv --model m.model {flag}").out
+        assert len(set(re.findall(r"(?m)^judge_\d+(?= +\d)", out))) == count
 
 
 def test_control_characters_in_names_are_shown_as_text(weaklabel):

@@ -178,6 +178,10 @@ class Case:
     def known(self) -> np.ndarray:
         return self.gold >= 0
 
+    @property
+    def may_have_seen_gold(self) -> bool:
+        return bool(self.known.any()) and (self.fitted_on_gold or getattr(self.model, "gold_rows_", 0) > 0)
+
     @cached_property
     def counts(self) -> SourceCounts:
         return source_counts(self.votes, self.gold)

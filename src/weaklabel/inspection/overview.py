@@ -212,8 +212,8 @@ def _missing_classes(case: Case) -> Iterator[Step]:
 
 def _poor_sources(case: Case, sources: pd.DataFrame) -> Iterator[Step]:
     """Those that are right no more often than the same votes would be on random rows."""
-    named, judged = naming_counts(case.votes), sources["gold_votes"]
-    chance = named @ case.model.class_balance_ / case.counts.cast.sum(axis=1).clip(1)
+    naming, judged = naming_counts(case.votes), sources["gold_votes"]
+    chance = naming @ case.model.class_balance_ / case.counts.cast.sum(axis=1).clip(1)
     refuted = 1 - precision_bound(judged - sources["gold_right"], judged) < chance
     cleared = (judged > 0) & (precision_bound(sources["gold_right"], judged) > chance)
     doubted = (sources["accuracy"] < chance + 0.05 * (1 - chance)) & (sources["votes"] >= 20) & ~cleared
@@ -281,7 +281,7 @@ def _sections(overview: Overview, most_lines: int, most_listed: int) -> Iterator
     yield "Rows", [facts.strip(), overview.agreement]
     yield "What to do next", ["\n\n".join(_steps(overview))]
     sources = _table(wording.sources_shown(ranked(overview.sources), gold), most_lines)
-    yield "Sources", [sources, *_filled([overview.ranking_note(most_listed), _SOURCE_LEGEND, overview.diagnosis])]
+    yield "Sources", [sources, *_filled([overview.ranking_note(most_listed), _SOURCE_LEGEND]), overview.diagnosis]
     yield "Precision and recall on gold", [tables["classes"]]
     groups = overview.group_notes(most_listed)
     yield "Redundant sources", [*_filled(groups[:most_lines] or ["None found."]), _more(len(groups), most_lines)]

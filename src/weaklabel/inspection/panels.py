@@ -121,8 +121,7 @@ def redundancy_table(case: Case, dependencies: pd.DataFrame) -> pd.DataFrame:
 
 def smaller_panel_table(case: Case, groups: pd.DataFrame) -> pd.DataFrame:
     """What the label model would change if it were refitted on fewer sources. A choice that drops none is left out."""
-    has_seen_gold = bool(case.known.any() and (case.fitted_on_gold or getattr(case.model, "gold_rows_", 0)))
-    whole = replace(case, labels=case.labels.of_label_model, fitted_on_gold=has_seen_gold)
+    whole = replace(case, labels=case.labels.of_label_model, fitted_on_gold=case.may_have_seen_gold)
     names, voting = pd.Index(case.votes.sources), np.unique(vote_sources(case.votes))
     spare = names.get_indexer([name for group in groups["sources"] for name in group[1:]])
     order, losses = _greedy_order(whole.labels)

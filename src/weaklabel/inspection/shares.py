@@ -85,7 +85,7 @@ def _held_out_proba(case: Case) -> np.ndarray:
         if fit.held_out_labels_ is not None and fit.label_model is not case.model:
             return np.where(case.votes.has_votes[:, None], fit.held_out_labels_, fit.out_of_fold_proba_)
     proba = labels.of_label_model.proba.copy()
-    if case.fitted_on_gold or getattr(case.model, "gold_rows_", 0):
+    if case.may_have_seen_gold:
         proba[known] = case.cross_fitted(np.flatnonzero(known))
     return proba
 

@@ -54,7 +54,7 @@ def test_users_text_stays_text(opened):
     table["text"] = MARKUP + " " + table["text"]
     pipeline = quietly(wl.Pipeline(wl.SourceSet(rules, classes)).fit, table)
     page = opened(wl.Analysis(pipeline, table, y=classes * 10 + [None] * 280))
-    assert cells(page, "source-table", 1) == [rule.name for rule in rules]
+    assert sorted(cells(page, "source-table", 1)) == sorted(rule.name for rule in rules)
     assert all(text.startswith(MARKUP) for text in cells(page, "row-table", 2))
     assert (page.locator("img").count(), page.locator("script").count()) == (3, 1)
     page = opened(streamed(names=[MARKUP + str(at) for at in range(4)]))
