@@ -33,6 +33,7 @@ from weaklabel.votes.container import Votes, indicators, vote_codes, vote_source
 _FOLDS = 3
 _FINAL_C = 10.0
 _GOLD_WEIGHT = 3.0
+_EMBEDDING_SHARE = 0.25  # of the final logistic regression; the witness adds as much more as the votes bear out
 
 
 @dataclass(frozen=True)
@@ -196,10 +197,8 @@ def _final_linear(
     """Logistic regression plus the witness's learners, scaled so that out of fold it is as sure as the labels."""
     (taught, weights), folds = _lessons(rows, labels), rows.folds(_FOLDS)
     logistic = logistic_learners(rows.inputs.matrix, rows.embedding, rows.classes, _FINAL_C)
-    learners, shares = (
-        [*logistic, *teaching.learners],
-        np.r_[np.full(len(logistic), 1 / len(logistic)), witness.shares / DISATTENUATION],
-    )
+    own = [1 - _EMBEDDING_SHARE, _EMBEDDING_SHARE] if len(logistic) > 1 else [1]
+    learners, shares = [*logistic, *teaching.learners], np.r_[own, witness.shares / DISATTENUATION]
     likelihood = weighted([learner.out_of_fold(taught, weights, folds) for learner in learners], shares)
     views = [likelihood, np.tile(log_balance(taught, weights), (len(rows), 1))]
     scales = fit_stacking(views, labels, [1, 1])[0]
