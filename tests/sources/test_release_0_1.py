@@ -21,7 +21,9 @@ ANSWERS = json.loads((FOLDER / "answers.json").read_text())
 
 @pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="pickled functions and their keys hold 3.11's bytecode")
 @pytest.mark.parametrize("origin", ["defined anew", "loaded", "saved again"])
-def test_every_kind_of_python_source_gives_its_old_votes_and_hits_the_old_cache(origin, tmp_path):
+def test_every_kind_of_python_source_gives_its_old_votes_and_hits_the_old_cache(origin, tmp_path, monkeypatch):
+    # The fixture pickles a frame of pandas 3, and a key holds the release of each library that its source uses.
+    monkeypatch.setattr(pytest.importorskip("pandas", minversion="3"), "__version__", "3.1.2")
     made = runpy.run_path(str(FOLDER / "sources.py"))
     sources = made["sources"]() if origin == "defined anew" else wl.load(FOLDER / "sources.wl", trust_code=True)
     if origin == "saved again":
