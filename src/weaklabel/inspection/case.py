@@ -180,7 +180,8 @@ class Case:
 
     @property
     def may_have_seen_gold(self) -> bool:
-        return bool(self.known.any()) and (self.fitted_on_gold or getattr(self.model, "gold_rows_", 0) > 0)
+        """Only some label models keep count."""
+        return bool(self.known.any()) and (self.fitted_on_gold or vars(self.model).get("gold_rows_", 1) > 0)
 
     @cached_property
     def counts(self) -> SourceCounts:
@@ -228,15 +229,15 @@ class Case:
         return HeldOut(alone, final, predicted, True)
 
     def cross_fitted(self, rows: np.ndarray) -> np.ndarray:
-        """The label model's probabilities for these gold rows, each from a fit that had the other folds' gold."""
-        proba = np.empty((len(rows), len(self.votes.classes)))
-        for fold in range(min(_FOLDS, len(rows))):
-            y = np.full(len(self.votes), None)
-            y[rows] = class_array(self.votes.classes)[self.gold[rows]]
-            y[rows[fold::_FOLDS]] = None
+        """The label model's probabilities for these rows, each from a fit that had the other folds' gold."""
+        proba, gold = np.empty((len(rows), len(self.votes.classes))), self.gold[rows]
+        folds = np.argsort(np.argsort(gold < 0, kind="stable")) % _FOLDS  # the gold rows are spread evenly
+        for fold in np.unique(folds):
+            y, taught = np.full(len(self.votes), None), (gold >= 0) & (folds != fold)
+            y[rows[taught]] = class_array(self.votes.classes)[gold[taught]]
             with warnings.catch_warnings(action="ignore", category=WeaklabelWarning):
                 model = clone(self.model).fit(self.votes, y)
-            proba[fold::_FOLDS] = model.predict_proba(self.votes[rows[fold::_FOLDS]])
+            proba[folds == fold] = model.predict_proba(self.votes[rows[folds == fold]])
         return proba
 
     def votes_of(self, source: int) -> tuple[np.ndarray, Votes]:

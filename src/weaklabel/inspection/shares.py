@@ -9,6 +9,7 @@ at random, and if no gold row's probabilities know its own gold.
 """
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -61,7 +62,7 @@ def case_shares(case: Case, all_rows: int) -> pd.DataFrame:
     """The shares among ``all_rows``, of which the case's rows with gold, and those without, may each be a sample."""
     if not case.known.any():
         raise WeaklabelError("Class shares need gold for some rows drawn at random. Pass gold or y.")
-    proba = _held_out_proba(case)
+    proba = case.labels.of_label_model.proba if case.known.all() else _held_out_proba(case)
     # rows_to_label passes over repeats, which a random draw would not.
     traits = [] if case.content is None else [case.content.astype(str).duplicated(keep=False).to_numpy()]
     table = _table(proba, case.gold, case.votes.classes, all_rows, *traits)
@@ -79,15 +80,16 @@ def shares_note(table: pd.DataFrame, case: Case, all_rows: int) -> str:
 
 def _held_out_proba(case: Case) -> np.ndarray:
     """Probabilities that are made alike for rows with gold and without, and never from a row's own gold."""
-    labels, known = case.labels, case.known
+    labels = case.labels
     if isinstance(labels, ClassifierLabels) and labels.classifier.was_trained_on(case.votes):
         fit = labels.classifier
         if fit.held_out_labels_ is not None and fit.label_model is not case.model:
             return np.where(case.votes.has_votes[:, None], fit.held_out_labels_, fit.out_of_fold_proba_)
-    proba = labels.of_label_model.proba.copy()
-    if case.may_have_seen_gold:
-        proba[known] = case.cross_fitted(np.flatnonzero(known))
-    return proba
+    if case.may_have_seen_gold and case.known.sum() >= _LEAST_GOLD:
+        with suppress(WeaklabelError):  # these rows may be too few to refit on
+            return case.cross_fitted(np.arange(len(case.votes)))
+        return np.full(labels.proba.shape, 1 / len(case.votes.classes))
+    return labels.of_label_model.proba
 
 
 def _checked(proba: Any) -> np.ndarray:
