@@ -11,6 +11,7 @@ It is read from standard input, as pickled functions would otherwise hold its pa
 import itertools
 import json
 import sys
+import tempfile
 import warnings
 from pathlib import Path
 
@@ -43,6 +44,12 @@ def crowd(rows=400, seed=0):
     votes[:, 7] = np.where(draws(seed + 4, rows) < 0.9, votes[:, 0], votes[:, 7])
     votes[3] = -1
     return truth, votes
+
+
+def soft_crowd(rows=400, seed=0):
+    votes = crowd(rows, seed)[1]
+    proba = (np.eye(3)[votes] + draws(seed + 5, rows, 8, 3)) / 2
+    return wl.Votes.from_proba(np.where(votes[:, :, None] < 0, np.nan, proba))
 
 
 def numbers(rows=300, seed=10):
@@ -106,6 +113,8 @@ def label_models():
         "crowd_majority": wl.MajorityVote().fit(votes),
         "crowd_covariance": wl.CovarianceModel().fit(votes),
         "crowd_running_covariance": wl.IncrementalCovarianceModel().fit(votes),
+        "crowd_soft": wl.LabelModel().fit(soft_crowd()),
+        "crowd_soft_stream": wl.IncrementalLabelModel().fit(soft_crowd()),
         "unfitted": wl.LabelModel(CLASSES, dependencies=None),
     }
 
@@ -141,6 +150,13 @@ def classifiers():
     return models | {"subset_stream": wl.IncrementalLabelModel.from_model(models["dense"])}
 
 
+def probability_columns():
+    with tempfile.TemporaryDirectory() as folder:
+        table = '[[votes]]\nname = "given"\nprobabilities = { ham = "p_ham", spam = "p_spam" }'
+        (path := Path(folder, "rules.toml")).write_text(f"classes = {CLASSES}\n{table}")
+        return wl.load_rules(path)
+
+
 def source_sets():
     table = texts()
     old_model = wl.Pipeline(rules(), feature_columns="text").fit(table).classifier_
@@ -164,6 +180,8 @@ def source_sets():
     return {
         "model_sources": wl.SourceSet([wl.VoteColumn("old"), wl.ClassifierSource("model", old_model)], CLASSES),
         "python_sources": wl.SourceSet([*rules(), varied, earlier], CLASSES),
+        "prompt": wl.SourceSet([wl.PromptSource("judge", "any", "{text}", base_url="http://127.0.0.1:1/v1")], CLASSES),
+        "probability_columns": probability_columns(),
         "hub_sources": wl.SourceSet(from_hub, CLASSES),
     }
 
@@ -193,6 +211,10 @@ def answers(name, model):
     """Arrays by name."""
     table = (relations() if name == "spans" else texts(seed=40)).head(12)
     _, x, votes = numbers(12, seed=50)
+    if name == "prompt":  # which must not be asked
+        return {"names": [model.names == ("judge",)]}
+    if name == "probability_columns":
+        return {"votes": model.apply({"p_ham": [0.2, 0.9], "p_spam": [0.8, 0.1]}).to_proba()}
     if isinstance(model, wl.SourceSet):
         return {"votes": model.apply(table).to_array()}
     if isinstance(model, wl.Pipeline):
@@ -209,6 +231,8 @@ def answers(name, model):
         return {"classes": [model.classes == CLASSES, model.dependencies is None]}
     if name == "subset_stream":
         return {"labels": model.predict_proba(votes, subset_marks=np.eye(12, model_subsets(model)))}
+    if "soft" in name:
+        return {"labels": model.predict_proba(soft_crowd(12, seed=60)), **estimates(model)}
     asked = crowd(12, seed=60)[1] if "crowd" in name else rules().apply(table) if "rules" in name else votes
     return {"labels": model.predict_proba(asked), **estimates(model)}
 

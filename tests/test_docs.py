@@ -14,6 +14,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from chat_server import chat_server  # noqa: F401
 from typer.main import get_command
 
 import weaklabel as wl
@@ -47,10 +48,12 @@ def has_examples(page):
 
 
 @pytest.mark.parametrize("page", list(filter(has_examples, PAGES)), ids=lambda page: page.name)
-def test_the_examples_run(page, tmp_path):
+def test_the_examples_run(page, tmp_path, request):
     for modules in re.findall(r"<!-- needs: (.+?) -->", page.read_text(encoding="utf-8")):
         for module in re.split(r"[ ,]+", modules):
             pytest.importorskip(module)
+    if any("[[prompt]]" in text for _, _, text in blocks(page)):
+        request.getfixturevalue("server")  # a mock, which the examples find through the environment
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     command, text = [sys.executable, "-c", READER], json.dumps(blocks(page))
