@@ -78,7 +78,7 @@ def test_rules_that_only_avoid_each_other_do_not_identify_the_model():
     rng = np.random.default_rng(0)
     votes = one_sided_votes(rng, rng.integers(6, size=20_000), range(6), 0.6, 0.03)
     model = wl.LabelModel(range(6)).fit(votes)
-    assert (model.trust_, "too few" in model.diagnosis_) == (0, True)
+    assert (model.trust_, "too little agreement" in model.diagnosis_) == (0, True)
 
 
 @pytest.mark.filterwarnings("error")
@@ -228,6 +228,25 @@ def test_gold_for_one_class_only_does_not_pull_every_row_there():
     positives = np.where((gold == 1) & (np.arange(len(gold)) < 600), 1, -1)
     scores = [right(wl.LabelModel([0, 1]).fit(votes, y), votes, gold) for y in (None, positives)]
     assert scores[1] > scores[0] - 0.02
+
+
+@pytest.mark.parametrize("model", [wl.LabelModel, wl.IncrementalLabelModel])
+@pytest.mark.parametrize("k", [2, 3])
+def test_known_positives_do_not_move_the_class_balance_of_a_trusted_fit(model, k):
+    rng = np.random.default_rng(0)
+    gold = rng.integers(k, size=1_500)
+    votes = noisy_votes(rng, gold, np.full(2 * k, 0.7), 0.6, k)
+    positives = np.where((gold == 1) & (np.arange(1_500) < 450), 1, -1)
+    blind, told = (model(range(k)).fit(votes, y).predict_proba(votes)[:, 1].mean() for y in (None, positives))
+    assert told == pytest.approx(blind, abs=0.03)
+
+
+def test_the_diagnosis_does_not_blame_too_few_rows_where_there_are_plenty():
+    _, _, guesses = panel(accuracy=np.full(5, 0.5), balance=0.5)
+    _, _, votes = panel()
+    for model in wl.LabelModel().fit(guesses), wl.LabelModel(dependencies=[[0, 1, 2, 3, 4]]).fit(votes):
+        assert "too little agreement between independent sources" in model.diagnosis_
+    assert "with the given balance" in wl.LabelModel(class_balance=[1, 9]).fit(votes).diagnosis_
 
 
 def test_gold_does_not_silence_a_rare_class_with_weak_sources():

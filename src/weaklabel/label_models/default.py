@@ -1,7 +1,7 @@
 """The default label model as an estimator. Its maths is in ``estimation``."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
@@ -93,7 +93,9 @@ class WeightedModel(BaseLabelModel):
 
     def _solve(self, problem: Problem, known: Block | None, like: Votes) -> dict[str, str]:
         """Fit, with the gold rows ``known``. Returns the warnings by kind."""
-        found = estimate(problem)
+        # Gold of one class is often a list of known positives, which the likelihood would read as that class's share.
+        is_one_class = known is not None and len(np.unique(np.asarray(known.gold))) == 1
+        found = estimate(replace(problem, data=problem.data.without_gold()) if is_one_class else problem)
         weights, counts = found.weights, found.counts
         if known is not None:
             weights, counts = corrected(weights, known, found.trust), None
@@ -109,7 +111,7 @@ class WeightedModel(BaseLabelModel):
         self.dependencies_, self.copies_ = _named_dependencies(problem.pairs, like.sources)
         distinct = problem.cast.any(axis=1).sum() - sum(len(group) - 1 for group in self.copies_)
         self.gold_rows_ = 0 if known is None else round(known.multiplicity.sum())
-        self.trust_, self.diagnosis_ = float(found.trust), _diagnosis(found, distinct)
+        self.trust_, self.diagnosis_ = float(found.trust), _diagnosis(found, distinct, problem.balance is not None)
         swapped = {} if known is None else swapped_classes(found.weights, known)
         return _warnings(problem, like, self.copies_, swapped, too_few=distinct < 3 and known is None)
 
@@ -185,18 +187,22 @@ def _named_dependencies(pairs: Pairs, sources: Sequence[str]) -> tuple[list[tupl
     return edges, [tuple(names[member] for member in group) for group in groups]
 
 
-def _diagnosis(found: Estimate, distinct: int) -> str:
+def _diagnosis(found: Estimate, distinct: int, has_balance: bool) -> str:
     if found.trust == 1:
         return "The class explains how the sources agree, so each is weighed by its fitted accuracy."
     if distinct <= 3:
         cause = "Three sources or fewer cannot test the model"
     elif not found.converged:
         cause = "The votes barely constrain the model, and its fit did not converge"
-    elif not found.misfit > Constants.tolerance:
+    elif np.isnan(found.misfit):
+        cause = "The votes show too little agreement between independent sources to test the model"
+    elif found.misfit <= Constants.tolerance:
         cause = "The sources share too few rows, for so many sources and classes, to test the model"
     else:
-        cause = f"The class does not explain {found.misfit:.1%} of how the sources agree"
-    return f"{cause}, so {1 - found.trust:.0%} of the weights come from a cautious fit that starts from the vote."
+        subject = "The class, with the given balance," if has_balance else "The class"
+        cause = f"{subject} does not explain {found.misfit:.1%} of how the sources agree"
+    cautious = max(1 - found.trust, 0.01)  # never shown as 0%
+    return f"{cause}, so {cautious:.0%} of the weights come from a cautious fit that starts from the vote."
 
 
 def _warnings(

@@ -71,6 +71,10 @@ class Block:
         return np.ones(len(self)) if self.weights is None else self.weights
 
     @cached_property
+    def without_gold(self) -> "Block":
+        return Block(self.votes, None, self.weights)
+
+    @cached_property
     def cast(self) -> np.ndarray:
         """The number of votes in each cell, and last the number of rows."""
         if self.weights is None:
@@ -165,6 +169,9 @@ class Data:
     @property
     def vagueness(self) -> np.ndarray:
         return self._totals[1]
+
+    def without_gold(self) -> "Data":
+        return Data(lambda statistic: self.each(lambda block: statistic(block.without_gold)), self.k)
 
     def gold_rows(self) -> Block | None:
         """The rows with gold. If there are very many, their votes alone decide which are kept."""
