@@ -11,7 +11,7 @@ from commands import LABEL, column, command_in_example_folder, read_rows, write_
 
 import weaklabel as wl
 from weaklabel.pipeline.budget import ask_in_rounds
-from weaklabel.votes.container import vote_labels
+from weaklabel.votes.tallies import vote_labels
 
 PROMPT = '\n[[prompt]]\nname = "judge"\nmodel = "small"\ntemplate = "{text}"\nretries = 1\n'
 CLASSES = ("ham", "spam")

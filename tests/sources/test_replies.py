@@ -4,11 +4,11 @@ import math
 
 import pytest
 
-from weaklabel.sources.replies import Reader, Reply
+from weaklabel.sources.replies import Reply, ReplyReader
 
 
 def given(text, answers):
-    chances = Reader(answers, range(len(answers))).chances(Reply(text))
+    chances = ReplyReader(answers, range(len(answers))).chances(Reply(text))
     return None if chances is None else answers[chances.argmax()]
 
 
@@ -86,7 +86,9 @@ def test_answers_that_overlap(answers, text, expected):
 
 def chances(answers, *tokens):
     logged = [(text, {option: math.log(p) for option, p in options.items()}) for text, options in tokens]
-    return Reader(answers, range(len(answers))).chances(Reply("".join(text for text, _ in tokens), logged)).tolist()
+    return (
+        ReplyReader(answers, range(len(answers))).chances(Reply("".join(text for text, _ in tokens), logged)).tolist()
+    )
 
 
 def test_spellings_of_an_answer_add_up_and_other_words_are_left_out():
@@ -105,4 +107,4 @@ def test_answers_with_one_first_token_are_told_apart_by_the_next():
 
 
 def test_tokens_that_do_not_spell_the_reply_give_a_hard_vote():
-    assert Reader(["ham", "spam"], [0, 1]).chances(Reply("spam", [("x", {"x": -1, "ham": -1})])).tolist() == [0, 1]
+    assert ReplyReader(["ham", "spam"], [0, 1]).chances(Reply("spam", [("x", {"x": -1, "ham": -1})])).tolist() == [0, 1]

@@ -9,8 +9,10 @@ from scipy import sparse
 
 from weaklabel import limits
 from weaklabel.errors import WeaklabelError
-from weaklabel.votes.container import Votes, cell_counts, concatenate, indicators
+from weaklabel.votes.combining import concatenate
+from weaklabel.votes.container import Votes
 from weaklabel.votes.matching import as_votes, match_sources, with_sources
+from weaklabel.votes.tallies import cell_counts, indicators
 
 CLASSES = ("a", "b", "c")
 matrices = arrays(np.int64, array_shapes(min_dims=2, max_dims=2, max_side=6), elements=st.integers(-1, 2))

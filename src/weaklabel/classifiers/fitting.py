@@ -28,8 +28,9 @@ from weaklabel.io.fields import stored
 from weaklabel.label_models.base import BaseLabelModel, Evidence
 from weaklabel.socratic.loop import Augmentation, Dialogue, Found
 from weaklabel.votes.classes import check_balance
-from weaklabel.votes.container import Votes, in_cells, indicators, leanings, named_classes, vote_sources
+from weaklabel.votes.container import Votes, named_classes, vote_sources
 from weaklabel.votes.shares import evenly
+from weaklabel.votes.tallies import in_cells, indicators, leanings
 
 _FOLDS = 3
 _FINAL_C = 10.0

@@ -20,7 +20,8 @@ from weaklabel.classifiers.training_set import TrainingSet
 from weaklabel.errors import WeaklabelWarning
 from weaklabel.label_models.base import BaseLabelModel
 from weaklabel.socratic.loop import trust_of
-from weaklabel.votes.container import Votes, chance_right, indicators, names_class, vote_rows, vote_sources
+from weaklabel.votes.container import Votes, vote_rows, vote_sources
+from weaklabel.votes.tallies import chance_right, indicators, names_class
 
 _LEAST_GOLD = 10
 _FOLDS = 5

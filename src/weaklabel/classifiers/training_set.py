@@ -15,8 +15,10 @@ from weaklabel.features.inputs import Matrix, Samples, as_matrix, as_samples, st
 from weaklabel.features.text import Fragments
 from weaklabel.io.fields import stored
 from weaklabel.votes.classes import ABSTAIN, encode_gold
-from weaklabel.votes.container import Votes, concatenate, from_codes, indicators
+from weaklabel.votes.combining import concatenate
+from weaklabel.votes.container import Votes, from_codes
 from weaklabel.votes.matching import as_votes, match_sources
+from weaklabel.votes.tallies import indicators
 
 _LITTLE_TEXT = 1_000_000  # terms in all; with more, fragments add little and take several times as long
 

@@ -8,10 +8,7 @@ from numba import uint64
 from weaklabel.compiled import kernel, over_blocks
 from weaklabel.votes.container import (
     Votes,
-    has_sets,
-    in_rows,
     named_classes,
-    names_class,
     row_starts,
     vote_cells,
     vote_codes,
@@ -21,6 +18,7 @@ from weaklabel.votes.container import (
     votes_per_row,
 )
 from weaklabel.votes.packing import STEP_ROWS, row_steps
+from weaklabel.votes.tallies import has_sets, in_rows, names_class
 
 
 class SourceCounts(NamedTuple):

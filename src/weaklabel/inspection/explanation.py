@@ -12,7 +12,8 @@ from scipy.special import softmax
 from weaklabel.errors import printable
 from weaklabel.inspection.case import Case, ClassifierLabels
 from weaklabel.inspection.wording import shortened, text_table
-from weaklabel.votes.container import leanings, vote_labels, vote_sources
+from weaklabel.votes.container import vote_sources
+from weaklabel.votes.tallies import leanings, vote_labels
 
 _NOTHING = 1e-12
 

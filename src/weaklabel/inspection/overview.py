@@ -26,7 +26,7 @@ from weaklabel.inspection.tables import (
     source_table,
 )
 from weaklabel.inspection.wording import counted, shortened, text_table
-from weaklabel.votes.container import chance_right, naming_counts
+from weaklabel.votes.tallies import chance_right, naming_counts
 
 _SUGGESTIONS = 3
 _LOW_COVERAGE = 0.9

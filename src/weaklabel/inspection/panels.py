@@ -20,8 +20,6 @@ from weaklabel.inspection.tables import meetings, source_table
 from weaklabel.votes.classes import class_array
 from weaklabel.votes.container import (
     Votes,
-    indicators,
-    names_class,
     only_votes,
     single_votes,
     vote_cells,
@@ -30,6 +28,7 @@ from weaklabel.votes.container import (
     vote_rows,
     vote_sources,
 )
+from weaklabel.votes.tallies import indicators, names_class
 
 _Z = 1.96
 _MOST_COMPARED = 1_000  # sources, as every two are

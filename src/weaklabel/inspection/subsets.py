@@ -11,7 +11,7 @@ from weaklabel.inspection.candidates import is_plain
 from weaklabel.inspection.case import Case, ClassifierLabels
 from weaklabel.inspection.wording import counted
 from weaklabel.socratic.subset import Subset
-from weaklabel.votes.container import chance_right
+from weaklabel.votes.tallies import chance_right
 
 _EXAMPLES = 3
 _SUREST = 0.995

@@ -27,7 +27,8 @@ from weaklabel.socratic.subset import is_outvoted, opposition
 from weaklabel.sources.conditions import DEFAULT_COLUMN, compile_condition
 from weaklabel.sources.rows import as_rows
 from weaklabel.sources.rules import Rule
-from weaklabel.votes.container import Votes, chance_right, names_class, vote_rows, vote_sources
+from weaklabel.votes.container import Votes, vote_rows, vote_sources
+from weaklabel.votes.tallies import chance_right, names_class
 
 _DEVIATIONS = 2.0
 _LEAST_ROWS, _EXAMPLES, _ROWS_TO_SETTLE = 5, 3, 8

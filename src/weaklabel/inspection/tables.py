@@ -14,15 +14,8 @@ from weaklabel.label_models.dependencies import structure_of
 from weaklabel.label_models.display import estimates
 from weaklabel.label_models.majority import majority_proba
 from weaklabel.votes.classes import class_array
-from weaklabel.votes.container import (
-    Votes,
-    from_codes,
-    row_starts,
-    vote_rows,
-    vote_sources,
-    votes_per_row,
-    without_each_vote,
-)
+from weaklabel.votes.combining import without_each_vote
+from weaklabel.votes.container import Votes, from_codes, row_starts, vote_rows, vote_sources, votes_per_row
 from weaklabel.votes.pairs import count_alike, count_pairs
 
 _BLOCK = 2_000_000  # votes or probabilities in memory at a time

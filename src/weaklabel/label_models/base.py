@@ -17,16 +17,10 @@ from weaklabel.io.model_files import Saveable
 from weaklabel.label_models.display import Displayed
 from weaklabel.votes.class_order import warn_if_read_as_sorted
 from weaklabel.votes.classes import Classes, class_array, encode_gold
-from weaklabel.votes.container import (
-    Votes,
-    chance_right,
-    row_starts,
-    source_totals,
-    vote_count,
-    vote_sources,
-)
+from weaklabel.votes.container import Votes, row_starts, vote_count, vote_sources
 from weaklabel.votes.matching import as_votes, match_sources
 from weaklabel.votes.output import label_frame
+from weaklabel.votes.tallies import chance_right, source_totals
 
 _ESTIMATES = "accuracy_", "coverage_", "class_balance_"
 _LEAST_PROBABILITY = 1e-9

@@ -43,7 +43,7 @@ _ASSUMED_WORTH, _JUDGED_WORTH = 2, 10
 
 @stored("label_fit", "weights counts interval balance vagueness")
 @dataclass(frozen=True)
-class Fit:
+class LabelFit:
     weights: Weights
     counts: np.ndarray  # under the final labels; see ``statistics``
     interval: np.ndarray  # (sources, 2): for each accuracy, at 95%
@@ -56,7 +56,7 @@ class WeightedModel(BaseLabelModel):
 
     class_balance: Any
     dependencies: Dependencies
-    _fitted: Fit
+    _fitted: LabelFit
     gold_rows_ = 0
 
     @property

@@ -17,11 +17,7 @@ from weaklabel.io.fields import stored
 from weaklabel.votes.classes import Classes
 from weaklabel.votes.container import (
     Votes,
-    chance_right,
-    has_sets,
-    in_rows,
     named_classes,
-    names_class,
     row_starts,
     vote_cells,
     vote_rows,
@@ -29,6 +25,7 @@ from weaklabel.votes.container import (
     votes_per_row,
 )
 from weaklabel.votes.shares import evenly
+from weaklabel.votes.tallies import chance_right, has_sets, in_rows, names_class
 
 _PERIOD = 200  # the fewest rows between two checks
 _HISTORY = 128

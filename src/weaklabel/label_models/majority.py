@@ -4,7 +4,8 @@ import numpy as np
 
 from weaklabel.io.fields import stored
 from weaklabel.label_models.base import BaseLabelModel, Evidence
-from weaklabel.votes.container import Votes, in_rows, is_hard, vote_codes, vote_rows, vote_shares
+from weaklabel.votes.container import Votes, is_hard, vote_codes, vote_rows, vote_shares
+from weaklabel.votes.tallies import in_rows
 
 # A lead of one vote leaves the runner-up a probability that rounds to nothing.
 _VOTE_WEIGHT = 50.0

@@ -14,21 +14,9 @@ from scipy.special import logit, softmax
 
 from weaklabel.compiled import kernel
 from weaklabel.io.fields import stored
-from weaklabel.votes.container import (
-    Votes,
-    chance_right,
-    has_sets,
-    in_rows,
-    is_hard,
-    leanings,
-    naming_counts,
-    row_starts,
-    source_totals,
-    vote_cells,
-    vote_rows,
-    vote_sources,
-)
+from weaklabel.votes.container import Votes, is_hard, row_starts, vote_cells, vote_rows, vote_sources
 from weaklabel.votes.shares import scaled
+from weaklabel.votes.tallies import chance_right, has_sets, in_rows, leanings, naming_counts, source_totals
 
 _PENALTY = 2.0  # the precision of the prior on each change in log odds
 _LONGEST_STEP = 1.5

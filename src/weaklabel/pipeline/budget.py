@@ -22,7 +22,8 @@ from weaklabel.sources.calls import Account, spending
 from weaklabel.sources.prompts import PromptSource, cells_of
 from weaklabel.sources.rows import Rows, as_rows
 from weaklabel.sources.source_set import SourceSet
-from weaklabel.votes.container import Votes, side_by_side
+from weaklabel.votes.combining import side_by_side
+from weaklabel.votes.container import Votes
 from weaklabel.votes.matching import with_sources
 
 _ROUNDS = 3

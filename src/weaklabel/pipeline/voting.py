@@ -16,7 +16,8 @@ from weaklabel.pipeline.partitions import Partitions, Table, as_table, select, t
 from weaklabel.sources.prompts import PromptSource
 from weaklabel.sources.source_set import SourceSet
 from weaklabel.votes.classes import ClassCoder, Classes, encode_gold
-from weaklabel.votes.container import Votes, concatenate, side_by_side
+from weaklabel.votes.combining import concatenate, side_by_side
+from weaklabel.votes.container import Votes
 
 
 class SourceOptions(NamedTuple):

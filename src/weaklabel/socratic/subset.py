@@ -12,14 +12,8 @@ from weaklabel.features.default import DefaultFeatures
 from weaklabel.features.inputs import Matrix, Samples, is_numeric
 from weaklabel.features.text import TextColumn
 from weaklabel.io.fields import stored
-from weaklabel.votes.container import (
-    Votes,
-    chance_right,
-    named_classes,
-    only_votes,
-    vote_rows,
-    vote_sources,
-)
+from weaklabel.votes.container import Votes, named_classes, only_votes, vote_rows, vote_sources
+from weaklabel.votes.tallies import chance_right
 
 _LEAST_CHANGE, _LEAST_VOTES = 0.2, 30
 _EXAMPLES, _WORDS, _TEXTS_READ = 5, 6, 20_000

@@ -15,7 +15,7 @@ from weaklabel.errors import WeaklabelError, listing
 from weaklabel.io.fields import stored
 from weaklabel.sources.base import Answers, Source, check_name, class_code, read_answers
 from weaklabel.sources.calls import KEY_VARIABLE, Account, KeptReplies, Messages, NotAsked, RowFailure, Server, spending
-from weaklabel.sources.replies import Reader, Reply, spelling
+from weaklabel.sources.replies import Reply, ReplyReader, spelling
 from weaklabel.sources.rows import Rows, arrow_text
 from weaklabel.sources.schema import DefinitionError, _Table, parse
 from weaklabel.votes.classes import ABSTAIN, Classes
@@ -260,7 +260,7 @@ class PromptSource(Source):
     def _proba(self, replies: Mapping[int, Reply], rows: int, classes: Classes, account: Account) -> np.ndarray:
         meanings = self._meanings(classes)
         codes, mapped = np.array(list(meanings.values())), len(set(map(spelling, self.mapping)))
-        reader, shares = Reader(list(meanings), codes.tolist(), mapped), np.eye(len(classes))[codes]
+        reader, shares = ReplyReader(list(meanings), codes.tolist(), mapped), np.eye(len(classes))[codes]
         # Where "yes" is spam and "no" abstains, the chance of "no" is doubt about spam. That of "unsure" is nothing.
         others = ~np.isin(np.arange(len(classes)), codes[:mapped])
         shares[codes == ABSTAIN] = 0 if others.all() else others / max(1, others.sum())

@@ -31,7 +31,7 @@ def spelling(text: str) -> str:
     return re.sub(r"(?<=\w)-(?=\w)|[\s_]+", " ", unicodedata.normalize("NFKC", text).casefold()).strip()
 
 
-class Reader:
+class ReplyReader:
     """Finds one of ``answers`` in replies.
 
     A reply gives an answer where that is a clause by itself ("**Spam.**", "Label: spam", "Yes, it is") or ends a

@@ -16,7 +16,8 @@ from weaklabel.sources.source_set import Failures, SourceSet
 from weaklabel.stream.records import Parsed, field_names, field_values, has_field
 from weaklabel.stream.state import Settings, State
 from weaklabel.votes.classes import ClassCoder
-from weaklabel.votes.container import Votes, concatenate
+from weaklabel.votes.combining import concatenate
+from weaklabel.votes.container import Votes
 
 _FIRST_BATCH = 32  # batches double from here, so that a new model is of use early
 

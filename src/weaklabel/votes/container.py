@@ -14,8 +14,8 @@ from weaklabel import limits
 from weaklabel.errors import WeaklabelError, listing
 from weaklabel.io.fields import stored
 from weaklabel.votes.classes import ABSTAIN, ClassCoder, Classes, check_classes, class_array, infer_classes, tally
-from weaklabel.votes.packing import count_cells, pack
-from weaklabel.votes.shares import Layers, checked_shares, evenly, is_soft, layers_of, read_shares, scaled
+from weaklabel.votes.packing import pack
+from weaklabel.votes.shares import Layers, checked_shares, is_soft, layers_of, read_shares
 
 
 @stored("votes", "indptr cells classes sources row_ids named lists_silent shares")
@@ -240,107 +240,12 @@ def vote_sizes(votes: Votes) -> np.ndarray:
     return np.ones(vote_count(votes), np.int32) if is_hard(votes) else np.diff(named_classes(votes).indptr)
 
 
-def confidences(votes: Votes) -> np.ndarray:
-    """How sure each vote is of what it names: 0 would be a guess, and a hard vote or a set has 1."""
-    return np.ones(vote_count(votes)) if is_hard(votes) else votes.layers.confidence
-
-
-def leanings(votes: Votes) -> sparse.csr_array:
-    """``named_classes`` times ``confidences``: where a weight for the vote goes."""
-    return vote_shares(votes) if is_hard(votes) else scaled(votes.layers.named, votes.layers.confidence)
-
-
-def vote_kinds(votes: Votes) -> np.ndarray:
-    """A number for each vote, which it shares with the votes that name the same classes."""
-    named = named_classes(votes)
-    return pd.factorize(np.add.reduceat(pd.util.hash_array(named.indices + 1), named.indptr[:-1]))[0]
-
-
-def has_sets(votes: Votes) -> bool:
-    return not is_hard(votes) and votes.layers.named.nnz > vote_count(votes)
-
-
-def chance_right(votes: Votes, proba: np.ndarray) -> np.ndarray:
-    """For each vote, the probability under these labels of the classes that it names."""
-    if not has_sets(votes):
-        return proba[vote_rows(votes), vote_codes(votes)]
-    named = named_classes(votes).tocoo()
-    return np.minimum(np.bincount(named.row, proba[vote_rows(votes)[named.row], named.col]), 1)
-
-
-def names_class(votes: Votes, codes: np.ndarray) -> np.ndarray:
-    """Whether each vote names the class that ``codes`` gives its row."""
-    if not has_sets(votes):
-        return codes[vote_rows(votes)] == vote_codes(votes)
-    named = named_classes(votes).tocoo()
-    return np.bincount(named.row, codes[vote_rows(votes)[named.row]] == named.col) > 0
-
-
-def vote_labels(votes: Votes) -> list[Any]:
-    """Each vote for a reader: its class, or text such as "cat or dog" and "spam (80%)"."""
-    named, shares, labels = named_classes(votes), vote_shares(votes), []
-    for at in range(vote_count(votes)):
-        names = [votes.classes[code] for code in sorted(named.indices[named.indptr[at] : named.indptr[at + 1]])]
-        own = shares.data[shares.indptr[at] : shares.indptr[at + 1]]
-        chance = f" ({own.max() * len(names):.0%})" * (len(own) > len(names))
-        labels.append(names[0] if len(own) == 1 else " or ".join(map(str, names)) + chance)
-    return labels
-
-
-def source_totals(votes: Votes) -> np.ndarray:
-    """The number of votes of each source."""
-    m, k = len(votes.sources), len(votes.classes)
-    return count_cells(votes.cells, m * k).reshape(m, k).sum(axis=1)
-
-
-def in_cells(votes: Votes, by_class: sparse.csr_array) -> sparse.csr_array:
-    """A (votes, classes) matrix with each line moved to its source's columns, shape (votes, sources * classes)."""
-    k = len(votes.classes)
-    columns = by_class.indices + np.repeat(vote_sources(votes) * k, np.diff(by_class.indptr))
-    return sparse.csr_array((by_class.data, columns, by_class.indptr), (vote_count(votes), len(votes.sources) * k))
-
-
-def in_rows(votes: Votes, by_vote: sparse.csr_array) -> sparse.csr_array:
-    """The sum of the lines of each row's votes."""
-    parts = by_vote.data, by_vote.indices, by_vote.indptr[votes.indptr]
-    return sparse.csr_array(parts, (len(votes), by_vote.shape[1]))
-
-
-def naming_counts(votes: Votes) -> np.ndarray:
-    """How many of each source's votes name each class, shape (sources, classes)."""
-    if not has_sets(votes):
-        return cell_counts(votes)
-    return in_cells(votes, named_classes(votes)).sum(axis=0).astype(int).reshape(-1, len(votes.classes))
-
-
-def unipolar_sources(votes: Votes) -> np.ndarray:
-    """Whether each source votes, and always names the same class or the same set."""
-    counts = naming_counts(votes)
-    return counts.any(axis=1) & (counts == (counts > 0) * source_totals(votes)[:, None]).all(axis=1)
-
-
-def cell_counts(votes: Votes) -> np.ndarray:
-    """How often each source voted for each class, shape (sources, classes). A set's members share its vote."""
-    shape = len(votes.sources), len(votes.classes)
-    if has_sets(votes):
-        return indicators(votes).sum(axis=0).reshape(shape)
-    return count_cells(votes.cells, shape[0] * shape[1]).reshape(shape)
-
-
-def indicators(votes: Votes) -> sparse.csr_array:
-    """1 in the column of a vote's source and class, shape (rows, sources * classes). A set's members share it."""
-    if has_sets(votes):
-        return in_rows(votes, in_cells(votes, evenly(named_classes(votes))))
-    shape = len(votes), len(votes.sources) * len(votes.classes)
-    return sparse.csr_array((np.ones(len(votes.cells)), votes.cells, votes.indptr), shape=shape)
-
-
 def regrouped(votes: Votes, order: np.ndarray | slice, **changes: Any) -> Votes:
     """These of the votes, in this order, with the ``indptr`` that puts them in rows among the ``changes``."""
-    return replace(votes, cells=votes.cells[order], shares=_lines(votes.shares, order), **changes)
+    return replace(votes, cells=votes.cells[order], shares=lines_of(votes.shares, order), **changes)
 
 
-def _lines(shares: sparse.csr_array | None, order: np.ndarray | slice) -> sparse.csr_array | None:
+def lines_of(shares: sparse.csr_array | None, order: np.ndarray | slice) -> sparse.csr_array | None:
     """None if these lines are all hard votes, which then take the fast paths again."""
     if shares is None:
         return None
@@ -348,22 +253,9 @@ def _lines(shares: sparse.csr_array | None, order: np.ndarray | slice) -> sparse
     return picked if picked.nnz > picked.shape[0] else None
 
 
-def _stacked_shares(parts: Sequence[Votes]) -> sparse.csr_array | None:
-    return None if all(map(is_hard, parts)) else sparse.csr_array(sparse.vstack([*map(vote_shares, parts)], "csr"))
-
-
 def only_votes(votes: Votes, kept: np.ndarray) -> Votes:
     """The same rows, with the votes that a mask keeps."""
     return regrouped(votes, np.flatnonzero(kept), indptr=np.append(0, np.cumsum(kept))[votes.indptr])
-
-
-def without_each_vote(votes: Votes) -> Votes:
-    """A row for each vote, which holds the other votes of its row."""
-    origin = vote_rows(votes)
-    repeated = replace(votes, row_ids=None)[origin]
-    kept = np.ones(vote_count(repeated), bool)
-    kept[repeated.indptr[:-1] + np.arange(len(origin)) - votes.indptr[origin]] = False
-    return only_votes(repeated, kept)
 
 
 def single_votes(votes: Votes) -> Votes:
@@ -380,25 +272,7 @@ def with_soft(votes: Votes, places: np.ndarray, shares: sparse.csr_array) -> Vot
     order = np.argsort(keys, kind="stable")
     indptr = np.searchsorted(keys[order], np.arange(len(votes) + 1) * m * k)
     shares = sparse.csr_array(sparse.vstack([vote_shares(votes), shares], "csr"))
-    return replace(votes, indptr=indptr, cells=(keys[order] % (m * k)).astype(np.int32), shares=_lines(shares, order))
-
-
-def concatenate(parts: Sequence[Votes]) -> Votes:
-    """Stack the rows of containers that have the same sources and classes."""
-    counts = np.concatenate([[0], *(np.diff(part.indptr) for part in parts)])
-    cells = np.concatenate([part.cells for part in parts])
-    return replace(parts[0], indptr=np.cumsum(counts), cells=cells, row_ids=None, shares=_stacked_shares(parts))
-
-
-def side_by_side(votes: Votes, crowd: Votes) -> Votes:
-    """The sources of two containers that have the same rows and classes. A crowd need not list its silent members."""
-    if not crowd.sources:
-        return replace(votes, lists_silent=False)
-    names = check_sources([*votes.sources, *crowd.sources])
-    order = np.argsort(np.concatenate([vote_rows(votes), vote_rows(crowd)]), kind="stable")
-    cells = np.concatenate([votes.cells, crowd.cells + len(votes.sources) * len(votes.classes)])[order]
-    indptr, shares = votes.indptr + crowd.indptr, _lines(_stacked_shares([votes, crowd]), order)
-    return Votes(indptr, cells, votes.classes, names, crowd.row_ids, lists_silent=False, shares=shares)
+    return replace(votes, indptr=indptr, cells=(keys[order] % (m * k)).astype(np.int32), shares=lines_of(shares, order))
 
 
 def from_places(places: np.ndarray, rows: int, classes: Classes, names: tuple[str, ...]) -> Votes:

@@ -5,8 +5,9 @@ from numba import uint64
 from scipy import sparse
 
 from weaklabel.compiled import kernel
-from weaklabel.votes.container import Votes, has_sets, indicators, vote_kinds, vote_rows, vote_sources
+from weaklabel.votes.container import Votes, vote_rows, vote_sources
 from weaklabel.votes.packing import row_steps
+from weaklabel.votes.tallies import has_sets, indicators, vote_kinds
 
 _WORDS = 64
 _BITS_FROM_ROWS = 30_000  # below this, compiling costs more than it saves

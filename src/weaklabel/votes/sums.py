@@ -15,20 +15,10 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from weaklabel.compiled import kernel
-from weaklabel.votes.container import (
-    Votes,
-    in_cells,
-    in_rows,
-    indicators,
-    is_hard,
-    vote_count,
-    vote_kinds,
-    vote_rows,
-    vote_shares,
-    vote_sources,
-)
+from weaklabel.votes.container import Votes, is_hard, vote_count, vote_rows, vote_shares, vote_sources
 from weaklabel.votes.packing import STEP_ROWS, row_steps
 from weaklabel.votes.shares import evenly, scaled
+from weaklabel.votes.tallies import in_cells, in_rows, indicators, vote_kinds
 
 _VALUES = 256
 _MOST_CLASSES = 6  # the loops are compiled for each number of classes

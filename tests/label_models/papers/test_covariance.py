@@ -8,7 +8,7 @@ from scipy.optimize import least_squares
 import weaklabel as wl
 from weaklabel.label_models.papers.accuracies import Moments, joint_tables, table_evidence
 from weaklabel.label_models.papers.groups import Groups
-from weaklabel.votes.container import indicators, unipolar_sources
+from weaklabel.votes.tallies import indicators, unipolar_sources
 
 ACCURACY, COVERAGE = np.array([0.85, 0.7, 0.8, 0.75, 0.65]), np.array([0.9, 0.6, 1.0, 0.5, 0.8])
 

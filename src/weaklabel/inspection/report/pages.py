@@ -21,7 +21,8 @@ from weaklabel.inspection.wording import counted, percent, shortened
 from weaklabel.io.atomic import PathLike, atomic_path
 from weaklabel.label_models.display import estimates
 from weaklabel.label_models.online import IncrementalLabelModel
-from weaklabel.votes.container import vote_count, vote_labels, vote_sources
+from weaklabel.votes.container import vote_count, vote_sources
+from weaklabel.votes.tallies import vote_labels
 
 _PLOTTED_SOURCES, _UNCERTAIN_ROWS, _VOTES_SHOWN = 30, 200, 6
 _ALERTS_ADVISED = 5

@@ -17,9 +17,10 @@ from weaklabel.label_models.dependencies.moments import (
 )
 from weaklabel.label_models.dependencies.residuals import Residuals, residuals
 from weaklabel.label_models.dependencies.robust_pca import edge_weights, sparse_and_low_rank
-from weaklabel.votes.container import Votes, cell_counts
+from weaklabel.votes.container import Votes
 from weaklabel.votes.matching import as_votes, with_sources
 from weaklabel.votes.pairs import as_outcomes, count_pairs
+from weaklabel.votes.tallies import cell_counts
 
 MOST_FEATURES = 256  # one per source and class that it uses; the work is cubic in them
 _THRESHOLD = 0.1  # the paper's T, on the scale of a partial correlation

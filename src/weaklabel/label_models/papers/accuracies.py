@@ -17,17 +17,10 @@ from scipy.optimize import minimize
 from weaklabel.label_models.base import Evidence
 from weaklabel.label_models.dependencies.moments import whitening
 from weaklabel.label_models.papers.groups import Groups
-from weaklabel.votes.container import (
-    Votes,
-    confidences,
-    in_rows,
-    indicators,
-    row_starts,
-    unipolar_sources,
-    vote_sources,
-)
+from weaklabel.votes.container import Votes, row_starts, vote_sources
 from weaklabel.votes.pairs import count_pairs
 from weaklabel.votes.shares import scaled
+from weaklabel.votes.tallies import confidences, in_rows, indicators, unipolar_sources
 
 # Where the moments say nothing, a vote moves the class balance this far towards its class. Worth a few votes.
 _PRIOR_LEAN, _PRIOR_VOTES = 0.4, 2.0

@@ -14,7 +14,8 @@ from weaklabel.label_models.dependencies.declared import dependent_pairs
 from weaklabel.label_models.papers.accuracies import joint_tables, moments, table_evidence
 from weaklabel.label_models.papers.groups import Groups
 from weaklabel.votes.classes import check_balance
-from weaklabel.votes.container import Votes, chance_right, has_sets, source_totals, vote_sizes, vote_sources
+from weaklabel.votes.container import Votes, vote_sizes, vote_sources
+from weaklabel.votes.tallies import chance_right, has_sets, source_totals
 
 
 @stored(

@@ -14,7 +14,8 @@ from weaklabel.label_models.base import BaseLabelModel, Evidence
 from weaklabel.label_models.papers.likelihood import maximise_likelihood
 from weaklabel.votes.class_order import warn_if_read_as_sorted
 from weaklabel.votes.classes import check_balance
-from weaklabel.votes.container import Votes, cell_counts, chance_right, source_totals, vote_sources
+from weaklabel.votes.container import Votes, vote_sources
+from weaklabel.votes.tallies import cell_counts, chance_right, source_totals
 
 
 @stored(

@@ -27,16 +27,8 @@ from scipy.special import expit, log_softmax, logit
 
 from weaklabel.io.fields import stored
 from weaklabel.label_models.base import Evidence
-from weaklabel.votes.container import (
-    Votes,
-    leanings,
-    named_classes,
-    naming_counts,
-    unipolar_sources,
-    vote_rows,
-    vote_sizes,
-    vote_sources,
-)
+from weaklabel.votes.container import Votes, named_classes, vote_rows, vote_sizes, vote_sources
+from weaklabel.votes.tallies import leanings, naming_counts, unipolar_sources
 
 # Weak Gaussian priors keep the weights finite where sources never disagree.
 _START_ACCURACY, _WEIGHT_SPREAD, _SHIFT_SPREAD, _FIRING_SPREAD = 0.7, 2.0, 1.0, 10.0

@@ -10,7 +10,8 @@ from weaklabel import limits
 from weaklabel.errors import WeaklabelError
 from weaklabel.inspection.counts import source_counts
 from weaklabel.votes.classes import encode_gold
-from weaklabel.votes.container import Votes, indicators, vote_codes, vote_rows, votes_per_row
+from weaklabel.votes.container import Votes, vote_codes, vote_rows, votes_per_row
+from weaklabel.votes.tallies import indicators
 
 
 class LFAnalysis:
