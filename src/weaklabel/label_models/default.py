@@ -105,7 +105,7 @@ class WeightedModel(BaseLabelModel):
         checked = np.zeros_like(counts) if known is None else known.labelled(weights)
         if weights is not found.weights:  # this serves the labels, and would only distort the accuracies
             weights = for_rare_class(weights, found.weights, problem.data)
-        self._fitted = Fit(
+        self._fitted = LabelFit(
             weights, counts, _interval(counts, checked, found.judged), problem.balance, problem.vagueness
         )
         self.dependencies_, self.copies_ = _named_dependencies(problem.pairs, like.sources)

@@ -13,7 +13,7 @@ from scipy.special import softmax
 
 from weaklabel.errors import WeaklabelError, WeaklabelWarning
 from weaklabel.io.fields import stored
-from weaklabel.label_models.default import FITTED, Dependencies, Fit, LabelModel, WeightedModel
+from weaklabel.label_models.default import FITTED, Dependencies, LabelFit, LabelModel, WeightedModel
 from weaklabel.label_models.dependencies.pairs import measure_pairs
 from weaklabel.label_models.drift import Alert, DriftMonitor
 from weaklabel.label_models.estimation import Problem
@@ -185,7 +185,7 @@ class IncrementalLabelModel(WeightedModel):
         k, balance = len(like.classes), self._options(like)[0]
         prior, nothing = np.zeros(k) if balance is None else np.log(balance), np.zeros((2, k))
         weights = Weights(prior, np.zeros(k), prior, np.zeros((0, k)), sparse.csr_array((0, 0)))
-        self._fitted = Fit(weights, nothing, np.zeros((0, 2)), balance)
+        self._fitted = LabelFit(weights, nothing, np.zeros((0, 2)), balance)
         self._window = Window.after(nothing, with_sources(like[:0], ()))
         self._remember(like)
         self.sources_ = ()
@@ -290,8 +290,8 @@ def _picked_counts(counts: np.ndarray, pick: sparse.csr_array) -> np.ndarray:
     return np.vstack([_picked_cells(counts[:VOTED], pick), counts[VOTED:]])
 
 
-def _picked_fit(fit: Fit, pick: sparse.csr_array) -> Fit:
+def _picked_fit(fit: LabelFit, pick: sparse.csr_array) -> LabelFit:
     counts, overlap = _picked_counts(fit.counts, pick), (pick @ fit.weights.overlap @ pick.T).tocsr()
     weights = replace(fit.weights, table=_picked_cells(fit.weights.table, pick), overlap=overlap)
     interval, vagueness = pick @ (fit.interval - [0, 1]) + [0, 1], pick @ np.full(fit.interval.shape, fit.vagueness)
-    return Fit(_with_newcomers(weights, counts), counts, interval, fit.balance, vagueness)
+    return LabelFit(_with_newcomers(weights, counts), counts, interval, fit.balance, vagueness)
