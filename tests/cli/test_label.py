@@ -189,3 +189,11 @@ def test_columns_of_any_type_pass_through(weaklabel, target):
         assert first["nanos"].startswith("2023-11-14 23:13:20.123456789")
     if target == "jsonl":
         assert "NaN" not in Path("out.jsonl").read_text()
+
+
+def test_rows_that_keep_their_gold_are_not_said_to_get_the_class_balance(weaklabel):
+    Path("few.csv").write_text("id,a,b,c,truth\n1,x,x,y,\n2,y,y,y,\n3,,,,x\n")
+    printed = weaklabel("label few.csv --votes a,b,c --gold truth --out out.csv")
+    assert "The rest (1) get their gold or else the class balance" in printed.out
+    assert "get only the class balance" not in printed.err
+    assert column("out.csv", "weak_label")[2] == "x"

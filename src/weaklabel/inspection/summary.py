@@ -9,7 +9,7 @@ from weaklabel.errors import listing, printable
 from weaklabel.inspection.panels import ranked
 from weaklabel.inspection.review import Review
 from weaklabel.inspection.subsets import findings
-from weaklabel.inspection.wording import estimate, percent, shares_shown, text_table
+from weaklabel.inspection.wording import counted, estimate, percent, shares_shown, text_table
 from weaklabel.io.tables.columns import matching
 from weaklabel.label_models.display import estimates
 from weaklabel.pipeline.runs import FinishedRun
@@ -36,14 +36,16 @@ def _paragraph(lines: Iterable[str]) -> str:
 def _labels(run: FinishedRun) -> Iterator[str]:
     rows, votes, classes = int(run.counts.sum()), run.opened.votes, run.pipeline.classes_
     if votes is None:
-        yield f"Labelled {rows:,} rows."
+        yield f"Labelled {counted(rows, 'row')}."
     else:
         yield f"Labelled {rows:,} items from {vote_count(votes):,} votes. The output has one row for each item."
     if run.covered is not None:
         line = f"Coverage: {run.covered / rows:.1%} of rows have a vote."
         fallback = "the class balance" if run.pipeline.classifier_ is None else "the classifier's label"
+        if (sample := run.sample) is not None and sample.gold is not None:
+            fallback = "their gold or else " * bool((sample.gold[~sample.votes.has_votes] >= 0).any()) + fallback
         silent = rows - run.covered
-        yield f"{line} The other {silent:,} get {fallback}, and has_votes is false." if silent else line
+        yield f"{line} The rest ({silent:,}) get {fallback}, and has_votes is false." if silent else line
     shown = sorted(np.argsort(-run.counts, kind="stable")[:_MOST_CLASSES])
     shares = ", ".join(f"{classes[code]} {run.counts[code] / rows:.1%}" for code in shown)
     yield f"Labels given: {shares}{f' and {len(classes) - len(shown)} rarer classes' * (len(classes) > len(shown))}."

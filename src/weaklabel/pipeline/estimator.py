@@ -310,8 +310,9 @@ def _fit_models(plan: Models, voted: Voted, sample: Sample) -> Any:
         progress.start("Fitting the label model")
         settings["label_model"] = _fit_label_model(settings["label_model"], voted, sample, sampled)
     if not plan.columns:
-        if silent := partitions.rows - voted.covered:
-            warn(f"There are no feature columns, so the {silent:,} rows without votes get only the class balance.")
+        has_gold = sample.gold is not None and (sample.gold >= 0)
+        if silent := partitions.rows - voted.covered - np.count_nonzero(has_gold & ~sample.votes.has_votes):
+            warn(f"There are no feature columns, so rows without votes get only the class balance ({silent:,}).")
         return settings["label_model"]
     progress.start("Training the classifier")
     classifier = SocraticClassifier(**settings).fit(plan.features(sample.table), sample.votes, _gold_names(sample))
