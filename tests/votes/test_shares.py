@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import weaklabel as wl
-from weaklabel.votes import container
+from weaklabel.votes import combining, tallies
 from weaklabel.votes.matching import as_votes, with_sources
 from weaklabel.votes.sums import fingerprints
 
@@ -25,9 +25,9 @@ def test_rows_sources_and_classes_can_be_rearranged():
     for rows in (slice(7, 30), slice(0, 0), slice(None, None, -2), [5, 5, 0], PROBA[:, 0, 0] > 0):
         assert_holds(VOTES[rows], PROBA[rows])
     hard = wl.Votes.from_array(np.zeros((2, 4), int), CLASSES, SOURCES)
-    assert_holds(container.concatenate([VOTES[:9], hard, VOTES[9:]]), np.insert(PROBA, [9, 9], KINDS[0], axis=0))
+    assert_holds(combining.concatenate([VOTES[:9], hard, VOTES[9:]]), np.insert(PROBA, [9, 9], KINDS[0], axis=0))
     first, second = with_sources(VOTES, ("d", "b")), with_sources(VOTES, ("a",))
-    assert_holds(container.side_by_side(first, second), PROBA[:, [3, 1, 0]])
+    assert_holds(combining.side_by_side(first, second), PROBA[:, [3, 1, 0]])
     assert_holds(as_votes(VOTES, ["eel", "cat", "dog"]), PROBA[:, :, [2, 0, 1]])
 
 
@@ -41,10 +41,10 @@ def test_certain_votes_are_hard_votes():
 def test_a_set_is_no_vote_for_any_one_member():
     votes = wl.Votes.from_proba([[[1, 1, 0], [0.2, 0.7, 0.1], [0, 0, 1], [0.4, 0.2, 0.4]]], CLASSES)
     assert votes.to_array().tolist() == [[-1, 1, 2, -1]]
-    assert container.vote_labels(votes) == ["cat or dog", "dog (70%)", "eel", "cat or eel (80%)"]
-    assert container.chance_right(votes, np.array([[0.5, 0.3, 0.2]])) == pytest.approx([0.8, 0.3, 0.2, 0.7])
-    assert container.names_class(votes, np.array([1])).tolist() == [True, True, False, False]
-    assert container.cell_counts(votes)[0].tolist() == [0.5, 0.5, 0]
+    assert tallies.vote_labels(votes) == ["cat or dog", "dog (70%)", "eel", "cat or eel (80%)"]
+    assert tallies.chance_right(votes, np.array([[0.5, 0.3, 0.2]])) == pytest.approx([0.8, 0.3, 0.2, 0.7])
+    assert tallies.names_class(votes, np.array([1])).tolist() == [True, True, False, False]
+    assert tallies.cell_counts(votes)[0].tolist() == [0.5, 0.5, 0]
 
 
 @pytest.mark.parametrize("nothing", [[np.nan] * 3, [0, 0, 0], [1, 1, 1], [1 / 3] * 3])
