@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from datasets import Dataset, suite
 
 import weaklabel as wl
+from benchmarks.datasets import Dataset, suite
 
 _ROWS, _GOLD, _DRAWS = 3_000, 100, 5
 _MOST_CELLS = 1_000  # sources times classes
