@@ -106,6 +106,13 @@ def test_a_very_rare_class_gets_nearly_the_exact_posterior(share, seed):
     np.testing.assert_allclose(model.class_balance_, [1 - gold.mean(), gold.mean()], rtol=0.3)
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("share", [0.01, 0.03, 0.97])
+def test_a_rare_class_does_not_soak_up_the_errors_of_uneven_sources(share, seed):
+    _, gold, votes = panel(seed, 20_000, share, coverage=0.7)
+    assert wl.LabelModel([0, 1]).fit(votes).class_balance_[1] == pytest.approx(gold.mean(), abs=0.01)
+
+
 @pytest.mark.parametrize("rows", [1_500, 10_000])
 @pytest.mark.parametrize("balance", [0.38, 0.5, 0.62])
 @pytest.mark.parametrize("with_a_good_rule", [False, True])

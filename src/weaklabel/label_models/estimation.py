@@ -23,6 +23,7 @@ from weaklabel.label_models.misfit import PairTest
 from weaklabel.label_models.statistics import SILENT, VOTED, Block, Data, by_source, cast_in
 from weaklabel.label_models.weights import Weights, plain_votes
 
+_RARE = 0.6  # of an even share
 MOST_PASSES, _LONGEST_STRIDE = 60, 100.0
 _SETTLED, _PRECISION = 0.25, 0.002  # how near each count must be to its fixed point: in standard errors, or as a share
 
@@ -104,14 +105,14 @@ def _estimate(problem: Problem) -> Estimate:
     trust, misfit, converged = 0.0, np.nan, True
     if test.power > 0 and constants.tolerance:
         overlap = problem.pairs.overlap(len(problem.cast), trust=1)
-        counts, converged = _likelihood_fit(problem, overlap)
+        enough = min(1, test.rows_per_parameter / constants.rows_per_parameter)
+        counts, converged = _likelihood_fit(problem, overlap, has_many_rows=enough == 1)
         likely, chances, balance = _maximised(problem, counts, overlap)
         if (problem.sizes > 1).any():  # the test compares pairs of the members that sets show, not of those meant
             shown = problem.counts(lambda block: block.expected(likely, evenly=True))
             chances = _maximised(problem, shown, overlap)[1]
         misfit = test.misfit(chances, balance)
         if converged and not np.isnan(misfit):
-            enough = min(1, test.rows_per_parameter / constants.rows_per_parameter)
             trust = test.power * enough * float(np.clip(2 - misfit / constants.tolerance, 0, 1))
     if trust == 1:
         return Estimate(replace(likely, sure=constants.sure), counts, 1.0 * ~problem.unipolar, trust, misfit, converged)
@@ -126,13 +127,23 @@ def _estimate(problem: Problem) -> Estimate:
     return Estimate(weights, None, judged * ~problem.unipolar, trust, misfit, converged or misfit > constants.tolerance)
 
 
-def _likelihood_fit(problem: Problem, overlap: sparse.csr_array) -> tuple[np.ndarray, bool]:
+def _likelihood_fit(problem: Problem, overlap: sparse.csr_array, has_many_rows: bool) -> tuple[np.ndarray, bool]:
     def expected(weights: Weights) -> np.ndarray:
         return problem.counts(lambda block: block.expected(weights))
 
     sources, k = problem.cast.shape
     start = Weights(np.zeros(k), np.zeros(k), np.zeros(k), plain_votes(sources, k).reshape(-1, k), overlap)
-    return fixed_point(lambda counts: expected(_maximised(problem, counts, overlap)[0]), expected(start))
+
+    def settled(problem: Problem, counts: np.ndarray) -> tuple[np.ndarray, bool]:
+        return fixed_point(lambda counts: expected(_maximised(problem, counts, overlap)[0]), counts)
+
+    counts = expected(start)
+    if has_many_rows and counts[VOTED].min() < _RARE * counts[VOTED].mean() and problem.unipolar.mean() < 0.5:
+        # Where the priors no longer hold it, a rare class can soak up the others' errors, along a ridge that EM never
+        # leaves. With one accuracy for all sources and classes there is no ridge, so that model gives the start.
+        alike = replace(problem.constants, prior_votes=1e12, shared_errors=0)
+        counts = settled(replace(problem, constants=alike), counts)[0]
+    return settled(problem, counts)
 
 
 def _maximised(
