@@ -17,7 +17,7 @@ from benchmarks.datasets import Dataset, score, suite
 
 Method = Callable[[np.ndarray, int], np.ndarray]
 _FLOOR = 1e-3  # on a probability in the log loss, or one certain mistake would make it infinite
-_GOLD_SIZES = (20, 100, 500)
+_GOLD_SIZES = (20, 100)
 
 
 def ours(votes: np.ndarray, k: int) -> np.ndarray:
@@ -104,12 +104,14 @@ def interval_measures(dataset: Dataset, model: wl.LabelModel) -> dict[str, float
     if not tested.any():
         return {}
     true = (cast & (dataset.votes == dataset.gold[:, None])).sum(axis=0)[tested] / cast.sum(axis=0)[tested]
-    low, high = model.accuracy_interval_[tested].T
-    return {
-        "error of estimated accuracy": 100 * np.abs(model.accuracy_[tested] - true).mean(),
-        "% of intervals that hold it": 100 * ((low <= true) & (true <= high)).mean(),
-        "interval width": 100 * (high - low).mean(),
-    }
+    known = np.random.default_rng(0).permutation(np.flatnonzero(dataset.gold >= 0))[:50]
+    some = np.where(np.isin(np.arange(len(cast)), known), dataset.gold, -1)
+    found = {"error of estimated accuracy": 100 * np.abs(model.accuracy_[tested] - true).mean()}
+    for given, fitted in (("", model), (", 50 gold rows", wl.LabelModel(dataset.classes).fit(dataset.votes, some))):
+        low, high = fitted.accuracy_interval_[tested].T
+        found[f"% of intervals that hold it{given}"] = 100 * ((low <= true) & (true <= high)).mean()
+        found[f"interval width{given}"] = 100 * (high - low).mean()
+    return found
 
 
 def markdown(table: pd.DataFrame, digits: int = 1) -> str:
