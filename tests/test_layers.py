@@ -15,6 +15,7 @@ LAYERS = [
     {"sources", "label_models", "features"},
     {"socratic"},
     {"classifiers"},
+    {"tasks"},
     {"pipeline"},
     {"stream"},
     {"inspection"},
