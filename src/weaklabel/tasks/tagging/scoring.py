@@ -1,0 +1,58 @@
+"""Scores against gold. A span is right if its row, start, end and label all are. Rows without gold are left out."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from weaklabel.tasks.tagging.inputs import SPAN_COLUMNS, Gold, gold_frame
+from weaklabel.votes.classes import match_key
+
+
+def score_spans(spans: pd.DataFrame, gold: Gold) -> dict[str, float]:
+    """The counts ``found``, ``gold`` and ``right``, which add up over parts, and ``precision``, ``recall``, ``f1``."""
+    found, golden = _judged(spans, gold, [])
+    return with_rates(
+        pd.DataFrame([{"found": len(found), "gold": len(golden), "right": found["right"].sum()}])
+    ).to_dict("records")[0]
+
+
+def score_labels(spans: pd.DataFrame, gold: Gold) -> pd.DataFrame:
+    """``score_spans`` for each label."""
+    found, golden = _judged(spans, gold, [])
+    names = pd.concat([found, golden]).drop_duplicates("key").set_index("key")["label"]
+    counts = {"found": found.groupby("key").size(), "gold": golden.groupby("key").size()}
+    table = pd.DataFrame({**counts, "right": found.groupby("key")["right"].sum()}).fillna(0).astype(int)
+    return with_rates(table.set_axis(pd.Index(names[table.index], name="label")))
+
+
+def score_sources(votes: pd.DataFrame, gold: Gold, seen_by: Any = None) -> pd.DataFrame:
+    """``score_spans`` for each source. One that ``seen_by`` names answers only for the rows that it read or marked."""
+    found, golden = _judged(votes, gold, ["source"])
+    table = found.groupby("source", observed=False)["right"].agg(found="size", right="sum").rename(index=str)
+    readers = pd.Series([] if seen_by is None else list(seen_by), dtype=object).explode().dropna().astype(str)
+    marked = found["source"].astype(str).set_axis(found["row"])
+    read = pd.concat([readers, marked[marked.isin(readers)]]).rename("source").rename_axis("row").reset_index()
+    due = read.drop_duplicates().merge(golden, on="row")["source"].value_counts()
+    table = table.reindex(table.index.union(readers.unique(), sort=False), fill_value=0).rename_axis("source")
+    table.insert(1, "gold", np.where(table.index.isin(readers), due.reindex(table.index, fill_value=0), len(golden)))
+    return with_rates(table.astype(int))
+
+
+def with_rates(counts: pd.DataFrame) -> pd.DataFrame:
+    """Adds precision, recall and F1 to the counts. They are NaN where there is nothing to divide by."""
+    found, gold, right = (counts[name].astype(float) for name in ("found", "gold", "right"))
+    return counts.assign(precision=right / found, recall=right / gold, f1=2 * right / (found + gold))
+
+
+def _judged(spans: pd.DataFrame, gold: Gold, by: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The distinct spans on rows with gold, with a column ``right``; and the gold."""
+    (golden, known), keys = gold_frame(gold), [*SPAN_COLUMNS[:3], "key"]
+
+    def keyed(frame: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+        frame = frame[[*SPAN_COLUMNS, *by]].astype(dict.fromkeys(keys[:3], np.int64) | {"label": object})
+        return frame.assign(key=frame["label"].map(match_key)).drop_duplicates([*keys, *by])
+
+    found, golden = keyed(spans[spans["row"].isin(np.flatnonzero(known))], by), keyed(golden, [])
+    is_right = pd.MultiIndex.from_frame(found[keys]).isin(list(golden[keys].itertuples(index=False, name=None)))
+    return found.assign(right=is_right), golden
