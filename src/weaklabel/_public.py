@@ -29,6 +29,11 @@ from weaklabel.sources.rules import Rule, VoteColumn
 from weaklabel.sources.source_set import SourceSet
 from weaklabel.sources.spans import PairLookup, SpanRule
 from weaklabel.spans import Spans
+from weaklabel.tasks.multilabel.classifier import MultiLabelClassifier
+from weaklabel.tasks.multilabel.model import MultiLabelModel
+from weaklabel.tasks.tagging.label_model import TaggingLabelModel
+from weaklabel.tasks.tagging.scoring import score_spans
+from weaklabel.tasks.tagging.tagger import Tagger
 from weaklabel.votes.container import Votes
 
 __all__ = [
@@ -48,6 +53,8 @@ __all__ = [
     "LabelModel",
     "LogisticModel",
     "MajorityVote",
+    "MultiLabelClassifier",
+    "MultiLabelModel",
     "PairLookup",
     "Pipeline",
     "PromptSource",
@@ -60,6 +67,8 @@ __all__ = [
     "SpanFeatures",
     "SpanRule",
     "Spans",
+    "Tagger",
+    "TaggingLabelModel",
     "TextEncoder",
     "TorchModel",
     "VoteColumn",
@@ -73,6 +82,7 @@ __all__ = [
     "load",
     "load_rules",
     "preprocessor",
+    "score_spans",
     "source",
     "write_report",
 ]
