@@ -9,3 +9,17 @@ def test_a_kernel_runs_where_no_cache_can_be_written(monkeypatch):
 
     monkeypatch.setattr(caching._CacheLocator, "ensure_cache_path", refuse)
     assert kernel(lambda number: number + 1)(1) == 2
+
+
+@kernel
+def _doubled(number):
+    return 2 * number
+
+
+@kernel
+def _quadrupled(number):
+    return _doubled(_doubled(number))
+
+
+def test_one_kernel_calls_another_that_has_not_run_yet():
+    assert _quadrupled(3) == 12

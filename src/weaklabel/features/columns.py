@@ -6,11 +6,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.kernel_approximation import Nystroem
-from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.preprocessing import StandardScaler
 
-from weaklabel.features.text import TextColumn, tokenise
+from weaklabel.features.text import TextColumn
+from weaklabel.features.tokens import tokenise
 from weaklabel.io.fields import stored
 
 _FARTHEST = 5.0
@@ -104,7 +102,7 @@ def learn_encoder(name: str | int | None, values: pd.Series) -> Encoder:
     sample = filled.iloc[:: len(filled) // _INSPECTED + 1]
     if not len(sample) or np.isfinite(as_numbers(sample)).mean() >= _MOSTLY:
         return NumberColumn.learn(values)
-    tokens_per_cell = len(tokenise(sample)[0]) / len(sample)
+    tokens_per_cell = len(tokenise(sample).positions) / len(sample)
     repeats = sample.nunique() <= len(sample) / 5
     return (CategoryColumn if tokens_per_cell <= (3 if repeats else 1.5) else TextColumn).learn(values)
 
@@ -122,6 +120,9 @@ class Landmarks:
     @classmethod
     def learn(cls, shuffled: np.ndarray) -> Self:
         """The first rows become the landmarks."""
+        from sklearn.kernel_approximation import Nystroem  # slow to load, and predicting does without them
+        from sklearn.preprocessing import StandardScaler
+
         scaler = StandardScaler().fit(shuffled)
         centre = scaler.mean_.astype(np.float32)
         scale = (np.sqrt(_GAMMA / max(1, int(np.count_nonzero(scaler.var_)))) / scaler.scale_).astype(np.float32)
@@ -135,5 +136,9 @@ class Landmarks:
         """The columns of ``matrix``, and then one per landmark."""
         if not len(matrix):
             return np.empty((0, len(self.centre) + len(self.points)), np.float32)
-        similarities = rbf_kernel((matrix - self.centre) * self.scale, self.points, gamma=1)
+        rows, points = ((matrix - self.centre) * self.scale).astype(float), self.points.astype(float)
+        similarities = rows @ (2 * points.T)  # less each one's squared length, it is minus their squared distance
+        similarities -= np.square(rows).sum(axis=1, keepdims=True)
+        similarities -= np.square(points).sum(axis=1)
+        np.exp(np.minimum(similarities, 0, out=similarities), out=similarities)
         return np.hstack([matrix, similarities @ self.mixing], dtype=np.float32)

@@ -1,59 +1,51 @@
 """TF-IDF over the words, signs and pairs of a text in any script, and over pieces of its words."""
 
-import unicodedata
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
+from itertools import chain, repeat
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.preprocessing import normalize
 
-from weaklabel.errors import WeaklabelError
+from weaklabel.features.tokens import Tokens, running_total, tokenise
 from weaklabel.io.fields import stored
-from weaklabel.io.tables.values import map_beyond_ascii
 
 MOST_TERMS = 100_000
+FRAGMENT_WEIGHT = 0.7  # beside whole words
+FRAGMENT_SIZES = (3, 4)
 _FEW_TEXTS = 100  # with fewer, terms seen once are most of what there is to learn from
-_FRAGMENT_WEIGHT = 0.7  # beside whole words
-
-# Scripts written without spaces are read a character at a time, so their pairs stand in for words.
-_OWN_TOKEN = r"([^\pL\pM\pN_\s]|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}])"
 
 
-def _arrow_texts(values: Any) -> pa.Array:
-    """An Arrow array in which a missing value is the empty text."""
-    try:
-        texts = pa.array(pd.Series(values).astype("string[pyarrow]").fillna(""), pa.large_string())
-    except UnicodeError as error:
-        raise WeaklabelError(f"A text is not valid Unicode ({error}). Read it with the right encoding.") from error
-    return texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
+def _term_keys(tokens: Tokens, known: np.ndarray, vocabulary: int) -> np.ndarray:
+    """For each token, its key and that of the pair that it ends, or -1; shape (tokens, 2).
+
+    ``known`` holds each distinct word's position in the vocabulary, or -1.
+    """
+    keys = np.full((len(tokens.positions) + 1, 2), -1)
+    keys[:-1, 0] = words = known[tokens.positions]
+    keys[1:-1, 1] = np.where((words[:-1] >= 0) & (words[1:] >= 0), (words[:-1] + 1) * vocabulary + words[1:], -1)
+    keys[tokens.starts, 1] = -1  # no pair spans two texts
+    return keys[:-1]
 
 
-def tokenise(values: Any) -> tuple[np.ndarray, pa.DictionaryArray]:
-    """Every token in lower case, and the row that it came from."""
-    # Arrow's own NFKC decomposes before version 26, and saved words must match under every version.
-    plain = pc.utf8_lower(map_beyond_ascii(partial(unicodedata.normalize, "NFKC"), _arrow_texts(values)))
-    lists = pc.utf8_split_whitespace(pc.replace_substring_regex(plain, _OWN_TOKEN, r" \1 "))
-    tokens = pc.list_flatten(lists)
-    kept = pc.not_equal(tokens, "")
-    return pc.list_parent_indices(lists).filter(kept).to_numpy(), tokens.filter(kept).dictionary_encode()
+def _counts(columns: np.ndarray, starts: np.ndarray, width: int) -> sparse.csr_array:
+    """How often each row names each column. A row's entries begin at its start; those of -1 are left out."""
+    kept = np.flatnonzero(columns >= 0)
+    index = np.int32 if len(kept) < 2**31 else np.int64
+    parts = np.ones(len(kept), np.float32), columns[kept].astype(index), kept.searchsorted(starts).astype(index)
+    matrix = sparse.csr_array(parts, (len(starts) - 1, width))
+    matrix.sum_duplicates()
+    return matrix
 
 
-def _term_keys(rows: np.ndarray, words: np.ndarray, vocabulary: int) -> tuple[np.ndarray, np.ndarray]:
-    """The row and key of each word and adjacent pair. ``words`` holds positions in the vocabulary, or -1."""
-    known = words >= 0
-    paired = known[:-1] & known[1:] & (rows[:-1] == rows[1:])
-    pairs = (words[:-1][paired] + 1) * vocabulary + words[1:][paired]
-    return np.concatenate([rows[known], rows[1:][paired]]), np.concatenate([words[known], pairs])
+def _positions(words: Any, position: dict[str, int]) -> np.ndarray:
+    return np.fromiter(map(position.get, words, repeat(-1)), np.int64)
 
 
-def _counts(rows: np.ndarray, terms: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(rows), np.float32), (rows.astype(np.int32), terms.astype(np.int32))), shape)
+def _numbered(words: list[str]) -> dict[str, int]:
+    return dict(zip(words, range(len(words)), strict=True))
 
 
 def _idf(seen_in: np.ndarray, texts: int) -> np.ndarray:
@@ -61,8 +53,11 @@ def _idf(seen_in: np.ndarray, texts: int) -> np.ndarray:
 
 
 def _weighted(counts: sparse.csr_array, idf: np.ndarray) -> sparse.csr_array:
-    counts.data = (1 + np.log(counts.data)) * idf[counts.indices]
-    return normalize(counts, copy=False) if counts.nnz else counts
+    """Rows of unit length, in place."""
+    values, sizes = (1 + np.log(counts.data)) * idf[counts.indices], np.diff(counts.indptr)
+    squares = np.add.reduceat(np.square(values), counts.indptr[:-1][sizes > 0], dtype=float)
+    np.divide(values, np.repeat(np.sqrt(squares), sizes[sizes > 0]), out=counts.data)
+    return counts
 
 
 @stored("text_column", "words keys idf")
@@ -76,36 +71,35 @@ class TextColumn:
 
     @classmethod
     def learn(cls, values: Any) -> Self:
-        rows, tokens = tokenise(values)
+        tokens = tokenise(values)
         least = 2 if len(values) >= _FEW_TEXTS else 1
-        positions = tokens.indices.to_numpy()
-        seen = np.bincount(positions, minlength=len(tokens.dictionary))
-        order = pc.sort_indices(tokens.dictionary).to_numpy()
+        seen = np.bincount(tokens.positions, minlength=len(tokens.words))
+        order = np.array(sorted(np.flatnonzero(seen >= least).tolist(), key=tokens.words.__getitem__), int)
         common = order[_largest(seen[order], least)]
         renumbered = np.full(len(seen), -1)
         renumbered[common] = np.arange(len(common))
-        rows, keys = _term_keys(rows, renumbered[positions], len(common))
-        terms, keys = pd.factorize(keys, sort=True)
-        texts = np.bincount(_counts(rows, terms, (len(values), len(keys))).indices, minlength=len(keys))
+        keys = _term_keys(tokens, renumbered, len(common)).ravel()
+        # A key that occurs too seldom in all cannot be in enough texts, and most pairs are such.
+        distinct, times = np.unique(keys, return_counts=True)
+        distinct = distinct[(times >= least) & (distinct >= 0)]
+        counts = _counts(pd.Index(distinct).get_indexer(keys), 2 * tokens.starts, len(distinct))
+        texts = np.bincount(counts.indices, minlength=len(distinct))
         kept = _largest(texts, least)
-        return cls(tokens.dictionary.take(common).to_pylist(), keys[kept], _idf(texts[kept], len(values)))
+        return cls([tokens.words[at] for at in common], distinct[kept], _idf(texts[kept], len(values)))
 
     @property
     def width(self) -> int:
         return len(self.keys)
 
     @cached_property
-    def _lookups(self) -> tuple[pd.Index, pd.Index]:
-        return pd.Index(self.words, dtype=object), pd.Index(self.keys)
+    def _lookups(self) -> tuple[dict[str, int], pd.Index]:
+        return _numbered(self.words), pd.Index(self.keys)
 
     def encode(self, values: Any) -> sparse.csr_array:
         """Rows of unit length."""
-        rows, tokens = tokenise(values)
-        word_index, key_index = self._lookups
-        words = word_index.get_indexer(pd.Index(tokens.dictionary.to_pylist(), dtype=object))
-        rows, keys = _term_keys(rows, words[tokens.indices.to_numpy()], len(self.words))
-        terms = key_index.get_indexer(keys)
-        return _weighted(_counts(rows[terms >= 0], terms[terms >= 0], (len(values), self.width)), self.idf)
+        tokens, (word_index, key_index) = tokenise(values), self._lookups
+        keys = _term_keys(tokens, _positions(tokens.words, word_index), len(self.words))
+        return _weighted(_counts(key_index.get_indexer(keys.ravel()), 2 * tokens.starts, self.width), self.idf)
 
     def term(self, index: int) -> str:
         first, last = divmod(int(self.keys[index]), len(self.words))
@@ -121,13 +115,17 @@ def _largest(counts: np.ndarray, least: int) -> np.ndarray:
     return np.sort(order[counts[order] >= least])
 
 
-def _piece_counts(texts: Any, pieces: list[str] | None) -> tuple[sparse.csr_array, CountVectorizer]:
-    """Each distinct word is cut up once."""
-    rows, tokens = tokenise(texts)
-    cutter = CountVectorizer(analyzer="char_wb", ngram_range=(3, 4), vocabulary=pieces, dtype=np.float32)
-    per_word = cutter.fit_transform([*tokens.dictionary.to_pylist(), "."])  # it refuses an empty vocabulary
-    words = _counts(rows, tokens.indices.to_numpy(), (len(texts), per_word.shape[0]))
-    return sparse.csr_array(words @ per_word), cutter
+def _pieces(words: list[str]) -> list[list[str]]:
+    padded = (f" {word.lower()} " for word in words)
+    return [[word[at : at + size] for size in FRAGMENT_SIZES for at in range(len(word) - size + 1)] for word in padded]
+
+
+def _piece_counts(tokens: Tokens, pieces: list[list[str]], position: dict[str, int]) -> sparse.csr_array:
+    """``pieces`` has those of each distinct word, so that a word is cut up once."""
+    columns, starts = _positions(chain.from_iterable(pieces), position), running_total(list(map(len, pieces)))
+    counts = _counts(tokens.positions, tokens.starts, len(pieces)) @ _counts(columns, starts, len(position))
+    counts.sort_indices()  # so that a row's sum rounds the same way in any batch
+    return counts
 
 
 @stored("fragments", "pieces idf")
@@ -140,12 +138,19 @@ class Fragments:
 
     @classmethod
     def learn(cls, texts: Any) -> Self:
-        counts, cutter = _piece_counts(texts, None)
-        seen = np.bincount(counts.indices, minlength=counts.shape[1])
+        tokens = tokenise(texts)
+        pieces = _pieces(tokens.words)
+        distinct = sorted({" . ", *chain.from_iterable(pieces)})  # never empty
+        seen = np.bincount(_piece_counts(tokens, pieces, _numbered(distinct)).indices, minlength=len(distinct))
         kept = np.sort(np.argsort(-seen, kind="stable")[: np.clip(np.count_nonzero(seen > 1), 1, MOST_TERMS)])
-        return cls(cutter.get_feature_names_out()[kept].tolist(), _idf(seen[kept], len(texts)))
+        return cls([distinct[at] for at in kept], _idf(seen[kept], len(texts)))
+
+    @cached_property
+    def _position(self) -> dict[str, int]:
+        return _numbered(self.pieces)
 
     def encode(self, texts: Any) -> sparse.csr_array:
-        matrix = _piece_counts(texts, self.pieces)[0]
-        matrix.sort_indices()  # so that a row's sum rounds the same way in any batch
-        return _weighted(matrix, self.idf) * np.float32(_FRAGMENT_WEIGHT)
+        tokens = tokenise(texts)
+        matrix = _weighted(_piece_counts(tokens, _pieces(tokens.words), self._position), self.idf)
+        matrix.data *= np.float32(FRAGMENT_WEIGHT)
+        return matrix

@@ -6,6 +6,7 @@ Tags and fields are the file format; class, module and attribute names are not, 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
 from typing import Any, TypeVar
 
 from weaklabel.errors import WeaklabelError
@@ -53,8 +54,15 @@ def fields_of(instance: Any) -> dict[str, Any]:
     return {field.get(attribute, attribute): value for attribute, value in kept}
 
 
-def blank(tag: str) -> Any:
+def is_known(tag: str) -> bool:
+    """A class is registered when its module is imported. The public names reach them all, but take long to load."""
     if tag not in CLASS_OF_TAG:
+        import_module("weaklabel._public")
+    return tag in CLASS_OF_TAG
+
+
+def blank(tag: str) -> Any:
+    if not is_known(tag):
         raise WeaklabelError(f"The file holds a {tag!r}, which this version does not know. Upgrade weaklabel.")
     return object.__new__(CLASS_OF_TAG[tag])
 

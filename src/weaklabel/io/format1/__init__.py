@@ -8,11 +8,13 @@ an attribute ``_name`` is the field ``name`` where the class has such a field, s
 
 from typing import Any
 
-from weaklabel.io.fields import FIELDS, Record, built, fill, within
+from weaklabel.io.fields import FIELDS, Record, built, fill, is_known, within
 from weaklabel.io.format1 import classifiers, features, label_models
 from weaklabel.io.format1.pickles import unpickled
 
 _MIGRATIONS = label_models.MIGRATIONS | features.MIGRATIONS | classifiers.MIGRATIONS
+# Looking for these classes would load every module.
+_GONE = {"anchor", "fit_plan", "fit_solution", "model_memory", "vote_weights", "weight_correction"}
 
 
 def migrated(value: Any) -> Any:
@@ -21,7 +23,9 @@ def migrated(value: Any) -> Any:
     record = Record(value.tag, migrated(value.fields))
     if record.tag in _MIGRATIONS:
         record = _MIGRATIONS[record.tag](record)
-    field = {f"_{name}": name for name in FIELDS.get(record.tag, ())}
+    if record.tag in _GONE or not is_known(record.tag):
+        return record
+    field = {f"_{name}": name for name in FIELDS[record.tag]}
     return Record(record.tag, {field.get(name, name): item for name, item in record.fields.items()})
 
 

@@ -15,8 +15,14 @@ def _default_features(old: Record) -> Record:
     return _with(embed=False, **fitted)(old)
 
 
+def _text_column(old: Record) -> Record:
+    """In a pickle it also held its cached indexes."""
+    return Record(old.tag, {name: old[name] for name in ("words", "keys", "idf")})
+
+
 MIGRATIONS: dict[str, Callable[[Record], Record]] = {
     "condition": _with(or_missing=False),
     "default_features": _default_features,
     "number_column": _with(farthest=5.0),
+    "text_column": _text_column,
 }

@@ -4,7 +4,7 @@ import io
 import pickle
 from typing import Any
 
-from weaklabel.io.fields import CLASS_OF_TAG, Record, within
+from weaklabel.io.fields import CLASS_OF_TAG, Record, is_known, within
 
 _TAG_OF_PATH = {
     "end_models.blend.Blend": "blend",
@@ -87,7 +87,7 @@ class _Unpickler(pickle.Unpickler):
             return super().find_class("weaklabel", name)
         if tag is None or not module.startswith("weaklabel."):
             return super().find_class(module, name)
-        cls = CLASS_OF_TAG.get(tag) or type(name, (), {})
+        cls = CLASS_OF_TAG[tag] if is_known(tag) else type(name, (), {})
         self.tags[cls] = tag
         return cls
 

@@ -1,0 +1,85 @@
+"""Cut texts in any script into words and signs. Saved models' answers depend on every detail of it."""
+
+import sys
+import unicodedata
+from collections import defaultdict
+from itertools import chain, count
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from weaklabel.errors import WeaklabelError
+
+# Scripts written without spaces are read a character at a time, so their pairs stand in for words.
+_OWN_TOKEN = r"([^\pL\pM\pN_\s]|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}])"
+_BLOCK = 1_024  # code points; the surrogates, which no valid text holds, fill two whole blocks
+
+
+class Tokens(NamedTuple):
+    """Every token of some texts, in order."""
+
+    starts: np.ndarray  # where each text's tokens begin, and where the last one's end
+    positions: np.ndarray  # in ``words``
+    words: list[str]  # distinct, and in lower case
+
+
+class _Spellings(dict[int, str]):
+    """For ``str.translate``: each character in lower case, between spaces if it is a token of its own.
+
+    Python's patterns know no scripts, and Arrow takes a millisecond to compile one, so its answers are kept.
+    """
+
+    def __missing__(self, point: int) -> str:
+        block = range(point - point % _BLOCK, point - point % _BLOCK + _BLOCK)
+        lower = pc.utf8_lower(pa.array(map(chr, block), pa.string()))
+        self.update(zip(block, pc.replace_substring_regex(lower, _OWN_TOKEN, r" \1 ").to_pylist(), strict=True))
+        return self[point]
+
+
+_SPELLINGS = _Spellings()
+
+
+def tokenise(values: Any) -> Tokens:
+    """Texts are split at white space first, so that only the distinct parts pass through Python."""
+    lists = pc.utf8_split_whitespace(_arrow_texts(values))
+    parts = lists.values.dictionary_encode()
+    # Arrow's own NFKC decomposes before version 26, and saved words must match under every version.
+    cut = [unicodedata.normalize("NFKC", part).translate(_SPELLINGS).split() for part in parts.dictionary.to_pylist()]
+    numbers = defaultdict[str, int](count().__next__)
+    positions = np.fromiter(map(numbers.__getitem__, chain.from_iterable(cut)), np.int32)
+    lengths, used = np.fromiter(map(len, cut), np.int64, len(cut)), parts.indices.to_numpy()
+    counts = lengths[used]
+    starts = running_total(counts)
+    # The k-th token of a part's occurrence is the k-th token of that part.
+    picked = np.repeat(running_total(lengths)[used] - starts[:-1], counts) + np.arange(starts[-1])
+    return Tokens(starts[lists.offsets.to_numpy()], positions[picked], list(numbers))
+
+
+def running_total(lengths: Any) -> np.ndarray:
+    """From zero, so it is one longer than ``lengths``."""
+    totals = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=totals[1:])
+    return totals
+
+
+def _arrow_texts(values: Any) -> pa.Array:
+    """An Arrow array in which a missing value is the empty text."""
+    try:
+        if isinstance(values, np.ndarray) and all(type(value) is str for value in values):
+            return pa.array(values, pa.large_string())  # pandas would take longer than all the rest for one text
+        texts = pa.array(pd.Series(values).astype("string[pyarrow]").fillna(""), pa.large_string())
+    except UnicodeError as error:
+        raise WeaklabelError(f"A text is not valid Unicode ({error}). Read it with the right encoding.") from error
+    return texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
+
+
+def word_characters() -> str:
+    """The characters that run together into words, as ranges for a set in a Python pattern."""
+    points = np.r_[:0xD800, 0xE000 : sys.maxunicode + 1].astype("<u4")
+    characters = pa.array(list(points.tobytes().decode("utf-32-le")))
+    inside = points[~pc.match_substring_regex(characters, rf"{_OWN_TOKEN}|\s").to_numpy(zero_copy_only=False)]
+    runs = np.split(inside, np.flatnonzero(np.diff(inside) > 1) + 1)
+    return "".join(f"{chr(run[0])}-{chr(run[-1])}" for run in runs)
