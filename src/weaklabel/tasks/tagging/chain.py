@@ -44,7 +44,8 @@ def likely_spans(scores: np.ndarray, transitions: np.ndarray, edges: np.ndarray,
 def best_disjoint(first: np.ndarray, stop: np.ndarray, gain: np.ndarray) -> np.ndarray:
     """The spans, in order, that have the largest total gain without overlapping."""
     order = np.lexsort((first, stop))
-    return order[_schedule(np.searchsorted(stop[order], first[order], "right"), gain[order].astype(float))]
+    whole = np.round(gain[order] * 1e9).astype(np.int64)  # so that no tie is broken by the rounding of earlier texts
+    return order[_schedule(np.searchsorted(stop[order], first[order], "right"), whole)]
 
 
 def states_of(first: np.ndarray, stop: np.ndarray, label: np.ndarray, length: int) -> np.ndarray:
@@ -111,7 +112,7 @@ def _backward(emitted: np.ndarray, moves: np.ndarray) -> tuple[np.ndarray, np.nd
 @kernel
 def _schedule(earlier: np.ndarray, gain: np.ndarray) -> np.ndarray:
     """Weighted interval scheduling. ``earlier`` counts the spans that end before each one starts."""
-    best, kept = np.zeros(len(gain) + 1), np.zeros(len(gain), np.bool_)
+    best, kept = np.zeros(len(gain) + 1, np.int64), np.zeros(len(gain), np.bool_)
     for span in range(len(gain)):
         best[span + 1] = max(best[span], best[earlier[span]] + gain[span])
     left = len(gain)

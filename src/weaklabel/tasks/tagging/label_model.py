@@ -1,4 +1,4 @@
-"""The tagging label model as an estimator."""
+"""The tagging label model as an estimator. Its maths is in ``candidates`` and ``estimation``."""
 
 from collections.abc import Iterable
 from typing import Any, Self
@@ -8,74 +8,120 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from weaklabel.errors import WeaklabelError
+from weaklabel import limits
+from weaklabel.errors import WeaklabelError, listing, warn
 from weaklabel.io.fields import stored
 from weaklabel.io.model_files import Saveable
-from weaklabel.tasks.tagging.chain import Found, best_disjoint, likely_spans, within
+from weaklabel.tasks.tagging.candidates import Candidates, find_candidates
+from weaklabel.tasks.tagging.chain import Found, best_disjoint
+from weaklabel.tasks.tagging.estimation import fit_weights
 from weaklabel.tasks.tagging.inputs import Gold, Marked, checked, span_frame
-from weaklabel.tasks.tagging.tokens import Tokens, tokenize_all
+from weaklabel.tasks.tagging.tokens import Tokens
 from weaklabel.votes.classes import class_array
 
+_ESTIMATES = "spans_ coverage_ accuracy_ relative_recall_"
 
-@stored("tagging_label_model", "classes classes_ sources_ warnings_ accuracy_ recall_ coverage_ spans_")
+
+@stored("tagging_label_model", "classes classes_ sources_ readers_ warnings_ weights_", _ESTIMATES)
 class TaggingLabelModel(Saveable, BaseEstimator):
-    """Settles the spans that several sources mark in texts."""
+    """Settles the edges and types of the spans that several sources mark in texts.
+
+    ``votes`` is a frame of ``row`` (a position in ``texts``), ``source``, ``start``, ``end`` and ``label``. ``seen_by``
+    lists for each row the sources that read it, whose silence says "no entity". ``gold`` has for each row its spans as
+    ``(start, end, label)``, or None where unknown.
+
+    Fitted, it has ``classes_``, ``sources_``, ``readers_``, ``warnings_`` and, per source, ``spans_``, ``coverage_``
+    (the share of rows that it marks), ``accuracy_`` (its estimated precision, on exact spans) and ``relative_recall_``
+    (its estimated share of the mentions that some source marks; votes cannot show the mentions that all of them miss).
+    """
 
     def __init__(self, classes: Iterable[Any] | None = None) -> None:
         self.classes = classes
 
     def fit(self, texts: Any, votes: pd.DataFrame, seen_by: Any = None, gold: Gold | None = None) -> Self:
         marked = checked(texts, votes, seen_by, gold, self.classes)
-        if not len(marked.votes):
+        candidates = find_candidates(marked)
+        if not len(candidates):
             raise WeaklabelError("There are no votes at all: no source marks a span in any text.")
-        self.classes_, self.sources_, self.warnings_ = class_array(marked.classes), marked.sources, []
-        found = self.predict_proba(texts, votes, seen_by)
-        cast = span_frame(marked.votes, self.classes_).merge(found, how="left")["probability"].fillna(0)
-        source, count = marked.votes[:, 4], len(marked.sources)
-        self.spans_, right = np.bincount(source, minlength=count), np.bincount(source, cast, count)
-        self.accuracy_ = right / np.where(self.spans_, self.spans_, np.nan)
-        self.recall_ = right / max(found["probability"].sum(), 1e-9)
-        self.coverage_ = np.bincount(np.unique(marked.votes[:, [0, 4]], axis=0)[:, 1], minlength=count) / len(
-            marked.texts
-        )
+        if (sources := len(marked.sources)) * (k := len(marked.classes)) ** 2 > limits.MAX_CONFUSION_CELLS:
+            raise WeaklabelError(f"{sources:,} sources and {k:,} classes are too many together. Use fewer of either.")
+        self.weights_ = fit_weights(candidates)
+        self.classes_, self.sources_ = class_array(marked.classes), marked.sources
+        self.readers_ = tuple(marked.sources[source] for source in np.unique(marked.read.indices))
+        self._judge_sources(candidates)
+        self.warnings_ = _warnings(candidates, self.spans_)
+        for note in self.warnings_:
+            warn(note)
         return self
-
-    def predict_proba(self, texts: Any, votes: pd.DataFrame, seen_by: Any = None) -> pd.DataFrame:
-        """The spans of ``predict``, each with the probability that its edges and label are all right."""
-        if not hasattr(self, "classes_"):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        marked = checked(texts, votes, seen_by, None, self.classes_.tolist(), self.sources_)
-        tokens = tokenize_all(marked.texts, marked.votes)
-        return chosen(self._likely(marked, tokens), tokens, self.classes_)
 
     def predict(self, texts: Any, votes: pd.DataFrame, seen_by: Any = None) -> pd.DataFrame:
         """A frame of ``row``, ``start``, ``end`` and ``label``, in order and without overlaps."""
         return self.predict_proba(texts, votes, seen_by).drop(columns="probability")
 
+    def predict_proba(self, texts: Any, votes: pd.DataFrame, seen_by: Any = None) -> pd.DataFrame:
+        """The spans of ``predict``, each with the ``probability`` that its edges and label are all right."""
+        spans = self.candidates(texts, votes, seen_by)
+        return spans[spans["kept"]].drop(columns="kept").reset_index(drop=True)
+
+    def candidates(self, texts: Any, votes: pd.DataFrame, seen_by: Any = None) -> pd.DataFrame:
+        """Every marked span with its likeliest label, its ``probability``, and whether it is ``kept``."""
+        candidates = find_candidates(self.matched(texts, votes, seen_by))
+        found = self.weights_.likely(candidates)
+        kept = best_disjoint(found.first, found.stop, found.probability - self.weights_.threshold)
+        return found_frame(found, candidates.tokens, self.classes_).assign(
+            kept=np.isin(np.arange(len(candidates)), kept)
+        )
+
     def summary(self) -> pd.DataFrame:
-        """For each source: its spans, the share of rows that it marks, and its estimated precision and recall."""
-        columns = {
-            "spans": self.spans_,
-            "coverage": self.coverage_,
-            "precision": self.accuracy_,
-            "recall": self.recall_,
-        }
-        return pd.DataFrame(columns, index=pd.Index(self.sources_, name="source"))
+        """For each source: ``spans``, ``coverage``, and the estimates ``precision`` and ``relative_recall``."""
+        check_fitted(self)
+        columns = {"spans": self.spans_, "coverage": self.coverage_, "precision": self.accuracy_}
+        index = pd.Index(self.sources_, name="source")
+        return pd.DataFrame(columns | {"relative_recall": self.relative_recall_}, index)
 
-    def _likely(self, marked: Marked, tokens: Tokens) -> Found:
-        first, stop = tokens.covering(marked.votes)
-        vote, token = within(first, stop)
-        states = 2 * len(marked.classes) + 1
-        scores, label = np.zeros((len(tokens), states)), marked.votes[vote, 3]
-        for state in (1, 2):
-            np.add.at(scores, (token, 2 * label + state), 2 + ((token == first[vote]) == (state == 1)))
-        readers = np.repeat(marked.read.sum(axis=1), np.diff(tokens.edges))
-        cast = np.bincount(token, minlength=len(tokens))
-        scores[:, 0] = np.where(cast, 3 * np.maximum(readers - cast, 0), 30)
-        return likely_spans(scores, np.zeros((states, states)), tokens.edges)
+    def matched(self, texts: Any, votes: pd.DataFrame, seen_by: Any = None, gold: Gold | None = None) -> Marked:
+        """The checked input, with the classes and sources of the fit."""
+        check_fitted(self)
+        marked = checked(texts, votes, seen_by, gold, self.classes_.tolist(), self.sources_)
+        if new := marked.sources[len(self.sources_) :]:
+            raise WeaklabelError(f"The model was fitted without the sources {listing(new)}. Refit it.")
+        if seen_by is None and self.readers_:
+            warn("The model was fitted with seen_by. Without it no reader votes against a span, so more are kept.")
+        return marked
+
+    def _judge_sources(self, candidates: Candidates) -> None:
+        proba, (is_gold, gold_type) = self.weights_.proba(candidates), candidates.gold
+        proba[is_gold >= 0] = gold_type[is_gold >= 0, None] == np.arange(proba.shape[1])
+        (candidate, source, label), read, count = candidates.marks.T, candidates.marked.read, len(self.sources_)
+        row, rows = candidates.offsets[:, 0], read.shape[0]
+        marked_rows = np.unique(source * rows + row[candidate])
+        self.spans_ = np.bincount(source, minlength=count)
+        self.coverage_ = np.bincount(marked_rows // rows, minlength=count) / rows
+        right = np.bincount(source, proba[candidate, label], count)
+        self.accuracy_ = right / np.where(self.spans_, self.spans_, np.nan)
+        mentions = np.bincount(row, proba.sum(axis=1), rows)
+        seen = np.union1d(marked_rows, np.ravel_multi_index(read.T.nonzero(), (count, rows)))
+        due = np.where(read.sum(axis=0), np.bincount(seen // rows, mentions[seen % rows], count), mentions.sum())
+        self.relative_recall_ = right / np.where(due, due, np.nan)
 
 
-def chosen(found: Found, tokens: Tokens, classes: np.ndarray) -> pd.DataFrame:
-    kept = found.at(best_disjoint(found.first, found.stop, found.probability - 0.3))
-    lines = np.column_stack([tokens.offsets(kept.first, kept.stop), kept.label])
-    return span_frame(lines, classes).assign(probability=kept.probability)
+def check_fitted(model: Any) -> None:
+    if not hasattr(model, "classes_"):
+        raise NotFittedError(f"This {type(model).__name__} is not fitted yet. Call fit first.")
+
+
+def found_frame(found: Found, tokens: Tokens, classes: np.ndarray) -> pd.DataFrame:
+    lines = np.column_stack([tokens.offsets(found.first, found.stop), found.label])
+    return span_frame(lines, classes).assign(probability=found.probability)
+
+
+def _warnings(candidates: Candidates, spans: np.ndarray) -> list[str]:
+    """Only what the user can put right."""
+    marked, notes = candidates.marked, []
+    if np.count_nonzero(spans) < 3 and not marked.known.any():
+        notes.append("Precision cannot be learned from fewer than three sources. Add a source, or some gold.")
+    if mute := [marked.sources[source] for source in np.flatnonzero((spans == 0) & (marked.read.sum(axis=0) == 0))]:
+        notes.append(f"No spans from {listing(mute)}; such a source has no effect. Mend or remove it.")
+    if unvoted := [marked.classes[code] for code in np.flatnonzero(~candidates.named.any(axis=0))]:
+        notes.append(f"No source ever marks {listing(unvoted)}. Add one that does.")
+    return notes

@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from weaklabel.tasks.tagging.inputs import SPAN_COLUMNS, Gold, gold_frame
-from weaklabel.votes.classes import match_key
+from weaklabel.tasks.tagging.chain import within
+from weaklabel.tasks.tagging.inputs import SPAN_COLUMNS, Gold, checked, gold_frame, span_frame
+from weaklabel.tasks.tagging.tokens import tokenize_all
+from weaklabel.votes.classes import class_array, match_key
 
 
 def score_spans(spans: pd.DataFrame, gold: Gold) -> dict[str, float]:
@@ -37,6 +39,28 @@ def score_sources(votes: pd.DataFrame, gold: Gold, seen_by: Any = None) -> pd.Da
     table = table.reindex(table.index.union(readers.unique(), sort=False), fill_value=0).rename_axis("source")
     table.insert(1, "gold", np.where(table.index.isin(readers), due.reindex(table.index, fill_value=0), len(golden)))
     return with_rates(table.astype(int))
+
+
+def majority_vote(texts: Any, votes: pd.DataFrame, seen_by: Any = None, classes: Any = None) -> pd.DataFrame:
+    """The usual baseline: each token's commonest type, with runs of one type as spans.
+
+    A silent reader votes for no type. A tie goes to a type, and then to the first of ``classes``.
+    """
+    marked = checked(texts, votes, seen_by, None, classes)
+    tokens, k = tokenize_all(marked.texts, marked.votes), len(marked.classes)
+    vote, token = within(*tokens.covering(marked.votes))
+    voted, place = np.unique(token, return_inverse=True)
+    (row, _, _, label, source), sources = marked.votes[vote].T, len(marked.sources)
+    counts = np.zeros((len(voted), k + 1), np.int64)
+    np.add.at(counts, (place, label), 1)
+    counts[place, k] = marked.read.sum(axis=1)[row]
+    is_read = np.isin(row * sources + source, np.ravel_multi_index(marked.read.nonzero(), marked.read.shape))
+    counts[:, k] -= np.bincount(np.unique((place * sources + source)[is_read]) // sources, minlength=len(voted))
+    types = np.full(len(tokens), k)
+    types[voted] = counts.argmax(axis=1)
+    edges = np.union1d(np.flatnonzero(np.diff(types)) + 1, tokens.edges)
+    first, stop = (side[types[edges[:-1]] < k] for side in (edges[:-1], edges[1:]))
+    return span_frame(np.column_stack([tokens.offsets(first, stop), types[first]]), class_array(marked.classes))
 
 
 def with_rates(counts: pd.DataFrame) -> pd.DataFrame:

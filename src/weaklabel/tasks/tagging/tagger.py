@@ -12,7 +12,7 @@ from weaklabel.io.model_files import Saveable
 from weaklabel.tasks.tagging.chain import best_disjoint, states_of
 from weaklabel.tasks.tagging.crf import token_features, train
 from weaklabel.tasks.tagging.inputs import Gold, check_texts
-from weaklabel.tasks.tagging.label_model import TaggingLabelModel, chosen
+from weaklabel.tasks.tagging.label_model import TaggingLabelModel, found_frame
 from weaklabel.tasks.tagging.tokens import tokenize_all
 
 
@@ -36,7 +36,10 @@ class Tagger(Saveable, BaseEstimator):
     def predict_proba(self, texts: Any) -> pd.DataFrame:
         """The spans of ``predict``, each with the probability that its edges and label are all right."""
         tokens = tokenize_all(texts := check_texts(texts))
-        return chosen(self._field.likely(texts, tokens), tokens, self.classes_)
+        found = self._field.likely(texts, tokens)
+        return found_frame(
+            found.at(best_disjoint(found.first, found.stop, found.probability - 0.35)), tokens, self.classes_
+        )
 
     def predict(self, texts: Any) -> pd.DataFrame:
         """A frame of ``row``, ``start``, ``end`` and ``label``, in order and without overlaps."""
