@@ -6,6 +6,7 @@ from typer import Option
 
 from weaklabel.cli import options
 from weaklabel.cli.options import OnError
+from weaklabel.cli.startup import quick_imports
 
 
 def predict(
@@ -32,9 +33,10 @@ def predict(
 ) -> None:
     """Label new rows with a saved classifier."""
     given = dict(locals())
-    from weaklabel.cli.console import run_of, warnings_last
-    from weaklabel.inspection.summary import predict_summary
-    from weaklabel.pipeline.runs import predict_files
+    with quick_imports():
+        from weaklabel.cli.console import run_of, warnings_last
+        from weaklabel.inspection.summary import predict_summary
+        from weaklabel.pipeline.runs import predict_files
 
     with warnings_last():
         with run_of(given, {}) as run:

@@ -1,25 +1,26 @@
 """What ``label`` and ``predict`` print when they are done. Plain text, so that users' names are never markup."""
 
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from weaklabel.errors import listing, printable
-from weaklabel.inspection.panels import ranked
-from weaklabel.inspection.review import Review
-from weaklabel.inspection.subsets import findings
 from weaklabel.inspection.wording import counted, estimate, percent, shares_shown, text_table
 from weaklabel.io.tables.columns import matching
 from weaklabel.label_models.display import estimates
 from weaklabel.pipeline.runs import FinishedRun
 from weaklabel.votes.container import vote_count
 
+if TYPE_CHECKING:  # the analysis is slow to load, and predict does without it
+    from weaklabel.inspection.review import Review
+
 _MOST_SOURCES = 20
 _MOST_CLASSES = 10
 
 
-def label_summary(run: FinishedRun, review: Review) -> str:
+def label_summary(run: FinishedRun, review: "Review") -> str:
     fit = [*_labels(run), f"Label model: {run.pipeline.label_model_.diagnosis_}", *_classifier(run)]
     parts = [fit, _shares(run, review), _sources(run), _subsets(run), _written(run), review.instructions.splitlines()]
     return "\n\n".join(filter(None, map(_paragraph, parts)))
@@ -65,7 +66,7 @@ def _classifier(run: FinishedRun) -> Iterator[str]:
         )
 
 
-def _shares(run: FinishedRun, review: Review) -> Iterator[str]:
+def _shares(run: FinishedRun, review: "Review") -> Iterator[str]:
     if run.sample.gold is not None and (run.sample.gold >= 0).any():
         overview = review.overview(run.pipeline, run.sample, run.opened.partitions, fitted_on_gold=True)
         largest = overview.shares.index.isin(overview.shares.nlargest(_MOST_CLASSES, "share").index)
@@ -76,6 +77,8 @@ def _shares(run: FinishedRun, review: Review) -> Iterator[str]:
 
 
 def _sources(run: FinishedRun) -> Iterator[str]:
+    from weaklabel.inspection.panels import ranked
+
     table = estimates(run.pipeline.label_model_, run.pipeline.classifier_)
     shown = ranked(table.nlargest(_MOST_SOURCES, "coverage"))
     accuracies = list(map(estimate, shown["accuracy"], shown["coverage"]))
@@ -86,6 +89,8 @@ def _sources(run: FinishedRun) -> Iterator[str]:
 
 
 def _subsets(run: FinishedRun) -> Iterator[str]:
+    from weaklabel.inspection.subsets import findings
+
     if (classifier := run.pipeline.classifier_) is not None:
         found = [finding.text for finding in findings(classifier) if finding.is_shown]
         yield "Subsets where a source behaves differently:" + " none found." * (not found)

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -284,7 +283,6 @@ def _pipeline(sources: SourceSet | None, plan: Plan, opened: Opened) -> Pipeline
 
 
 def load_pipeline(path: Path, trust_code: bool) -> Pipeline:
-    import_module("weaklabel._public")  # which registers every class that a file may hold
     pipeline = load(path, trust_code=trust_code)
     if not isinstance(pipeline, Pipeline) or not hasattr(pipeline, "feature_columns_"):
         raise WeaklabelError(
