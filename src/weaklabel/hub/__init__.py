@@ -42,6 +42,19 @@ class Loaded(NamedTuple):
 
     def tokenize(self, texts: list[str], pairs: list[str] | None = None) -> Any:
         """A padded batch on the network's device. A text that is too long loses its end; its pair stays whole."""
+        options = {"padding": True, "truncation": "only_first", "max_length": self._length(), "return_tensors": "pt"}
+        return self.preprocessor(texts, pairs, **options).to(self.network.device)
+
+    def windows(self, texts: list[str]) -> Any:
+        """A padded batch with offsets, in which a text that is too long takes several rows that overlap."""
+        length = self._length()
+        options = {"padding": True, "truncation": True, "max_length": length, "return_tensors": "pt"}
+        return self.preprocessor(
+            texts, stride=length // 4, return_overflowing_tokens=True, return_offsets_mapping=True, **options
+        )
+
+    def _length(self) -> int:
+        """The most tokens that the network takes. Also makes sure that the tokenizer can pad."""
         tokenizer, config = self.preprocessor, self.network.config
         if tokenizer.pad_token is None:  # GPT-2 and its kin have none
             tokenizer.pad_token = tokenizer.eos_token
@@ -49,8 +62,7 @@ class Loaded(NamedTuple):
         length = tokenizer.model_max_length
         if length >= _UNSTATED_LENGTH:
             length = getattr(config, "max_position_embeddings", 514) - 2  # RoBERTa reserves two positions
-        batch = tokenizer(texts, pairs, padding=True, truncation="only_first", max_length=length, return_tensors="pt")
-        return batch.to(self.network.device)
+        return length
 
 
 class HubModel(ABC):

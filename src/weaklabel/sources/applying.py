@@ -23,7 +23,6 @@ from weaklabel.errors import WeaklabelError, WeaklabelWarning
 from weaklabel.io.atomic import PathLike
 from weaklabel.io.cache import Cache, open_cache
 from weaklabel.sources.base import FAILED, Answers, Source, SourceError, as_codes, unpacked
-from weaklabel.sources.functions import FunctionSource
 from weaklabel.sources.identity import row_keys, source_key
 from weaklabel.sources.rows import Rows
 from weaklabel.votes.classes import ABSTAIN, Classes
@@ -46,6 +45,7 @@ class Part(NamedTuple):
     keys: np.ndarray  # one per hard vote: row * width + source * classes + code
     soft: list[tuple[np.ndarray, sparse.csr_array]]  # the other votes: row * sources + source, and their shares
     failures: dict[str, Failures]
+    marks: Sequence[tuple[int, np.ndarray]] = ()  # in place of those, for a ``MarkingJob``
 
 
 @dataclass(frozen=True)
@@ -75,28 +75,33 @@ class Job:
                     f"Source {source.name!r} changes a variable that it reads, so its cached votes are found again "
                     "only when that variable starts from the same value.",
                     WeaklabelWarning,
-                    stacklevel=5,
+                    stacklevel=6,
                 )
 
     def run(self, rows: Rows, start: int) -> Part:
         """The votes on ``rows``, which begin at position ``start`` of the table."""
-        keys, soft, failures, k = [], [], {}, len(self.classes)
+        keys, soft, failures, k = [], [], dict[str, Failures](), len(self.classes)
+        for position, codes in self._codes(rows, start, failures):
+            if codes.dtype == object:
+                codes, at, shares = unpacked(codes, k)
+                soft.append(((at + start) * (self.width // k) + position, shares))
+            voted = (codes >= 0).nonzero()[0]
+            if len(voted):
+                keys.append(voted * self.width + codes[voted] + (start * self.width + position * k))
+        return Part(len(rows), np.concatenate(keys) if keys else np.empty(0, np.int64), soft, failures)
+
+    def _codes(self, rows: Rows, start: int, failures: dict[str, Failures]) -> Iterator[tuple[int, np.ndarray]]:
+        """Each source's position and codes. The rows that it fails on are added to ``failures``, or else raised."""
         is_cached = any(source.name in self.cache_keys for source in self.sources.values())
         with open_cache(self.cache if is_cached else None) as cache:
             for position, source in self.sources.items():
                 codes, cause = self._cached(source, rows, cache) if is_cached else self._asked(source, rows)
-                if codes.dtype == object:
-                    codes, at, shares = unpacked(codes, k)
-                    soft.append(((at + start) * (self.width // k) + position, shares))
                 if cause is not None:
                     failed = (np.flatnonzero(codes == FAILED) + start + self.first_row).tolist()
                     failures[source.name] = Failures(failed, _described(cause))
                     if not self.keep_going:
                         raise _error(source, failed[0], cause) from cause
-                voted = (codes >= 0).nonzero()[0]
-                if len(voted):
-                    keys.append(voted * self.width + codes[voted] + (start * self.width + position * k))
-        return Part(len(rows), np.concatenate(keys) if keys else np.empty(0, np.int64), soft, failures)
+                yield position, codes
 
     def _asked(self, source: Source, rows: Rows) -> Answers:
         if source._runs_on == "server" or (source.concurrency == 1 and len(rows) <= (source.batch_size or len(rows))):
@@ -122,7 +127,7 @@ class Job:
 
     def _ask(self, source: Source, rows: Rows, positions: Sequence[int], keep: Callable[..., None]) -> Exception | None:
         """Ask about these rows call by call, handing positions and codes to ``keep``. Returns the earliest failure."""
-        size = source.batch_size or (1 if isinstance(source, FunctionSource) else _CACHED_MODEL_BATCH)
+        size = source.batch_size or (1 if source._runs_on == "processes" else _CACHED_MODEL_BATCH)
         causes: dict[int, Exception] = {}
 
         def take(piece: Sequence[int], answers: Answers) -> bool:
@@ -132,8 +137,8 @@ class Job:
                 causes[piece[0]] = cause
             return self.keep_going or not causes
 
-        if isinstance(source, FunctionSource) and positions:
-            source._inputs(rows)  # built before threads race to, so that all share one object per row
+        if positions:
+            source._share(rows)
         pieces = (positions[at : at + size] for at in range(0, len(positions), size))
         _call_each(lambda piece: source._outcome(rows.take(piece), self.classes, self.keep_going), pieces, take, source)
         return causes[min(causes)] if causes else None

@@ -42,6 +42,7 @@ class Source(ABC):
     - ``version``: stands for what the vote cache cannot inspect, such as a file or a remote model.
     - ``batch_size``: the most rows in one call of ``vote``.
     - ``concurrency``: the calls in flight at once, in threads.
+    - ``exhaustive``: for multi-label and tagging, whether what an answer leaves out is thereby said to be absent.
     """
 
     name: str
@@ -49,6 +50,7 @@ class Source(ABC):
     version: str | int | None = None
     batch_size: int | None = None
     concurrency: int = 1
+    exhaustive: bool = False
 
     # Members with an underscore are for this folder alone. The mark keeps them clear of a subclass's own names.
     # Rules release the interpreter lock, Python functions need processes, and models bring threads of their own.
@@ -83,8 +85,15 @@ class Source(ABC):
         """Whether a cache of 0.1 may hold wrong votes of this source on these rows."""
         return False
 
+    def _load_model(self) -> None:  # noqa: B027
+        """A model that will not load is no row's fault, and must not be tried for each."""
+
+    def _share(self, rows: Rows) -> None:  # noqa: B027
+        """Build what the calls on these rows have in common, before threads race to."""
+
     def _outcome(self, rows: Rows, classes: Classes, keep_going: bool) -> Answers:
         """The votes. A batch that raises is halved until the failing row stands alone."""
+        self._load_model()
         try:
             answers = self.vote(rows, classes)
         except (Exception, SystemExit) as error:
@@ -101,9 +110,7 @@ class Source(ABC):
         return np.concatenate([codes, more]), cause or later_cause
 
     def _read(self, answers: Any, rows: int, classes: Classes) -> Answers:
-        if isinstance(answers, str | dict) or not hasattr(answers, "__len__") or len(answers) != rows:
-            got = f"{len(answers)} votes" if isinstance(answers, list | np.ndarray) else f"a {type(answers).__name__}"
-            raise WeaklabelError(f"Source {self.name!r} returned {got} for {rows} rows. Return a list, one vote a row.")
+        check_one_a_row(answers, rows, self.name)
         if isinstance(answers, np.ndarray) and answers.dtype.kind == "i" and answers.ndim == 1:
             valid = (answers >= -1) & (answers < len(classes))
             if valid.all():
@@ -113,6 +120,12 @@ class Source(ABC):
             with suppress(WeaklabelError):  # found again below, with its row
                 return _packed(checked_shares(np.asarray(answers, float), str)), None
         return read_answers(answers.tolist() if hasattr(answers, "tolist") else list(answers), classes)
+
+
+def check_one_a_row(answers: Any, rows: int, name: str) -> None:
+    if isinstance(answers, str | dict) or not hasattr(answers, "__len__") or len(answers) != rows:
+        got = f"{len(answers)} votes" if isinstance(answers, list | np.ndarray) else f"a {type(answers).__name__}"
+        raise WeaklabelError(f"Source {name!r} returned {got} for {rows} rows. Return a list, one vote a row.")
 
 
 def as_failure(error: Exception | SystemExit) -> Exception:

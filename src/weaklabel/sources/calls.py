@@ -38,6 +38,7 @@ _WISHES: dict[str, dict[str, Any]] = {
 _UNKNOWN_MODEL = re.compile(r"(?i)(valid|unknown) model|model.*not (found|exist)")
 _FAILURES_IN_A_ROW = 10  # by then the fault is not the rows'
 _LONGEST_PAUSE = 120  # seconds; the client gives up on a longer Retry-After
+_SHOWN_CHARACTERS = 60
 _SHORTEST_SECRET = 8  # local servers take any word for a key, and that word may be an answer
 
 
@@ -62,6 +63,7 @@ class Account:
     output_tokens: int = 0
     unread: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))  # rows, by source and reply
     unasked: Counter[str] = field(default_factory=Counter)
+    unfound: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))  # mentions, by source
     servers: dict[object, "Server"] = field(default_factory=dict)  # by source
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -82,16 +84,20 @@ class Account:
             self.input_tokens += getattr(usage, "prompt_tokens", None) or 0
             self.output_tokens += getattr(usage, "completion_tokens", None) or 0
 
+    def add_unread(self, name: str, reply: Reply) -> None:
+        shown = repr(reply.text.strip()[:_SHOWN_CHARACTERS]) if reply.text.strip() else "an empty reply"
+        self.unread[name]["a refusal" if reply.refused else shown] += 1
+
     @contextmanager
     def instalment(self, calls: int) -> Iterator[None]:
         """Spend at most this much of what is left. The rows are met again later, so none is counted here."""
-        cap, counted = self.max_calls, (self.unread, self.unasked)
+        cap, counted = self.max_calls, (self.unread, self.unfound, self.unasked)
         self.max_calls = self.calls + (calls if self.left is None else min(calls, self.left))
-        self.unread, self.unasked = defaultdict(Counter), Counter()
+        self.unread, self.unfound, self.unasked = defaultdict(Counter), defaultdict(Counter), Counter()
         try:
             yield
         finally:
-            self.max_calls, (self.unread, self.unasked) = cap, counted
+            self.max_calls, (self.unread, self.unfound, self.unasked) = cap, counted
 
     def __str__(self) -> str:
         calls = f"{self.calls:,} call{'s' * (self.calls != 1)}"
@@ -103,6 +109,12 @@ class Account:
             yield (
                 f"Source {name!r} gave an unreadable answer or a refusal on {replies.total():,} rows, and abstains "
                 f"there. Most often: {shown}. Adding an answer to its mapping costs no calls."
+            )
+        for name, items in self.unfound.items():
+            shown = ", ".join(f"{item!r} ({count:,})" for item, count in items.most_common(3))
+            yield (
+                f"Source {name!r} listed {items.total():,} items that are no class or are not in their text, and those "
+                f"are left out. Most often: {shown}. Adding a name to its mapping costs no calls."
             )
         lost = f" Of those calls, {self.calls - self.replies:,} brought no reply." * (self.calls > self.replies)
         for name, rows in (+self.unasked).items():

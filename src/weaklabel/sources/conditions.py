@@ -17,7 +17,8 @@ from weaklabel.sources.regexes import Regex, Texts, mask
 from weaklabel.sources.rows import Rows, arrow_text, float_type, once_per_batch
 
 BOUNDS = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt, "at_most": operator.le}
-TESTS = ("keywords", "dictionary", "regex", "equals", *BOUNDS, "missing")
+SEARCHES = ("keywords", "dictionary", "regex")
+TESTS = (*SEARCHES, "equals", *BOUNDS, "missing")
 DEFAULT_COLUMN = "text"
 
 Test = Callable[[Rows], np.ndarray]
@@ -57,10 +58,10 @@ def compile_condition(condition: Mapping[str, Any], column: str = DEFAULT_COLUMN
 def _test(key: str, condition: Mapping[str, Any], column: str) -> Test:
     value = condition[key]
     if key in ("keywords", "dictionary"):
-        return _keywords(value if key == "keywords" else value["entries"], column)
+        return _keywords(value if key == "keywords" else value["entries"], column, condition.get("match_case", False))
     if key == "regex":
         regex = Regex(value)
-        return lambda rows: regex.found_in(_texts(rows, column))
+        return lambda rows: regex.found_in(regex_texts(rows, column))
     if key == "equals":
         return _equals(value, column)
     if key == "missing":
@@ -74,17 +75,21 @@ def _test(key: str, condition: Mapping[str, Any], column: str) -> Test:
     return lambda rows: _within(BOUNDS[key], value, rows, column)
 
 
-def _keywords(entries: list[str], column: str) -> Test:
-    keywords = Keywords(entries)
+def turkish_reading(entries: list[str]) -> tuple[Keywords, str] | None:
+    """The keywords that Turkish reads differently, if any, and the letters that a text needs for that to matter."""
     either = [entry for entry in entries if "I" in entry or DOTLESS_I in entry]
-    if not either:
-        return lambda rows: keywords.found_in(_tokens(rows, column))
-    turkish = Keywords(list(map(in_turkish, either)))
-    # The second reading finds nothing new unless the keyword or the text has a dotless i.
     letters = DOTLESS_I + "I" * any(DOTLESS_I in entry for entry in either)
+    return (Keywords(list(map(in_turkish, either))), letters) if either else None
+
+
+def _keywords(entries: list[str], column: str, match_case: bool) -> Test:
+    keywords, key = Keywords(entries, match_case), (column, match_case)
+    if match_case or (second := turkish_reading(entries)) is None:
+        return lambda rows: keywords.found_in(_tokens(rows, key))
+    turkish, letters = second
 
     def test(rows: Rows) -> np.ndarray:
-        found = keywords.found_in(_tokens(rows, column))
+        found = keywords.found_in(_tokens(rows, key))
         chosen, tokens = _turkish_tokens(rows, (column, letters))
         found[chosen] |= turkish.found_in(tokens)
         return found
@@ -93,8 +98,9 @@ def _keywords(entries: list[str], column: str) -> Test:
 
 
 @once_per_batch
-def _tokens(rows: Rows, column: str) -> Tokens:
-    return hashed_tokens(arrow_text(rows, column))
+def _tokens(rows: Rows, key: tuple[str, bool]) -> Tokens:
+    column, match_case = key
+    return hashed_tokens(arrow_text(rows, column), match_case)
 
 
 @once_per_batch
@@ -104,7 +110,7 @@ def _turkish_tokens(rows: Rows, key: tuple[str, str]) -> tuple[np.ndarray, Token
 
 
 @once_per_batch
-def _texts(rows: Rows, column: str) -> Texts:
+def regex_texts(rows: Rows, column: str) -> Texts:
     return Texts(arrow_text(rows, column))
 
 

@@ -70,9 +70,16 @@ class FunctionSource(Source):
     def _inputs(self, rows: Rows) -> list[Any]:
         return row_objects(rows, self.columns)
 
+    def _share(self, rows: Rows) -> None:
+        self._inputs(rows)
+
     def _outcome(self, rows: Rows, classes: Classes, keep_going: bool) -> Answers:
         if self.batch_size:
             return super()._outcome(rows, classes, keep_going)
+        return read_answers(self._each(rows, keep_going), classes)
+
+    def _each(self, rows: Rows, keep_going: bool) -> list[Any]:
+        """What the function returns or raises on each row."""
         answers, function = [], self.function
         for row in self._inputs(rows):
             try:
@@ -81,7 +88,7 @@ class FunctionSource(Source):
                 answers.append(as_failure(error))
                 if not keep_going:
                     break
-        return read_answers(answers, classes)
+        return answers
 
 
 class Preprocessor:
@@ -117,10 +124,13 @@ def source(
     version: str | int | None = None,
     batch_size: int | None = None,
     concurrency: int = 1,
+    exhaustive: bool = False,
 ) -> Any:
     """Make a source of a function that takes a row and returns a class, or None to abstain.
 
     It may also return a set of classes, or probabilities: a dict by class, or a list of floats in the classes' order.
+    In a multi-label task it returns a label, a list of them, or a dict of label to True or False. In tagging it returns
+    or yields ``(start, end, label)``. With ``exhaustive``, what such an answer leaves out is said to be absent.
 
     ``columns`` limits what the row holds. With ``batch_size`` the function takes a list of rows and returns a list.
     ``concurrency`` calls run at once, in threads. ``version`` stands for what the vote cache cannot inspect, such
@@ -129,7 +139,10 @@ def source(
 
     def make(function: Callable[..., Any]) -> FunctionSource:
         kind = LabelingFunctionSource if is_labeling_function(function) else FunctionSource
-        return kind(function, name, columns=columns, version=version, batch_size=batch_size, concurrency=concurrency)
+        made = kind(function, name, columns=columns, version=version, batch_size=batch_size, concurrency=concurrency)
+        if exhaustive:
+            made.exhaustive = True
+        return made
 
     return make if function is None else make(function)
 

@@ -6,8 +6,9 @@ are compared by 64-bit hashes.
 """
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -41,11 +42,18 @@ class Tokens(NamedTuple):
     hashes: np.ndarray
 
 
+class Located(NamedTuple):
+    """Tokens, and for each its text's position and its start and end in that text as it was given."""
+
+    tokens: Tokens
+    places: np.ndarray
+
+
 class Keywords:
     """A hash table of the keywords and of their leading tokens."""
 
-    def __init__(self, keywords: Sequence[str]) -> None:
-        tokens = hashed_tokens(pa.array(keywords, pa.large_string()))
+    def __init__(self, keywords: Sequence[str], match_case: bool = False) -> None:
+        tokens = hashed_tokens(pa.array(keywords, pa.large_string()), match_case)
         # A sparse table makes the usual lookup, a miss, end at its first slot.
         size = max(1024, 4 << len(tokens.hashes).bit_length())
         self._runs, self._kinds = np.zeros(size, np.uint64), np.zeros(size, np.uint8)
@@ -55,11 +63,21 @@ class Keywords:
         """Whether each text holds any of the keywords."""
         return _search(*tokens, self._runs, self._kinds)
 
+    def spans_in(self, texts: Located) -> np.ndarray:
+        """Text, start and end of the longest keyword that begins at each token."""
+        first, last = _longest(*texts.tokens, self._runs, self._kinds).T
+        return np.column_stack([texts.places[first, :2], texts.places[last, 2]])
+
 
 def fold(text: str) -> str:
     """One spelling for all letter cases, ways to compose an accent, and apostrophes."""
     folded = unicodedata.normalize("NFC", text.casefold())
     return folded.replace("i\u0307", "i").replace("\u2019", "'")
+
+
+def composed(text: str) -> str:
+    """``fold`` that keeps letter case."""
+    return unicodedata.normalize("NFC", text).replace("\u2019", "'")
 
 
 def in_turkish(text: str) -> str:
@@ -69,20 +87,72 @@ def in_turkish(text: str) -> str:
 
 def turkish_tokens(texts: pa.LargeStringArray, letters: str) -> tuple[np.ndarray, Tokens]:
     """The positions of the texts that hold one of these letters, and their tokens when read ``in_turkish``."""
-    chosen = pc.match_substring_regex(texts, f"[{letters}]").fill_null(False)
-    read = pa.array(map(in_turkish, texts.filter(chosen).to_pylist()), pa.large_string())
-    return np.flatnonzero(chosen.to_numpy(zero_copy_only=False)), hashed_tokens(read)
+    chosen = _holding(texts, letters)
+    return chosen, hashed_tokens(pa.array(map(in_turkish, texts.take(chosen).to_pylist()), pa.large_string()))
 
 
-def hashed_tokens(texts: pa.LargeStringArray) -> Tokens:
-    texts = map_beyond_ascii(fold, texts)  # the kernel lowers ASCII itself
+def hashed_tokens(texts: pa.LargeStringArray, match_case: bool = False) -> Tokens:
+    texts = map_beyond_ascii(composed if match_case else fold, texts)  # the kernel lowers ASCII itself
+    return _cut(texts, match_case, False).tokens
+
+
+def located_tokens(texts: pa.LargeStringArray, match_case: bool = False) -> Located:
+    texts = texts.fill_null("")
+    beyond_ascii = ~pc.string_is_ascii(texts).to_numpy(zero_copy_only=False)
+    return _located(texts, beyond_ascii, composed if match_case else fold, match_case)
+
+
+def located_turkish_tokens(texts: pa.LargeStringArray, letters: str) -> Located:
+    """Of the texts that hold one of these letters."""
+    chosen = _holding(texts, letters)
+    found = _located(texts.take(chosen), np.ones(len(chosen), bool), lambda text: fold(in_turkish(text)), False)
+    found.places[:, 0] = chosen[found.places[:, 0]]
+    return found
+
+
+def _holding(texts: pa.LargeStringArray, letters: str) -> np.ndarray:
+    holds = pc.match_substring_regex(texts, f"[{letters}]").fill_null(False)
+    return np.flatnonzero(holds.to_numpy(zero_copy_only=False))
+
+
+def _located(texts: pa.LargeStringArray, chosen: np.ndarray, spell: Callable[[str], str], match_case: bool) -> Located:
+    """The ``chosen`` texts are respelt first. Where that moves their characters, the offsets are moved back."""
+    spelt, origins = [], {}
+    for at, text in zip(np.flatnonzero(chosen).tolist(), texts.filter(chosen).to_pylist(), strict=True):
+        respelt = spell(text)
+        if not len(text) == len(respelt) == len(text if match_case else text.casefold()) or "\u0307" in text:
+            respelt, origins[at] = _respelt(text, spell)
+        spelt.append(respelt)
+    if spelt:
+        texts = pc.replace_with_mask(texts, pa.array(chosen), pa.array(spelt, texts.type))
+    found = _cut(texts, match_case, True)
+    for at, origin in origins.items():
+        places = found.places[found.tokens.indptr[at] : found.tokens.indptr[at + 1]]
+        places[:, 1], places[:, 2] = origin[places[:, 1], 0], origin[places[:, 2] - 1, 1]
+    return found
+
+
+def _respelt(text: str, spell: Callable[[str], str]) -> tuple[str, np.ndarray]:
+    """Letter by letter, each with its accents; and for each new character, the start and end of its letter."""
+    cuts = [at for at, character in enumerate(text) if not at or not _joins_previous(character)] + [len(text)]
+    letters = [spell(text[start:end]) for start, end in pairwise(cuts)]
+    return "".join(letters), np.repeat(np.column_stack([cuts[:-1], cuts[1:]]), list(map(len, letters)), axis=0)
+
+
+def _joins_previous(character: str) -> bool:
+    return unicodedata.category(character)[0] == "M" or "\u1160" <= character <= "\u11ff"  # a Hangul syllable's end
+
+
+def _cut(texts: pa.LargeStringArray, match_case: bool, locate: bool) -> Located:
     if texts.null_count:
         texts = texts.fill_null("")
     _, offsets, data = texts.buffers()
     starts = np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset).copy()
     utf8 = np.frombuffer(data or b"", np.uint8)
     utf8.flags.writeable = False  # one array type, so one compilation
-    return Tokens(*_tokenise(utf8, starts, _character_kinds()))
+    places = np.empty(((starts[-1] - starts[0]) * locate, 3), np.int64)  # pages never written to cost nothing
+    tokens = Tokens(*_tokenise(utf8, starts, _character_kinds(), 0 if match_case else 32, places))
+    return Located(tokens, places[: len(tokens.hashes)])
 
 
 @cache
@@ -104,11 +174,14 @@ def _mix(state: np.uint64, value: np.uint64) -> np.uint64:
 
 
 @kernel
-def _tokenise(utf8: np.ndarray, starts: np.ndarray, kinds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _tokenise(
+    utf8: np.ndarray, starts: np.ndarray, kinds: np.ndarray, lowering: int, places: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Fills ``places`` too, unless that is empty."""
     indptr, hashes = np.zeros(len(starts), np.int64), np.empty(starts[-1] - starts[0], np.uint64)
     count, state, spaced = 0, np.uint64(0), np.uint64(0)
     for text in range(len(starts) - 1):
-        at, previous = starts[text], _SPACE
+        at, previous, offset = starts[text], _SPACE, 0
         while at < starts[text + 1]:
             point = np.int64(utf8[at])
             at += 1
@@ -118,14 +191,18 @@ def _tokenise(utf8: np.ndarray, starts: np.ndarray, kinds: np.ndarray) -> tuple[
                 for _ in range(min(following, starts[text + 1] - at)):
                     point = point << 6 | utf8[at] & 0x3F
                     at += 1
-            point += 32 * ((point >= 65) & (point <= 90))
+            point += lowering * ((point >= 65) & (point <= 90))
             kind = kinds[point] if point < len(kinds) else _OTHER
             if kind != _SPACE:
                 if kind != _WORD or previous != _WORD:
                     count, state, spaced = count + 1, np.uint64(0x243F6A8885A308D3), np.uint64(previous == _SPACE)
+                    if len(places):
+                        places[count - 1, 0], places[count - 1, 1] = text, offset
                 state = _mix(state, np.uint64(point))
                 hashes[count - 1] = state & ~_ONE | spaced
-            previous = kind
+                if len(places):
+                    places[count - 1, 2] = offset + 1
+            previous, offset = kind, offset + 1
         indptr[text + 1] = count
     return indptr, hashes[:count]
 
@@ -170,3 +247,23 @@ def _search(indptr: np.ndarray, hashes: np.ndarray, runs: np.ndarray, kinds: np.
                 found[text] = True
                 break
     return found
+
+
+@kernel
+def _longest(indptr: np.ndarray, hashes: np.ndarray, runs: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+    """The first and last token of each match."""
+    found, count = np.empty((len(hashes), 2), np.int64), 0
+    for text in range(len(indptr) - 1):
+        stop = indptr[text + 1]
+        for first in range(indptr[text], stop):
+            run, last = hashes[first] | _ONE, -1
+            for at in range(first, stop):
+                run = run if at == first else _extended(run, hashes[at])
+                kind = kinds[_slot(run, runs, kinds)]
+                if kind == _EMPTY:
+                    break
+                last = at if kind == _KEYWORD else last
+            if last >= 0:
+                found[count, 0], found[count, 1] = first, last
+                count += 1
+    return found[:count]

@@ -6,7 +6,7 @@ import runpy
 import sys
 import tomllib
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache, partial
@@ -18,9 +18,11 @@ from typing import Any
 from weaklabel.errors import WeaklabelError
 from weaklabel.io.atomic import PathLike
 from weaklabel.sources.base import Source, as_failure
+from weaklabel.sources.cells import check_labels
 from weaklabel.sources.conditions import parts
 from weaklabel.sources.functions import is_labeling_function
 from weaklabel.sources.models import HuggingFaceSource, SimilaritySource, ZeroShotSource
+from weaklabel.sources.multilabel import for_multilabel
 from weaklabel.sources.prompts import PromptSource
 from weaklabel.sources.rules import ProbabilityColumns, Rule, VoteColumn, read_text
 from weaklabel.sources.schema import (
@@ -29,15 +31,21 @@ from weaklabel.sources.schema import (
     KeyPath,
     PairLookupTable,
     RulesFile,
+    RuleTable,
     SimilarTable,
+    SpanRuleTable,
     VotesTable,
     ZeroShotTable,
     parse,
+    task_named,
 )
-from weaklabel.sources.source_set import SourceSet
+from weaklabel.sources.source_set import Sources, SourceSet
 from weaklabel.sources.spans import PairLookup, SpanRule
+from weaklabel.sources.tagging import JUDGES_ROWS, for_tagging, text_column
+from weaklabel.sources.task_sets import MultiLabelSources, TaggingSources
 from weaklabel.votes.classes import Classes, check_classes
 
+AnySources = SourceSet | MultiLabelSources | TaggingSources
 Locate = Callable[[KeyPath], str]
 
 # The kinds of table, each with the key that names its classes.
@@ -51,6 +59,7 @@ _KINDS = {
     "pair_lookup": "label",
     "prompt": "mapping",
 }
+_MARKING = ("rule", "votes", "huggingface", "prompt")
 _HEADERS = "|".join(_KINDS)
 _MODELS: dict[str, tuple[Any, Callable[..., Source]]] = {
     "similar": (SimilarTable, SimilaritySource),
@@ -58,37 +67,34 @@ _MODELS: dict[str, tuple[Any, Callable[..., Source]]] = {
     "zero_shot": (ZeroShotTable, ZeroShotSource),
 }
 _WITH_FILES: dict[str, Any] = {"rule": Rule, "span_rule": SpanRule, "pair_lookup": PairLookup}
+_NAMING_FILES: dict[str, Any] = {"rule": RuleTable, "span_rule": SpanRuleTable, "pair_lookup": PairLookupTable}
+_NAMING_FILES |= {kind: schema for kind, (schema, _) in _MODELS.items()}
 
 _opened: ContextVar[dict[str, None] | None] = ContextVar("opened", default=None)
 
 
-def load_rules(path: PathLike) -> SourceSet:
+def load_rules(path: PathLike) -> AnySources:
     """The sources and classes of a rules file. A name that ends in ``.py`` is run as Python; any other is TOML."""
     path = Path(path)
     text = read_text(path)
-    return _load_python(path) if path.suffix.lower() == ".py" else _load_toml(path, text)
+    return _load_python(path) if path.suffix.lower() == ".py" else rules_from_text(text, path)
 
 
-def load_rules_and_files(path: PathLike) -> tuple[SourceSet, list[Path]]:
+def load_rules_and_files(path: PathLike) -> tuple[AnySources, list[Path]]:
     """``load_rules``, and every file that it read, so that no output overwrites one.
 
     Those are the rules file, its dictionaries, pairs and model folders, and whatever a Python file opens or imports.
     """
     if Path(path).suffix.lower() != ".py":
-        sources = load_rules(path)
-        rules = [source.rule if isinstance(source, SpanRule) else source for source in sources]
-        conditions = [part for rule in rules if isinstance(rule, Rule) for part, _, _ in parts(rule.condition)]
-        names = [part["dictionary"]["file"] for part in conditions if "dictionary" in part]
-        lookups = parse(RulesFile, tomllib.loads(read_text(Path(path)))).pair_lookup
-        names += [pairs for table in lookups if isinstance(pairs := parse(PairLookupTable, table).pairs, str)]
-        files = [Path(path).parent / name for name in names]
+        text = read_text(Path(path))
+        sources, files = rules_from_text(text, path), [file for file in files_named(text, path) if file.is_file()]
         return sources, list(dict.fromkeys([Path(path), *files, *_model_files(sources)]))
     with files_opened() as files:
         sources = load_rules(path)
     return sources, [*files, *_model_files(sources)]
 
 
-def _model_files(sources: SourceSet) -> list[Path]:
+def _model_files(sources: Sources) -> list[Path]:
     models = {source.model for source in sources if isinstance(source, SimilaritySource)}
     folders = [model.name for model in models if model.revision is None]
     folders += [source.model for source in sources if isinstance(source, HuggingFaceSource | ZeroShotSource)]
@@ -124,30 +130,70 @@ def _watch_opening() -> None:
     sys.addaudithook(note)
 
 
-def _load_toml(path: Path, text: str) -> SourceSet:
-    locate = partial(_location, path, text.split("\n"))
-    tables = _parse_toml(path, text)
-    with _located(locate, ()):
-        file = parse(RulesFile, tables)
+def files_named(text: str, path: PathLike) -> list[Path]:
+    """The dictionaries, pairs and model folders that ``rules_from_text`` would read. None of them is opened."""
+    folder, files = Path(path).parent, list[Path]()
+    file, locate = _checked(text, Path(path))
+    for kind, schema in _NAMING_FILES.items():
+        for number, table in enumerate(getattr(file, kind)):
+            with _located(locate, (kind, number), table.get("name")):
+                given = parse(schema, table).model_dump(exclude_none=True)
+            names = [part["dictionary"] for part, _, _ in parts(given) if "dictionary" in part]
+            files += [folder / name.strip() for name in names if isinstance(name, str)]
+            if isinstance(given.get("pairs"), str):
+                files.append(folder / given["pairs"])
+            if model := given.get("model"):  # a name that is no folder here is still tried as a path
+                files += filter(os.path.exists, [folder / model if os.path.isdir(folder / model) else Path(model)])
+    return list(dict.fromkeys(files))
+
+
+def rules_from_text(text: str, path: PathLike) -> AnySources:
+    """The sources that a TOML file at ``path`` would have if it held this text."""
+    path = Path(path)
+    file, locate = _checked(text, path)
     with _located(locate, ("classes",)):
-        classes = check_classes(name.strip() if isinstance(name, str) else name for name in file.classes)
+        check = check_classes if file.task == SourceSet.task else check_labels
+        classes = check(name.strip() if isinstance(name, str) else name for name in file.classes)
     sources: dict[str, Source] = {}
     origins: dict[tuple[str, str], KeyPath] = {}
     for kind in _KINDS:
         for number, table in enumerate(getattr(file, kind)):
             with _located(locate, (kind, number), table.get("name")):
-                source = _table_source(kind, table, path.parent, classes)
+                if file.task == TaggingSources.task and kind not in _MARKING:  # before any model is fetched
+                    raise DefinitionError(f'[[{kind}]] does not fit task = "tagging": {JUDGES_ROWS}')
+                source = _table_source(kind, table, path.parent, file.column)
                 if sources.setdefault(source.name, source) is not source:
                     raise DefinitionError("another source has the same name.", ("name",))
             for _, column, place in parts(source.condition if isinstance(source, Rule) else table):
                 origins.setdefault((source.name, column), (kind, number, *place, "column"))
+            with _located(locate, (kind, number), table.get("name")):
+                _check(
+                    source, _classes_key(kind, table), file.task, classes, file.column or text_column(sources.values())
+                )
     if not sources:
         raise WeaklabelError(
             f"{path} has no sources. Add a [[rule]], a [[prompt]], a [[similar]] or a [[votes]] table."
         )
-    loaded = SourceSet(sources.values(), classes)
+    with _located(locate, ()):
+        loaded = _as_set(file.task, sources.values(), classes, file.column)
     loaded.origins.update({key: partial(locate, place) for key, place in origins.items()})
     return loaded
+
+
+def _checked(text: str, path: Path) -> tuple[RulesFile, Locate]:
+    locate = partial(_location, path, text.split("\n"))
+    tables = _parse_toml(path, text)
+    with _located(locate, ()):
+        file = parse(RulesFile, tables)
+        if file.column is not None and file.task != TaggingSources.task:
+            raise DefinitionError('here, column names the text of task = "tagging". Put it in each rule.', ("column",))
+    return file, locate
+
+
+def _as_set(task: str, sources: Iterable[Any], classes: Iterable[Any], column: str | None) -> AnySources:
+    if task == TaggingSources.task:
+        return TaggingSources(sources, classes, column)
+    return (MultiLabelSources if task == MultiLabelSources.task else SourceSet)(sources, classes)
 
 
 def _parse_toml(path: Path, text: str) -> dict[str, Any]:
@@ -170,29 +216,41 @@ def _parse_toml(path: Path, text: str) -> dict[str, Any]:
         raise WeaklabelError(f"{path} is not valid TOML: {error}.{hint}") from None
 
 
-def _table_source(kind: str, table: dict[str, Any], folder: Path, classes: Classes) -> Source:
-    source: Source
-    key = _KINDS[kind]
+def _table_source(kind: str, table: dict[str, Any], folder: Path, column: str | None) -> Source:
     if kind in _WITH_FILES:
         source = _WITH_FILES[kind].from_table(table, folder)
-    elif kind == "prompt":
-        source = PromptSource.from_table(table)
-    elif kind == "votes":
+        return source.on_column(column) if column and kind == "rule" else source
+    if kind == "prompt":
+        return PromptSource.from_table(table)
+    if kind == "votes":
         given = parse(VotesTable, table).model_dump(exclude_none=True)
         if "probabilities" in given:
-            source, key = ProbabilityColumns(given["name"], given["probabilities"]), "probabilities"
-        else:
-            source = VoteColumn(**given)
-    else:
-        given = parse(_MODELS[kind][0], table).model_dump(exclude_none=True)
-        if given.get("model") and os.path.isdir(folder / given["model"]):
-            given["model"] = folder / given["model"]
-        source = _MODELS[kind][1](**given)
+            return ProbabilityColumns(given["name"], given["probabilities"])
+        return VoteColumn(**given)
+    given = ({"column": column} if column else {}) | parse(_MODELS[kind][0], table).model_dump(exclude_none=True)
+    if given.get("model") and os.path.isdir(folder / given["model"]):
+        given["model"] = folder / given["model"]
+    return _MODELS[kind][1](**given)
+
+
+def _classes_key(kind: str, table: dict[str, Any]) -> str:
+    given = {key.strip().lower() for key in table}
+    return next((key for key in (_KINDS[kind], "labels", "against", "probabilities") if key in given), _KINDS[kind])
+
+
+def _check(source: Source, key: str, task: str, classes: Classes, column: str) -> None:
+    """As the set will, but here a fault still has its line: by default, that of ``key``."""
     try:
-        source.check(classes)
+        if task == SourceSet.task:
+            source.check(classes)
+        elif task == MultiLabelSources.task:
+            for_multilabel(source, classes)
+        else:
+            for_tagging(source, classes, column)
+    except DefinitionError:
+        raise
     except WeaklabelError as error:
         raise DefinitionError(str(error), (key,)) from None
-    return source
 
 
 @contextmanager
@@ -225,10 +283,10 @@ def _location(path: Path, lines: list[str], place: KeyPath) -> str:
     return f"{path}, line {first + 1}" if found else str(path)
 
 
-def _load_python(path: Path) -> SourceSet:
+def _load_python(path: Path) -> AnySources:
     names = _run(path)
     sources = names.get("sources", names.get("SOURCES"))
-    if isinstance(sources, SourceSet):
+    if isinstance(sources, SourceSet | MultiLabelSources | TaggingSources):
         return sources
     classes = names.get("classes", names.get("CLASSES"))
     if classes is None:
@@ -238,8 +296,11 @@ def _load_python(path: Path) -> SourceSet:
         sources = {id(item): item for item in items if isinstance(item, Source) or is_labeling_function(item)}.values()
         if not sources:
             raise WeaklabelError(f"{path} has no sources. Decorate its functions with @weaklabel.source.")
+    # Any other value is left alone: a file may have a variable of that name for its own ends.
+    task = task_named(names.get("task", names.get("TASK"))) or SourceSet.task
+    column = names.get("column", names.get("COLUMN"))
     with _located(lambda _: str(path), ()):
-        return SourceSet(sources, classes)
+        return _as_set(task, sources, classes, column if isinstance(column, str) else None)
 
 
 def _run(path: Path) -> dict[str, Any]:

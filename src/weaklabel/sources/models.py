@@ -16,14 +16,14 @@ from weaklabel.hub import HubModel
 from weaklabel.hub.sentences import DEFAULT_MODEL, SentenceModel
 from weaklabel.io.atomic import PathLike
 from weaklabel.io.fields import stored
-from weaklabel.sources.base import Answers, Source, check_count, check_name, class_code, coder
+from weaklabel.sources.base import Source, check_count, check_name, class_code, coder
 from weaklabel.sources.rows import Rows
 from weaklabel.sources.schema import SimilarTable, parse
 from weaklabel.votes.classes import ABSTAIN, Classes, match_key
 from weaklabel.votes.shares import weakened
 
 
-def _mapped_codes(labels: Sequence[Any], classes: Classes, mapping: Mapping[Any, Any] | None) -> np.ndarray:
+def mapped_codes(labels: Sequence[Any], classes: Classes, mapping: Mapping[Any, Any] | None) -> np.ndarray:
     """Our position for each of a model's labels; -1 where ``mapping`` says None."""
     targets = {match_key(label): target for label, target in (mapping or {}).items()}
     known = set(map(match_key, labels))
@@ -51,7 +51,7 @@ def confident_votes(
     Labels that map to one class pool theirs.
     """
     # -1 picks the last row, so abstaining competes as one more class.
-    pooled = np.asarray(proba, float) @ np.eye(len(classes) + 1)[_mapped_codes(labels, classes, mapping)]
+    pooled = np.asarray(proba, float) @ np.eye(len(classes) + 1)[mapped_codes(labels, classes, mapping)]
     best, confidence = pooled.argmax(axis=1), pooled.max(axis=1)
     if soft:
         return np.where(confidence[:, None] >= min_confidence, weakened(pooled), np.nan)
@@ -65,7 +65,7 @@ def _check_confidence(min_confidence: Any) -> float:
     return float(min_confidence)
 
 
-def _on_written(texts: list[str], codes_of: Callable[[list[str]], np.ndarray]) -> np.ndarray:
+def on_written(texts: list[str], codes_of: Callable[[list[str]], np.ndarray]) -> np.ndarray:
     """A model's votes, with an abstention on each blank text."""
     written = [position for position, text in enumerate(texts) if text.strip()]
     answers = codes_of([texts[position] for position in written]) if written else np.empty(0, int)
@@ -75,7 +75,7 @@ def _on_written(texts: list[str], codes_of: Callable[[list[str]], np.ndarray]) -
 
 
 @contextmanager
-def _naming(name: str) -> Iterator[None]:
+def naming(name: str) -> Iterator[None]:
     try:
         yield
     except WeaklabelError as error:
@@ -119,18 +119,21 @@ class ClassifierSource(Source):
             )
 
     def check(self, classes: Classes) -> None:
-        with _naming(self.name):
-            _mapped_codes(self._labels, classes, self.mapping)
+        with naming(self.name):
+            mapped_codes(self._labels, classes, self.mapping)
 
     def vote(self, rows: Rows, classes: Classes) -> np.ndarray:
-        if not self.takes_text:
-            frame = rows.frame(self.columns)
-            fitted_on_array = hasattr(self.model, "n_features_in_") and not hasattr(self.model, "feature_names_in_")
-            return self._predict(frame.to_numpy() if fitted_on_array else frame, classes)
-        return _on_written(rows.texts((self.columns or ())[0]), lambda texts: self._predict(texts, classes))
+        return self._on_inputs(rows, lambda inputs: self._predict(inputs, classes))
 
     def definition(self) -> Any:
         return self.model, self.columns, self.takes_text, self.mapping, self.min_confidence, *["soft"] * self.soft
+
+    def _on_inputs(self, rows: Rows, predict: Callable[[Any], np.ndarray]) -> np.ndarray:
+        if self.takes_text:
+            return on_written(rows.texts((self.columns or ())[0]), predict)
+        frame = rows.frame(self.columns)
+        fitted_on_array = hasattr(self.model, "n_features_in_") and not hasattr(self.model, "feature_names_in_")
+        return predict(frame.to_numpy() if fitted_on_array else frame)
 
     @property
     def _labels(self) -> list[Any]:
@@ -147,6 +150,7 @@ class ClassifierSource(Source):
 class _HubSource(HubModel, Source):
     columns: tuple[str]
     soft = False  # for files from before the option
+    _network = "AutoModelForSequenceClassification", "text classifier"
 
     def __init__(
         self, name: str, model: PathLike, column: str, confidence: float, revision: str | None, batch: int, device: Any
@@ -160,7 +164,7 @@ class _HubSource(HubModel, Source):
     def _codes(self, texts: list[str], classes: Classes) -> np.ndarray: ...
 
     def vote(self, rows: Rows, classes: Classes) -> np.ndarray:
-        return _on_written(rows.texts(self.columns[0]), lambda texts: self._codes(texts, classes))
+        return on_written(rows.texts(self.columns[0]), lambda texts: self._codes(texts, classes))
 
     def definition(self) -> Any:
         ignored = ("name", "batch_size", "device", *["soft"] * (not self.soft))
@@ -168,9 +172,8 @@ class _HubSource(HubModel, Source):
         self._tokenizer  # noqa: B018  A cache may hold votes that were made without one.
         return type(self).__name__, self._fingerprint(), settings
 
-    def _outcome(self, rows: Rows, classes: Classes, keep_going: bool) -> Any:
-        self._loaded  # noqa: B018  A model that will not load is no row's fault, and must not be tried for each.
-        return super()._outcome(rows, classes, keep_going)
+    def _load_model(self) -> None:
+        self._loaded  # noqa: B018
 
     def _logits(self, texts: list[str], pair: str | None = None) -> np.ndarray:
         batch = self._loaded.tokenize(texts, None if pair is None else [pair] * len(texts))
@@ -190,10 +193,10 @@ class _HubSource(HubModel, Source):
         return [self._config.id2label[position] for position in range(self._config.num_labels)]
 
     def _load(self) -> tuple[Any, Any]:
-        network, report = self._part("AutoModelForSequenceClassification", output_loading_info=True)
+        network, report = self._part(self._network[0], output_loading_info=True)
         if report["missing_keys"]:  # transformers fills them with random numbers, and only logs it
             raise WeaklabelError(
-                f"Source {self.name!r}: {self.model!r} is not a trained text classifier; it has no weights for "
+                f"Source {self.name!r}: {self.model!r} is not a trained {self._network[1]}; it has no weights for "
                 f"{listing(sorted(report['missing_keys']), most=2)}. For features from it, use TextEncoder."
             )
         return self._tokenizer, network
@@ -225,10 +228,10 @@ class HuggingFaceSource(_HubSource):
         self.mapping, self.soft = dict(mapping or {}), bool(soft)
 
     def check(self, classes: Classes) -> None:
-        with _naming(self.name):
+        with naming(self.name):
             if self._config.problem_type == "regression":
                 raise WeaklabelError(f"{self.model!r} gives scores and not classes. Wrap it in a ScoreSource.")
-            _mapped_codes(self._model_labels, classes, self.mapping)
+            mapped_codes(self._model_labels, classes, self.mapping)
 
     def _codes(self, texts: list[str], classes: Classes) -> np.ndarray:
         logits, labels = self._logits(texts), self._model_labels
@@ -237,7 +240,7 @@ class HuggingFaceSource(_HubSource):
                 softmax(logits, axis=1), labels, classes, self.mapping, self.min_confidence, self.soft
             )
         # Each label is a yes or no of its own. The likeliest that we have a class for votes, if it is a yes.
-        codes = _mapped_codes(labels, classes, self.mapping)
+        codes = mapped_codes(labels, classes, self.mapping)
         proba = expit(logits) * (codes != ABSTAIN)
         yes = proba.max(axis=1, keepdims=True)
         votes = np.where(yes[:, 0] >= max(0.5, self.min_confidence), codes[proba.argmax(axis=1)], ABSTAIN)
@@ -280,7 +283,7 @@ class ZeroShotSource(_HubSource):
         ]
 
     def check(self, classes: Classes) -> None:
-        with _naming(self.name):
+        with naming(self.name):
             self._position("entail")
             for label, _ in self.statements:
                 class_code(label, classes, "statements")
@@ -288,7 +291,7 @@ class ZeroShotSource(_HubSource):
                 raise WeaklabelError(f"The classes {list(classes)} are not words. Describe each in statements=.")
 
     def _codes(self, texts: list[str], classes: Classes) -> np.ndarray:
-        statements = self.statements or [(label, f"This example is {label}.") for label in classes]
+        statements = self._statements(classes)
         logits = np.stack([self._logits(texts, sentence) for _, sentence in statements], axis=1)
         support, mapping = logits[:, :, self._position("entail")], [label for label, _ in statements]
         if len(statements) == 1:
@@ -298,6 +301,9 @@ class ZeroShotSource(_HubSource):
         return confident_votes(
             proba, range(len(mapping)), classes, dict(enumerate(mapping)), self.min_confidence, self.soft
         )
+
+    def _statements(self, classes: Classes) -> list[tuple[Any, str]]:
+        return self.statements or [(label, f"This example is {label}.") for label in classes]
 
     def _position(self, *prefixes: str) -> int:
         """Entailment models order their labels in different ways."""
@@ -324,7 +330,7 @@ class SimilaritySource(Source):
         self, name: str, to: Mapping[Any, str | Sequence[str]], *, column: str = "text", model: PathLike = DEFAULT_MODEL
     ) -> None:
         model = str(model) if isinstance(model, Path) else model
-        with _naming(name):
+        with naming(name):
             table = parse(SimilarTable, {"name": name, "to": to, "column": column, "model": model})
         self.name, self.columns, self.to = check_name(name), (column,), table.to
         self.model = SentenceModel.find(model)
@@ -344,9 +350,8 @@ class SimilaritySource(Source):
     def _codes(self, classes: Classes) -> list[int]:
         return [class_code(label, classes, f"A class that {self.name!r} describes") for label in self.to]
 
-    def _outcome(self, rows: Rows, classes: Classes, keep_going: bool) -> Answers:
-        self._centroids  # noqa: B018  A model that will not load is no row's fault, and must not be tried for each.
-        return super()._outcome(rows, classes, keep_going)
+    def _load_model(self) -> None:
+        self._centroids  # noqa: B018
 
     @cached_property
     def _centroids(self) -> np.ndarray:

@@ -22,7 +22,6 @@ from weaklabel.votes.classes import ABSTAIN, Classes
 
 # A column's name in braces, or a doubled brace. Braces around quotes are JSON, and stay as they are.
 _FIELD = re.compile(r"""\{\{|\}\}|\{\s*([^{}"'\s][^{}"\n]*?)\s*\}""")
-_SHOWN_CHARACTERS = 60
 
 
 def _columns(template: str) -> tuple[str, ...]:
@@ -118,6 +117,7 @@ class PromptSource(Source):
     """
 
     columns: tuple[str, ...]
+    exhaustive = True
     _runs_on = "server"
 
     def __init__(
@@ -163,7 +163,13 @@ class PromptSource(Source):
         return proba
 
     def ask(self, rows: Rows, classes: Classes, keep_going: bool) -> tuple[np.ndarray, dict[int, RowFailure]]:
-        """``vote``, and why each row failed that did. Under a cap, the first rows are asked first."""
+        """``vote``, and why each row failed that did."""
+        with spending() as account:
+            replies, failures = self.replies(rows, keep_going)
+            return self._proba(replies, len(rows), classes, account), failures
+
+    def replies(self, rows: Rows, keep_going: bool) -> tuple[dict[int, Reply], dict[int, RowFailure]]:
+        """By position, the replies and why each row failed that did. Under a cap, the first rows are asked first."""
         if self.distrusted:
             raise WeaklabelError(
                 f"Source {self.name!r} came from a file, and would send your rows and {self.api_key_env} to "
@@ -180,7 +186,7 @@ class PromptSource(Source):
             failures = {at: reply for at, reply in by_row.items() if isinstance(reply, RowFailure)}
             if keep_going or not failures:
                 account.unasked[self.name] += len(by_row) - len(read) - len(failures)
-            return self._proba(read, len(rows), classes, account), failures
+            return read, failures
 
     @cached_property
     def distrusted(self) -> bool:
@@ -267,8 +273,7 @@ class PromptSource(Source):
         proba = np.full((rows, len(classes)), np.nan)
         for at, reply in replies.items():
             if (chances := reader.chances(reply)) is None:
-                shown = repr(reply.text.strip()[:_SHOWN_CHARACTERS]) if reply.text.strip() else "an empty reply"
-                account.unread[self.name]["a refusal" if reply.refused else shown] += 1
+                account.add_unread(self.name, reply)
             elif chances[codes == ABSTAIN].sum() < 0.5:
                 proba[at] = chances @ shares / (chances @ shares).sum()
         return proba

@@ -8,12 +8,15 @@ The two agree on sequences, choices and repeats, and differ on single characters
   text is *framed*: each character goes between two ASCII ones that make RE2 see the positions as ``re`` does.
 
 What only RE2 can say, such as ``\pL`` or ``[[:alpha:]]``, keeps RE2's meaning.
+
+Arrow gives no offsets of matches, so it is asked to put a marker around each, and the markers are counted.
 """
 
 import re
 import warnings
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
+from itertools import filterfalse, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +29,7 @@ _TOKEN = re.compile(
     r"""(?P<comment> \(\?\#[^)]*\) )
     | (?P<flags> \(\?(?P<on>[aimsuxU]*)(?:-(?P<off>[imsxU]+))?(?P<scope>[:)]) )
     | (?P<backtracking> \(\?(?:<?[=!]|[>(]|P=) | \\[1-9](?![0-7]) )
-    | (?P<open> \((?:\?P?<\w+>)? ) | (?P<close> \) )
+    | (?P<open> \((?:\?P?<(?P<name>\w+)>)? ) | (?P<close> \) )
     | (?P<bounds> \{(?!\})(?P<least>[0-9]*)(?P<comma>,?)(?P<most>[0-9]*)\} ) | (?P<operator> [|*+?] )
     | (?P<position> [$^] | \\[AbBZz] )
     | \\Q(?P<quoted> .*? )(?:\\E|\Z)
@@ -35,6 +38,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _ASCII = "".join(map(chr, range(128)))
+_CONTINUATIONS = bytes(range(0x80, 0xC0))  # the bytes of a character in UTF-8 after its first
 _FRAME = r"[\x00-\x7f]"
 _NOTHING = r"[^\x00-\x{10ffff}]"
 _BOUNDARIES = frozenset({r"\b", r"\B"})
@@ -55,12 +59,18 @@ class _Character(NamedTuple):
     compiled: re.Pattern[str] | None  # None if only RE2 can read it
 
 
+class _Group(str):
+    """The opening of a group that captures. Like every other, it is spelt as one that does not."""
+
+    name: str | None
+
+
 class Texts:
     """A batch of texts, with what all the patterns that search it share."""
 
     def __init__(self, cells: pa.LargeStringArray) -> None:
         self.cells = cells
-        self._framed: dict[tuple[bool, bool], tuple[np.ndarray, pa.Array]] = {}
+        self._framed: dict[tuple[bool, bool, str], tuple[np.ndarray, pa.Array]] = {}
 
     @cached_property
     def alphabet(self) -> str:
@@ -70,24 +80,32 @@ class Texts:
         points = np.frombuffer(utf8[utf8 > 127].tobytes().decode(errors="ignore").encode("utf-32-le"), "<u4")
         return _ASCII + "".join(map(chr, np.flatnonzero(np.bincount(points))))
 
-    def framed(self, wide_words: bool, line_ends: bool) -> tuple[np.ndarray, pa.Array]:
+    @cached_property
+    def spare(self) -> str:
+        """Two characters that no text holds."""
+        return "".join(islice(filterfalse(set(self.alphabet).__contains__, map(chr, range(0xE000, 0x110000))), 2))
+
+    def framed(self, wide_words: bool, line_ends: bool, lead: str = "") -> tuple[np.ndarray, pa.Array]:
         """The positions of the texts that RE2 could misread, and those texts framed.
 
         A word character goes between letters; with ``wide_words``, also one beyond ASCII. A line break goes between
         line breaks, but one inside the text follows a space unless the pattern asks for ``line_ends``.
+        ``lead`` stands just before each character, so that a search may begin anywhere and still keep in step.
         """
-        if (wide_words, line_ends) not in self._framed:
+        if (wide_words, line_ends, lead) not in self._framed:
             words = re.findall(r"\w", self.alphabet if wide_words else _ASCII)
             wide = _as_set(self.alphabet, {word for word in words if not word.isascii()})
             chosen = np.flatnonzero(_found(self.cells, wide) | mask(pc.ends_with(self.cells, "\n")))
-            frames = {ord(other): f" {other} " for other in self.alphabet} | {ord(word): f"w{word}w" for word in words}
-            frames[ord("\n")] = "\n\n\n" if line_ends else " \n\n"
+            frames = {ord(other): f" {lead}{other} " for other in self.alphabet}
+            frames |= {ord(word): f"w{lead}{word}w" for word in words}
+            last = f"\n{lead}\n\n"
+            frames[ord("\n")] = last if line_ends else f" {lead}\n\n"
             texts = [
-                text[:-1].translate(frames) + "\n\n\n" if text.endswith("\n") else text.translate(frames)
+                text[:-1].translate(frames) + last if text.endswith("\n") else text.translate(frames)
                 for text in self.cells.take(chosen).to_pylist()
             ]
-            self._framed[wide_words, line_ends] = chosen, pa.array(texts, pa.large_string())
-        return self._framed[wide_words, line_ends]
+            self._framed[wide_words, line_ends, lead] = chosen, pa.array(texts, pa.large_string())
+        return self._framed[wide_words, line_ends, lead]
 
 
 class Regex:
@@ -119,17 +137,74 @@ class Regex:
             found[mask(pc.equal(texts.cells, ""))] = _found(pa.array([""]), pattern.replace(r"\B", r"\b"))[0]
         return found
 
+    def spans_in(self, texts: Texts, group: int | str = 0) -> np.ndarray:
+        """Text, start and end of each match that is not empty, or of a group within it."""
+        plain, spans = self.found_in(texts), []
+        if self._wide_words or _END in self._syntax:
+            chosen, framed = texts.framed(self._wide_words, _LINE_END in self._syntax, texts.spare[0])
+            spans.append(
+                self._marked(texts, framed.filter(plain[chosen]), chosen[plain[chosen]], group, texts.spare[0])
+            )
+            plain[chosen] = False
+        found = np.concatenate([*spans, self._marked(texts, texts.cells.filter(plain), np.flatnonzero(plain), group)])
+        return found[np.argsort(found[:, 0], kind="stable")]
+
+    def extent(self, group: int | str) -> tuple[int, int]:
+        """The first of the pattern's parts that make up a group, and the one after its last."""
+        if group == 0:
+            return 0, len(self._parts)
+        groups = [(at, part) for at, part in enumerate(self._parts) if isinstance(part, _Group)]
+        first = next((at for number, (at, part) in enumerate(groups, 1) if group in (number, part.name)), None)
+        if first is None:
+            raise WeaklabelError(f"the regex has no group {group!r}. Put brackets around what it should mark.")
+        depths = np.cumsum([(part == "(?:") - (part == ")") for part in self._parts]).tolist()
+        stop = depths.index(depths[first] - 1, first) + 1
+        repeated = stop < len(self._parts) and str(self._parts[stop])[0] in "*+?{"
+        if depths[first] > 1 or repeated or ("|", 0) in zip(self._parts, depths, strict=True):
+            raise WeaklabelError(
+                f"the group {group!r} must stand in each match once: outside other brackets, repeats and choices. "
+                "Write a rule for each choice."
+            )
+        return first, stop
+
+    def _marked(self, texts: Texts, cells: pa.Array, rows: np.ndarray, group: int | str, lead: str = "") -> np.ndarray:
+        if not len(rows):
+            return np.empty((0, 3), np.int64)
+        first, stop = self.extent(group)
+        parts = self._spelt(texts.alphabet, bool(lead), lead)
+        pattern = "".join(f"({''.join(some)})" for some in (parts[:first], parts[first:stop], parts[stop:]))
+        marker = texts.spare[1]
+        marked = pc.replace_substring_regex(cells, pattern, rf"\1{marker}\2{marker}\3")
+        return _between_markers(marked.cast(pa.large_binary()).to_pylist(), marker, rows, 4 if lead else 1)
+
     def _translate(self, alphabet: str, framed: bool) -> str:
+        pattern = "".join(self._spelt(alphabet, framed))
+        if framed:
+            return rf"\A(?:{_FRAME}(?s:.){_FRAME})*(?:{pattern})"
+        start = r"\A(?s:.)*" if self._syntax & _NON_BOUNDARIES else ""  # or RE2 finds one between two bytes
+        return f"{start}(?:{pattern})"
+
+    def _spelt(self, alphabet: str, framed: bool, lead: str = "") -> list[str]:
         spelt: dict[str | _Character, str] = {part: part for part in self._syntax}
         for character in self._characters:
             members = _as_set(alphabet, _members(character, alphabet))
-            spelt[character] = f"(?:{_FRAME}{members}{_FRAME})" if framed else members
-        if not framed:
-            start = r"\A(?s:.)*" if self._syntax & _NON_BOUNDARIES else ""  # or RE2 finds one between two bytes
-            return f"{start}(?:{''.join(map(spelt.__getitem__, self._parts))})"
-        # With both kinds of $ in one pattern, the plain one has to take the final line break.
-        spelt[_END] = r"(?:(?:\n\n\n)?\z)" if _LINE_END in self._syntax else _LINE_END
-        return rf"\A(?:{_FRAME}(?s:.){_FRAME})*(?:{''.join(map(spelt.__getitem__, self._parts))})"
+            spelt[character] = f"(?:{_FRAME}{lead}{members}{_FRAME})" if framed else members
+        if framed:  # With both kinds of $ in one pattern, the plain one has to take the final line break.
+            spelt[_END] = rf"(?:(?:\n{lead}\n\n)?\z)" if _LINE_END in self._syntax else _LINE_END
+        return list(map(spelt.__getitem__, self._parts))
+
+
+def _between_markers(marked: list[bytes], marker: str, rows: np.ndarray, width: int) -> np.ndarray:
+    """Row, start and end. The texts are bytes, since an empty match may part those of one character."""
+    pieces = [text.split(marker.encode()) for text in marked]
+    counts = np.fromiter(map(len, pieces), np.int64, len(pieces))
+    flat = [piece for some in pieces for piece in some]
+    ends = np.cumsum([len(piece.translate(None, _CONTINUATIONS)) for piece in flat])
+    firsts = np.cumsum(counts) - counts
+    ends = (ends - np.repeat(np.r_[0, ends][firsts], counts)) // width
+    inside = np.flatnonzero((np.arange(len(flat)) - np.repeat(firsts, counts)) % 2)
+    spans = np.column_stack([np.repeat(rows, counts)[inside], ends[inside - 1], ends[inside]])
+    return spans[spans[:, 1] < spans[:, 2]]
 
 
 def mask(flags: pa.BooleanArray) -> np.ndarray:
@@ -156,7 +231,7 @@ def _parse(pattern: str) -> Iterator[str | _Character]:
             )
         elif kind == "open" or token["scope"] == ":":
             scopes.append(_switched(scopes[-1], token))
-            yield "(?:"
+            yield _group(token["name"]) if kind == "open" else "(?:"
         elif kind == "flags":
             scopes[-1] = _switched(scopes[-1], token)
         elif kind == "close":
@@ -172,6 +247,12 @@ def _parse(pattern: str) -> Iterator[str | _Character]:
             yield from (_character(re.escape(letter), flags) for letter in token["quoted"])
         elif kind != "comment":
             yield text if kind == "operator" else _character(text, flags)
+
+
+def _group(name: str | None) -> _Group:
+    group = _Group("(?:")
+    group.name = name
+    return group
 
 
 def _switched(flags: set[str], token: re.Match[str]) -> set[str]:

@@ -27,12 +27,13 @@ CLASS_MARK = "{class}"
 class Rule(Source):
     """Votes for ``label`` where a condition holds. The keyword arguments are the keys of a TOML rule.
 
-    A list as the label means "one of these classes". A dictionary file is read at once and kept in the rule.
+    A list as the label means "one of these classes", or in a multi-label task all of them. A dictionary file is read at
+    once and kept in the rule.
     """
 
     _runs_on = "threads"
 
-    def __init__(self, name: str, label: Any, **condition: Any) -> None:
+    def __init__(self, name: str, label: Any = None, **condition: Any) -> None:
         try:
             self._define({"name": name, "label": label, **condition}, Path())
         except DefinitionError as error:
@@ -60,11 +61,37 @@ class Rule(Source):
         rule.columns = _columns(rule.condition)
         return rule
 
+    def on_column(self, column: str) -> "Rule":
+        """A copy that reads this column, unless the rule names another."""
+        rule = copy.copy(self)
+        rule.condition = {"column": column, **self.condition}
+        rule.columns = _columns(rule.condition)
+        return rule
+
     def to_toml(self) -> str:
         """The rule as it stands in a rules file."""
-        return "\n".join(["[[rule]]", *_toml_pairs({"name": self.name, "label": self.label, **self.condition}), ""])
+        votes = {"label": self.label}
+        if isinstance(self.label, Mapping):
+            sides = {"label": True, "against": False}
+            votes = {key: [name for name, vote in self.label.items() if vote == side] for key, side in sides.items()}
+            votes = {key: names for key, names in votes.items() if names}
+        return "\n".join(["[[rule]]", *_toml_pairs({"name": self.name, **votes, **self.condition}), ""])
+
+    def holds(self, rows: Rows) -> np.ndarray:
+        """Whether the condition holds on each row."""
+        return self._holds(rows)
+
+    def refuse_tagging_keys(self) -> None:
+        for part, _, place in parts(self.condition):
+            for key in ("group", "within"):
+                if key in part:
+                    raise DefinitionError(f'{key}, in the rule {self.name!r}, needs task = "tagging".', (*place, key))
 
     def check(self, classes: Classes) -> None:
+        self.refuse_tagging_keys()
+        if isinstance(self.label, Mapping):
+            message = f'The rule {self.name!r} votes against a label, which needs task = "multilabel".'
+            raise DefinitionError(message, ("against",))
         if class_codes(self.label, classes, f"The label of the rule {self.name!r}") == [ABSTAIN]:
             raise WeaklabelError(f"The rule {self.name!r} needs one of the classes as its label.")
 
@@ -126,6 +153,7 @@ class VoteColumn(Source):
     """A column that already holds votes. ``mapping`` turns its values into classes, lists of them, or None."""
 
     _runs_on = "threads"
+    exhaustive = True
     columns: tuple[str]
 
     def __init__(self, column: str, *, name: str | None = None, mapping: Mapping[Any, Any] | None = None) -> None:
@@ -147,6 +175,7 @@ class ProbabilityColumns(Source):
     """Columns that hold one source's probabilities, by class. Classes without a column share what is left of 1."""
 
     _runs_on = "threads"
+    exhaustive = True
     columns: tuple[str, ...]
 
     def __init__(self, name: str, columns: Mapping[Any, str]) -> None:

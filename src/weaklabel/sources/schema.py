@@ -1,5 +1,6 @@
 """What a rule may say, checked the same way in a rules file and in Python."""
 
+import re
 import sys
 from collections.abc import Mapping
 from datetime import date
@@ -19,6 +20,7 @@ from weaklabel.errors import WeaklabelError, listing, suggestion
 from weaklabel.sources.conditions import BOUNDS, TESTS
 from weaklabel.sources.regexes import Regex
 
+TASKS = ("classification", "multilabel", "tagging")
 KeyPath = tuple[str | int, ...]
 Model = TypeVar("Model", bound="_Table")
 
@@ -73,6 +75,9 @@ class ConditionTable(_Table):
     below: Any = None
     at_most: Any = None
     missing: bool | None = None
+    match_case: bool | None = None
+    group: Any = None
+    within: Any = None
     also: Annotated[list["ConditionTable"], BeforeValidator(_one_or_more)] | None = None
 
     @field_validator("keywords", mode="before")
@@ -115,6 +120,26 @@ class ConditionTable(_Table):
             raise ValueError("the number is too large.")
         return bound
 
+    @field_validator("within")
+    @classmethod
+    def _within(cls, within: Any) -> Any:
+        if _lowered(within) != "text" and (type(within) is not int or within < 0):
+            raise ValueError(f'expected a number of words, or "text"; got {within!r}.')
+        return _lowered(within)
+
+    @model_validator(mode="after")
+    def _options_have_their_tests(self) -> Self:
+        if self.match_case is not None and self.keywords is None and self.dictionary is None:
+            raise DefinitionError("it goes with keywords or a dictionary. For a regex, see (?i).", ("match_case",))
+        if self.group is not None:
+            if self.regex is None or type(self.group) not in (int, str):
+                raise DefinitionError("expected the number or the name of a group in regex.", ("group",))
+            try:
+                Regex(self.regex).extent(self.group)
+            except WeaklabelError as error:
+                raise DefinitionError(str(error), ("group",)) from None
+        return self
+
     @model_validator(mode="after")
     def _has_a_test(self) -> Self:
         bounds = [bound for key in BOUNDS if (bound := getattr(self, key)) is not None]
@@ -127,8 +152,28 @@ class ConditionTable(_Table):
 
 class RuleTable(ConditionTable):
     name: str
-    label: Any
+    label: Any = None
+    labels: Any = None
+    against: Annotated[list[Any], BeforeValidator(_one_or_more)] | None = None
     unless: Annotated[list[ConditionTable], BeforeValidator(_one_or_more)] | None = None
+
+    @model_validator(mode="after")
+    def _has_one_label(self) -> Self:
+        """A rule that votes against labels gets a dict as its label: from each name to whether it is present."""
+        if not self.model_fields_set & {"label", "labels", "against"}:
+            raise ValueError("the key 'label' is missing.")
+        if self.labels is not None and self.label is not None:
+            raise DefinitionError("label says the same. Keep one of the two.", ("labels",))
+        label, against = self.label if self.labels is None else self.labels, self.against
+        if against is not None:
+            present = [] if label is None else _one_or_more(label)
+            if not against or not all(isinstance(name, str | int) for name in [*present, *against]):
+                raise DefinitionError("it takes a label or a list of them, and so does label.", ("against",))
+            if both := [name for name in against if name in present]:
+                raise DefinitionError(f"{both[0]!r} is also the rule's label.", ("against",))
+            label = dict.fromkeys(present, True) | dict.fromkeys(against, False)
+        self.label, self.labels, self.against = label, None, None
+        return self
 
 
 class VotesTable(_Table):
@@ -216,8 +261,22 @@ class SimilarTable(_Table):
 _Tables = Annotated[list[dict[str, Any]], BeforeValidator(_one_or_more)]
 
 
+def task_named(value: Any) -> str | None:
+    """The task that a value spells, as "Multi-label" does, if any."""
+    name = re.sub(r"[\s_-]", "", value.lower()) if isinstance(value, str) else None
+    return name if name in TASKS else None
+
+
+def _task(value: Any) -> str:
+    if (task := task_named(value)) is None:
+        raise ValueError(f"{value!r} is not a task. {suggestion(value, TASKS)}")
+    return task
+
+
 class RulesFile(_Table):
+    task: Annotated[str, BeforeValidator(_task)] = "classification"
     classes: list[Any]
+    column: str | None = None
     rule: _Tables = []
     votes: _Tables = []
     similar: _Tables = []

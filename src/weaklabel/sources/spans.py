@@ -95,6 +95,10 @@ class SpanRule(Source):
     def vote(self, rows: Rows, classes: Classes) -> np.ndarray:
         return self.rule.vote(_parts(rows, (self.spans, self.window)), classes)
 
+    def holds(self, rows: Rows) -> np.ndarray:
+        """Whether the condition holds on each row."""
+        return self.rule.holds(_parts(rows, (self.spans, self.window)))
+
     def definition(self) -> Any:
         definition = self.rule.label, self.rule.condition, self.spans.columns, self.window
         corrected = any(_was_misread(part, column) for part, column, _ in parts(self.rule.condition))
