@@ -70,8 +70,8 @@ class Solver:
     def coefficients(self) -> tuple[np.ndarray, np.ndarray]:
         """Weights for the original columns, shape (columns, classes), and the intercepts."""
         weights = np.hstack([self.weights, -self.weights]) if self.weights.shape[1] == 1 else self.weights
-        coefficients = weights[:-1] * self.design.scale[:, None]
-        return coefficients.astype(np.float32), INTERCEPT_FEATURE * weights[-1] - self.design.centre @ coefficients
+        offsets = np.einsum("c,cy->y", self.design.centre * self.design.scale, weights[:-1])
+        return weights[:-1] * self.design.scale.astype(np.float32)[:, None], INTERCEPT_FEATURE * weights[-1] - offsets
 
 
 @kernel
@@ -151,15 +151,17 @@ def _row_step(
         for y in range(classes):
             p[y] = np.exp(p[y] - top)
             total += p[y]
-        for y in range(classes):
+        for y in range(classes):  # the sums have loops of their own, so that the divisions are vectorised
             p[y] /= total
             residual[y] = cost * (label[y] - p[y]) - dual[y] - step[y]
             damping[y] = 1 / (1 + cost * length * p[y])
+        for y in range(classes):
             along += p[y] * damping[y] * residual[y]
             across += p[y] * damping[y]
-            gap += (iteration == 0) * residual[y] ** 2 / cost
+            gap += (iteration == 0) * residual[y] ** 2
+        coupling = cost * length * along / across
         for y in range(classes):  # the Jacobian is diagonal plus rank one
-            move[y] = damping[y] * (residual[y] + cost * length * p[y] * along / across)
+            move[y] = damping[y] * (residual[y] + coupling * p[y])
             largest = max(largest, length * abs(move[y]))
         for y in range(classes):  # the softmax is close to linear only over short distances
             step[y] += move[y] / max(1.0, largest)
@@ -167,4 +169,4 @@ def _row_step(
             break
     for y in range(classes):
         dual[y] += step[y]
-    return gap
+    return gap / cost

@@ -127,21 +127,20 @@ def fit_refined(
 
     Gold enters once, in its correction, so the label model is refitted without it, unless the user asks to ``keep`` it.
     """
-    corrects, known = gold.is_enough(rows.gold), rows.gold >= 0
+    corrects, known = gold.is_enough(rows.gold), np.flatnonzero(rows.gold >= 0)
     blind = gold.blind_copy(dialogue.label_model, rows) if corrects and not keep else None
     model = dialogue.label_model if blind is None else blind
     change = gold.held_out_change(model, rows) if corrects and keep else 0
-    scores, given = model.evidence(rows.votes).scores(rows.votes) + change, getattr(model, "class_balance", None)
+    dialogue = replace(dialogue, label_model=model)
+    scores, given = dialogue.scores + change, getattr(model, "class_balance", None)
     teaching = SelfTraining.of(rows, scores, None if given is None else check_balance(given, rows.votes.classes))
     second = teaching.witness(scores, teaching.witness(scores))
     metric = _metric(metric, rows, teaching.labels(scores, second))
 
     def score(augmented: np.ndarray) -> float:
-        return measure(metric, np.log(teaching.labels(augmented + change, second)[known] + 1e-12), rows.gold[known])
+        return measure(metric, np.log(teaching.labels(augmented + change, second, known) + 1e-12), rows.gold[known])
 
-    found = replace(dialogue, label_model=model).against(
-        second.scores / DISATTENUATION, teaching.alone(second).argmax(axis=1), score
-    )
+    found = dialogue.against(second.scores / DISATTENUATION, teaching.alone(second).argmax(axis=1), score)
     witness = teaching.witness(found.scores + change, second)
     labels, models = teaching.labels(found.scores + change, witness), teaching.models(witness)
     whole = summed(models, witness.shares, witness.bias)

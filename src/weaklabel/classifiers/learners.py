@@ -6,12 +6,12 @@ it no more than once.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
-from scipy.special import log_softmax
 
 from weaklabel.classifiers.dual_ascent import Design, Solver
 from weaklabel.classifiers.end_models import Blend, centred
@@ -43,7 +43,8 @@ class Learner(ABC):
         scores = np.empty(labels.shape)
         for fold in np.unique(folds):
             coefficients, intercepts = self.solve(labels, weights * (folds != fold))
-            scores[folds == fold] = self.matrix[folds == fold] @ coefficients + intercepts
+            held = np.flatnonzero(folds == fold)
+            scores[held] = self.matrix[held] @ coefficients + intercepts
         return scores
 
 
@@ -57,15 +58,25 @@ class NaiveBayes(Learner):
     def __init__(self, matrix: Matrix, columns: np.ndarray) -> None:
         super().__init__(matrix, columns)
         self.scale = float(np.sqrt(matrix.shape[0] / (np.square(self.matrix.data, dtype=float).sum() or 1)))
+        self.by_term, self.lengths = self.matrix.T.tocsr(), self.scale * self.matrix.sum(axis=1, dtype=float)
 
     def solve(self, labels: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        counts = self.scale * (self.matrix.T @ (labels * weights[:, None]).astype(np.float32))
-        if not counts.any():
-            return counts, np.zeros(labels.shape[1])
+        """The table of terms by classes is large, so its sums come from the rows, and it is changed in place."""
+        k, mass = labels.shape[1], (weights * self.lengths) @ labels
+        if not mass.any():
+            return np.zeros((len(self.columns), k), np.float32), np.zeros(k)
+        frequency = self.by_term @ (self.scale * weights).astype(np.float32) + 1
+        smoothing = _SMOOTHING * np.sqrt(frequency / frequency.mean())
         # Classes are scaled to equal mass first, or smoothing would credit every rare term to the smallest class.
-        mass, frequency = counts.sum(axis=0), counts.sum(axis=1, keepdims=True) + 1
-        counts = counts * (mass.mean() / np.maximum(mass, 1e-9)) + _SMOOTHING * np.sqrt(frequency / frequency.mean())
-        return self.scale * centred(np.log(counts / counts.sum(axis=0))), np.zeros(labels.shape[1])
+        evened = mass.mean() / np.maximum(mass, 1e-9)
+        total = evened * mass + smoothing.sum(dtype=float)
+        table = self.by_term @ (labels * weights[:, None] * (self.scale * evened)).astype(np.float32)
+        table += smoothing[:, None]
+        table /= total.astype(np.float32)
+        np.log(table, out=table)
+        table -= table @ np.full((k, 1), 1 / k, np.float32)
+        table *= self.scale
+        return table, np.zeros(k)
 
 
 class Logistic(Learner):
@@ -131,7 +142,7 @@ def summed(models: Sequence[Linear], shares: Any, bias: Any = 0.0) -> Linear:
 
 
 def weighted(views: Sequence[np.ndarray], shares: Any) -> np.ndarray:
-    return np.sum([float(share) * view for share, view in zip(shares, views, strict=True)], axis=0)
+    return reduce(np.add, (float(share) * view for share, view in zip(shares, views, strict=True)))
 
 
 def fit_stacking(
@@ -143,8 +154,13 @@ def fit_stacking(
     """
     thinned = slice(None, None, labels.size // _MOST_STACKED_CELLS + 1)
     marks = sparse.csr_array((len(labels), 0)) if marks is None else marks
-    flat, labels, marks = np.stack([view[thinned].ravel() for view in views]), labels[thinned], marks[thinned]
-    count, (rows, k), seen = len(views), labels.shape, np.unique(marks.indices)
+    # Classes come first from here on, since NumPy is slow along a short last axis.
+    flat, labels, marks = (
+        np.stack([view[thinned].T.ravel() for view in views]),
+        labels[thinned].T.copy(),
+        marks[thinned],
+    )
+    count, (k, rows), seen = len(views), labels.shape, np.unique(marks.indices)
     table, marks = np.zeros((marks.shape[1], k)), marks[:, seen]
     start, penalty = np.r_[expected, np.zeros(k * len(seen))], np.repeat([_WEIGHT_PENALTY, 1], [count, k * len(seen)])
     # Scaling each parameter by its curvature takes L-BFGS there in a few dozen steps.
@@ -152,10 +168,13 @@ def fit_stacking(
 
     def objective(scaled: np.ndarray) -> tuple[float, np.ndarray]:
         theta = scaled * unit
-        log_proba = log_softmax((theta[:count] @ flat).reshape(rows, k) + marks @ theta[count:].reshape(-1, k), axis=1)
-        errors, pull = np.exp(log_proba) - labels, penalty * (theta - start)
-        gradient = np.r_[flat @ errors.ravel(), (marks.T @ errors).ravel()] + pull
-        return pull @ (theta - start) / 2 - (labels * log_proba).sum(), gradient * unit
+        scores = (theta[:count] @ flat).reshape(k, rows) + (marks @ theta[count:].reshape(-1, k)).T
+        scores -= scores.max(axis=0)
+        odds, pull = np.exp(scores), penalty * (theta - start)
+        total = odds.sum(axis=0)
+        errors, loss = odds / total - labels, np.log(total).sum() - np.vdot(labels, scores)
+        gradient = np.r_[flat @ errors.ravel(), (errors @ marks).T.ravel()] + pull
+        return pull @ (theta - start) / 2 + loss, gradient * unit
 
     bounds = [(0, None)] * count + [(None, None)] * (len(start) - count)
     options = {"maxiter": 100, "ftol": 1e-6}

@@ -23,6 +23,7 @@ from weaklabel.classifiers.learners import (
 )
 from weaklabel.classifiers.thresholds import balancing_bias
 from weaklabel.classifiers.training_set import TrainingSet
+from weaklabel.label_models.weights import softmax_in_place
 from weaklabel.votes.container import Votes, named_classes
 
 _FOLDS = 5
@@ -35,7 +36,7 @@ _DOMINANT = 0.9
 
 def mixed(vote_scores: np.ndarray, witness_scores: np.ndarray, independence: float = INDEPENDENCE) -> np.ndarray:
     """Probabilities from the votes' log scores and the witness's log likelihoods."""
-    alone, updated = softmax(vote_scores, axis=1), softmax(vote_scores + witness_scores, axis=1)
+    alone, updated = softmax_in_place(vote_scores.astype(float)), softmax_in_place(vote_scores + witness_scores)
     return (1 - independence) * alone + independence * updated
 
 
@@ -61,17 +62,13 @@ def judged_rows(labels: np.ndarray, votes: Votes) -> np.ndarray:
 
 
 class Witness(NamedTuple):
-    """Its log likelihoods, out of fold, are ``weighted(views, shares) + bias``."""
+    """Its log likelihoods are ``bias`` plus those of the learners, weighted by ``shares``."""
 
-    views: list[np.ndarray]  # one for each learner
+    scores: np.ndarray  # out of fold
     shares: np.ndarray
     bias: np.ndarray
     taught: np.ndarray  # the labels that it learned from
     weights: np.ndarray
-
-    @property
-    def scores(self) -> np.ndarray:
-        return weighted(self.views, self.shares) + self.bias
 
 
 @dataclass(frozen=True)
@@ -97,10 +94,12 @@ class SelfTraining:
         # The shares are judged by the votes alone, or each round would grow surer of the one before.
         judged = [view[self.judged] for view in views]
         shares = DISATTENUATION * fit_stacking(judged, self.by_votes[self.judged], [0] * len(views))[0]
-        return Witness(views, shares, self._bias(vote_scores, weighted(views, shares)), taught, weights)
+        scores = weighted(views, shares)
+        bias = self._bias(vote_scores, scores)
+        return Witness(scores + bias, shares, bias, taught, weights)
 
-    def labels(self, vote_scores: np.ndarray, witness: Witness) -> np.ndarray:
-        return self._labels(vote_scores, witness.scores)
+    def labels(self, vote_scores: np.ndarray, witness: Witness, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        return self._labels(vote_scores, witness.scores, rows)
 
     def alone(self, witness: Witness) -> np.ndarray:
         """The witness's probabilities without the votes."""
@@ -110,12 +109,17 @@ class SelfTraining:
         """Each learner's model for other rows."""
         return [fitted(learner, witness.taught, witness.weights) for learner in self.learners]
 
-    def _labels(self, vote_scores: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        return np.where(self.judged[:, None], mixed(vote_scores, scores), self._alone(scores))
+    def _labels(
+        self, vote_scores: np.ndarray, scores: np.ndarray, rows: np.ndarray | slice = slice(None)
+    ) -> np.ndarray:
+        scores, silent = scores[rows], np.flatnonzero(~self.judged[rows])
+        labels = mixed(vote_scores[rows], scores)
+        labels[silent] = self._alone(scores[silent])
+        return labels
 
     def _alone(self, scores: np.ndarray) -> np.ndarray:
         """Only half the votes' log balance counts: many votes for a class may just mean that its rules are broad."""
-        return softmax(scores / DISATTENUATION + log_balance(self.by_votes, self.judged) / 2, axis=1)
+        return softmax_in_place(scores / DISATTENUATION + log_balance(self.by_votes, self.judged) / 2)
 
     def _bias(self, vote_scores: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """A known balance is held. So is the size of a class that nearly all votes favour.

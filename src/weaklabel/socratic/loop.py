@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from weaklabel.io.fields import stored
 from weaklabel.label_models.base import BaseLabelModel
 from weaklabel.label_models.papers.data_programming import AugmentedDataProgramming, DataProgramming
 from weaklabel.label_models.subsets import SubsetWeights, fit_subset_weights, freedom, subset_statistics
+from weaklabel.label_models.weights import softmax_in_place
 from weaklabel.socratic.difference import disagreement, lasso_path
 from weaklabel.votes.container import Votes
 
@@ -37,8 +38,8 @@ class Augmentation:
     refitted: AugmentedDataProgramming | None = None
 
     @classmethod
-    def fit(cls, model: BaseLabelModel, votes: Votes, marks: np.ndarray, view: np.ndarray, gold: np.ndarray) -> Self:
-        """``view`` holds further log scores that help tell which votes are right. Eq. 8 does not use them."""
+    def fit(cls, model: BaseLabelModel, votes: Votes, marks: np.ndarray, scores: np.ndarray, gold: np.ndarray) -> Self:
+        """``scores`` are the model's log scores, plus any that help tell which votes are right. Eq. 8 uses neither."""
         zeros, choice = SubsetWeights.zeros(len(votes.sources), marks.shape[1]), freedom(votes)
         if not marks.shape[1]:
             return cls(zeros, choice)
@@ -47,15 +48,16 @@ class Augmentation:
                 refitted = AugmentedDataProgramming(votes.classes, class_balance=model.class_balance)
                 refitted.fit(votes, np.where(gold >= 0, model.classes_[gold], None), subset_marks=marks)
             return cls(SubsetWeights(refitted.weights_ - model.weights_, refitted.subset_weights_), choice, refitted)
-        scores = model.evidence(votes).scores(votes) + view
         statistics = partial(subset_statistics, votes=votes, marks=marks, scores=scores, gold=gold)
         return cls(fit_subset_weights(statistics, zeros, model.accuracy_, choice, trust_of(model)), choice)
 
-    def scores(self, model: BaseLabelModel, votes: Votes, marks: np.ndarray) -> np.ndarray:
-        """The augmented model's log scores, shape (rows, classes)."""
+    def scores(
+        self, model: BaseLabelModel, votes: Votes, marks: np.ndarray, base: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The augmented model's log scores, shape (rows, classes). ``base`` saves computing the model's own again."""
         if self.refitted is not None:
             return self.refitted.evidence(votes, marks).scores(votes)
-        return model.evidence(votes).scores(votes) + self.weights.changes(votes, marks)
+        return (model.evidence(votes).scores(votes) if base is None else base) + self.weights.changes(votes, marks)
 
 
 class Round(NamedTuple):
@@ -114,16 +116,21 @@ class Dialogue:
     max_subsets: int
     patience: int
 
+    @cached_property
+    def scores(self) -> np.ndarray:
+        """The label model's log scores, without subsets."""
+        return self.label_model.evidence(self.votes).scores(self.votes)
+
     def algorithm_1(self, train: Callable[[np.ndarray], tuple[Any, np.ndarray, float]]) -> Found:
         """As printed. ``train(labels)`` gives a new end model, its class for each row, and its score on gold."""
-        no_view = np.zeros((len(self.votes), len(self.votes.classes)))
+        augmented = self._fitter(self.training, np.ones_like(self.training), self.scores)
 
         def play(features: list[int]) -> Round:
-            scores = self._augmented(features, no_view)[1]
+            scores = augmented(features)[1]
             end_model, predicted, score = train(softmax(scores, axis=1))
             return Round(len(features), self._agreement(scores, predicted), score, end_model)
 
-        return self._search(play, is_higher, no_view)
+        return self._search(play, is_higher, self.scores)
 
     def against(self, view: np.ndarray, predicted: np.ndarray, score: Callable[[np.ndarray], float]) -> Found:
         """The same search against one end model's out-of-fold classes and log likelihoods, without retraining.
@@ -131,32 +138,45 @@ class Dialogue:
         In sample any subset raises the agreement, so each half of the rows is judged with weights from the other.
         ``score(log scores)`` is recorded, but a few gold rows are too noisy to choose by.
         """
-        odd = np.zeros(len(self.votes), bool)
+        odd, informed = np.zeros(len(self.votes), bool), self.scores + view
         odd[self._compared[1::2]] = True
+        halves = [(np.flatnonzero(half), self._fitter(self.training & ~half, half, informed)) for half in (odd, ~odd)]
 
         def play(features: list[int]) -> Round:
-            scores = np.where(odd[:, None], *(self._augmented(features, view, half)[1] for half in (~odd, odd)))
+            scores = np.empty_like(self.scores)
+            for rows, augmented in halves:
+                scores[rows] = augmented(features)[1]
             return Round(len(features), self._agreement(scores, predicted), score(scores))
 
-        return self._search(play, is_clearly_higher, view)
+        return self._search(play, is_clearly_higher, informed)
 
-    @property
+    @cached_property
     def _compared(self) -> np.ndarray:
         return np.flatnonzero(self.training & self.votes.has_votes)
 
     def _agreement(self, scores: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-        return (1 - disagreement(softmax(scores[self._compared], axis=1), predicted[self._compared])) / 2
+        return (1 - disagreement(softmax_in_place(scores[self._compared]), predicted[self._compared])) / 2
 
     def _search(
-        self, play: Callable[[list[int]], Round], better: Callable[[Round, Round], bool], view: np.ndarray
+        self, play: Callable[[list[int]], Round], better: Callable[[Round, Round], bool], informed: np.ndarray
     ) -> Found:
         first = play([])
         path = lasso_path(self.binary[self._compared], 1 - 2 * first.agreement, self.max_subsets)
         best, history = search(first, lambda count: play(path[:count]), len(path), self.patience, better)
-        return Found(path[: best.subsets], *self._augmented(path[: best.subsets], view), history, best.end_model)
+        augmented = self._fitter(self.training, np.ones_like(self.training), informed)
+        return Found(path[: best.subsets], *augmented(path[: best.subsets]), history, best.end_model)
 
-    def _augmented(self, features: list[int], view: np.ndarray, used: Any = True) -> tuple[Augmentation, np.ndarray]:
-        """The subsets' weights from the ``used`` training rows, and the log scores that they give every row."""
-        marks, rows = self.binary[:, features].toarray(), np.flatnonzero(self.training & used)
-        augmentation = Augmentation.fit(self.label_model, self.votes[rows], marks[rows], view[rows], self.gold[rows])
-        return augmentation, augmentation.scores(self.label_model, self.votes, marks)
+    def _fitter(
+        self, used: np.ndarray, scored: np.ndarray, informed: np.ndarray
+    ) -> Callable[[list[int]], tuple[Augmentation, np.ndarray]]:
+        """From features to their subsets' weights, fitted on the ``used`` rows, and the ``scored`` rows' log scores."""
+        model, used, scored = self.label_model, np.flatnonzero(used), np.flatnonzero(scored)
+        used_votes, used_scores, gold = self.votes[used], informed[used], self.gold[used]
+        votes, base = self.votes[scored], self.scores[scored]
+
+        def augmented(features: list[int]) -> tuple[Augmentation, np.ndarray]:
+            marks = self.binary[:, features].tocsr()
+            augmentation = Augmentation.fit(model, used_votes, marks[used].toarray(), used_scores, gold)
+            return augmentation, augmentation.scores(model, votes, marks[scored].toarray(), base)
+
+        return augmented
