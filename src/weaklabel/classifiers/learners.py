@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import minimize
 
 from weaklabel.classifiers.dual_ascent import Design, Solver
 from weaklabel.classifiers.end_models import Blend, centred
@@ -152,14 +151,13 @@ def fit_stacking(
 
     No share is negative. Gaussian priors hold the shares near ``expected``, and the table near zero with variance 1.
     """
+    from scipy.optimize import minimize  # slow to load, and predicting does without it
+
     thinned = slice(None, None, labels.size // _MOST_STACKED_CELLS + 1)
     marks = sparse.csr_array((len(labels), 0)) if marks is None else marks
     # Classes come first from here on, since NumPy is slow along a short last axis.
-    flat, labels, marks = (
-        np.stack([view[thinned].T.ravel() for view in views]),
-        labels[thinned].T.copy(),
-        marks[thinned],
-    )
+    flat = np.stack([view[thinned].T.ravel() for view in views])
+    labels, marks = labels[thinned].T.copy(), marks[thinned]
     count, (k, rows), seen = len(views), labels.shape, np.unique(marks.indices)
     table, marks = np.zeros((marks.shape[1], k)), marks[:, seen]
     start, penalty = np.r_[expected, np.zeros(k * len(seen))], np.repeat([_WEIGHT_PENALTY, 1], [count, k * len(seen)])

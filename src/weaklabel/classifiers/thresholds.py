@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy.special import softmax
-from sklearn import metrics
 
 from weaklabel.errors import WeaklabelError, suggestion
 
@@ -29,6 +28,8 @@ def resolve_metric(metric: str, balance: np.ndarray) -> str:
 
 def measure(metric: str, scores: np.ndarray, gold: np.ndarray) -> float:
     """Higher is better, so log loss is negated. ``f1`` is that of the rarer class."""
+    from sklearn import metrics  # slow to load, and predicting does without it
+
     if not len(gold):
         return np.nan
     codes, predicted = np.arange(scores.shape[1]), scores.argmax(axis=1)

@@ -6,9 +6,6 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 from sklearn.base import RegressorMixin, clone
-from sklearn.compose import ColumnTransformer
-from sklearn.pipeline import FeatureUnion, Pipeline
-from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
@@ -35,6 +32,10 @@ class WrappedClassifier(NoiseAwareModel):
     @property
     def takes_raw_input(self) -> bool:  # type: ignore[override]
         """Whether this is a pipeline that starts by making its own features."""
+        from sklearn.compose import ColumnTransformer  # slow to load, and the default classifier does without them
+        from sklearn.pipeline import FeatureUnion, Pipeline
+        from sklearn.preprocessing import FunctionTransformer
+
         first = _steps(self.estimator)[0][1]
         if not isinstance(self.estimator, Pipeline):
             return False
@@ -106,6 +107,8 @@ def as_end_model(model: Any) -> NoiseAwareModel:
 
 def _steps(estimator: Any, path: str = "") -> list[tuple[str, Any]]:
     """The estimators inside nested pipelines, each with the prefix that routes a parameter to it."""
+    from sklearn.pipeline import Pipeline
+
     if not isinstance(estimator, Pipeline):
         return [(path, estimator)]
     steps = [(name, step) for name, step in estimator.steps if step not in (None, "passthrough")]

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from weaklabel.features.conditions import Cuts
 from weaklabel.features.default import DefaultFeatures
@@ -13,7 +12,7 @@ from weaklabel.features.text import TextColumn
 
 _TINY = 1e-9
 _LEAST_VOTED_ROWS = 30  # subsets with fewer were often not real, by gold
-_FILLER = ENGLISH_STOP_WORDS | {
+_FILLER = {
     "http",
     "https",
     "www",
@@ -43,10 +42,12 @@ def candidate_cuts(matrix: Matrix, features: Any, voted: np.ndarray, is_text: bo
 
 def is_telling(term: str) -> bool:
     """Whether a term is made of words, of which one is no stop word, scrap of an address, or pair of letters."""
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS  # slow to load, and predicting does without it
+
     words = term.lower().split()
     # Bytes are counted, as a single character is a whole word in Chinese.
     return all(any(map(str.isalnum, word)) for word in words) and any(
-        len(word.encode()) > 2 and word not in _FILLER for word in words
+        len(word.encode()) > 2 and word not in _FILLER and word not in ENGLISH_STOP_WORDS for word in words
     )
 
 
