@@ -102,16 +102,17 @@ class DefaultFeatures(Saveable, TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> Matrix:
         """A matrix with a row per item: dense if every column holds numbers, otherwise sparse."""
-        check_is_fitted(self)
+        check_is_fitted(self, "encoders_")
         rows = _thinned(as_samples(X), self.image_side_)
         if not self.encoders_:
             matrix = as_matrix(rows)
             if matrix.shape[1] != self.n_features_in_:
                 raise WeaklabelError(f"X has {matrix.shape[1]:,} columns; the model has {self.n_features_in_:,}.")
             return matrix
-        columns = self.input_columns(rows)
+        columns, share = self._inputs(rows), np.float32(self.share_)
         blocks = [
-            encoder.encode(columns[name]) * np.float32(self._scale(encoder)) for name, encoder in self.encoders_.items()
+            encoder.encode(columns[name]) if isinstance(encoder, TextColumn) else encoder.encode(columns[name]) * share
+            for name, encoder in self.encoders_.items()
         ]
         if self.sentence_model_:
             blocks += [self.sentence_model_.embed(as_texts(columns[name]), self.cache) for name in self._text_columns]
@@ -135,14 +136,25 @@ class DefaultFeatures(Saveable, TransformerMixin, BaseEstimator):
         missing = ["text" if name is None else name for name in self.encoders_ if name not in columns]
         raise WeaklabelError(f"X lacks the columns {listing(missing)}, which the model was fitted on.")
 
-    def main_text(self, X: Any) -> pd.Series | None:
-        """The text column with the most terms, if there is one."""
-        widths = {name: self.encoders_[name].width for name in self._text_columns}
-        return self.input_columns(X)[max(widths, key=widths.__getitem__)] if any(widths.values()) else None
+    def _inputs(self, rows: Any) -> dict[Name, Any]:
+        """``input_columns``, but bare texts stay an array: for one text, pandas would take longer than the rest."""
+        if rows.ndim == 1 and rows.dtype == object and len(self.encoders_) == len(self._text_columns) == 1:
+            return dict.fromkeys(self.encoders_, rows)
+        return self.input_columns(rows)
 
-    def _scale(self, encoder: Encoder) -> float:
-        if isinstance(encoder, TextColumn):
-            return 1.0
+    @property
+    def main_column_(self) -> Name:
+        """The text column with the most terms."""
+        return max(self._text_columns, key=lambda name: self.encoders_[name].width)
+
+    def main_text(self, X: Any) -> Any:
+        """The values of the main column, or None if no column has terms."""
+        has_terms = any(self.encoders_[name].width for name in self._text_columns)
+        return self._inputs(as_samples(X))[self.main_column_] if has_terms else None
+
+    @property
+    def share_(self) -> float:
+        """What each column that is no text is multiplied by."""
         sharing = sum(not isinstance(other, TextColumn) and other.width > 0 for other in self.encoders_.values())
         return max(1, sharing) ** -0.5
 

@@ -66,7 +66,9 @@ def stack(train: Any, valid: Any) -> Samples:
 def as_matrix(X: Any) -> Matrix:
     """Finite single-precision numbers, one row per item. Further axes, as of images, are flattened."""
     try:
-        if sparse.issparse(X):
+        if type(X) is sparse.csr_array and X.dtype == np.float32:
+            matrix = X
+        elif sparse.issparse(X):
             matrix = sparse.csr_array(X, dtype=np.float32)
         else:
             array = np.asarray(X, dtype=np.float32)

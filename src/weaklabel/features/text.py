@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, repeat
+from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +14,6 @@ from weaklabel.io.fields import stored
 
 MOST_TERMS = 100_000
 FRAGMENT_WEIGHT = 0.7  # beside whole words
-FRAGMENT_SIZES = (3, 4)
 _FEW_TEXTS = 100  # with fewer, terms seen once are most of what there is to learn from
 
 
@@ -40,14 +39,6 @@ def _counts(columns: np.ndarray, starts: np.ndarray, width: int) -> sparse.csr_a
     return matrix
 
 
-def _positions(words: Any, position: dict[str, int]) -> np.ndarray:
-    return np.fromiter(map(position.get, words, repeat(-1)), np.int64)
-
-
-def _numbered(words: list[str]) -> dict[str, int]:
-    return dict(zip(words, range(len(words)), strict=True))
-
-
 def _idf(seen_in: np.ndarray, texts: int) -> np.ndarray:
     return (1 + np.log((1 + texts) / (1 + seen_in))).astype(np.float32)
 
@@ -56,7 +47,7 @@ def _weighted(counts: sparse.csr_array, idf: np.ndarray) -> sparse.csr_array:
     """Rows of unit length, in place."""
     values, sizes = (1 + np.log(counts.data)) * idf[counts.indices], np.diff(counts.indptr)
     squares = np.add.reduceat(np.square(values), counts.indptr[:-1][sizes > 0], dtype=float)
-    np.divide(values, np.repeat(np.sqrt(squares), sizes[sizes > 0]), out=counts.data)
+    counts.data = values / np.repeat(np.sqrt(squares).astype(np.float32), sizes[sizes > 0])
     return counts
 
 
@@ -93,12 +84,13 @@ class TextColumn:
 
     @cached_property
     def _lookups(self) -> tuple[dict[str, int], pd.Index]:
-        return _numbered(self.words), pd.Index(self.keys)
+        return {word: at for at, word in enumerate(self.words)}, pd.Index(self.keys)
 
     def encode(self, values: Any) -> sparse.csr_array:
         """Rows of unit length."""
         tokens, (word_index, key_index) = tokenise(values), self._lookups
-        keys = _term_keys(tokens, _positions(tokens.words, word_index), len(self.words))
+        known = np.fromiter(map(word_index.get, tokens.words, repeat(-1)), np.int64)
+        keys = _term_keys(tokens, known, len(self.words))
         return _weighted(_counts(key_index.get_indexer(keys.ravel()), 2 * tokens.starts, self.width), self.idf)
 
     def term(self, index: int) -> str:
@@ -115,17 +107,36 @@ def _largest(counts: np.ndarray, least: int) -> np.ndarray:
     return np.sort(order[counts[order] >= least])
 
 
-def _pieces(words: list[str]) -> list[list[str]]:
-    padded = (f" {word.lower()} " for word in words)
-    return [[word[at : at + size] for size in FRAGMENT_SIZES for at in range(len(word) - size + 1)] for word in padded]
+class _PieceCounter:
+    """Finds pieces as numbers: three code points of 21 bits make one, and the place of that with a fourth another."""
+
+    _NO_FOURTH = "\n"  # which no token holds
+
+    def __init__(self, pieces: list[str]) -> None:
+        threes, fourths = self._runs("".join(piece.ljust(4, self._NO_FOURTH) for piece in pieces))
+        places, distinct = pd.factorize(threes[::4])
+        self._threes, self._pieces = pd.Index(distinct), pd.Index(places << 21 | fourths[::4])
+
+    @staticmethod
+    def _runs(text: str) -> tuple[np.ndarray, np.ndarray]:
+        """For each character, the three that start there, and the one after those."""
+        points = np.frombuffer(f"{text}   ".encode("utf-32-le"), "<u4").astype(np.int64)
+        return points[:-3] << 42 | points[1:-2] << 21 | points[2:-1], points[3:]
+
+    def counts(self, tokens: Tokens) -> sparse.csr_array:
+        """Each distinct word is cut up once. A run across two words has two spaces in a row, and so is no piece."""
+        words = _padded(tokens.words)
+        threes, fourths = self._runs("".join(words))
+        places = self._threes.get_indexer(threes) << 21
+        columns = self._pieces.get_indexer(np.column_stack([places | ord(self._NO_FOURTH), places | fourths]).ravel())
+        per_word = _counts(columns, 2 * running_total(list(map(len, words))), len(self._pieces))
+        counts = _counts(tokens.positions, tokens.starts, len(words)) @ per_word
+        counts.sort_indices()  # so that a row's sum rounds the same way in any batch
+        return counts
 
 
-def _piece_counts(tokens: Tokens, pieces: list[list[str]], position: dict[str, int]) -> sparse.csr_array:
-    """``pieces`` has those of each distinct word, so that a word is cut up once."""
-    columns, starts = _positions(chain.from_iterable(pieces), position), running_total(list(map(len, pieces)))
-    counts = _counts(tokens.positions, tokens.starts, len(pieces)) @ _counts(columns, starts, len(position))
-    counts.sort_indices()  # so that a row's sum rounds the same way in any batch
-    return counts
+def _padded(words: list[str]) -> list[str]:
+    return [f" {word.lower()} " for word in words]
 
 
 @stored("fragments", "pieces idf")
@@ -139,18 +150,17 @@ class Fragments:
     @classmethod
     def learn(cls, texts: Any) -> Self:
         tokens = tokenise(texts)
-        pieces = _pieces(tokens.words)
-        distinct = sorted({" . ", *chain.from_iterable(pieces)})  # never empty
-        seen = np.bincount(_piece_counts(tokens, pieces, _numbered(distinct)).indices, minlength=len(distinct))
+        words = _padded([*tokens.words, "."])  # so that there is a piece at all
+        distinct = sorted({word[at : at + n] for word in words for n in (3, 4) for at in range(len(word) - n + 1)})
+        seen = np.bincount(_PieceCounter(distinct).counts(tokens).indices, minlength=len(distinct))
         kept = np.sort(np.argsort(-seen, kind="stable")[: np.clip(np.count_nonzero(seen > 1), 1, MOST_TERMS)])
         return cls([distinct[at] for at in kept], _idf(seen[kept], len(texts)))
 
     @cached_property
-    def _position(self) -> dict[str, int]:
-        return _numbered(self.pieces)
+    def _counter(self) -> _PieceCounter:
+        return _PieceCounter(self.pieces)
 
     def encode(self, texts: Any) -> sparse.csr_array:
-        tokens = tokenise(texts)
-        matrix = _weighted(_piece_counts(tokens, _pieces(tokens.words), self._position), self.idf)
+        matrix = _weighted(self._counter.counts(tokenise(texts)), self.idf)
         matrix.data *= np.float32(FRAGMENT_WEIGHT)
         return matrix

@@ -15,6 +15,7 @@ from weaklabel.errors import WeaklabelError
 
 # Scripts written without spaces are read a character at a time, so their pairs stand in for words.
 _OWN_TOKEN = r"([^\pL\pM\pN_\s]|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}])"
+_FEW_TEXTS = 16  # are cut sooner than pandas and Arrow are set up for them
 _BLOCK = 1_024  # code points; the surrogates, which no valid text holds, fill two whole blocks
 
 
@@ -43,19 +44,33 @@ _SPELLINGS = _Spellings()
 
 
 def tokenise(values: Any) -> Tokens:
-    """Texts are split at white space first, so that only the distinct parts pass through Python."""
-    lists = pc.utf8_split_whitespace(_arrow_texts(values))
-    parts = lists.values.dictionary_encode()
+    """A missing value has no tokens, and any other that is no text is read as it is printed."""
+    try:
+        if len(values) <= _FEW_TEXTS and set(map(type, texts := list(values))) <= {str}:
+            return _cut(texts)
+        return _cut_by_parts(pa.array(pd.Series(values).astype("string[pyarrow]").fillna(""), pa.large_string()))
+    except UnicodeError as error:
+        raise WeaklabelError(f"A text is not valid Unicode ({error}). Read it with the right encoding.") from error
+
+
+def _cut(texts: list[str]) -> Tokens:
     # Arrow's own NFKC decomposes before version 26, and saved words must match under every version.
-    cut = [unicodedata.normalize("NFKC", part).translate(_SPELLINGS).split() for part in parts.dictionary.to_pylist()]
+    cut = [unicodedata.normalize("NFKC", text).translate(_SPELLINGS).split() for text in texts]
     numbers = defaultdict[str, int](count().__next__)
     positions = np.fromiter(map(numbers.__getitem__, chain.from_iterable(cut)), np.int32)
-    lengths, used = np.fromiter(map(len, cut), np.int64, len(cut)), parts.indices.to_numpy()
-    counts = lengths[used]
+    return Tokens(running_total(list(map(len, cut))), positions, list(numbers))
+
+
+def _cut_by_parts(texts: pa.Array | pa.ChunkedArray) -> Tokens:
+    """Arrow splits at white space, so that only the distinct parts pass through Python."""
+    lists = pc.utf8_split_whitespace(texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts)
+    parts = lists.values.dictionary_encode()
+    inner, used = _cut(parts.dictionary.to_pylist()), parts.indices.to_numpy()
+    counts = np.diff(inner.starts)[used]
     starts = running_total(counts)
     # The k-th token of a part's occurrence is the k-th token of that part.
-    picked = np.repeat(running_total(lengths)[used] - starts[:-1], counts) + np.arange(starts[-1])
-    return Tokens(starts[lists.offsets.to_numpy()], positions[picked], list(numbers))
+    picked = np.repeat(inner.starts[used] - starts[:-1], counts) + np.arange(starts[-1])
+    return Tokens(starts[lists.offsets.to_numpy()], inner.positions[picked], inner.words)
 
 
 def running_total(lengths: Any) -> np.ndarray:
@@ -63,17 +78,6 @@ def running_total(lengths: Any) -> np.ndarray:
     totals = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=totals[1:])
     return totals
-
-
-def _arrow_texts(values: Any) -> pa.Array:
-    """An Arrow array in which a missing value is the empty text."""
-    try:
-        if isinstance(values, np.ndarray) and all(type(value) is str for value in values):
-            return pa.array(values, pa.large_string())  # pandas would take longer than all the rest for one text
-        texts = pa.array(pd.Series(values).astype("string[pyarrow]").fillna(""), pa.large_string())
-    except UnicodeError as error:
-        raise WeaklabelError(f"A text is not valid Unicode ({error}). Read it with the right encoding.") from error
-    return texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
 
 
 def word_characters() -> str:

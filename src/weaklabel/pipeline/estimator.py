@@ -16,6 +16,9 @@ from sklearn.utils.metadata_routing import UNUSED
 
 from weaklabel.classifiers.socratic import SocraticClassifier
 from weaklabel.errors import WeaklabelError, listing, warn
+from weaklabel.features.default import DefaultFeatures
+from weaklabel.features.inputs import as_samples
+from weaklabel.features.text import TextColumn
 from weaklabel.io.atomic import PathLike
 from weaklabel.io.fields import stored
 from weaklabel.io.model_files import Saveable
@@ -58,6 +61,25 @@ class Models:
         frame = select(table, self.columns)
         return frame.iloc[:, 0] if self.plain_column else frame
 
+    def as_table(self, given: Any) -> Table:
+        """Bare texts are the classifier's one column, whatever its name."""
+        if len(self.columns) == 1 and self._kinds() in (None, [TextColumn]) and (texts := _bare(given)) is not None:
+            return pd.DataFrame({self.columns[0]: texts}, given.index if isinstance(given, pd.Series) else None)
+        return as_table(given)
+
+    def texts(self, given: Any) -> np.ndarray | None:
+        """The one column of text, if the classifier takes it bare: a table takes longer to make than one prediction."""
+        if len(self.columns) != 1 or self._kinds() != [TextColumn] or self.model.end_model_.takes_raw_input:
+            return None
+        if isinstance(given, pd.DataFrame) and given.columns.is_unique and self.columns[0] in given.columns:
+            given = given[self.columns[0]]
+        return _bare(given)
+
+    def _kinds(self) -> list[type] | None:
+        """The encoders' classes, unless the features are the user's own."""
+        features = self.model.features_
+        return list(map(type, features.encoders_.values())) if isinstance(features, DefaultFeatures) else None
+
     def proba(self, table: Table, ballot: Ballot | None) -> np.ndarray:
         """From votes and features together or, without a ballot, from features alone."""
         if not len(table):
@@ -76,6 +98,14 @@ class Models:
             proba[ballot.gold >= 0] = np.eye(len(classes))[ballot.gold[ballot.gold >= 0]]
         frame = label_frame(proba, classes, None if ballot is None else ballot.votes.has_votes)
         return frame.set_axis(table.index) if isinstance(table, pd.DataFrame) else frame
+
+
+def _bare(given: Any) -> np.ndarray | None:
+    """A list, array or column of texts, of which some may be missing; None for any other form of table."""
+    rows = as_samples(given) if isinstance(given, list | tuple | np.ndarray | pd.Series) else None
+    if not isinstance(rows, np.ndarray) or rows.ndim != 1 or rows.dtype != object:
+        return None
+    return None if len(rows) and isinstance(rows[0], dict) else rows
 
 
 def check_new_columns(columns: Sequence[str], classes: Classes, prefix: str, with_votes: bool) -> None:
@@ -176,14 +206,18 @@ class Pipeline(Saveable, Displayed, ClassifierMixin, BaseEstimator):
         on_error: OnError = "raise",
     ) -> pd.DataFrame:
         """The same columns for new rows, from their votes and the classifier together."""
-        models, table = self.models, as_table(table)
+        models = self.models
+        table = models.as_table(table)
         voted = self.vote(in_memory(table), votes, None, SourceOptions(n_jobs, cache, on_error))
         return models.frame(table, voted.ballots[0])
 
     def predict_proba(self, table: Any) -> np.ndarray:
         """Class probabilities from the classifier alone, or from the sources if there is no classifier."""
-        models, table = self.models, as_table(table)
+        models = self.models
         warn_if_read_as_sorted(self.classes_)
+        if (texts := models.texts(table)) is not None:
+            return models.model.predict_proba(texts)
+        table = models.as_table(table)
         if models.classifier is not None:
             return models.proba(table, None)
         return models.proba(table, self.vote(in_memory(table), None, None, SourceOptions()).ballots[0])
