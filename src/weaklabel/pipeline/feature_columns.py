@@ -9,7 +9,7 @@ import pandas as pd
 from weaklabel.errors import WeaklabelError
 from weaklabel.io.tables.columns import find_column, matching, unnested
 from weaklabel.sources.rules import ProbabilityColumns, VoteColumn
-from weaklabel.sources.source_set import SourceSet
+from weaklabel.sources.source_set import Sources
 from weaklabel.votes.classes import ABSTAIN, ClassCoder, Classes, is_missing_word, match_key
 
 _INSPECTED = 2_000
@@ -24,24 +24,35 @@ def chosen_columns(
     named: Sequence[str] | str | None,
     sample: pd.DataFrame,
     classes: Classes,
-    sources: SourceSet | None,
-    gold: str | None,
+    sources: Sources | None,
+    gold: Sequence[str] | str | None,
     id_column: str | None = None,
 ) -> list[str]:
     """The columns that the user ``named``, or else the default ones."""
+    golden = [gold] if isinstance(gold, str) else gold or ()
     if named is None:
         given = [source for source in sources or () if isinstance(source, VoteColumn | ProbabilityColumns)]
         voting = [column for source in given for column in source.columns]
-        read, reserved = sources.columns if sources else (), [*voting, *filter(None, [gold])]
+        read, reserved = sources.columns if sources else (), [*voting, *golden]
         return _default_columns(unnested(sample, [*read, *reserved]), classes, read, reserved, id_column)
     names = [named] if isinstance(named, str) else list(dict.fromkeys(map(str, named)))
     columns = list(sample.columns)
     found = [find_column(name, columns).name for name in names]
-    if gold is not None and matching(gold, found):
+    if both := [name for name in golden if matching(name, found)]:
         raise WeaklabelError(
-            f"The gold column {gold!r} cannot be a feature: the classifier would only learn to copy it."
+            f"The gold column {both[0]!r} cannot be a feature: the classifier would only learn to copy it."
         )
     return names
+
+
+def prose_columns(rows: pd.DataFrame) -> list[str]:
+    """Those that hold running text. Lists and objects, which a CSV file holds as JSON, do not."""
+    filled = {name: _filled(rows[name]) for name in rows}
+    return [name for name, cells in filled.items() if _is_prose(cells) and not cells.str.match(r"[\[{]").all()]
+
+
+def _is_prose(values: pd.Series) -> bool:
+    return values.str.count(_WORD).mean() >= _PROSE_GAPS
 
 
 def _default_columns(
@@ -63,7 +74,7 @@ def _default_columns(
             continue
         if _is_answer(name, values, classes) and (name not in is_read or _ANSWER_NAME.fullmatch(name.strip())):
             continue
-        if spelling.get(name) == "text" or values.str.count(_WORD).mean() >= _PROSE_GAPS:
+        if spelling.get(name) == "text" or _is_prose(values):
             texts.add(name)
         elif name == id_column or (name not in is_read and _identifies_rows(values)):
             continue

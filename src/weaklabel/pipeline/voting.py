@@ -13,8 +13,10 @@ from weaklabel.errors import WeaklabelError, listing, warn
 from weaklabel.io.atomic import PathLike
 from weaklabel.io.tables.columns import matching
 from weaklabel.pipeline.partitions import Partitions, Table, as_table, select, take_rows
+from weaklabel.sources.applying import Failures
 from weaklabel.sources.prompts import PromptSource
 from weaklabel.sources.source_set import SourceSet
+from weaklabel.sources.task_sets import TaskSources
 from weaklabel.votes.classes import ClassCoder, Classes, encode_gold
 from weaklabel.votes.combining import concatenate, side_by_side
 from weaklabel.votes.container import Votes
@@ -30,9 +32,9 @@ class SourceOptions(NamedTuple):
 
 @dataclass(frozen=True)
 class Ballot:
-    """One partition's votes and gold codes, and per failing source the number of rows and the first cause."""
+    """One partition's votes and gold, and per failing source the number of rows and the first cause."""
 
-    votes: Votes
+    votes: Any  # Votes, or a task's LongVotes
     gold: np.ndarray | None = None
     failures: dict[str, tuple[int, str]] = field(default_factory=dict)
 
@@ -48,6 +50,11 @@ class Voted:
 
     def map(self, function: Callable[[Votes, np.ndarray | None], Any]) -> list[Any]:
         return list(self.partitions.workers.gather(partial(_on_ballot, function), self.ballots))
+
+
+def has_gold(gold: np.ndarray) -> np.ndarray:
+    """Gold is class codes with -1 where unknown, or a task's answers with None."""
+    return pd.notna(gold) if gold.dtype == object else gold >= 0
 
 
 def _on_ballot(function: Callable[[Votes, np.ndarray | None], Any], ballot: Ballot) -> Any:
@@ -67,17 +74,21 @@ def gather_votes(
     ``gold`` names a column. ``y`` holds the gold itself, for a table in one part.
     """
     voters, workers, progress = _checked(sources, given, partitions), partitions.workers, partitions.progress
-    if y is not None and (gold is not None or isinstance(y, str)):
-        raise WeaklabelError("Give the gold one way: as y, a value for each row, or as gold=, the name of a column.")
-    if not isinstance(gold, str | None):
-        raise WeaklabelError(f"gold is the name of a column of the table; got a {type(gold).__name__}. Pass it as y.")
+    check_gold_arguments(gold, y)
     column = None if gold is None else partitions.find(gold, "There is no gold column")
     known = column if y is None else encode_gold(y, voters.classes, partitions.rows)
     progress.start("Applying sources", partitions.rows)
     options, advance = (options._replace(n_jobs=1), None) if workers.remote else (options, progress.advance)
     task = partial(_ballot, sources, given, voters.classes, known, options, advance)
     tables, ballots = workers.keep_by_row(task, partitions.tables, partitions.starts)
-    return _counted(replace(partitions, tables=tables), ballots)
+    return counted(replace(partitions, tables=tables), ballots)
+
+
+def check_gold_arguments(gold: Any, y: Any) -> None:
+    if y is not None and (gold is not None or isinstance(y, str)):
+        raise WeaklabelError("Give the gold one way: as y, a value for each row, or as gold=, the name of a column.")
+    if not isinstance(gold, str | None):
+        raise WeaklabelError(f"gold is the name of a column of the table; got a {type(gold).__name__}. Pass it as y.")
 
 
 def _checked(sources: Any, given: Votes | None, partitions: Partitions) -> SourceSet | Votes:
@@ -88,14 +99,21 @@ def _checked(sources: Any, given: Votes | None, partitions: Partitions) -> Sourc
         if given is None:
             raise WeaklabelError("This pipeline has no sources, so it needs votes: pass votes=, or --triples.")
         return given
+    if isinstance(sources, TaskSources):
+        raise WeaklabelError(f"These are {sources.task} rules, and Pipeline gives one class a row. Use TaskPipeline.")
     if not isinstance(sources, SourceSet):
         raise WeaklabelError(f"sources must be a SourceSet, as from load_rules(path); got {type(sources).__name__}.")
     if partitions.workers.remote:
         check_runs_on_cluster(sources)
-    for name in sources.columns:  # one part may lack a nested field, so only the whole table shows a misspelt path
+    check_paths(sources.columns, partitions)
+    return sources
+
+
+def check_paths(columns: Sequence[str], partitions: Partitions) -> None:
+    """One part may lack a nested field, so only the whole table shows a misspelt path."""
+    for name in columns:
         if not matching(name, partitions.columns) and matching(name.partition(".")[0], partitions.columns):
             partitions.find(name)
-    return sources
 
 
 def check_runs_on_cluster(sources: SourceSet) -> None:
@@ -124,15 +142,18 @@ def _ballot(
     votes, failures = sources.votes_and_failures(as_table(table), progress=advance, first_row=start, **how)
     if given is not None:
         votes = side_by_side(votes, given[start : start + len(votes)])
-    causes = {name: (len(failed.rows), f"row {failed.rows[0]}: {failed.first}") for name, failed in failures.items()}
-    return Ballot(votes, gold, causes)
+    return Ballot(votes, gold, causes_of(failures))
+
+
+def causes_of(failures: dict[str, Failures]) -> dict[str, tuple[int, str]]:
+    return {name: (len(failed.rows), f"row {failed.rows[0]}: {failed.first}") for name, failed in failures.items()}
 
 
 def gold_codes(table: Table, gold: str, coder: ClassCoder, start: int = 0) -> np.ndarray:
     return coder.encode(select(table, [gold])[gold], lambda row: f"Column {gold!r}, row {start + row}")
 
 
-def _counted(partitions: Partitions, ballots: Sequence[Any]) -> Voted:
+def counted(partitions: Partitions, ballots: Sequence[Any]) -> Voted:
     """Count what the ballots hold, and warn once about each source that failed."""
     covered, gold_sizes, failed, first = 0, [], Counter[str](), dict[str, str]()
     counts = partitions.workers.gather(_count, ballots)
@@ -151,14 +172,14 @@ def _counted(partitions: Partitions, ballots: Sequence[Any]) -> Voted:
 
 
 def _count(ballot: Ballot) -> tuple[int, int, dict[str, tuple[int, str]]]:
-    gold = 0 if ballot.gold is None else int((ballot.gold >= 0).sum())
+    gold = 0 if ballot.gold is None else int(has_gold(ballot.gold).sum())
     return int(ballot.votes.has_votes.sum()), gold, ballot.failures
 
 
 @dataclass(frozen=True)
 class Sample:
     table: pd.DataFrame  # indexed by position among all rows
-    votes: Votes
+    votes: Any  # as in a Ballot
     gold: np.ndarray | None
 
 
@@ -178,9 +199,10 @@ def draw_sample(voted: Voted, size: int, random_state: int | None) -> Sample:
     parts = [
         part for part in partitions.workers.gather(partial(_take, partitions.order), *arguments) if len(part.votes)
     ]
+    first, *later = votes = [part.votes for part in parts]
     return Sample(
         pd.concat([part.table for part in parts]),
-        concatenate([part.votes for part in parts]),
+        concatenate(votes) if isinstance(first, Votes) else first.followed_by(later),
         np.concatenate([part.gold for part in parts if part.gold is not None]) if with_gold else None,
     )
 
@@ -196,7 +218,7 @@ def _take(
     order: np.ndarray | None, table: Table, ballot: Ballot, start: int, gold_ranks: np.ndarray, other_ranks: np.ndarray
 ) -> Sample:
     order = np.arange(len(table)) if order is None else order
-    known = np.zeros(len(table), bool) if ballot.gold is None else ballot.gold[order] >= 0
+    known = np.zeros(len(table), bool) if ballot.gold is None else has_gold(ballot.gold[order])
     rows = order[np.union1d(np.flatnonzero(known)[gold_ranks], np.flatnonzero(~known)[other_ranks])]
     gold = None if ballot.gold is None else ballot.gold[rows]
     return Sample(take_rows(table, rows).set_axis(start + rows), ballot.votes[rows], gold)

@@ -1,0 +1,113 @@
+"""Apply a task's sources to every partition, and read the gold there."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from weaklabel.errors import WeaklabelError, listing
+from weaklabel.io.tables.columns import matching
+from weaklabel.pipeline.partitions import Partitions, Table, as_table, select
+from weaklabel.pipeline.tasks.multilabel import MultiLabel
+from weaklabel.pipeline.tasks.task import Task
+from weaklabel.pipeline.tasks.votes import LongVotes
+from weaklabel.pipeline.voting import (
+    Ballot,
+    SourceOptions,
+    Voted,
+    causes_of,
+    check_gold_arguments,
+    check_paths,
+    counted,
+)
+from weaklabel.sources.calls import spending
+from weaklabel.sources.rules import CLASS_MARK
+from weaklabel.sources.task_sets import TaskSources
+from weaklabel.tasks.multilabel.votes import read_gold
+from weaklabel.votes.classes import as_series
+from weaklabel.votes.container import is_table
+
+
+def gather_votes(
+    task: Task,
+    sources: TaskSources | None,
+    given: LongVotes | None,
+    partitions: Partitions,
+    gold: str | None,
+    options: SourceOptions,
+    y: Any = None,
+) -> Voted:
+    """As ``pipeline.voting.gather_votes``. Under a cap on calls, the first rows are asked about."""
+    if sources is None and given is None:
+        raise WeaklabelError("This pipeline has no sources, so it needs votes: pass votes=, or --triples.")
+    check_gold_arguments(gold, y)
+    if sources is not None:
+        check_paths(sources.columns, partitions)
+    # Gold goes first, so that a slip in it shows before costly sources run.
+    golds = _gold(task, partitions, gold, y, options.abstain)
+    partitions.progress.start("Applying sources", partitions.rows)
+    ballot = partial(_ballot, sources, given, options, partitions.progress.advance)
+    with spending(options.max_calls, options.cache):
+        return counted(partitions, partitions.workers.keep(ballot, partitions.tables, partitions.starts, golds))
+
+
+def _ballot(
+    sources: TaskSources | None,
+    given: LongVotes | None,
+    options: SourceOptions,
+    advance: Callable[[int], None],
+    table: Table,
+    start: int,
+    gold: np.ndarray | None,
+) -> Ballot:
+    crowd = None if given is None else given[start : start + len(table)]
+    if sources is None:
+        return Ballot(crowd, gold)
+    how: dict[str, Any] = {"n_jobs": options.n_jobs, "cache": options.cache, "on_error": options.on_error}
+    found, failures = sources.votes_and_failures(as_table(table), progress=advance, first_row=start, **how)
+    votes = LongVotes(found.votes, len(table), sources.classes, found.seen_by)
+    ballot = Ballot(votes, gold, causes_of(failures))
+    return ballot if crowd is None else replace(ballot, votes=votes.beside(crowd))
+
+
+def gold_columns(task: Task, gold: str | None, columns: Sequence[str]) -> dict[Any, str]:
+    """By label, the columns that a pattern such as ``gold_{class}`` stands for. A label may have none."""
+    if gold is None or CLASS_MARK not in gold or not isinstance(task, MultiLabel):
+        return {}
+    found = {name: matching(gold.replace(CLASS_MARK, str(name)), columns) for name in task.classes}
+    if not any(found.values()):
+        example = gold.replace(CLASS_MARK, str(task.classes[0]))
+        raise WeaklabelError(f"There is no gold column such as {example!r}. The table has {listing(columns)}.")
+    return {name: alike[0] for name, alike in found.items() if alike}
+
+
+def _gold(task: Task, partitions: Partitions, gold: str | None, y: Any, abstain: Sequence[str]) -> Sequence[Any]:
+    """For each partition, its rows' gold answers or None."""
+    if y is not None:
+        return [_given_gold(task, y, partitions.tables[0])]
+    if gold is None:
+        return [None] * len(partitions.tables)
+    named = gold_columns(task, gold, partitions.columns) or partitions.find(gold, "There is no gold column")
+    return partitions.workers.keep(partial(_read_gold, task, named, abstain), partitions.tables, partitions.starts)
+
+
+def _read_gold(task: Task, named: str | dict[Any, str], abstain: Sequence[str], table: Table, start: int) -> np.ndarray:
+    if isinstance(named, str):
+        cells, where = select(table, [named])[named].tolist(), f"Column {named!r}"
+    else:
+        frame, where = select(table, list(named.values())).set_axis(list(named), axis=1), "The gold columns"
+        cells = frame.astype(object).where(frame.notna() & ~frame.isin(abstain), None).to_dict("records")
+    return task.answers(cells, task.texts(table), lambda row: f"{where}, row {start + row}", abstain)
+
+
+def _given_gold(task: Task, y: Any, table: Table) -> np.ndarray:
+    if isinstance(task, MultiLabel) and (is_table(y) or getattr(y, "ndim", 1) == 2):
+        cells = read_gold(y, task.classes, len(table))
+        y = [{task.classes[code]: bool(row[code]) for code in np.flatnonzero(row >= 0)} or None for row in cells]
+    column: pd.Series = as_series(y)
+    if len(column) != len(table):
+        raise WeaklabelError(f"y has {len(column):,} values for {len(table):,} rows. Use None where unknown.")
+    return task.answers(column.tolist(), task.texts(table), lambda row: f"y, row {row}")
