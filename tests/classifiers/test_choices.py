@@ -71,6 +71,26 @@ def test_naive_bayes_equals_scikit_learns_when_classes_and_terms_are_even():
     np.testing.assert_allclose(softmax(ours.scores(x), axis=1), peer.predict_proba(x), atol=1e-6)
 
 
+def test_naive_bayes_evens_out_the_classes_and_ignores_rows_without_weight():
+    rng = np.random.default_rng(0)
+    x, labels = rng.random((40, 6)) * (rng.random((40, 6)) < 0.5), rng.dirichlet([3, 1, 0.2], 40)
+    weights, scale = rng.integers(3, size=40), np.sqrt(40 / np.square(x).sum())
+    counts = scale * x.T @ (labels * weights[:, None])
+    frequency = counts.sum(axis=1, keepdims=True) + 1
+    counts = counts / counts.sum(axis=0) * counts.sum() / 3 + 0.2 * np.sqrt(frequency / frequency.mean())
+    ours = fitted(NaiveBayes(sparse.csr_array(x), np.arange(6)), labels, weights)
+    expected = softmax(scale * x @ np.log(counts / counts.sum(axis=0)), axis=1)
+    np.testing.assert_allclose(softmax(ours.scores(x), axis=1), expected, atol=1e-5)
+
+
+def test_rows_in_no_fold_teach_and_are_not_scored():
+    rng = np.random.default_rng(0)
+    learner = NaiveBayes(sparse.csr_array(rng.random((30, 6))), np.arange(6))
+    labels, weights, folds = rng.dirichlet([1, 1], 30), np.ones(30), np.arange(30) % 3
+    some = learner.out_of_fold(labels, weights, np.where(folds == 1, -1, folds))
+    np.testing.assert_allclose(some, learner.out_of_fold(labels, weights, folds)[folds != 1])
+
+
 def test_counts_numbers_and_embeddings_each_get_their_own_learner():
     x = sparse.csr_array(np.array([[1, -1, 2, 0.6, 0.8], [0, 1, 3, 0, 1]], np.float32))
     learners = witness_learners(x, slice(3, 5), 2, 1.0)

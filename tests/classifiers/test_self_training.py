@@ -7,6 +7,7 @@ from planted_subsets import accuracy, as_texts, planted
 from scipy import sparse
 
 import weaklabel as wl
+from weaklabel.classifiers import fitting
 
 pytestmark = pytest.mark.filterwarnings("ignore::weaklabel.WeaklabelWarning", "error::RuntimeWarning")
 
@@ -114,3 +115,12 @@ def test_a_subset_has_enough_votes():
     for refine in (True, False):
         subsets = wl.SocraticClassifier(refine=refine).fit(x, votes).subsets_
         assert all(subset.votes_inside.sum() >= 30 and subset.feature != 80 for subset in subsets)
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "macro_f1"])
+def test_one_large_fold_calibrates_the_end_model_as_all_folds_do(monkeypatch, metric):
+    x, votes, _ = planted(6000, 3, inside=None)
+    model = wl.SocraticClassifier(metric=metric, max_subsets=0)
+    by_all = model.fit(x, votes).predict_proba(x)
+    monkeypatch.setattr(fitting, "_ENOUGH_HELD_OUT", 2000)
+    assert 0 < np.abs(model.fit(x, votes).predict_proba(x) - by_all).mean() < 0.02

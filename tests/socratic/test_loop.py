@@ -2,7 +2,11 @@
 
 import numpy as np
 import pytest
+from planted_subsets import planted
+from scipy.special import softmax
 
+import weaklabel as wl
+from weaklabel.socratic import loop
 from weaklabel.socratic.loop import Round, is_clearly_higher, is_higher, search
 
 
@@ -29,3 +33,13 @@ def test_noise_is_no_gain():
 
 def test_in_the_papers_rule_gold_overrules_agreement():
     assert not is_higher(round_of(1, 0.9, 0.6), round_of(0, 0.5, 0.8))
+
+
+@pytest.mark.parametrize("most", [1, 100, 10**6])
+def test_scores_summed_in_blocks_give_the_models_probabilities(monkeypatch, most):
+    monkeypatch.setattr(loop, "_MOST_EVIDENCE", most)
+    votes = planted(60, 3, inside=None, abstain=0.7)[1]
+    model = wl.LabelModel().fit(votes)
+    scores = loop.log_scores(model, model.matched(votes))
+    np.testing.assert_allclose(softmax(scores, axis=1), model.predict_proba(votes))
+    assert loop.log_scores(model, model.matched(votes)[:0]).shape == (0, 3)

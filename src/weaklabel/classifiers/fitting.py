@@ -33,6 +33,7 @@ from weaklabel.votes.shares import evenly
 from weaklabel.votes.tallies import in_cells, indicators, leanings
 
 _FOLDS = 3
+_ENOUGH_HELD_OUT = 30_000  # rows to set the end model's scale and threshold by
 _FINAL_C = 10.0
 _GOLD_WEIGHT = 3.0
 _EMBEDDING_SHARE = 0.25  # of the final logistic regression; the witness adds as much more as the votes bear out
@@ -191,16 +192,22 @@ def _shift(metric: str, rows: TrainingSet, scores: np.ndarray, labels: np.ndarra
     return decision_shift(metric, scores, labels if gold.is_enough(rows.gold) else hardened(labels))
 
 
+def _final_folds(rows: TrainingSet) -> np.ndarray:
+    """Each fold costs a fit, so once enough rows are held out the others are in none, which is -1."""
+    folds = rows.folds(_FOLDS)
+    return np.where(folds * len(rows) < _FOLDS * _ENOUGH_HELD_OUT, folds, -1)
+
+
 def _final_linear(
     rows: TrainingSet, labels: np.ndarray, metric: str, teaching: SelfTraining, witness: Witness
 ) -> Blend:
     """Logistic regression plus the witness's learners, scaled so that out of fold it is as sure as the labels."""
-    (taught, weights), folds = _lessons(rows, labels), rows.folds(_FOLDS)
-    logistic = logistic_learners(rows.inputs.matrix, rows.embedding, rows.classes, _FINAL_C)
+    (taught, weights), folds = _lessons(rows, labels), _final_folds(rows)
+    labels, logistic = labels[folds >= 0], logistic_learners(rows.inputs.matrix, rows.embedding, rows.classes, _FINAL_C)
     own = [1 - _EMBEDDING_SHARE, _EMBEDDING_SHARE] if len(logistic) > 1 else [1]
     learners, shares = [*logistic, *teaching.learners], np.r_[own, witness.shares / DISATTENUATION]
     likelihood = weighted([learner.out_of_fold(taught, weights, folds) for learner in learners], shares)
-    views = [likelihood, np.tile(log_balance(taught, weights), (len(rows), 1))]
+    views = [likelihood, np.tile(log_balance(taught, weights), (len(labels), 1))]
     scales = fit_stacking(views, labels, [1, 1])[0]
     scores, bias = weighted(views, scales), np.zeros(rows.classes)
     if teaching.balance is not None:

@@ -19,7 +19,7 @@ from weaklabel.classifiers.self_training import hardened
 from weaklabel.classifiers.training_set import TrainingSet
 from weaklabel.errors import WeaklabelWarning
 from weaklabel.label_models.base import BaseLabelModel
-from weaklabel.socratic.loop import trust_of
+from weaklabel.socratic.loop import log_scores, trust_of
 from weaklabel.votes.container import Votes, vote_rows, vote_sources
 from weaklabel.votes.tallies import chance_right, indicators, names_class
 
@@ -56,7 +56,7 @@ def held_out_change(model: BaseLabelModel, rows: TrainingSet) -> np.ndarray:
     for fold in np.unique(folds[known]):
         held = np.flatnonzero(known & (folds == fold))
         blind, votes = blind_copy(model, rows, folds == fold), rows.votes[held]
-        change[held] = blind.evidence(votes).scores(votes) - model.evidence(votes).scores(votes)
+        change[held] = log_scores(blind, votes) - log_scores(model, votes)
     return change
 
 

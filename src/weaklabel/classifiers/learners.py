@@ -38,13 +38,13 @@ class Learner(ABC):
         """The coefficients, shape (columns, classes), and the intercepts."""
 
     def out_of_fold(self, labels: np.ndarray, weights: np.ndarray, folds: np.ndarray) -> np.ndarray:
-        """Each row's scores from a model that did not see it."""
+        """Each row's scores from a model that did not see it. Rows of fold -1 only teach, and are left out."""
         scores = np.empty(labels.shape)
-        for fold in np.unique(folds):
+        for fold in np.unique(folds[folds >= 0]):
             coefficients, intercepts = self.solve(labels, weights * (folds != fold))
             held = np.flatnonzero(folds == fold)
             scores[held] = self.matrix[held] @ coefficients + intercepts
-        return scores
+        return scores[folds >= 0]
 
 
 class NaiveBayes(Learner):

@@ -32,7 +32,7 @@ from weaklabel.label_models.default import LabelModel
 from weaklabel.label_models.display import Displayed
 from weaklabel.label_models.subsets import Guess, SubsetWeights, fit_subset_weights, subset_statistics
 from weaklabel.socratic.difference import candidate_cuts
-from weaklabel.socratic.loop import Dialogue, trust_of
+from weaklabel.socratic.loop import Dialogue, log_scores, trust_of
 from weaklabel.socratic.subset import describe
 from weaklabel.votes.class_order import warn_if_read_as_sorted
 from weaklabel.votes.container import Votes, is_hard, row_starts, vote_cells, vote_shares
@@ -302,7 +302,7 @@ class SocraticClassifier(Saveable, Displayed, ClassifierMixin, BaseEstimator):
     def _subset_statistics(self, guess: Guess, X: Any, votes: Any) -> np.ndarray:
         votes, rows, witness = self.label_model_.matched(votes), as_samples(X), self._labeller.witness
         inputs = self._reader.inputs(rows)
-        scores = self.label_model_.evidence(votes).scores(votes) + (
+        scores = log_scores(self.label_model_, votes) + (
             0 if witness is None else witness.scores(inputs) / DISATTENUATION
         )
         return subset_statistics(guess, votes, self._reader.marks(rows, matrix=inputs.matrix), scores)

@@ -51,8 +51,9 @@ def decision_shift(metric: str, scores: np.ndarray, truth: np.ndarray) -> np.nda
     if metric == "balanced_accuracy":
         return -np.log(np.maximum(balance, balance.max() * np.exp(-2 * _LARGEST_SHIFT)))
     if metric in ("f1", "macro_f1"):
+        second, best = np.partition(scores, -2, axis=1)[:, -2:].T
         for code in [_rarer(balance)] if metric == "f1" else range(len(shift)):
-            lead = scores[:, code] - np.delete(scores, code, axis=1).max(axis=1)
+            lead = scores[:, code] - np.where(scores[:, code] == best, second, best)
             shift[code] = np.clip(-_best_cut(lead, truth[:, code]), -_LARGEST_SHIFT, _LARGEST_SHIFT)
     return shift
 

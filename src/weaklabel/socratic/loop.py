@@ -17,15 +17,23 @@ from weaklabel.label_models.papers.data_programming import AugmentedDataProgramm
 from weaklabel.label_models.subsets import SubsetWeights, fit_subset_weights, freedom, subset_statistics
 from weaklabel.label_models.weights import softmax_in_place
 from weaklabel.socratic.difference import disagreement, lasso_path
-from weaklabel.votes.container import Votes
+from weaklabel.votes.container import Votes, vote_count
 
 _STANDARD_ERRORS = 3.0  # high, as the features were picked from many
 _LEAST_GAIN = 0.001
+_MOST_EVIDENCE = 2_000_000  # votes times classes, held at a time
 
 
 def trust_of(model: BaseLabelModel) -> float:
     """From 0 to 1: how far the model has checked that its likelihood fits the votes."""
     return float(getattr(model, "trust_", 0.0))
+
+
+def log_scores(model: BaseLabelModel, votes: Votes) -> np.ndarray:
+    """Shape (rows, classes). The evidence has a line per vote, so it is summed a block of rows at a time."""
+    step = len(votes) * _MOST_EVIDENCE // (vote_count(votes) * len(votes.classes) + 1) + 1
+    blocks = [votes] if step >= len(votes) else (votes[at : at + step] for at in range(0, len(votes), step))
+    return np.concatenate([model.evidence(block).scores(block) for block in blocks])
 
 
 @stored("augmentation", "weights choice refitted")
@@ -57,7 +65,7 @@ class Augmentation:
         """The augmented model's log scores, shape (rows, classes). ``base`` saves computing the model's own again."""
         if self.refitted is not None:
             return self.refitted.evidence(votes, marks).scores(votes)
-        return (model.evidence(votes).scores(votes) if base is None else base) + self.weights.changes(votes, marks)
+        return (log_scores(model, votes) if base is None else base) + self.weights.changes(votes, marks)
 
 
 class Round(NamedTuple):
@@ -119,7 +127,7 @@ class Dialogue:
     @cached_property
     def scores(self) -> np.ndarray:
         """The label model's log scores, without subsets."""
-        return self.label_model.evidence(self.votes).scores(self.votes)
+        return log_scores(self.label_model, self.votes)
 
     def algorithm_1(self, train: Callable[[np.ndarray], tuple[Any, np.ndarray, float]]) -> Found:
         """As printed. ``train(labels)`` gives a new end model, its class for each row, and its score on gold."""

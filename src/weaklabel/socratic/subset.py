@@ -71,6 +71,8 @@ def describe(
 
     Everything covers the training rows, in order.
     """
+    if len(cuts) and not isinstance(matrix, np.ndarray):
+        matrix = matrix.tocsc()  # it is read a column at a time
     subsets, marks = [], cuts.apply(matrix).toarray()
     right = chance_right(votes, labels)
     wrong = np.bincount(vote_rows(votes), 1 - right, len(votes))
