@@ -1,15 +1,15 @@
-"""The command from start to exit: ``python -m benchmarks.speed.command``."""
+"""The command from start to exit, beside release 0.1: ``python -m benchmarks.speed.command``."""
 
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 
 from benchmarks.speed.measure import Row, isolated, print_table
+from benchmarks.speed.release import command_seconds, release
 
 TEXTS = 100_000
+_WARM_UP_TEXTS = 35_000  # enough to compile the loops that only long tables use
 _VOCABULARY, _WORDS_PER_TEXT, _RULES = 30_000, 15, 20
 
 
@@ -60,25 +60,24 @@ def accuracy(out: Path) -> float:
 
 def run_command(*arguments: object) -> tuple[float, float]:
     """The seconds and peak MiB of one run."""
-    return isolated(_timed, [sys.executable, "-m", "weaklabel", *map(str, arguments)])
-
-
-def _timed(command: list[str]) -> float:
-    start = time.perf_counter()
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - start
+    return isolated(command_seconds, arguments)
 
 
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
-        data, rules, out = (Path(name) / file for file in ("texts.csv", "rules.toml", "out.csv"))
+        few, data, rules, out = (Path(name) / file for file in ("few.csv", "texts.csv", "rules.toml", "out.csv"))
         write_rules(rules)
-        write_texts(data, 1_000, seed=0)
-        run_command("label", data, "--rules", rules, "--out", out)  # compiles, if that has not been done yet
+        write_texts(few, _WARM_UP_TEXTS, seed=0)
         write_texts(data, TEXTS, seed=0)
-        measured = run_command("label", data, "--rules", rules, "--out", out)
-        note = f"{_RULES} rules; {accuracy(out):.1%} right"
-    yield Row(f"`weaklabel label` on {TEXTS:,} texts, Socratic loop included", "under 60 s", *measured, note=note)
+        measured, right = [], []
+        for version in (nullcontext, release):
+            with version():
+                run_command("label", few, "--rules", rules, "--out", out)
+                measured.append(run_command("label", data, "--rules", rules, "--out", out))
+            right.append(accuracy(out))
+    (seconds, peak), (old_seconds, old_peak) = measured
+    note = f"{_RULES} rules; {right[0]:.1%} right; 0.1 has {right[1]:.1%} in {old_peak:,.0f} MiB"
+    yield Row(f"`weaklabel label` on {TEXTS:,} texts", "3x", seconds, peak, "0.1", old_seconds, note)
     yield Row("`weaklabel --help`", "under 0.5 s", *min(run_command("--help") for _ in range(3)), note="best of 3")
 
 

@@ -1,0 +1,88 @@
+"""One fit of the classifier with many classes, beside release 0.1, and how its cost grows.
+
+python -m benchmarks.speed.classifier
+
+banking77 is read from under the folder that ``WEAKLABEL_SHARED`` names, and left out without it.
+"""
+
+import os
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import weaklabel as wl
+from benchmarks.datasets import load
+from benchmarks.speed.measure import Row, isolated, print_table
+from benchmarks.speed.release import compare
+
+Job = tuple[np.ndarray, np.ndarray, np.ndarray]  # texts, votes and gold
+
+_SHARED_WORDS, _CLASS_WORDS, _WORDS_PER_TEXT = 5_000, 20, 15
+_SMALL = {"rows": 500, "rules": 20, "classes": 10}
+_BASE = {"rows": 5_000, "rules": 100, "classes": 10}
+
+
+def generated(rows: int, rules: int, classes: int) -> Job:
+    """A third of a text's words belong to a class, mostly its own. A rule looks for one such word."""
+    rng, shape = np.random.default_rng(0), (rows, _WORDS_PER_TEXT)
+    gold, each = rng.integers(classes, size=rows), max(_CLASS_WORDS, 2 * rules // classes)
+    shared = (_SHARED_WORDS ** rng.random(shape)).astype(int)
+    about = np.where(rng.random(shape) < 0.85, gold[:, None], rng.integers(classes, size=shape))
+    own = _SHARED_WORDS + about + classes * ((each ** rng.random(shape)).astype(int) - 1)
+    words, votes = np.where(rng.random(shape) < 0.35, own, shared), np.full((rows, rules), -1, np.int16)
+    row, place = np.nonzero((words >= _SHARED_WORDS) & (words < _SHARED_WORDS + rules))
+    rule = words[row, place] - _SHARED_WORDS
+    votes[row, rule] = rule % classes
+    return np.array([" ".join(f"w{word}" for word in text) for text in words.tolist()], object), votes, gold
+
+
+def banking77(folder: Path) -> Job:
+    """The training rows of ``benchmarks.texts``."""
+    dataset = load(folder)
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(dataset.gold >= 0))[800:4_000]
+    return dataset.table["text"].to_numpy(object)[rows], dataset.votes[rows], dataset.gold[rows]
+
+
+def timed_fit(job: Callable[..., Job], arguments: dict[str, Any]) -> tuple[float, float]:
+    """The seconds of a fit without gold, and the accuracy of its labels."""
+    warnings.simplefilter("ignore", wl.WeaklabelWarning)
+    wl.SocraticClassifier().fit(*generated(**_SMALL)[:2])  # loads the compiled loops
+    texts, votes, gold = job(**arguments)
+    start = time.perf_counter()
+    model = wl.SocraticClassifier(range(gold.max() + 1)).fit(texts, votes)
+    return time.perf_counter() - start, float(np.mean(model.label_proba_.argmax(axis=1) == gold))
+
+
+def beside_release(work: str, target: str, job: Callable[..., Job], **arguments: Any) -> Row:
+    today, old = compare(timed_fit, job, arguments, warm_up=(generated, _SMALL))
+    ((seconds, right), peak), ((old_seconds, old_right), old_peak) = today, old
+    note = f"{right:.1%} right; 0.1 has {old_right:.1%} in {old_peak:,.0f} MiB"
+    return Row(f"`SocraticClassifier.fit`, {work}", target, seconds, peak, "0.1", old_seconds, note)
+
+
+def growth() -> Iterator[Row]:
+    (base, right), peak = isolated(timed_fit, generated, _BASE)
+    sizes = ", ".join(f"{count:,} {name}" for name, count in _BASE.items())
+    yield Row(f"`SocraticClassifier.fit`, {sizes}", "", base, peak, note=f"{right:.1%} right")
+    for name, count in _BASE.items():
+        (seconds, right), peak = isolated(timed_fit, generated, _BASE | {name: 10 * count})
+        note = f"{seconds / base:.1f} times as long; {right:.1%} right"
+        yield Row(f"Ten times the {name}", "at most 10 times as long", seconds, peak, note=note)
+
+
+def rows() -> Iterator[Row]:
+    shared = os.environ.get("WEAKLABEL_SHARED")
+    if shared and (folder := next(Path(shared).rglob("banking77"), None)):
+        yield beside_release("banking77: 3,200 rows, 335 rules, 77 classes", "5x", banking77, folder=folder)
+    yield beside_release(
+        "2,000 rows, 300 rules, 300 classes", "5x, 1 GiB", generated, rows=2_000, rules=300, classes=300
+    )
+    yield from growth()
+
+
+if __name__ == "__main__":
+    print_table(rows())
