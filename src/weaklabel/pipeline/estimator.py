@@ -234,6 +234,15 @@ class Pipeline(Saveable, Displayed, ClassifierMixin, BaseEstimator):
         weights = None if sample_weight is None else np.asarray(sample_weight)[known]
         return float(np.average(predicted[known] == gold[known], weights=weights))
 
+    def to_sklearn(self) -> Any:
+        """The classifier as a scikit-learn ``Pipeline`` with sorted ``classes_``, which needs no weaklabel.
+
+        It takes a pandas data frame with the feature columns or, where that is one column of text, a list of texts.
+        """
+        from weaklabel.pipeline.portable import to_sklearn  # slow to load, and predicting does without it
+
+        return to_sklearn(self)
+
     def set_params(self, **params: Any) -> Self:
         """A ``classifier__`` parameter also works on the default classifier."""
         if params.get("classifier", self.classifier) is None and any(key.startswith("classifier__") for key in params):
