@@ -1,8 +1,9 @@
 """The tagging label model's maths: the default label model, once for the candidates' edges and once for their types."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
 from weaklabel.io.fields import stored
 from weaklabel.label_models.dependencies.pairs import measure_pairs
@@ -38,7 +39,8 @@ class SpanWeights:
         types = np.where(candidates.named, 1, self.doubt)
         types = types if self.types is None else types * _proba(self.types, candidates.type_votes)
         types = types / types.sum(axis=1, keepdims=True)
-        is_mention = _proba(self.edges, candidates.edge_votes(self.blind))[:, 1]
+        blind = np.pad(self.blind, [(0, len(candidates.marked.sources) - len(self.blind)), (0, 0)])
+        is_mention = _proba(self.edges, candidates.edge_votes(blind))[:, 1]
         is_kept = np.zeros(len(candidates), bool)
         is_kept[best_disjoint(candidates.first, candidates.stop, is_mention * types.max(axis=1) - self.threshold)] = (
             True
@@ -90,4 +92,11 @@ def _doubt(candidates: Candidates, kept: np.ndarray, types: Weights) -> float:
 
 
 def _proba(weights: Weights, votes: Votes) -> np.ndarray:
-    return weights.proba(vote_sums(votes, weights.overlap))
+    """A source that the fit never saw vote, such as a new crowd worker, gets the average source's weights."""
+    sources, k = len(votes.sources), len(votes.classes)
+    table = np.zeros((sources, k * k))
+    table[: len(weights.table) // k] = weights.table.reshape(-1, k * k)
+    is_seen = table.any(axis=1)
+    table[~is_seen] = table.sum(axis=0) / max(is_seen.sum(), 1)
+    overlap = sparse.block_diag([weights.overlap, sparse.csr_array((sources - weights.overlap.shape[0],) * 2)], "csr")
+    return replace(weights, table=table.reshape(-1, k)).proba(vote_sums(votes, sparse.csr_array(overlap)))

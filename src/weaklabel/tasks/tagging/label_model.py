@@ -84,7 +84,7 @@ class TaggingLabelModel(Saveable, BaseEstimator):
         check_fitted(self)
         marked = checked(texts, votes, seen_by, gold, self.classes_.tolist(), self.sources_)
         if new := marked.sources[len(self.sources_) :]:
-            raise WeaklabelError(f"The model was fitted without the sources {listing(new)}. Refit it.")
+            warn(f"The model was fitted without {listing(new)}; such a source counts as an average one. Refit it.")
         if seen_by is None and self.readers_:
             warn("The model was fitted with seen_by. Without it no reader votes against a span, so more are kept.")
         return marked
