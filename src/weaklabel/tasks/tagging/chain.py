@@ -1,4 +1,4 @@
-"""A chain of BIO tags, for the label model and the tagger alike: how likely each span is, and which to keep.
+"""How likely each span is in a chain of BIO tags, and which of several overlapping spans to keep.
 
 State 0 is outside, ``1 + 2 * label`` begins a span and ``2 + 2 * label`` continues it. A sequence of states has a
 probability proportional to the exponential of its scores and transitions. It starts after, and ends before, an outside.
@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from weaklabel.compiled import kernel
+from weaklabel.errors import WeaklabelError
 
 NEGLIGIBLE = 0.01
 _FLOOR = -300.0  # in log odds: keeps a chain alive whose scores contradict each other
@@ -25,6 +26,13 @@ class Found(NamedTuple):
     def at(self, which: np.ndarray) -> "Found":
         return Found(*(column[which] for column in self))
 
+    def plus(self, others: "Found") -> "Found":
+        return Found(*map(np.concatenate, zip(self, others, strict=True)))
+
+    def disjoint(self, threshold: float) -> "Found":
+        """The spans, in order, that together exceed the threshold by most without overlapping."""
+        return self.at(best_disjoint(self.first, self.stop, self.probability - threshold))
+
 
 def allowed(labels: int) -> np.ndarray:
     """Which state may follow which."""
@@ -34,6 +42,8 @@ def allowed(labels: int) -> np.ndarray:
 
 def likely_spans(scores: np.ndarray, transitions: np.ndarray, edges: np.ndarray, least: float = NEGLIGIBLE) -> Found:
     """Each span whose exact probability is over ``least``. Chain ``i`` is ``scores[edges[i]:edges[i + 1]]``."""
+    if transitions.shape != (scores.shape[1],) * 2 or scores.shape[1] % 2 == 0:  # compiled loops check no index
+        raise WeaklabelError("The tagger's weights do not fit together, so its file is damaged. Fit it again.")
     emitted = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), _FLOOR))
     moves = np.exp(transitions) * allowed(len(transitions) // 2)
     table = np.array(_spans(emitted, moves, edges, least)).reshape(-1, 4)

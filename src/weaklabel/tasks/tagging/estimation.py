@@ -39,8 +39,7 @@ class SpanWeights:
         types = np.where(candidates.named, 1, self.doubt)
         types = types if self.types is None else types * _proba(self.types, candidates.type_votes)
         types = types / types.sum(axis=1, keepdims=True)
-        blind = np.pad(self.blind, [(0, len(candidates.marked.sources) - len(self.blind)), (0, 0)])
-        is_mention = _proba(self.edges, candidates.edge_votes(blind))[:, 1]
+        is_mention = _proba(self.edges, candidates.edge_votes(self.blind_for(candidates.marked.sources)))[:, 1]
         is_kept = np.zeros(len(candidates), bool)
         is_kept[best_disjoint(candidates.first, candidates.stop, is_mention * types.max(axis=1) - self.threshold)] = (
             True
@@ -48,6 +47,10 @@ class SpanWeights:
         one, other = candidates.overlapping
         np.minimum.at(is_mention, one[is_kept[other]], 1 - is_mention[other[is_kept[other]]])
         return is_mention[:, None] * types
+
+    def blind_for(self, sources: tuple[str, ...]) -> np.ndarray:
+        """``blind``, with lines for sources that came after the fit."""
+        return np.pad(self.blind, [(0, len(sources) - len(self.blind)), (0, 0)])
 
     def likely(self, candidates: Candidates) -> Found:
         """Every candidate, with its likeliest type."""

@@ -39,7 +39,10 @@ class TaggingLabelModel(Saveable, BaseEstimator):
         self.classes = classes
 
     def fit(self, texts: Any, votes: pd.DataFrame, seen_by: Any = None, gold: Gold | None = None) -> Self:
-        marked = checked(texts, votes, seen_by, gold, self.classes)
+        return self.fit_marked(checked(texts, votes, seen_by, gold, self.classes))
+
+    def fit_marked(self, marked: Marked) -> Self:
+        """``fit`` on input that is already checked."""
         candidates = find_candidates(marked)
         if not len(candidates):
             raise WeaklabelError("There are no votes at all: no source marks a span in any text.")
@@ -79,10 +82,10 @@ class TaggingLabelModel(Saveable, BaseEstimator):
         index = pd.Index(self.sources_, name="source")
         return pd.DataFrame(columns | {"relative_recall": self.relative_recall_}, index)
 
-    def matched(self, texts: Any, votes: pd.DataFrame, seen_by: Any = None, gold: Gold | None = None) -> Marked:
+    def matched(self, texts: Any, votes: pd.DataFrame, seen_by: Any = None) -> Marked:
         """The checked input, with the classes and sources of the fit."""
         check_fitted(self)
-        marked = checked(texts, votes, seen_by, gold, self.classes_.tolist(), self.sources_)
+        marked = checked(texts, votes, seen_by, None, self.classes_.tolist(), self.sources_)
         if new := marked.sources[len(self.sources_) :]:
             warn(f"The model was fitted without {listing(new)}; such a source counts as an average one. Refit it.")
         if seen_by is None and self.readers_:

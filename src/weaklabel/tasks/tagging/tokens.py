@@ -34,6 +34,15 @@ class Tokens:
         """The first token of each text, and last the number of tokens."""
         return np.searchsorted(self.start, self.origins)
 
+    @property
+    def rows(self) -> np.ndarray:
+        """Each token's text."""
+        return np.repeat(np.arange(len(self.origins) - 1), np.diff(self.edges))
+
+    def words(self, texts: Sequence[str]) -> list[str]:
+        joined = " ".join(texts)
+        return [joined[start:end] for start, end in zip(self.start.tolist(), self.end.tolist(), strict=True)]
+
     def covering(self, spans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For lines of row, start and end: the first token that each touches, and the one after its last."""
         origin = self.origins[spans[:, 0]]
