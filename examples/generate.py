@@ -1,11 +1,13 @@
-"""Generate comments.csv and crowd.csv. Every comment, worker and vote in them is made up by this script.
+"""Generate the example tables. Every text, worker and vote in them is made up by this script.
 
-Run ``python examples/generate.py`` to write both again, byte for byte.
+Run ``python examples/generate.py`` to write them again, byte for byte.
 """
 
 import csv
+import json
 import random
-from collections.abc import Iterable, Iterator, Sequence
+import string
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 WORDS = {
@@ -48,6 +50,75 @@ ENDINGS = {
     "either": ["hello from far away", "who is here this year?", "wow", "thanks", "no joke", "really"],
 }
 
+TICKET_WORDS = {
+    "item": ["kettle", "lamp", "desk", "blender", "rucksack", "monitor", "jacket", "toaster", "chair", "speaker"],
+    "when": ["yesterday", "last week", "on Monday", "this morning", "two days ago", "in March"],
+    "parcel": ["parcel", "package", "order", "box"],
+    "bill": ["invoice", "bill", "receipt", "statement"],
+    "broken": ["broken", "cracked", "faulty", "dented", "scratched", "leaking"],
+    "enter": ["log in", "sign in", "get in"],
+}
+# Each label's share of the tickets, and how it is put. The rules know only some of the words.
+TOPICS = {
+    "billing": (0.35, [
+        "I was charged twice on my card {when}", "the {bill} shows the wrong amount", "the amount on my card is wrong",
+        "there is an extra fee on the {bill}", "my card payment was taken twice", "why was I charged an extra fee",
+    ]),
+    "delivery": (0.35, [
+        "my {parcel} has not turned up", "the courier left the {parcel} at the wrong address",
+        "tracking has not moved since it shipped", "delivery is late and tracking shows nothing",
+        "the courier never turned up", "the {parcel} shipped {when} and is late",
+    ]),
+    "damage": (0.2, [
+        "the {item} is {broken}", "the {item} came {broken} and stopped working", "one side is {broken} and {broken}",
+        "the {item} stopped working {when}", "it was {broken} on one side when I unpacked it",
+    ]),
+    "refund": (0.15, [
+        "I want a refund", "please refund my money", "I want my money back", "can I send it back for a refund",
+        "I would like to return it and get my money back",
+    ]),
+    "account": (0.06, [
+        "I cannot {enter} to my account", "my password is rejected when I {enter}", "the password reset link expired",
+        "I am locked out and the reset link does nothing", "my account is locked",
+    ]),
+}  # fmt: skip
+# Some of these hold a rule's word in another sense.
+ASIDES = [
+    "I bought the {item} {when}", "do you sell the {item} in blue", "I have shopped with you for years",
+    "is there a manual for the {item}", "the {item} looks great", "I have written before", "this is my second message",
+    "sorry for the late reply", "I charged the speaker overnight", "I do not want a refund",
+    "please take that into account",
+]  # fmt: skip
+
+PLACES = [
+    "Lisbon", "Oslo", "Nairobi", "Osaka", "Toronto", "Lima", "Hanoi", "Cape Town", "New Delhi", "Buenos Aires",
+    "Kenya", "Portugal", "Chile", "Norway", "Vietnam", "Canada", "Porto", "Accra", "Tallinn", "Quito", "Busan", "Leeds",
+    "Kuala Lumpur", "San Diego", "Ghana", "Estonia", "New Zealand", "Tunis", "Perth", "Bergen", "Cork", "Malta",
+]  # fmt: skip
+# A firm's name is two of these parts, or a place, and often a trade.
+NAME_PARTS = ["Vel", "Quor", "Zan", "Brix", "Ald", "Nym", "Tarv", "Osk"], ["ovia", "antix", "umbra", "elta", "ionex"]
+TRADES = ["Ltd", "Group", "Bank", "Motors", "Energy", "Foods", "Labs", "Airways"]
+NEWS_WORDS = {
+    "day": ["Monday", "Tuesday", "Friday"],
+    "month": ["January", "April", "October"],
+    "site": ["plant", "warehouse", "office", "research centre"],
+    "moved": ["rose", "fell", "doubled", "held steady"],
+}
+HEADLINES = [
+    "{company} will open a new {site} in {place} in {month}.",
+    "Shares of {company} {moved} on {day}.",
+    "{company} has agreed to buy {company}, which is based in {place}.",
+    "Regulators in {place} fined {company} on {day}.",
+    "Profits at {company} {moved} in {month}, helped by demand from {place}.",
+    "Flights from {place} to {place} were delayed by fog.",
+    "Workers at the {place} {site} of {company} voted to strike.",
+    "{company} said that exports to {place} {moved}.",
+    "Storms closed the roads around {place} on {day}.",
+    "A supplier to {company} is moving its {site} to {place}.",
+    "Prices {moved} again in {month}, the Treasury said.",
+    "Markets were quiet on {day}.",
+]
+
 
 def comment(rng: random.Random) -> tuple[str, str]:
     """A text and its class."""
@@ -73,6 +144,43 @@ def crowd_rows(rng: random.Random, count: int) -> Iterator[list[str]]:
             yield [f"{number:03}", worker, vote, text]
 
 
+def ticket_rows(rng: random.Random, count: int) -> Iterator[list[str]]:
+    for number in range(1, count + 1):
+        labels = [label for label, (share, _) in TOPICS.items() if rng.random() < share]
+        parts = [part for label in labels for part in rng.sample(TOPICS[label][1], rng.choice([1, 1, 2]))]
+        parts += rng.sample(ASIDES, rng.randint(0 if labels else 1, 1))
+        rng.shuffle(parts)
+        filled = [filled_in(part, lambda slot: rng.choice(TICKET_WORDS[slot]))[0] for part in parts]
+        text = " ".join(f"{part[0].upper()}{part[1:]}." for part in filled)
+        yield [f"{number:04}", text, ("; ".join(labels) or "none") if rng.random() < 0.1 else ""]
+
+
+def news_rows(rng: random.Random, count: int) -> Iterator[list[str]]:
+    def word(slot: str) -> str:
+        if slot != "company":
+            return rng.choice(PLACES if slot == "place" else NEWS_WORDS[slot])
+        if rng.random() < 0.1:
+            return f"{rng.choice(PLACES)} {rng.choice(TRADES)}"
+        name = "".join(map(rng.choice, NAME_PARTS))
+        return f"{name} {rng.choice(TRADES)}" if rng.random() < 0.7 else name
+
+    for number in range(1, count + 1):
+        text, slots = filled_in(" ".join(rng.sample(HEADLINES, rng.choice([1, 1, 2]))), word)
+        spans = [slot for slot in slots if slot[2] in ("company", "place")]
+        yield [f"{number:03}", text, json.dumps(spans) if rng.random() < 0.1 else ""]
+
+
+def filled_in(template: str, word: Callable[[str], str]) -> tuple[str, list[tuple[int, int, str]]]:
+    """The text, and the start, end and name of each slot in it."""
+    text, slots = "", []
+    for before, slot, _, _ in string.Formatter().parse(template):
+        start = len(text := text + before)
+        if slot:
+            text += word(slot)
+            slots.append((start, len(text), slot))
+    return text, slots
+
+
 def write(name: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     with (Path(__file__).parent / name).open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, lineterminator="\n").writerows([header, *rows])
@@ -81,3 +189,5 @@ def write(name: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> No
 if __name__ == "__main__":
     write("comments.csv", ["id", "text", "gold"], comment_rows(random.Random(0), 1000))
     write("crowd.csv", ["item", "worker", "answer", "text"], crowd_rows(random.Random(1), 200))
+    write("tickets.csv", ["id", "text", "gold"], ticket_rows(random.Random(2), 1000))
+    write("news.csv", ["id", "text", "gold"], news_rows(random.Random(3), 600))
