@@ -12,6 +12,7 @@ from subprocess import DEVNULL, PIPE
 import numpy as np
 
 from benchmarks.speed.measure import Row, isolated, print_table
+from benchmarks.speed.release import compare
 
 BATCH, BATCHES, SOURCES = 10_000, 200, 20
 TEXTS, LONG_STREAM, RULES = 1_000_000, 10_000_000, 10
@@ -26,7 +27,7 @@ def model_seconds() -> float:
     gold, shape = rng.integers(2, size=(BATCHES, BATCH, 1), dtype=np.int8), (BATCHES, BATCH, SOURCES)
     votes = np.where(rng.random(shape, np.float32) < np.linspace(0.6, 0.9, SOURCES), gold, 1 - gold)
     votes[rng.random(shape, np.float32) > rng.uniform(0.05, 0.4, SOURCES)] = -1
-    for batches in (votes[:3], votes):
+    for batches in (votes[:30], votes):
         model, start = IncrementalLabelModel([0, 1]), time.perf_counter()
         for batch in batches:
             model.partial_fit(batch).predict_proba(batch)
@@ -77,9 +78,9 @@ def long_stream(folder: Path) -> tuple[float, list[float]]:
 
 
 def rows() -> Iterator[Row]:
-    seconds, peak = isolated(model_seconds)
+    (seconds, peak), (released, _) = compare(model_seconds)
     work = f"`partial_fit` and `predict_proba`: {BATCHES} batches of {BATCH:,} rows, {SOURCES} sources"
-    yield Row(work, "1,000,000 rows/s", seconds, peak, note=f"{BATCHES * BATCH / seconds:,.0f} rows/s")
+    yield Row(work, "3x", seconds, peak, "0.1", released, f"{BATCHES * BATCH / seconds:,.0f} rows/s")
     with tempfile.TemporaryDirectory() as folder:
         command_seconds(Path(folder), _DISTINCT_TEXTS)  # compiles
         seconds, peak = isolated(command_seconds, Path(folder), TEXTS)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import rel_entr
 
-from weaklabel.compiled import kernel
+from weaklabel.compiled import kernel, uint64
 from weaklabel.io.fields import stored
 from weaklabel.votes.classes import Classes
 from weaklabel.votes.container import (
@@ -24,6 +24,7 @@ from weaklabel.votes.container import (
     vote_sources,
     votes_per_row,
 )
+from weaklabel.votes.packing import STEP_ROWS, row_steps
 from weaklabel.votes.shares import evenly
 from weaklabel.votes.tallies import chance_right, has_sets, in_rows, names_class
 
@@ -67,23 +68,33 @@ def _add_up(indptr: np.ndarray, cells: np.ndarray, proba: np.ndarray, gold: np.n
     k = proba.shape[1]
     # Tables and plain indices, since a division or a view for each vote would take most of the time.
     every_cell = np.arange((len(sums) - k) // 2 * k)
-    code_of, signal_of = every_cell % k, k + 2 * (every_cell // k) + 1
-    tally = np.zeros(k)
-    for row in range(len(proba)):
-        start, stop = indptr[row], indptr[row + 1]
-        if start == stop:
-            continue
-        for at in range(start, stop):
-            tally[code_of[cells[at]]] += 1
-        for at in range(start, stop):
-            code = code_of[cells[at]]
-            backing = (tally[code] - 1) / (stop - start - 1) if stop - start > 1 else 0.5
-            if gold[row] >= 0:
-                backing = 1.0 if gold[row] == code else 0.0
-            _observe(sums, signal_of[cells[at]], backing, proba[row, code])
-        for code in range(k):
-            _observe(sums, code, tally[code] / (stop - start), proba[row, code])
-            tally[code] = 0
+    code_of, signal_of = (every_cell % k).astype(np.uint32), (k + 2 * (every_cell // k) + 1).astype(np.uint32)
+    for first in range(0, len(proba), STEP_ROWS):
+        last = min(first + STEP_ROWS, len(proba))
+        chunk, steps, row = cells[indptr[first] : indptr[last]], row_steps(indptr, first, last), uint64(0)
+        tally, labels = np.zeros((last - first, k)), proba[first:last]
+        for vote in range(uint64(len(chunk))):
+            row += steps[vote]
+            tally[row, code_of[uint64(chunk[vote])]] += 1
+        _tally_to_backing(tally, np.diff(indptr[first : last + 1]), labels, gold[first:last], sums)
+        row = uint64(0)
+        for vote in range(uint64(len(chunk))):
+            row += steps[vote]
+            cell = uint64(chunk[vote])
+            _observe(sums, signal_of[cell], tally[row, code_of[cell]], labels[row, code_of[cell]])
+
+
+@kernel
+def _tally_to_backing(
+    tally: np.ndarray, cast: np.ndarray, proba: np.ndarray, gold: np.ndarray, sums: np.ndarray
+) -> None:
+    """Observe each class's share of a row's votes, and put in its place how far a vote for that class is backed."""
+    for row in range(uint64(len(tally))):
+        if cast[row]:
+            for code in range(uint64(tally.shape[1])):
+                _observe(sums, code, tally[row, code] / cast[row], proba[row, code])
+                by_others = (tally[row, code] - 1) / (cast[row] - 1) if cast[row] > 1 else 0.5
+                tally[row, code] = by_others if gold[row] < 0 else gold[row] == code
 
 
 @kernel
@@ -241,7 +252,7 @@ class DriftMonitor:
             if len(self._history) == _HISTORY:
                 self._history = self._history[::2] + self._history[1::2]
                 ends[:], self._span = ends[::2], 2 * max(self._span, ends[-1] // _HISTORY)
-            self._history = np.pad(self._history, ((0, 1), (0, 0), (0, 0)))
+            self._history = np.concatenate([self._history, np.zeros((1, len(counts), 2))])
             ends.append(self.rows)
         self._history[-1] += counts[:, ::3]
         ends[-1] = self.rows

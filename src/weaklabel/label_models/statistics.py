@@ -20,7 +20,7 @@ from weaklabel.label_models.weights import Weights, softmax_in_place
 from weaklabel.votes.combining import concatenate
 from weaklabel.votes.container import Votes, is_hard, vote_count, vote_rows, vote_sizes, vote_sources
 from weaklabel.votes.sums import VoteSums, fingerprints, vote_sums
-from weaklabel.votes.tallies import cell_counts, indicators
+from weaklabel.votes.tallies import cell_counts
 
 Result = TypeVar("Result")
 
@@ -29,6 +29,7 @@ MOST_GOLD_ROWS = 20_000
 _GROUPING_FROM_ROWS, _PROBE_ROWS = 30_000, 4_096
 _MOST_GATHERED_VOTES = 5_000_000
 _DECISIVE = 40.0  # in log odds
+_NO_OVERLAP = sparse.csr_array((0, 0))
 
 
 def by_source(counts: np.ndarray) -> np.ndarray:
@@ -71,7 +72,7 @@ class Block:
         """The number of votes in each cell, and last the number of rows."""
         if self.weights is None:
             return np.append(cell_counts(self.votes), float(len(self)))
-        return np.append(self.weights @ indicators(self.votes), self.weights.sum())
+        return np.append(vote_sums(self.votes, _NO_OVERLAP).by_cell(self.weights), self.weights.sum())
 
     @property
     def vagueness(self) -> np.ndarray:
@@ -102,7 +103,7 @@ class Block:
             proba[known] = np.eye(proba.shape[1])[self.gold[known]]
         if self.weights is not None:
             proba *= self.weights[:, None]
-        silent = proba[self._silent].sum(axis=0)
+        silent = np.ones(len(self._silent)) @ proba.take(self._silent, axis=0)  # a product is quicker than a sum
         return np.vstack(
             [self.sums(overlap).by_cell(proba, table), np.maximum(np.ones(len(self)) @ proba - silent, 0), silent]
         )
@@ -113,13 +114,14 @@ class Block:
 
     def expected(self, weights: Weights, *, evenly: bool = False) -> np.ndarray:
         """The counts under its undamped posterior: the E step. ``evenly`` is how else to share out sets."""
-        sums, is_plain = self.sums(weights.overlap), self.gold is None and self.weights is None
-        found = sums.softmax_by_cell(weights.table, weights.voted) if is_plain else None
+        sums = self.sums(weights.overlap)
+        found = sums.softmax_by_cell(weights.table, weights.voted, self.weights) if self.gold is None else None
         if found is None:
             posterior = softmax_in_place(weights.scores(sums, as_named=True))
             return self.counts(posterior, weights.overlap, 0 * weights.table if evenly else weights.table)
         found = np.column_stack([self.cast - found.sum(axis=1), found])
-        as_if_voted, silent = len(self._silent) * softmax_in_place(np.array([weights.voted, weights.silent]))
+        silent_rows = len(self._silent) if self.weights is None else self.weights[self._silent].sum()
+        as_if_voted, silent = silent_rows * softmax_in_place(np.array([weights.voted, weights.silent]))
         return np.maximum(np.vstack([found[:-1], found[-1] - as_if_voted, silent]), 0)
 
     @cached_property

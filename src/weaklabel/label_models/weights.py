@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from weaklabel.compiled import kernel
 from weaklabel.io.fields import stored
 from weaklabel.label_models.base import Evidence
 from weaklabel.votes.container import Votes, is_hard
@@ -45,8 +46,11 @@ class Weights:
             return softmax_in_place(out, self._damping(sums, _lead(out)))
         odds = sums.by_row(np.diff(self.table), np.diff(self.voted))[:, 0]  # one column is half the work
         odds[np.flatnonzero(~sums.votes.has_votes)] = np.diff(self.silent)
-        odds *= self._damping(sums, np.abs(odds))
-        return _from_log_odds(odds, out)
+        if self.crowding:
+            odds *= self.crowded(sums)
+        capped = np.clip(odds, -min(self.sure, 300), min(self.sure, 300))
+        _damped_pairs(odds, np.exp(capped, out=capped), self.sure, out.reshape(-1))
+        return out
 
     def evidence(self, votes: Votes) -> Evidence:
         sums = vote_sums(votes, self.overlap)
@@ -83,6 +87,16 @@ def softmax_in_place(scores: np.ndarray, factor: np.ndarray | float = 1.0) -> np
     np.exp(np.maximum(scores, -300, out=scores), out=scores)
     scores /= (scores @ np.ones(scores.shape[1]))[:, None]
     return scores
+
+
+@kernel
+def _damped_pairs(log_odds: np.ndarray, capped_odds: np.ndarray, sure: float, out: np.ndarray) -> None:
+    """A lead that grows as a logarithm is odds that grow in proportion, so the second damping needs no logarithm."""
+    for row in range(len(log_odds)):
+        first = 1 + max(-log_odds[row] - sure, 0)
+        second = capped_odds[row] * (1 + max(log_odds[row] - sure, 0))
+        scale = 1 / (first + second)
+        out[2 * row], out[2 * row + 1] = first * scale, second * scale
 
 
 def _from_log_odds(log_odds: np.ndarray, out: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate
 
 import numpy as np
 from scipy import sparse
@@ -33,9 +34,10 @@ def without_each_vote(votes: Votes) -> Votes:
 
 def concatenate(parts: Sequence[Votes]) -> Votes:
     """Stack the rows of containers that have the same sources and classes."""
-    counts = np.concatenate([[0], *(np.diff(part.indptr) for part in parts)])
+    offsets = accumulate(map(vote_count, parts), initial=0)
+    indptr = np.concatenate([[0], *(part.indptr[1:] + offset for part, offset in zip(parts, offsets, strict=False))])
     cells = np.concatenate([part.cells for part in parts])
-    return replace(parts[0], indptr=np.cumsum(counts), cells=cells, row_ids=None, shares=_stacked_shares(parts))
+    return replace(parts[0], indptr=indptr, cells=cells, row_ids=None, shares=_stacked_shares(parts))
 
 
 def side_by_side(votes: Votes, crowd: Votes) -> Votes:

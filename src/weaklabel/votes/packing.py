@@ -1,9 +1,8 @@
 """Compiled loops that build the sparse layout from a dense array, and that walk it."""
 
 import numpy as np
-from numba import uint64
 
-from weaklabel.compiled import in_threads, kernel, over_blocks
+from weaklabel.compiled import in_threads, kernel, over_blocks, uint64
 
 STEP_ROWS = 2_048  # how many rows a loop walks with one ``row_steps``
 
@@ -53,6 +52,8 @@ def pack(codes: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray] | Non
     blocks = [part for part in packed if part is not None]
     if len(blocks) < len(packed):
         return None
+    if len(blocks) == 1:
+        return indptr, blocks[0][2].copy()
     offsets = np.cumsum([0, *(len(part) for _, _, part in blocks)])
     cells = np.empty(offsets[-1], np.int32)
 

@@ -1,16 +1,17 @@
 """How often each two votes meet on a row: the Gram matrix of the vote indicators."""
 
+from itertools import pairwise
+
 import numpy as np
-from numba import uint64
 from scipy import sparse
 
-from weaklabel.compiled import kernel
+from weaklabel.compiled import kernel, uint64
 from weaklabel.votes.container import Votes, vote_rows, vote_sources
 from weaklabel.votes.packing import row_steps
 from weaklabel.votes.tallies import has_sets, indicators, vote_kinds
 
 _WORDS = 64
-_BITS_FROM_ROWS = 30_000  # below this, compiling costs more than it saves
+_BITS_FROM_ROWS = 20_000  # below this, compiling costs more than it saves
 _DENSE_FROM = 0.03  # the share of filled cells at which a dense product overtakes a sparse one
 _BLOCK_ROWS = 4_096
 
@@ -24,7 +25,7 @@ def _ones(word: int) -> int:
 
 
 @kernel
-def _count_by_bits(indptr: np.ndarray, cells: np.ndarray, column: np.ndarray, gram: np.ndarray) -> None:
+def _count_by_bits(indptr: np.ndarray, cells: np.ndarray, weight: float, column: np.ndarray, gram: np.ndarray) -> None:
     """The lower triangle. Cells that are not wanted have the spare column ``len(gram)``."""
     bits = np.empty((len(gram) + 1, _WORDS), np.uint64)
     for first in range(0, len(indptr) - 1, 64 * _WORDS):
@@ -39,7 +40,7 @@ def _count_by_bits(indptr: np.ndarray, cells: np.ndarray, column: np.ndarray, gr
                 both = uint64(0)
                 for word in range(_WORDS):
                     both += _ones(bits[a, word] & bits[b, word])
-                gram[a, b] += both
+                gram[a, b] += weight * both
 
 
 def count_pairs(votes: Votes, cells: np.ndarray | None = None, weights: np.ndarray | None = None) -> np.ndarray:
@@ -48,10 +49,15 @@ def count_pairs(votes: Votes, cells: np.ndarray | None = None, weights: np.ndarr
     cells = np.arange(width) if cells is None else cells
     gram = np.zeros((len(cells), len(cells)))
     filled = len(votes.cells) / max(rows * width, 1)
-    if weights is None and rows >= _BITS_FROM_ROWS and filled >= _DENSE_FROM / 3 and not has_sets(votes):
+    # A stream's rows fade by the batch, so their weights come in long runs.
+    edges = [0, rows] if weights is None else np.r_[0, np.flatnonzero(np.diff(weights)) + 1, rows]
+    by_bits = rows >= max(_BITS_FROM_ROWS, 8 * _WORDS * len(edges)) and filled >= _DENSE_FROM / 3
+    if by_bits and not has_sets(votes):
         column = np.full(width, len(cells), np.uint32)
         column[cells] = np.arange(len(cells))
-        _count_by_bits(votes.indptr, votes.cells, column, gram)
+        for start, stop in pairwise(edges):
+            weight = 1.0 if weights is None else float(weights[start])
+            _count_by_bits(votes.indptr[start : stop + 1], votes.cells, weight, column, gram)
         return gram + np.tril(gram, -1).T
     matrix = indicators(votes)[:, cells] if len(cells) < width else indicators(votes)
     if weights is not None:

@@ -1,6 +1,6 @@
 """The two sums that label models are made of: over each row's votes, and over the rows that hold each vote.
 
-Tables have a line per *cell*, ``source * classes + class voted``. Any votes can be summed as sparse matrix products.
+Tables have a line per *cell*, ``source * classes + class voted``. Any votes can be summed one by one.
 Long, well-filled ones are also read a *bundle* of sources at a time, as one byte, so that a pass costs a look-up per
 bundle, with no branch on the number of votes and no exponential.
 """
@@ -10,19 +10,19 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 import pandas as pd
-from numba import uint64
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from weaklabel.compiled import kernel
+from weaklabel.compiled import kernel, uint64
 from weaklabel.votes.container import Votes, is_hard, vote_count, vote_rows, vote_shares, vote_sources
 from weaklabel.votes.packing import STEP_ROWS, row_steps
 from weaklabel.votes.shares import evenly, scaled
 from weaklabel.votes.tallies import in_cells, in_rows, indicators, vote_kinds
 
 _VALUES = 256
+_GROUP = 4  # bundles come in groups, so that the loops over them unroll
 _MOST_CLASSES = 6  # the loops are compiled for each number of classes
-_BUNDLES_FROM_ROWS = 30_000  # below this, compiling costs more than it saves
+_BUNDLES_FROM_ROWS = 20_000  # below this, compiling costs more than it saves
 
 
 class VoteSums:
@@ -33,11 +33,13 @@ class VoteSums:
 
     def by_row(self, table: np.ndarray, bias: np.ndarray | float = 0.0) -> np.ndarray:
         """``bias`` plus each row's votes' lines of ``table``."""
-        if self._bundles is None:
-            return self.discounted @ table + bias
-        codes, out = self._bundles[0], np.empty((len(self.votes), table.shape[1]))
-        _add(codes, self._by_value(table, bias).ravel(), (0,) * table.shape[1], out.ravel())
-        return out
+        votes, out = self.votes, np.empty((len(self.votes), table.shape[1]))
+        if self._bundles is not None:
+            _add(self._bundles[0], self._by_value(table, bias).ravel(), (0,) * table.shape[1], out.ravel())
+            return out
+        worth = self.discounted.data if self.overlap.nnz else None
+        _add_lines(votes.indptr, votes.cells, worth, np.ascontiguousarray(table, float), _width(table), out)
+        return np.add(out, bias, out=out)
 
     def weighed(self, table: np.ndarray, bias: np.ndarray, runners_up: float) -> np.ndarray:
         """``by_row`` goes by the classes that votes name. Here a soft vote counts by its probabilities."""
@@ -56,10 +58,13 @@ class VoteSums:
 
         A set's members share it evenly or, for each class, as ``table`` makes each the likely one to be meant.
         """
-        return self._indicators.T @ mass
+        votes, lines = self.votes, np.ascontiguousarray(mass[:, None] if mass.ndim == 1 else mass, float)
+        totals = np.zeros((len(votes.sources) * len(votes.classes), lines.shape[1]))
+        _add_to_cells(votes.indptr, votes.cells, lines, _width(lines), totals)
+        return totals.reshape(-1, *mass.shape[1:])
 
-    def softmax_by_cell(self, table: np.ndarray, bias: np.ndarray) -> np.ndarray | None:
-        """``by_cell`` of the softmax of ``by_row``, and last its sum over all rows, without the first class.
+    def softmax_by_cell(self, table: np.ndarray, bias: np.ndarray, weights: np.ndarray | None) -> np.ndarray | None:
+        """``by_cell`` of each row's weight times its softmax of ``by_row``, and last their sum; no first class.
 
         It is a short cut through the bundles, and None where there are none or a product could overflow.
         """
@@ -70,13 +75,13 @@ class VoteSums:
         if np.abs(scores).reshape(codes.shape[1], -1).max(axis=1).sum() > 600:
             return None
         totals = np.zeros_like(scores)
-        _count(codes, np.exp(scores).ravel(), (0,) * table.shape[1], totals.ravel())
+        _count(codes, weights, np.exp(scores).ravel(), (0,) * table.shape[1], totals.ravel())
         return np.vstack([values.by_cell(totals), totals[:_VALUES].sum(axis=0)])[:, 1:]
 
     @cached_property
     def discounted(self) -> sparse.csr_array:
         """What each vote counts for, shape (rows, cells)."""
-        cast = self._indicators
+        cast = indicators(self.votes)
         if not self.overlap.nnz:
             return cast
         between_cells = sparse.kron(self.overlap, sparse.eye_array(len(self.votes.classes)), format="csr")
@@ -85,10 +90,6 @@ class VoteSums:
         discounted.sort_indices()
         discounted.data = 1 / discounted.data
         return discounted
-
-    @cached_property
-    def _indicators(self) -> sparse.csr_array:
-        return indicators(self.votes)
 
     @cached_property
     def _bundles(self) -> tuple[np.ndarray, "VoteSums"] | None:
@@ -175,6 +176,11 @@ class SoftSums(VoteSums):
         return in_cells(self.votes, scaled(self.votes.layers.rest, self._worth))
 
 
+def _width(table: np.ndarray) -> tuple[int, ...]:
+    """A tuple's length is a constant to the compiler, which very short loops need. Empty stands for any width."""
+    return (0,) * table.shape[1] if table.shape[1] <= 2 else ()
+
+
 def _likelihoods(table: np.ndarray) -> np.ndarray:
     return np.exp(np.clip(table, -300, 300))
 
@@ -227,7 +233,7 @@ def _bundling(k: int, component: tuple[int, ...]) -> Bundling | None:
         slots[np.equal(component, group)] = used + np.arange(sizes[group])
         used += sizes[group]
     bundle, place = slots // room, (k + 1) ** (slots % room)
-    values = np.full((bundle.max() + 1, _VALUES, len(slots)), -1, np.int16)
+    values = np.full((_GROUP * (bundle.max() // _GROUP + 1), _VALUES, len(slots)), -1, np.int16)
     values[bundle, :, np.arange(len(slots))] = np.arange(_VALUES) // place[:, None] % (k + 1) - 1
     digit = np.outer(place, np.arange(1, k + 1)).astype(np.uint8).ravel()
     return Bundling(
@@ -246,29 +252,70 @@ def _encode(indptr: np.ndarray, cells: np.ndarray, bundle: np.ndarray, digit: np
 
 
 @kernel
+def _add_lines(
+    indptr: np.ndarray, cells: np.ndarray, worth: np.ndarray | None, table: np.ndarray, width: tuple, out: np.ndarray
+) -> None:
+    k = uint64(len(width) or table.shape[1])
+    out.fill(0)
+    for first in range(0, len(out), STEP_ROWS):
+        last = min(first + STEP_ROWS, len(out))
+        start, steps, row = uint64(indptr[first]), row_steps(indptr, first, last), uint64(first)
+        for vote in range(start, uint64(indptr[last])):
+            row += steps[vote - start]
+            cell, factor = uint64(cells[vote]), 1.0 if worth is None else worth[vote]
+            for y in range(k):
+                out[row, y] += factor * table[cell, y]
+
+
+@kernel
+def _add_to_cells(indptr: np.ndarray, cells: np.ndarray, mass: np.ndarray, width: tuple, totals: np.ndarray) -> None:
+    k = uint64(len(width) or mass.shape[1])
+    for first in range(0, len(mass), STEP_ROWS):
+        last = min(first + STEP_ROWS, len(mass))
+        chunk, steps, row = cells[indptr[first] : indptr[last]], row_steps(indptr, first, last), uint64(first)
+        for vote in range(uint64(len(chunk))):
+            row += steps[vote]
+            cell = uint64(chunk[vote])
+            for y in range(k):
+                totals[cell, y] += mass[row, y]
+
+
+@kernel
 def _add(codes: np.ndarray, table: np.ndarray, classes: tuple[int, ...], out: np.ndarray) -> None:
     k = uint64(len(classes))
     for row in range(uint64(len(codes))):
         for y in range(k):
             total = 0.0
-            for bundle in range(uint64(codes.shape[1])):
-                total += table[(bundle * uint64(_VALUES) + codes[row, bundle]) * k + y]
+            for group in range(uint64(codes.shape[1] // _GROUP)):
+                for member in range(_GROUP):
+                    total += table[_line(codes, row, group, member) * k + y]
             out[row * k + y] = total
 
 
 @kernel
-def _count(codes: np.ndarray, odds: np.ndarray, classes: tuple[int, ...], totals: np.ndarray) -> None:
+def _count(
+    codes: np.ndarray, weights: np.ndarray | None, odds: np.ndarray, classes: tuple[int, ...], totals: np.ndarray
+) -> None:
     """Label each row by the product of its bundles' odds against the first class, and add that label to each bundle."""
-    k, label = uint64(len(classes)), np.empty(len(classes))
+    k, groups, label = uint64(len(classes)), uint64(codes.shape[1] // _GROUP), np.empty(len(classes))
     for row in range(uint64(len(codes))):
         total = 1.0
         for y in range(uint64(1), k):
-            product = odds[codes[row, 0] * k + y]
-            for bundle in range(uint64(1), uint64(codes.shape[1])):
-                product *= odds[(bundle * uint64(_VALUES) + codes[row, bundle]) * k + y]
+            product = 1.0
+            for group in range(groups):
+                for member in range(_GROUP):
+                    product *= odds[_line(codes, row, group, member) * k + y]
             label[y] = product
             total += product
-        for bundle in range(uint64(codes.shape[1])):
-            at = (bundle * uint64(_VALUES) + codes[row, bundle]) * k
-            for y in range(uint64(1), k):
-                totals[at + y] += label[y] * (1.0 / total)
+        scale = (1.0 if weights is None else weights[row]) / total
+        for y in range(uint64(1), k):
+            share = label[y] * scale
+            for group in range(groups):
+                for member in range(_GROUP):
+                    totals[_line(codes, row, group, member) * k + y] += share
+
+
+@kernel
+def _line(codes: np.ndarray, row: int, group: int, member: int) -> int:
+    bundle = group * uint64(_GROUP) + uint64(member)
+    return bundle * uint64(_VALUES) + codes[row, bundle]

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import block_diag
 
 MOST_CELLS = 2_048  # sources x classes in a Gram matrix
 FEWEST_PER_OUTCOME = 5
@@ -57,7 +56,7 @@ def correlate(joint: np.ndarray, used: np.ndarray) -> Correlations:
     source, outcome = np.nonzero(used)
     outcomes = np.eye(len(used))[source]
     shares = table.diagonal() / (table.diagonal() @ outcomes)[source]
-    whiten = block_diag(*(whitening(shares[source == j]) for j in range(len(used))))
+    whiten = whitening(shares, source)
     sizes = used.sum(axis=1) - 1
     owner = np.repeat(np.arange(len(used)), sizes)
     member = np.eye(len(used))[owner]
@@ -77,9 +76,10 @@ def correlate(joint: np.ndarray, used: np.ndarray) -> Correlations:
     return Correlations(matrix, member, precision, leaning - leaning.mean(axis=1, keepdims=True))
 
 
-def whitening(shares: np.ndarray) -> np.ndarray:
-    """Scores for the outcomes, shape (outcomes, outcomes - 1), with mean 0 and identity covariance."""
-    root = np.sqrt(shares)
-    normal = root + np.eye(len(root))[0]
-    reflection = np.eye(len(root)) - np.outer(normal, normal) / normal[0]
-    return reflection[:, 1:] / root[:, None]
+def whitening(shares: np.ndarray, source: np.ndarray) -> np.ndarray:
+    """Scores for each source's outcomes, one fewer than it has, with mean 0 and identity covariance."""
+    root, first = np.sqrt(shares), np.searchsorted(source, source)
+    is_first = first == np.arange(len(source))
+    normal = root + is_first
+    reflection = np.eye(len(root)) - np.outer(normal / normal[first], normal) * (source[:, None] == source)
+    return reflection[:, ~is_first] / root[:, None]

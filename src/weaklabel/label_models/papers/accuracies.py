@@ -50,7 +50,7 @@ def moments(votes: Votes, groups: Groups) -> Moments:
 
 def joint_tables(observed: Moments, groups: Groups, balance: np.ndarray) -> np.ndarray:
     """The paper's mu: ``P(outcome, class)``, shape (outcomes, classes). Sampling noise can make entries negative."""
-    k, scores = groups.k, whitening(balance)
+    k, scores = groups.k, whitening(balance, np.zeros(len(balance)))
     rates = groups.cells.T @ observed.shares
     live, features, spread = _features(rates.reshape(-1, k), observed.unipolar)
     group, codes = groups.group[live // k], live % k
