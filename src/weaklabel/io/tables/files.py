@@ -9,6 +9,7 @@ import pyarrow as pa
 from weaklabel.errors import WeaklabelError, listing, warn
 from weaklabel.io.atomic import atomic_path
 from weaklabel.io.tables.columns import check_names
+from weaklabel.io.tables.conll import read_conll
 from weaklabel.io.tables.delimited import read_delimited, write_delimited
 from weaklabel.io.tables.grid import Note
 from weaklabel.io.tables.jsonl import JSON_LINE, array_records, line_records, read_json, write_json
@@ -31,6 +32,8 @@ def read_chunks(
             chunks = read_json(_JSON_READERS[kind](path, encoding), path)
         case "txt":
             chunks = _read_texts(path, encoding, note)
+        case "conll":
+            chunks = read_conll(path, encoding)
         case "parquet":
             chunks = read_parquet(path)
         case "xlsx":

@@ -22,7 +22,8 @@ _FORMATS = {
     ".xlsx": "xlsx",
     ".json": "json",
 }
-_TEXT_FORMATS = {suffix: kind for suffix, kind in _FORMATS.items() if kind not in ("parquet", "xlsx")} | {".txt": "txt"}
+_TEXT_FORMATS = {suffix: kind for suffix, kind in _FORMATS.items() if kind not in ("parquet", "xlsx")}
+_TEXT_FORMATS |= {".txt": "txt", ".conll": "conll"}
 _INPUT_FORMATS = _FORMATS | _TEXT_FORMATS | {suffix + ".gz": kind for suffix, kind in _TEXT_FORMATS.items()}
 _ENCODING_REMEDY = "Name its encoding, as in --encoding cp1252 or --encoding utf-16, or save it as UTF-8."
 _UNDECODED = re.compile("[\udc80-\udcff]")
@@ -41,8 +42,8 @@ def format_of(path: Path) -> str:
 def input_format(path: Path) -> str:
     if _suffix(path) not in _INPUT_FORMATS:
         raise WeaklabelError(
-            f"The name {path} gives no known format. Use .csv, .tsv, .jsonl, .json or .txt, with or without .gz, "
-            "or .parquet or .xlsx."
+            f"The name {path} gives no known format. Use .csv, .tsv, .jsonl, .json, .txt or .conll, with or without "
+            ".gz, or .parquet or .xlsx."
         )
     return _INPUT_FORMATS[_suffix(path)]
 
@@ -83,7 +84,9 @@ def _tables_in(folder: Path) -> list[Path]:
     entries = {entry for entry in folder.iterdir() if entry.name[0] not in "._~"}
     files = [file for file in entries if _suffix(file) in _INPUT_FORMATS and file.is_file()]
     files = [file for file in files if not (_is_compressed(file) and file.with_suffix("") in entries)]
-    ranks = {file: ({"json": 1, "txt": 2}.get(input_format(file), 0), _is_compressed(file)) for file in files}
+    ranks = {
+        file: ({"json": 1, "txt": 2, "conll": 3}.get(input_format(file), 0), _is_compressed(file)) for file in files
+    }
     best = min(ranks.values(), default=None)
     if best is None or best[0]:
         parts = [entry for entry in entries if PARTITION.fullmatch(entry.name) and entry.is_dir()]
