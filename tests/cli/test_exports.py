@@ -282,7 +282,7 @@ def test_label_studios_annotators_are_sources(weaklabel, crowd, bare):
         assert list(read_rows("out.csv")[-1].items())[:2] == [("id", "900"), ("text", "unseen")]
     span = {"completed_by": 1, "result": [{"from_name": "kind", "value": {"start": 0, "end": 2, "choices": ["ham"]}}]}
     Path("export.json").write_text(json.dumps([{"id": 1, "data": {}, "annotations": [span]}]))
-    assert "Spans and regions are not read" in weaklabel.error(line)
+    assert "For spans, add --task tagging" in weaklabel.error(line)
     Path("export.json").write_text(json.dumps([{"id": 1, "text": "flat", "kind": "ham"}]))
     assert "JSON-MIN" in weaklabel.error(line)
 

@@ -15,7 +15,7 @@ from weaklabel.errors import WeaklabelWarning
 from weaklabel.hub.sentences import bars_in
 from weaklabel.pipeline.exports import export_of
 from weaklabel.pipeline.partitions import Progress
-from weaklabel.pipeline.runs import Run
+from weaklabel.pipeline.plans import Run
 from weaklabel.pipeline.voting import SourceOptions
 from weaklabel.sources.calls import Account, spending
 
@@ -70,7 +70,8 @@ def run_of(given: Mapping[str, Any], outputs: Mapping[str, Path | None]) -> Iter
     files = {name: given[name] for name in ("data", "out", "encoding", "sheet", "prefix", "scheduler") if name in given}
     with shown_spending(how.max_calls, given["cache"], quiet) as account, shown_progress(quiet) as progress:
         account.on_change = progress.note
-        yield Run(**files, outputs=outputs, export=export, source_options=how, progress=progress)
+        to = given["to"].value if given.get("to") else None
+        yield Run(**files, to=to, outputs=outputs, export=export, source_options=how, progress=progress)
 
 
 @contextmanager

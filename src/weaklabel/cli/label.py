@@ -1,12 +1,13 @@
 """``weaklabel label``"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from weaklabel.cli import options
 from weaklabel.cli.options import OnError, split_names
+from weaklabel.cli.startup import quick_imports
 
 
 def label(
@@ -16,6 +17,10 @@ def label(
     votes: Annotated[
         str | None,
         Option(metavar="COLUMNS", help="Columns of votes, as in a,b or 'lf_*'; of probabilities, as in 'p_{class}'."),
+    ] = None,
+    task: Annotated[
+        options.Task | None,
+        Option(help="One class a row, several labels, or spans. [default: the rules', or the first]"),
     ] = None,
     triples: options.Triples = None,
     tool: options.Tool = None,
@@ -47,6 +52,7 @@ def label(
     on_error: options.SourceErrors = OnError.RAISE,
     n_jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
+    to: options.To = None,
     prefix: options.Prefix = "",
     encoding: options.Encoding = "utf-8",
     sheet: options.Sheet = None,
@@ -57,13 +63,15 @@ def label(
     The votes come from any of --rules, --votes, and an export (--triples or --from).
     """
     given = dict(locals())
-    from weaklabel.cli.console import run_of, warnings_last
-    from weaklabel.inspection.review import Review
-    from weaklabel.inspection.summary import label_summary
-    from weaklabel.pipeline.runs import Plan, label_files
+    with quick_imports():
+        from weaklabel.cli.console import run_of, warnings_last
+        from weaklabel.inspection.review import Review
+        from weaklabel.inspection.summary import label_summary
+        from weaklabel.pipeline.runs import Plan, label_files
 
     names = {name: split_names(given[name]) for name in ("votes", "classes", "features")}
-    plan = Plan(rules, gold=gold, embed=embed_model or embed, metric=metric, sample_size=sample_size, **names)
+    fit: dict[str, Any] = {"embed": embed_model or embed, "metric": metric, "sample_size": sample_size, **names}
+    plan = Plan(rules, gold=gold, task=task and task.value, **fit)
     review = Review(report, to_label, gold_files or [], encoding, gold)
     with warnings_last():
         with run_of(given, {"--model": model, **review.outputs}) as run:

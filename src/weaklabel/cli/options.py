@@ -52,6 +52,22 @@ Tool = Annotated[
 ]
 
 
+class Task(StrEnum):
+    CLASSIFICATION = "classification"
+    MULTILABEL = "multilabel"
+    TAGGING = "tagging"
+
+
+class Target(StrEnum):
+    LABEL_STUDIO = "label-studio"
+
+
+To = Annotated[
+    Target | None,
+    Option("--to", help="For multilabel and tagging: write this tool's tasks, with the labels as predictions."),
+]
+
+
 class Keep(StrEnum):
     FIRST = "first"
     LAST = "last"

@@ -26,6 +26,7 @@ def predict(
     on_error: options.SourceErrors = OnError.RAISE,
     n_jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
+    to: options.To = None,
     prefix: options.Prefix = "",
     encoding: options.Encoding = "utf-8",
     sheet: options.Sheet = None,

@@ -1,98 +1,82 @@
-"""The rows to label next, as a table or as Label Studio tasks, and the gold that comes back.
+"""The rows to label next, as a table or as Label Studio tasks, and the gold that comes back."""
 
-A line carries its row's position and a checksum of its cells. The checksum is of the data's cells, not the file's,
-which a spreadsheet may have reformatted. If the row is no longer in its place, it is looked for by that checksum, then
-by its content, and last by its id.
-"""
-
-import hashlib
 import json
-import re
-import zlib
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from difflib import SequenceMatcher
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
-from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
-from xml.sax.saxutils import quoteattr
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from weaklabel.errors import WeaklabelError, listing, warn
-from weaklabel.inspection.case import Case
+from weaklabel.errors import WeaklabelError, warn
+from weaklabel.inspection.placing import (
+    CHECK,
+    GOLD,
+    OWN,
+    ROW,
+    Sheet,
+    by_partition,
+    checksums,
+    names_rows,
+    rows_of,
+    sheet_of,
+    tell_of_lost,
+)
 from weaklabel.io.tables.columns import matching
 from weaklabel.io.tables.files import read_table, write_table
-from weaklabel.pipeline.label_studio import read_tasks
-from weaklabel.pipeline.partitions import Partitions, Table, select, take_rows
-from weaklabel.pipeline.voting import Ballot, Voted
+from weaklabel.io.tables.values import as_json
+from weaklabel.pipeline.label_studio import ROW_TEXT, AnnotatedTask, predicted, read_tasks, shown_field
+from weaklabel.pipeline.partitions import Partitions, Table, select
+from weaklabel.pipeline.voting import Ballot, Voted, has_gold
 from weaklabel.votes.classes import ABSTAIN, ClassCoder, Classes, match_key
 
-_OWN = _ROW, _GOLD, _CHECK, _TEXT = "row", "gold", "row_check", "row_text"
+if TYPE_CHECKING:
+    from weaklabel.pipeline.tasks.task import Task
+
+Predictions = Callable[[list[dict[str, Any]]], Iterable[dict[str, Any]]]  # from each row's data, Label Studio's tasks
 _MOST_COLUMNS = 30
-_LEAST_LIKENESS = 0.8  # between the words of a row before and after an edit
-_SHORT_CHECK = 9  # characters in the checksums that release 0.1 wrote, with which today's begin
-_ID = re.compile(r"(?i:(.*[\W_])?(id|uuid|guid)|index|unnamed: \d+)|.*[a-z]I[dD]|")
 
 
 def is_label_studio(path: Path) -> bool:
     return path.suffix.lower() == ".json"
 
 
-def write_rows_to_label(case: Case, rows: np.ndarray, numbers: np.ndarray, path: Path) -> str:
-    """Write these rows, which the data numbers ``numbers[rows]``. Returns what the user needs to know, if anything."""
-    assert case.table is not None
-    names = [name for name in case.table.columns if not matching(name, _OWN) and name != case.gold_holder]
-    content = [name for name in names if case.content is not None and matching(name, case.content.columns)]
-    ids = [name for name in names if _is_id(name, case.id_column)]
-    table = case.table.iloc[rows][list(dict.fromkeys([*ids, *content, *names]))[:_MOST_COLUMNS]]
-    cells = {name: list(map(_text, table[name].tolist())) for name in table}
-    checks = list(map(_checksum, _keys(table)))
-    if not is_label_studio(path):
-        # The model's label is left out, as it would sway whoever fills in the gold.
-        texts = {_GOLD: [""] * len(rows), **cells, _CHECK: checks}
-        columns = {name: pa.array(column, pa.string()) for name, column in texts.items()}
-        write_table([pa.table({_ROW: numbers[rows], **columns})], path)
-        return ""
-    shown = [name for name in cells if name in content] or list(cells)
-    field = shown[0] if shown == ["text"] else _TEXT
-    lines = pd.DataFrame({_ROW: numbers[rows], **cells, _CHECK: checks}).to_dict("records")
-    if field == _TEXT:  # a labelling configuration cannot name every column, so one field holds them all
-        for line in lines:
-            line[_TEXT] = "\n".join(f"{name}: {line[name]}" for name in shown)
-    tasks = [_task(line, case.labels.proba[row], case.votes.classes) for line, row in zip(lines, rows, strict=True)]
-    path.write_text(json.dumps(tasks, indent=1), "ascii")
-    return (
-        "In Label Studio, import the tasks into a project with this labelling configuration. Then export it as JSON, "
-        f"and pass that file to --gold-file.\n\n{_configuration(field, case.votes.classes)}"
-    )
+def columns_to_show(table: pd.DataFrame, content: Sequence[str], hidden: Sequence[Any], ids: str | None) -> list[str]:
+    """Ids first, and then the ``content``, which the labels are about."""
+    names = [name for name in table.columns if not matching(name, OWN) and name not in hidden]
+    first = [name for name in names if names_rows(name, ids)] + [name for name in names if matching(name, content)]
+    return list(dict.fromkeys([*first, *names]))[:_MOST_COLUMNS]
 
 
-def _task(data: dict, proba: np.ndarray, classes: Classes) -> dict:
-    choice = {"choices": [str(classes[proba.argmax()])]}
-    result = {"from_name": "label", "to_name": "text", "type": "choices", "value": choice}
-    prediction = {"model_version": "weaklabel", "score": round(float(proba.max()), 4), "result": [result]}
-    return {"data": data, "predictions": [prediction]}
+def gold_lines(table: pd.DataFrame) -> pd.DataFrame:
+    """Lines to fill in, for rows that are indexed by their positions in the data.
+
+    The model's label is left out, as it would sway whoever fills in the gold.
+    """
+    cells = {name: list(map(_text, table[name].tolist())) for name in table if not matching(name, OWN)}
+    return pd.DataFrame({ROW: table.index.to_numpy(), GOLD: "", **cells, CHECK: checksums(table[list(cells)])})
 
 
-def _configuration(field: str, classes: Classes) -> str:
-    values = (
-        "".join(char if char.isprintable() else f"&#{ord(char)};" for char in quoteattr(str(name))) for name in classes
-    )
-    return "\n".join(
-        [
-            "<View>",
-            f'  <Text name="text" value="${field}"/>',
-            '  <Choices name="label" toName="text" choice="single">',
-            *(f"    <Choice value={value}/>" for value in values),
-            "  </Choices>",
-            "</View>",
-        ]
-    )
+def write_rows_to_label(table: pd.DataFrame, path: Path, predictions: Predictions) -> None:
+    lines = gold_lines(table)
+    if is_label_studio(path):
+        tasks = predictions(lines.drop(columns=GOLD).to_dict("records"))
+        path.write_text(json.dumps(list(tasks), indent=1), "ascii")
+    else:
+        kinds = {name: pa.int64() if name == ROW else pa.string() for name in lines}
+        write_table([pa.table({name: pa.array(lines[name].tolist(), kind) for name, kind in kinds.items()})], path)
+
+
+def class_predictions(shown: list[str], proba: np.ndarray, classes: Classes, lines: list[dict]) -> Iterable[dict]:
+    for line, shares in zip(lines, proba, strict=True):
+        if shown_field(shown) == ROW_TEXT:
+            line[ROW_TEXT] = "\n".join(f"{name}: {line[name]}" for name in shown)
+        choice = {"type": "choices", "value": {"choices": [str(classes[shares.argmax()])]}}
+        yield predicted(line, [choice], float(shares.max()))
 
 
 def check_unfilled(path: Path) -> None:
@@ -102,222 +86,140 @@ def check_unfilled(path: Path) -> None:
     try:
         if is_label_studio(path):
             tasks = json.loads(path.read_bytes())
-            filled = not all(set(task) == {"data", "predictions"} and _CHECK in task["data"] for task in tasks)
+            filled = not all(set(task) == {"data", "predictions"} and CHECK in task["data"] for task in tasks)
         else:
-            filled = any(map(match_key, select(read_table([path]), [_GOLD])[_GOLD]))
+            filled = any(map(match_key, select(read_table([path]), [GOLD])[GOLD]))
     except (ValueError, TypeError):
         filled = True
     if filled:
         raise WeaklabelError(f"--to-label {path} exists and may hold labels that were filled in. Choose another name.")
 
 
-def with_gold_files(voted: Voted, paths: Sequence[Path], encoding: str, gold_column: str | None) -> tuple[Voted, bool]:
+def placed_rows(path: Path, partitions: Partitions) -> np.ndarray:
+    """The row of the data that each line of a table of gold is about, or -1 if it is gone."""
+    sheet = sheet_of(path, read_table([path]), partitions, [GOLD])
+    return rows_of(sheet, partitions, np.ones(len(sheet.marks), bool))
+
+
+def with_gold_files(
+    voted: Voted, paths: Sequence[Path], encoding: str, gold_column: str | None, task: "Task | None" = None
+) -> tuple[Voted, bool]:
     """Add the files' gold to the ballots. It takes the place of a gold column's value on the same row.
 
-    Also returns whether a file is from release 0.1, which chose its rows rather than drawing them.
+    Also returns whether a file's rows were chosen rather than drawn.
     """
-    partitions = voted.partitions
+    partitions, given, was_chosen = voted.partitions, dict[int, tuple[Any, Path]](), False
     (classes,) = partitions.workers.gather(_classes, voted.ballots[:1])
-    sheets = [_read(path, classes, partitions, encoding, gold_column) for path in paths]
-    given = pd.concat([_placed(sheet, partitions) for sheet in sheets]).drop_duplicates([_ROW, _GOLD])
-    if len(clashes := given[given.duplicated(_ROW, keep=False)].sort_values(_ROW, kind="stable")):
-        files = " and ".join(dict.fromkeys(clashes["file"][:2]))
-        raise WeaklabelError(f"Row {clashes[_ROW].iloc[0]} has two different gold labels in {files}. Keep one.")
-    rows, codes = given[_ROW].to_numpy(), given[_GOLD].to_numpy()
-    parts = [(positions, codes[at]) for at, positions in _by_partition(rows, partitions)]
+    task = task and replace(task.located(partitions), classes=classes)
+    for path in paths:
+        table = _annotated(path, classes, task) if is_label_studio(path) else _read(path, encoding)
+        sheet = sheet_of(path, table, partitions, [GOLD, gold_column or GOLD, task.output if task else GOLD])
+        rows, gold = _task_gold(sheet, table, partitions, task) if task else _class_gold(sheet, partitions, classes)
+        for row, value in zip(rows.tolist(), gold, strict=True):
+            if (first := given.setdefault(row, (value, path)))[0] != value:
+                files = " and ".join(map(str, dict.fromkeys([first[1], path])))
+                raise WeaklabelError(f"Row {row} has two different gold labels in {files}. Keep one.")
+        was_chosen |= sheet.was_chosen
+    gold = np.fromiter((value for value, _ in given.values()), object if task else np.int16, len(given))
+    parts = [(positions, gold[at]) for at, positions in by_partition(np.array(list(given), int), partitions)]
     ballots = partitions.workers.keep(_add_gold, voted.ballots, parts)
-    was_chosen = any(len(marks.check) == _SHORT_CHECK for sheet in sheets for marks in sheet.marks)
     return replace(voted, ballots=ballots, gold_sizes=list(partitions.workers.gather(_gold_size, ballots))), was_chosen
 
 
-class _Marks(NamedTuple):
-    """What tells a row apart, the surest first. Each is "" if there is nothing to go by."""
-
-    check: str
-    content: str
-    id: str
-
-
-@dataclass(frozen=True)
-class _Sheet:
-    """A file's lines, the unfilled ones too, as they show whether the data's ids have kept their meaning."""
-
-    path: Path
-    columns: list[str]  # those that the data has too, as it spells them
-    gold: np.ndarray
-    positions: np.ndarray  # NaN where there is none
-    marks: list[_Marks]
+def _read(path: Path, encoding: str) -> pa.Table:
+    try:
+        return read_table([path])  # it was written as UTF-8, whatever the data's encoding
+    except WeaklabelError:
+        return read_table([path], encoding=encoding)
 
 
-def _read(path: Path, classes: Classes, partitions: Partitions, encoding: str, gold_column: str | None) -> _Sheet:
-    if is_label_studio(path):
-        table = _annotated_tasks(path, classes)
-    else:
-        try:
-            table = read_table([path])  # it was written as UTF-8, whatever the data's encoding
-        except WeaklabelError:
-            table = read_table([path], encoding=encoding)
-    answers = [name for wanted in (_GOLD, gold_column or _GOLD) for name in matching(wanted, table.column_names)]
-    shown = [name for name in table.column_names if not matching(name, [*_OWN, *answers])]
-    shared = sorted(name for name in partitions.columns if matching(name, shown))
-    if not answers or not shared:
-        lack = "column that the data has too, such as an id or the text" if answers else f"column {_GOLD!r}"
-        raise WeaklabelError(f"{path} is not a file that --to-label wrote, and has no {lack}.")
-    own = select(table, [answers[0], *(name for name in (_ROW, _CHECK) if matching(name, table.column_names))])
-    own = own.astype(object).reindex(columns=[answers[0], _ROW, _CHECK])
-    gold = ClassCoder(classes).encode(own[answers[0]], lambda at: f"{path}, the gold of its entry {at + 1}")
-    if (gold == ABSTAIN).all():
-        remedy = (
-            "Submit annotations, and export" if is_label_studio(path) else f"Fill in its column {_GOLD!r}, and save"
-        )
+def _check_filled(path: Path, filled: np.ndarray) -> None:
+    if not filled.any():
+        remedy = "Submit annotations, and export" if is_label_studio(path) else f"Fill in its column {GOLD!r}, and save"
         raise WeaklabelError(f"{path} holds no gold. {remedy} it.")
-    checks = map(match_key, own[_CHECK])
-    marks = [line._replace(check=next(checks)) for line in _marks(select(table, shared), partitions.id_column)]
-    return _Sheet(path, shared, gold, pd.to_numeric(own[_ROW], errors="coerce").to_numpy(float), marks)
 
 
-def _annotated_tasks(path: Path, classes: Classes) -> pa.Table:
+def _class_gold(sheet: Sheet, partitions: Partitions, classes: Classes) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of the data that get gold, and their codes."""
+    gold = ClassCoder(classes).encode(sheet.gold, lambda at: f"{sheet.path}, the gold of its entry {at + 1}")
+    _check_filled(sheet.path, filled := gold != ABSTAIN)
+    tell_of_lost(sheet, rows := rows_of(sheet, partitions, filled), filled)
+    return rows[filled & (rows >= 0)], gold[filled & (rows >= 0)]
+
+
+def _task_gold(sheet: Sheet, table: pa.Table, partitions: Partitions, task: "Task") -> tuple[np.ndarray, np.ndarray]:
+    """The rows of the data that get gold, and their answers."""
+    _check_filled(sheet.path, filled := sheet.gold.map(match_key).to_numpy(object) != "")
+    rows, texts = rows_of(sheet, partitions, filled), np.full(len(filled), "", object)
+    if task.column:
+        parts = by_partition(rows, partitions)
+        found = partitions.workers.gather(partial(_texts_at, task), partitions.tables, [at for _, at in parts])
+        for (lines, _), some in zip(parts, found, strict=True):
+            texts[lines] = some
+    if task.column and matching(task.column, sheet.columns):  # offsets do not survive an edit
+        rows[[ours.rstrip() != theirs.rstrip() for ours, theirs in zip(texts, task.texts(table), strict=True)]] = -1
+    tell_of_lost(sheet, rows, filled)
+    lines = np.flatnonzero(filled & (rows >= 0))
+
+    def where(at: int) -> str:
+        return f"{sheet.path}, the gold of its entry {lines[at] + 1} (row {rows[lines[at]]})"
+
+    gold = task.answers(sheet.gold.iloc[lines], texts[lines], where)
+    return rows[lines][has_gold(gold)], gold[has_gold(gold)]
+
+
+def _texts_at(task: "Task", table: Table, positions: np.ndarray) -> list[str]:
+    texts = task.texts(table) if len(positions) else []
+    return [texts[row] for row in positions]
+
+
+def _annotated(path: Path, classes: Classes, task: "Task | None") -> pa.Table:
     """A Label Studio export as a table of its tasks' data, with the gold that their annotations give."""
-    tasks, coder, gold, tied = read_tasks([path], classes=classes), ClassCoder(classes), [], 0
-    for task in tasks:
-        answers = [each for each in task.annotations if each.label is not None]
-        labels = [each.label for each in answers if each.ground_truth] or [each.label for each in answers]
-        if strays := [label for label in labels if coder.code(label) is None]:
-            raise coder.rejection(strays[0], f"{path}, task {task.id}")
-        ranked = Counter(code for code in map(coder.code, labels) if code != ABSTAIN).most_common(2)
-        is_tied = len(ranked) == 2 and ranked[0][1] == ranked[1][1]
-        gold.append(str(classes[ranked[0][0] or 0]) if ranked and not is_tied else "")
-        tied += is_tied
-    if tied:
+    tasks = read_tasks([path], classes=classes, kind=task.name if task else "classification")
+    agreed = partial(_agreed_answer, task) if task else partial(_agreed_class, ClassCoder(classes))
+    gold = [agreed(each, f"{path}, task {each.id}") for each in tasks]
+    if tied := gold.count(None):
         warn(f"The annotators are evenly split on {tied:,} of the tasks in {path}, which therefore give no gold.")
-    names = dict.fromkeys(name for task in tasks for name in task.data if not matching(name, [_GOLD]))
-    cells = {name: [_text(task.data.get(name)) for task in tasks] for name in names}
-    return pa.table({name: pa.array(column, pa.string()) for name, column in (cells | {_GOLD: gold}).items()})
+    nested = {name for each in tasks for name, cell in each.data.items() if task and isinstance(cell, list | dict)}
+    names = dict.fromkeys(name for each in tasks for name in each.data if not matching(name, [GOLD, *nested]))
+    cells = {name: [_text(each.data.get(name)) for each in tasks] for name in names}
+    return pa.table({name: pa.array(column, pa.string()) for name, column in (cells | {GOLD: gold}).items()})
+
+
+def _labels(task: AnnotatedTask) -> list[Any]:
+    """Those marked as ground truth, if there are any."""
+    answers = [each for each in task.annotations if each.label is not None]
+    return [each.label for each in answers if each.ground_truth] or [each.label for each in answers]
+
+
+def _agreed_class(coder: ClassCoder, annotated: AnnotatedTask, where: str) -> str | None:
+    """The cell of gold, or None for a tie."""
+    if strays := [label for label in _labels(annotated) if coder.code(label) is None]:
+        raise coder.rejection(strays[0], where)
+    ranked = Counter(code for code in map(coder.code, _labels(annotated)) if code != ABSTAIN).most_common(2)
+    if len(ranked) == 2 and ranked[0][1] == ranked[1][1]:
+        return None
+    return str(coder.classes[ranked[0][0] or 0]) if ranked else ""
+
+
+def _agreed_answer(task: "Task", annotated: AnnotatedTask, where: str) -> str | None:
+    fields = [found for name in (task.column, ROW_TEXT) if name for found in matching(name, annotated.data)]
+    if task.column and not fields:
+        raise WeaklabelError(f"{where}: its data has no {task.column!r}, the text that the offsets count in.")
+    labels, text = _labels(annotated), _text(annotated.data[fields[0]]) if task.column else ""
+    answer = task.agreed(task.answers(labels, [text] * len(labels), lambda _: where).tolist())
+    return "" if not labels else None if answer is None else as_json(answer)
 
 
 def _text(cell: Any) -> str:
     return str(cell) if match_key(cell) else ""
 
 
-def _keys(table: pd.DataFrame) -> Iterator[tuple[str, ...]]:
-    """Each row's cells, in the order of their columns' names, and alike whatever type they were read as."""
-    columns = [map(match_key, table[name].tolist()) for name in sorted(table.columns)]
-    return zip(*columns, strict=True) if columns else iter([()] * len(table))
-
-
-def _checksum(cells: Sequence[str]) -> str:
-    line = "\0".join(cells).encode(errors="replace")
-    return f"x{zlib.crc32(line):08x}{hashlib.sha256(line).hexdigest()[:8]}"  # the letter keeps it text in a spreadsheet
-
-
-def _is_id(name: str, id_column: str | None) -> bool:
-    return name == id_column or bool(_ID.fullmatch(name.strip()))
-
-
-def _marks(table: pd.DataFrame, id_column: str | None) -> Iterator[_Marks]:
-    is_id = [_is_id(name, id_column) for name in sorted(table.columns)]
-    for cells in _keys(table):
-        # A spreadsheet drops a number's leading zeros, and may change line ends.
-        plain = [(cell.lstrip("0") or "0") if cell.isdecimal() else " ".join(cell.split()) for cell in cells]
-        content, ids = ([cell for cell, kind in zip(plain, is_id, strict=True) if kind == of] for of in (False, True))
-        yield _Marks(_checksum(cells), *("\0".join(part) if any(part) else "" for part in (content, ids)))
-
-
-def _placed(sheet: _Sheet, partitions: Partitions) -> pd.DataFrame:
-    """The row of the data, the gold code and the file of each filled line."""
-    filled = sheet.gold != ABSTAIN
-    rows = _rows_in_place(sheet, partitions)
-    if (rows[filled] < 0).any():
-        rows = _rows_searched(sheet, partitions, rows)
-    lost = np.flatnonzero(filled & (rows < 0))
-    if len(lost) == filled.sum():
-        raise WeaklabelError(
-            f"None of the rows with gold in {sheet.path} is in the data, going by {listing(sheet.columns)}. "
-            "Use the data that it was written from or, if a column has changed since, delete that column from the file."
-        )
-    if len(lost):
-        warn(
-            f"{len(lost):,} of the {filled.sum():,} rows with gold in {sheet.path} have changed or left the data, "
-            f"so their gold is not used. The first is its entry {lost[0] + 1}."
-        )
-    return pd.DataFrame({_ROW: rows, _GOLD: sheet.gold, "file": str(sheet.path)})[filled & (rows >= 0)]
-
-
-def _rows_in_place(sheet: _Sheet, partitions: Partitions) -> np.ndarray:
-    """Each line's own position if that row still has its checksum, and otherwise -1."""
-    rows = np.where((sheet.positions >= 0) & (sheet.positions < partitions.rows), sheet.positions, -1).astype(int)
-    parts = _by_partition(rows, partitions)
-    found = partitions.workers.gather(partial(_checksums_at, sheet.columns), partitions.tables, [at for _, at in parts])
-    for (lines, _), checks in zip(parts, found, strict=True):
-        for line, check in zip(lines, checks, strict=True):
-            if sheet.marks[line].check not in (check, check[:_SHORT_CHECK]):
-                rows[line] = -1
-    return rows
-
-
-def _rows_searched(sheet: _Sheet, partitions: Partitions, in_place: np.ndarray) -> np.ndarray:
-    """Look through all the data for the lines that are not in their place."""
-    wanted = {(kind, mark) for marks in sheet.marks for kind, mark in enumerate(marks) if mark}
-    hits: dict[tuple[int, str], set[int]] = defaultdict(set)
-    contents: dict[int, str] = {}
-    search = partial(_hits, sheet.columns, partitions.id_column, wanted)
-    for row, keys, content in chain(*partitions.workers.gather(search, partitions.tables, partitions.starts)):
-        contents[row] = content
-        for key in keys:
-            hits[key].add(row)
-    by_check, by_content, by_id = ([hits[kind, marks[kind]] for marks in sheet.marks] for kind in range(3))
-    alike = [
-        check & content or check or content & ids or content  # rows with the same content differ by their ids
-        for check, content, ids in zip(by_check, by_content, by_id, strict=True)
-    ]
-    rows, taken = in_place.copy(), set(in_place.tolist())
-    for line, is_named in enumerate(_named_by_id(sheet, by_id, alike, contents)):
-        if rows[line] < 0 and (found := by_id[line] if is_named else alike[line]):
-            rows[line] = min(found - taken or found)
-            taken.add(rows[line])
-    return rows
-
-
-def _named_by_id(sheet: _Sheet, by_id: list[set[int]], alike: list[set[int]], contents: dict[int, str]) -> np.ndarray:
-    """The lines whose id can be believed. Ids may have been dealt anew, or be those of another table.
-
-    All can if every row that was found otherwise has kept its id. Failing that, those can whose row reads much as it
-    did, provided that most do.
-    """
-    named = np.array([len(rows) == 1 for rows in by_id])
-    kept = [bool(rows & ids) for rows, ids in zip(alike, by_id, strict=True) if rows]
-    if kept and all(kept) and all(len(rows) <= 1 for rows in by_id):
-        return named
-    for line in np.flatnonzero(named):
-        before, now = sheet.marks[line].content, contents[min(by_id[line])]
-        is_close = SequenceMatcher(None, before.split(), now.split()).ratio() >= _LEAST_LIKENESS
-        named[line] = before == now or is_close
-    return named & (2 * named.sum() > sum(map(bool, by_id)))
-
-
-def _hits(columns: list[str], id_column: str | None, wanted: set, table: Table, start: int) -> list[tuple]:
-    """Each row that has some of the wanted marks, with those marks and its content."""
-    return [
-        (row, keys, marks.content)
-        for row, marks in enumerate(_marks(select(table, columns), id_column), start)
-        if (keys := wanted & {*enumerate(marks), (0, marks.check[:_SHORT_CHECK])})
-    ]
-
-
-def _by_partition(rows: np.ndarray, partitions: Partitions) -> list[tuple[np.ndarray, np.ndarray]]:
-    """For each partition, which of the rows are in it, and their positions there."""
-    spans = zip(partitions.starts, partitions.sizes, strict=True)
-    inside = ((np.flatnonzero((rows >= start) & (rows < start + size)), start) for start, size in spans)
-    return [(at, rows[at] - start) for at, start in inside]
-
-
-def _checksums_at(columns: list[str], table: Table, positions: np.ndarray) -> list[str]:
-    return list(map(_checksum, _keys(take_rows(table, positions)[columns])))
-
-
 def _add_gold(ballot: Ballot, given: tuple[np.ndarray, np.ndarray]) -> Ballot:
-    gold = np.full(len(ballot.votes), ABSTAIN, np.int16) if ballot.gold is None else ballot.gold.copy()
-    gold[given[0]] = given[1]
+    positions, values = given
+    unknown = np.full(len(ballot.votes), None if values.dtype == object else ABSTAIN, values.dtype)
+    gold = unknown if ballot.gold is None else ballot.gold.copy()
+    gold[positions] = values
     return replace(ballot, gold=gold)
 
 
@@ -326,4 +228,4 @@ def _classes(ballot: Ballot) -> Classes:
 
 
 def _gold_size(ballot: Ballot) -> int:
-    return int(np.count_nonzero(ballot.gold != ABSTAIN))
+    return 0 if ballot.gold is None else int(has_gold(ballot.gold).sum())

@@ -153,6 +153,9 @@ def label_dask(
     Fits ``pipeline`` in place, and returns the Dask data frame with the label columns added. Only statistics and a
     sample of ``pipeline.sample_size`` rows reach the client.
     """
+    task = getattr(pipeline.sources, "task", None) or getattr(pipeline, "task", "classification")
+    if task != "classification":
+        raise WeaklabelError(f"{task} does not run on Dask. Use TaskPipeline, or weaklabel label for large files.")
     dask_frames, distributed = require("dask.dataframe", "dask"), require("distributed", "dask")
     if not isinstance(frame, dask_frames.DataFrame):
         raise WeaklabelError(f"Expected a Dask data frame; got {type(frame).__name__}. Use Pipeline.fit_label.")

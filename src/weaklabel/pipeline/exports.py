@@ -4,9 +4,11 @@ Each layout is first read as answers (an item, a source and a label each) beside
 turns the answers into votes, so abstentions, slips and repeats mean the same in all.
 """
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from weaklabel.errors import WeaklabelError, listing, suggestion, warn
-from weaklabel.io.tables.columns import MissingColumnError, Place, find_column, find_name, locate, matching
+from weaklabel.io.tables.columns import MissingColumnError, Place, find_column, find_name, locate, matching, name_key
 from weaklabel.io.tables.files import InputFiles, no_rows, read_table
 from weaklabel.io.tables.values import as_text, typed_table
 from weaklabel.pipeline.label_studio import read_tasks
@@ -26,6 +28,7 @@ from weaklabel.votes.classes import ABSTAIN, ClassCoder, Classes, infer_classes,
 from weaklabel.votes.container import Votes, from_codes, vote_place
 
 _TOOLS = ("label-studio", "doccano")
+_LONGEST = {"multilabel": 4, "tagging": 5}  # columns in --triples
 _ID_DIGITS = 20  # as many as a 64-bit number has
 _MOST_SLIPS = 0.1  # as a share of the items
 
@@ -39,13 +42,21 @@ class Export:
     tool: str | None = None
     question: str | None = None
 
+    def check(self, task: str) -> None:
+        if len(self.columns) not in (0, 2, 3, _LONGEST.get(task)):
+            raise _not_three_columns(self.columns)
+
+
+# From the answers and every item's id: the votes, and what gives a table's gold column as codes, -1 where blank.
+Counting = Callable[[pd.DataFrame, pd.Series], tuple[Any, Callable[[pa.Table, str], np.ndarray]]]
+
 
 def export_of(triples: Sequence[str] | None, tool: str | None, repeats: str | None) -> Export | None:
     """From the options ``--triples``, ``--from`` and ``--repeats``. None for an ordinary table."""
     if tool is None:
         if triples is None and repeats:
             raise WeaklabelError("--repeats is about the answers in an export, so it needs --triples or --from.")
-        if triples is not None and len(triples) not in (2, 3):
+        if triples is not None and len(triples) not in range(2, 6):
             raise _not_three_columns(triples)
         return None if triples is None else Export(triples, repeats)
     if triples is not None:
@@ -59,7 +70,8 @@ def export_of(triples: Sequence[str] | None, tool: str | None, repeats: str | No
 def _not_three_columns(names: Sequence[str]) -> WeaklabelError:
     return WeaklabelError(
         "--triples takes three columns, as in item,worker,answer, or with a file for each source two, as in id,label; "
-        f"got {listing(names)}."
+        f"got {listing(names)}. --task multilabel also takes item,worker,label,present, and --task tagging "
+        "item,worker,start,end,label."
     )
 
 
@@ -67,10 +79,27 @@ def read_export(
     export: Export, source: InputFiles, classes: Classes | None, gold: str | None, options: SourceOptions
 ) -> tuple[Partitions, Votes]:
     """The items, in order of first appearance, and their votes."""
+
+    def counted(answers: pd.DataFrame, ids: pd.Series) -> tuple[Votes, Any]:
+        votes = _votes(answers, ids, classes, export, options)
+        return votes, partial(gold_codes, coder=ClassCoder(votes.classes, options.abstain))
+
+    return read_items(export, source, classes, gold, counted)
+
+
+def read_items(
+    export: Export,
+    source: InputFiles,
+    classes: Classes | None,
+    gold: str | None,
+    counted: Counting,
+    task: str = "classification",
+) -> tuple[Partitions, Any]:
+    """The items, and what ``counted`` makes of the answers."""
     if export.columns:
-        return _read_tables(export, source, classes, gold, options)
-    items, answers = _label_studio(source, classes, export.question)
-    return _as_partition(items, items.column_names[0]), _votes(answers, _ids(items[0]), classes, export, options)
+        return _read_tables(export, source, gold, counted)
+    items, answers = _label_studio(source, classes, export.question, task)
+    return _as_partition(items, items.column_names[0]), counted(answers, _ids(items[0]))[0]
 
 
 def _as_partition(items: pa.Table, id_column: str) -> Partitions:
@@ -108,8 +137,7 @@ def _votes(
         if not lenient:
             raise WeaklabelError(f"{first} If it means no vote, name it in --abstain, or use --on-error abstain.")
         warn(f"{len(unknown):,} of {len(answers):,} answers are no class, and abstain. The first was from {first}")
-    names = answers.source.dropna().unique()
-    names = names[_natural_order(names)]
+    names = source_names(answers)
     rows, sources = pd.Index(ids).get_indexer(answers.item), pd.Index(names).get_indexer(answers.source)
     if len(unnamed := np.flatnonzero((sources < 0) & (codes != ABSTAIN))):
         raise WeaklabelError(f"Vote number {unnamed[0] + 1} names no source.")
@@ -117,6 +145,20 @@ def _votes(
         codes = _without_repeats(rows * len(names) + sources, codes, export.repeats)
     remedy = "Say which to keep: --repeats first, last or neither."
     return from_codes(rows, sources, codes, classes, names, ids.to_numpy(), remedy)
+
+
+def source_names(answers: pd.DataFrame) -> Any:
+    names = answers.source.dropna().unique()
+    return names[_natural_order(names)]
+
+
+def warn_of_lookalikes(classes: Classes) -> None:
+    """Where the classes are whatever was voted, a slip of the keyboard makes a new one."""
+    seen: dict[str, object] = {}
+    for name in classes:
+        letters = re.sub(r"\W|_", "", name_key(name))
+        if any(map(str.isalpha, letters)) and seen.setdefault(letters, name) != name:
+            warn(f"{seen[letters]!r} and {name!r} were taken for two classes. --classes shows where a slip is.")
 
 
 def _without_repeats(pairs: np.ndarray, codes: np.ndarray, keep: str) -> np.ndarray:
@@ -128,11 +170,13 @@ def _without_repeats(pairs: np.ndarray, codes: np.ndarray, keep: str) -> np.ndar
     return settled
 
 
-def _label_studio(source: InputFiles, classes: Classes | None, question: str | None) -> tuple[pa.Table, pd.DataFrame]:
+def _label_studio(
+    source: InputFiles, classes: Classes | None, question: str | None, kind: str
+) -> tuple[pa.Table, pd.DataFrame]:
     """The tasks' ids and data, and their answers. Tasks that nobody has answered are items too."""
     data: dict[Any, dict[str, Any]] = {}
     answers = []
-    for position, task in enumerate(read_tasks(source.files, source.encoding, classes, question), 1):
+    for position, task in enumerate(read_tasks(source.files, source.encoding, classes, question, kind), 1):
         item = position if task.id is None else task.id
         if data.setdefault(item, task.data) != task.data:
             raise WeaklabelError(f"Two tasks have the id {item} but different data. Are they of different projects?")
@@ -140,7 +184,7 @@ def _label_studio(source: InputFiles, classes: Classes | None, question: str | N
     if not data:
         raise no_rows(source.files)
     if answers and all(label is None for _, _, label in answers):
-        warn("No annotation holds a choice or a rating for its whole task. Spans and regions are not read.")
+        warn("No annotation holds a choice or a rating for its whole task. For spans, add --task tagging.")
     names = list(dict.fromkeys(name for fields in data.values() for name in fields))
     id_column = next(name for name in ("task_" * n + "id" for n in range(len(names) + 1)) if not matching(name, names))
     columns = {name: [fields.get(name) for fields in data.values()] for name in names}
@@ -148,9 +192,7 @@ def _label_studio(source: InputFiles, classes: Classes | None, question: str | N
     return items, pd.DataFrame(answers, columns=["item", "source", "label"], dtype=object)
 
 
-def _read_tables(
-    export: Export, source: InputFiles, classes: Classes | None, gold: str | None, options: SourceOptions
-) -> tuple[Partitions, Votes]:
+def _read_tables(export: Export, source: InputFiles, gold: str | None, counted: Counting) -> tuple[Partitions, Any]:
     """Files with a row for each answer. Beside them, files without answers may list the items."""
     item, *answer = export.columns
     answering = source.files
@@ -164,8 +206,8 @@ def _read_tables(
     if listing_files := [file for file in source.files if file not in answering]:
         listed, ids = _listed_items(source._replace(files=listing_files), item, ids)
         table = table.drop_columns([name for name in table.column_names if matching(name, listed.column_names)])
-    votes = _votes(answers, pd.Series(ids), classes, export, options)
-    items = _items(table, groups, answers, gold, ClassCoder(votes.classes, options.abstain))
+    votes, coded = counted(answers, pd.Series(ids))
+    items = _items(table, groups, answers, gold, coded)
     if not listing_files:
         return _as_partition(items, item), votes
     places = pd.Index(answers.item.unique()).get_indexer(ids)
@@ -220,9 +262,10 @@ def _answers(source: InputFiles, columns: Sequence[str], gold: str | None) -> tu
     items = _ids(table[found[0]])
     if items.isna().any():
         raise WeaklabelError(f"Vote number {np.argmax(items.isna()) + 1} names no row: its {found[0]!r} is blank.")
-    sources = _ids(table[found[1]]) if len(found) == 3 else _file_of_each_row(source)
-    answers = pd.DataFrame({"item": items, "source": sources, "label": select(table, found[-1:]).iloc[:, 0]})
-    return table.drop_columns(found[1:]), answers
+    sources = _ids(table[found[1]]) if len(found) > 2 else _file_of_each_row(source)
+    parts = {4: ["label", "present"], 5: ["start", "end", "label"]}.get(len(found), ["label"])
+    answers = select(table, found[-len(parts) :]).set_axis(parts, axis=1)
+    return table.drop_columns(found[1:]), pd.DataFrame({"item": items, "source": sources}).join(answers)
 
 
 def _file_of_each_row(source: InputFiles) -> np.ndarray:
@@ -246,7 +289,7 @@ def _listed_items(source: InputFiles, item: str, answered: pd.Index) -> tuple[pa
     return table, ids
 
 
-def _items(table: pa.Table, groups: np.ndarray, answers: pd.DataFrame, gold: str | None, coder: ClassCoder) -> pa.Table:
+def _items(table: pa.Table, groups: np.ndarray, answers: pd.DataFrame, gold: str | None, coded: Any) -> pa.Table:
     """A row for each item, with the columns that describe it. Its gold may stand on any one of its rows."""
     first = np.unique(groups, return_index=True)[1]
     gold = next(iter(matching(gold, table.column_names)), None) if gold else None
@@ -255,7 +298,7 @@ def _items(table: pa.Table, groups: np.ndarray, answers: pd.DataFrame, gold: str
     items = table.select(kept).take(first)
     if gold is None:
         return items
-    codes = gold_codes(table, gold, coder)
+    codes = coded(table, gold)
     known, rows = np.flatnonzero(codes >= 0), first.copy()
     rows[groups[known][::-1]] = known[::-1]
     if len(clashes := known[codes[known] != codes[rows[groups[known]]]]):

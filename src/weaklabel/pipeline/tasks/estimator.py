@@ -164,7 +164,7 @@ class TaskPipeline(Saveable, BaseEstimator):
 
     def sample(self, table: Any, y: Any = None, *, gold: str | None = None, **options: Any) -> Sample:
         """Every row of a table with its votes and gold, whether or not the pipeline is fitted."""
-        voted = self._voted(self._current_task(), table, y, gold, **options)
+        voted = self._voted(self.current_task(), table, y, gold, **options)
         return draw_sample(voted, voted.partitions.rows, 0)
 
     def fit_sample(self, sample: Sample, gold: str | None = None) -> Self:
@@ -188,7 +188,7 @@ class TaskPipeline(Saveable, BaseEstimator):
         }
         return pd.DataFrame(cells).set_axis(table.index) if isinstance(table, pd.DataFrame) else pd.DataFrame(cells)
 
-    def _current_task(self) -> Task:
+    def current_task(self) -> Task:
         return self.models.task if hasattr(self, "feature_columns_") else self.settings()
 
     def _voted(
@@ -211,7 +211,7 @@ class TaskPipeline(Saveable, BaseEstimator):
 
     def vote(self, partitions: Partitions, given: Any, gold: str | None, options: SourceOptions) -> Voted:
         """The votes of the sources, and the ``given`` ones."""
-        return self._gather(self._current_task().located(partitions), partitions, given, gold, options)
+        return self._gather(self.current_task().located(partitions), partitions, given, gold, options)
 
     def _gather(
         self, task: Task, partitions: Partitions, given: Any, gold: str | None, options: SourceOptions, y: Any = None

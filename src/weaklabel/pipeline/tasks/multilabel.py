@@ -12,6 +12,7 @@ from weaklabel.errors import WeaklabelError
 from weaklabel.io.tables.columns import matching
 from weaklabel.pipeline.feature_columns import chosen_columns
 from weaklabel.pipeline.partitions import Table, select
+from weaklabel.pipeline.tasks.naming import labels_named
 from weaklabel.pipeline.tasks.task import Task, lists_by_row
 from weaklabel.pipeline.tasks.votes import LongVotes
 from weaklabel.pipeline.voting import Sample, has_gold
@@ -27,10 +28,17 @@ _INSPECTED = 200  # rows that show whether a column holds labels
 
 class MultiLabel(Task):
     name, output, vote_columns = "multilabel", "weak_labels", ("label", "present")
+    spelling = "list all of a row's labels, as in a; b, or write none. An empty cell is unknown."
 
     def answer(self, cell: Any, text: str) -> dict[Any, bool] | None:
         found = read_labels(cell, self.classes)
         return {self.classes[code]: present for code, present in found.items()} if found else None
+
+    def labels_named(self, cell: Any) -> list[Any]:
+        return labels_named(cell)
+
+    def joined(self, answers: Sequence[Any]) -> Any:
+        return dict(sorted((line for answer in answers for line in answer.items()), key=lambda line: line[1]))
 
     def lines(self, answer: Any) -> Iterator[tuple[Any, ...]]:
         return iter(answer.items())
@@ -105,6 +113,10 @@ class MultiLabel(Task):
         if not columns:
             return model.predict_proba(votes.frame, len(votes)).to_numpy(float)
         return model.label_proba(self.inputs(table, columns), votes.frame).to_numpy(float)
+
+    def prediction(self, new: dict[str, Any]) -> tuple[list[dict[str, Any]], float | None]:
+        result = {"type": "choices", "value": {"choices": list(map(str, new[self.output]))}}
+        return [result] * bool(new[self.output]), min(max(new[name], 1 - new[name]) for name in self.new_columns[1:])
 
     @property
     def new_columns(self) -> list[str]:

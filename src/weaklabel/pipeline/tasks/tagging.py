@@ -14,6 +14,7 @@ from weaklabel.errors import WeaklabelError, listing
 from weaklabel.io.tables.columns import matching
 from weaklabel.pipeline.feature_columns import prose_columns
 from weaklabel.pipeline.partitions import Partitions, Table, take_rows
+from weaklabel.pipeline.tasks.naming import span_labels_named
 from weaklabel.pipeline.tasks.task import Task, lists_by_row
 from weaklabel.pipeline.tasks.votes import LongVotes
 from weaklabel.pipeline.voting import Sample, has_gold
@@ -33,6 +34,7 @@ _INSPECTED = 2_000
 
 class Tagging(Task):
     name, output, vote_columns = "tagging", "weak_spans", ("start", "end", "label")
+    spelling = 'list all of a row\'s spans, as in [[0, 7, "label"]], or write none. An empty cell is unknown.'
 
     def located(self, partitions: Partitions) -> Self:
         if self.column is not None or matching("text", partitions.columns):
@@ -52,6 +54,12 @@ class Tagging(Task):
     def answer(self, cell: Any, text: str) -> list[tuple[int, int, Any]] | None:
         found = read_spans(cell, text, self.classes)
         return None if found is None else [(start, end, self.classes[code]) for start, end, code in sorted(set(found))]
+
+    def labels_named(self, cell: Any) -> list[Any]:
+        return span_labels_named(cell)
+
+    def joined(self, answers: Sequence[Any]) -> Any:
+        return sorted({span for answer in answers for span in answer}, key=lambda span: (*span[:2], str(span[2])))
 
     def lines(self, answer: Any) -> Iterator[tuple[Any, ...]]:
         return iter(answer)
@@ -102,6 +110,15 @@ class Tagging(Task):
                 spans = (model.label if columns else model.predict_proba)(some, part.frame, part.seen_by)
             found.append(spans.assign(row=rows[spans["row"]]))
         return pd.concat(found, ignore_index=True)
+
+    def prediction(self, new: dict[str, Any]) -> tuple[list[dict[str, Any]], float | None]:
+        results = []
+        for number, span in enumerate(new[self.output]):
+            value = {key: span[key] for key in ("start", "end", "text")} | {"labels": [str(span["label"])]}
+            results.append(
+                {"id": f"s{number}", "type": "labels", "value": value, "score": round(span["probability"], 4)}
+            )
+        return results, min((span["probability"] for span in new[self.output]), default=None)
 
     def columns(self, scores: Any, table: Table, gold: np.ndarray | None) -> tuple[list[pa.Array], np.ndarray]:
         spans, texts = scores[_SPAN], self.texts(table)

@@ -28,6 +28,7 @@ class Task(ABC):
 
     name: ClassVar[str]
     output: ClassVar[str]  # the column of answers that a run adds
+    spelling: ClassVar[str]  # how to type an answer in a cell
     vote_columns: ClassVar[tuple[str, ...]]  # those of a vote, after its row and source
 
     def located(self, partitions: Partitions) -> Self:
@@ -38,9 +39,14 @@ class Task(ABC):
         return [""] * len(table)
 
     def answers(
-        self, cells: Iterable[Any], texts: Iterable[str], where: Callable[[int], str], abstain: Sequence[str] = ()
+        self,
+        cells: Iterable[Any],
+        texts: Iterable[str],
+        where: Callable[[int], str],
+        abstain: Sequence[str] = (),
+        failures: list[str] | None = None,
     ) -> np.ndarray:
-        """The answer in each cell. ``where(i)`` starts the message about a bad one."""
+        """The answer in each cell. ``where(i)`` starts the message about a bad one, which ``failures`` may collect."""
         cells, barred = list(cells), set(map(match_key, abstain))
         answers = np.full(len(cells), None, object)
         for at, (cell, text) in enumerate(zip(cells, texts, strict=True)):
@@ -49,11 +55,21 @@ class Task(ABC):
             try:
                 answers[at] = self.answer(cell, text)
             except WeaklabelError as error:
-                raise WeaklabelError(f"{where(at)}: {error}") from None
+                if failures is None:
+                    raise WeaklabelError(f"{where(at)}: {error}") from None
+                failures.append(f"{where(at)}: {error}")
         return answers
 
     @abstractmethod
     def answer(self, cell: Any, text: str) -> Any: ...
+
+    @abstractmethod
+    def labels_named(self, cell: Any) -> list[Any]:
+        """Whatever labels a cell names, for a run without classes."""
+
+    @abstractmethod
+    def joined(self, answers: Sequence[Any]) -> Any:
+        """Whatever any of these answers marks."""
 
     @abstractmethod
     def lines(self, answer: Any) -> Iterator[tuple[Any, ...]]:
@@ -92,6 +108,10 @@ class Task(ABC):
     @abstractmethod
     def columns(self, scores: Any, table: Table, gold: np.ndarray | None) -> tuple[list[pa.Array], np.ndarray]:
         """The ``new_columns``, in which gold takes the place of the scores; and how often each label is given."""
+
+    @abstractmethod
+    def prediction(self, new: dict[str, Any]) -> tuple[list[dict[str, Any]], float | None]:
+        """A row's new columns as Label Studio's results, with a score: the probability of its least sure choice."""
 
     @property
     def new_columns(self) -> list[str]:

@@ -1,0 +1,270 @@
+"""Multi-label and tagging, from files to files."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from commands import column, read_rows, write_rows
+from task_tables import OUTPUT, RULES, plain, write_task
+
+from weaklabel.io.tables import values
+from weaklabel.io.tables.files import read_table
+
+LABEL = "label data.csv --rules rules.toml"
+QUICK = "--features", ""
+
+
+@pytest.fixture(params=list(RULES))
+def task(request):
+    return request.param
+
+
+@pytest.fixture
+def truth(task, weaklabel):
+    return write_task(task)["truth"].tolist()
+
+
+def labels(path, task, prefix=""):
+    return plain(read_table([Path(path)])[prefix + OUTPUT[task]].to_pylist())
+
+
+def with_column(name, cells, path="data.csv"):
+    write_rows(path, [row | {name: cell} for row, cell in zip(read_rows("data.csv"), cells, strict=True)])
+
+
+def test_label_and_predict(weaklabel, task, truth):
+    summary = weaklabel(f"{LABEL} --out labels.csv --model model.wl").out
+    assert f"Coverage: {sum(map(bool, truth)) / 60:.1%}" in summary
+    assert labels("labels.csv", task) == truth
+    assert list(read_rows("labels.csv")[0])[:3] == ["id", "text", OUTPUT[task]]
+    weaklabel("predict data.csv --model model.wl --out again.csv --use-sources")
+    assert read_rows("again.csv") == read_rows("labels.csv")
+    weaklabel("predict data.csv --model model.wl --out alone.jsonl --prefix new_")
+    assert sum(ours == true for ours, true in zip(labels("alone.jsonl", task, "new_"), truth, strict=True)) > 50
+    assert "has_votes" not in Path("alone.jsonl").read_text("utf-8")
+    assert "--prefix new_" in weaklabel.error("predict labels.csv --model model.wl --out twice.csv")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "jsonl", "parquet"])
+def test_the_output_reads_back_as_gold_and_as_votes(weaklabel, task, truth, suffix):
+    weaklabel(f"{LABEL} --out out.{suffix}", *QUICK)
+    cells = read_table([Path(f"out.{suffix}")])[OUTPUT[task]].to_pylist()
+    assert {type(cell) for cell in cells} == {str if suffix in ("csv", "xlsx") else list}
+    again = f"label out.{suffix} --prefix new_ --out again.csv"
+    assert "used 60 rows" in weaklabel(f"{again} --rules rules.toml --gold {OUTPUT[task]}", *QUICK).out
+    assert labels("again.csv", task, "new_") == truth
+    weaklabel(f"{again} --task {task} --votes {OUTPUT[task]}", *QUICK)
+    assert labels("again.csv", task, "new_") == truth
+    assert "used 60 rows" in weaklabel(f"{LABEL} --out again.csv --gold-file out.{suffix}", *QUICK).out
+
+
+def test_spans_carry_their_text_and_probability(weaklabel):
+    table = write_task("tagging")
+    weaklabel(f"{LABEL} --out out.parquet", *QUICK)
+    for text, spans in zip(table["text"], pd.read_parquet("out.parquet")["weak_spans"], strict=True):
+        assert all(text[span["start"] : span["end"]] == span["text"] and 0 < span["probability"] <= 1 for span in spans)
+
+
+@pytest.mark.parametrize("size", [60, 25])
+def test_chunks_change_no_label(weaklabel, task, truth, monkeypatch, size):
+    with_column("gold", ["none" if row % 9 == 0 else "" for row in range(60)])
+    line = f"{LABEL} --gold gold --sample-size {size} --out"
+    weaklabel(f"{line} whole.csv", *QUICK)
+    monkeypatch.setattr(values, "CHUNK_ROWS", 7)
+    monkeypatch.setattr("weaklabel.pipeline.tasks.tagging._CHARACTERS_AT_ONCE", 100)
+    weaklabel(f"{line} parts.csv", *QUICK)
+    assert read_rows("parts.csv") == read_rows("whole.csv")
+    assert labels("parts.csv", task)[::9] == [[]] * 7
+
+
+def test_gold_may_judge_some_labels_of_a_row(weaklabel):
+    truth = write_task("multilabel")["truth"]
+    row = truth.tolist().index(["billing", "delivery"])
+    for name, cell, flag in [("gold", '{"billing": false}', "gold"), ("Is_billing", "no", "is_{class}")]:
+        with_column(name, [cell if at == row else "" for at in range(60)], "gold.csv")
+        weaklabel(f"label gold.csv --rules rules.toml --gold {flag} --out out.csv", *QUICK)
+        assert (labels("out.csv", "multilabel")[row], column("out.csv", "p_billing")[row]) == (["delivery"], "0.0")
+
+
+def test_columns_of_answers_are_no_features(weaklabel):
+    table = write_task("multilabel")
+    table["words"] = table.pop("text")
+    table["a"] = table["b"] = table["earlier"] = table.pop("truth").map(", ".join).replace("", "none")
+    table.to_csv("data.csv", index=False)
+    assert "Features: 'words' (not" in weaklabel("label data.csv --task multilabel --votes a,b --out out.csv").out
+
+
+@pytest.mark.parametrize(
+    ("task", "cell", "cause"),
+    [
+        ("multilabel", "billing; shipping", "'shipping' is not a class"),
+        ("tagging", '[[0, 4, "person"]]', "'person' is not a class"),
+        ("tagging", '[[5, 400, "drug"]]', "400"),
+    ],
+)
+@pytest.mark.parametrize("flag", ["--gold", "--votes"])
+def test_a_bad_cell_is_named_by_its_row_in_the_whole_input(weaklabel, task, truth, monkeypatch, cell, cause, flag):
+    monkeypatch.setattr(values, "CHUNK_ROWS", 7)
+    with_column("ann", [cell if row == 45 else "" for row in range(60)])
+    Path("out.csv").write_text("earlier")
+    message = weaklabel.error(f"{LABEL} {flag} ann --out out.csv --model model.wl")
+    assert all(part in message for part in ("'ann'", "row 45", cause))
+
+
+def test_a_late_failure_leaves_earlier_outputs(weaklabel, task, truth):
+    with_column("long", ["x" * 40_000] * 60)
+    for name in ("out.xlsx", "model.wl"):
+        Path(name).write_text("earlier")
+    assert "workbook" in weaklabel.error(f"{LABEL} --out out.xlsx --model model.wl --to-label next.csv", *QUICK)
+    assert "also an input" in weaklabel.error(f"{LABEL} --out data.csv")
+
+
+def test_what_does_not_apply_is_refused_before_the_data_is_read(weaklabel, task, truth):
+    weaklabel(f"{LABEL} --out out.csv --model model.wl", *QUICK)
+    Path("data.csv").write_bytes(b"\xff\xfe\xff")
+    Path("lines.jsonl").write_bytes(b"\xff\xfe\xff")
+    refused = {
+        "--scheduler nowhere": "Leave out --scheduler",
+        "--metric f1": "--metric",
+        "--votes p_{class}": "leave out {class}",
+        "--task classification": "Leave out --task",
+        "--to label-studio": "must end in .json",
+    }
+    if task == "tagging":
+        refused |= {"--embed": "leave out --embed", "--features id,text": "reads only", "--triples a,b,c,d": "three"}
+    for flags, cause in refused.items():
+        assert cause in weaklabel.error(f"{LABEL} --out new.csv {flags}")
+    assert "--scheduler" in weaklabel.error("predict data.csv --model model.wl --out new.csv --scheduler nowhere")
+    for flags in ("--rules rules.toml", "--model model.wl"):
+        result = weaklabel.run(f"stream lines.jsonl --state state {flags}")
+        assert (result.status, "a stream gives one class a row" in result.err) == (1, True)
+
+
+def test_only_spans_are_written_as_conll_and_only_tasks_for_a_tool(weaklabel):
+    assert "--to-label" in weaklabel.error("label comments.csv --rules rules.toml --out x.json --to label-studio")
+    write_task("multilabel")
+    assert "CoNLL holds spans" in weaklabel.error(f"{LABEL} --out out.conll")
+
+
+def test_conll_has_a_tag_for_each_token_and_reads_back(weaklabel):
+    write_task("tagging")
+    write_rows("data.csv", [{"text": text} for text in ["😀 folic acid,\nNew York Oslo", " ", "Nothing."]])
+    assert "1 are left out" in weaklabel(f"{LABEL} --out out.conll", *QUICK).err
+    written = Path("out.conll").read_text("utf-8")
+    tags = "😀 O|folic B-drug|acid I-drug|, O|New B-place|York I-place|Oslo B-place||Nothing O|. O||"
+    assert written == tags.replace(" ", "\t").replace("|", "\n")
+    weaklabel("label out.conll --rules rules.toml --gold spans --out again.conll", *QUICK)
+    assert Path("again.conll").read_text("utf-8") == written
+
+
+def test_gold_goes_out_and_comes_back_in_a_table(weaklabel, task, truth):
+    assert "or write none" in weaklabel(f"{LABEL} --out out.csv --to-label next.csv", *QUICK).out
+    lines = read_rows("next.csv")
+    answer = ["login"] if task == "multilabel" else [{"start": 0, "end": 4, "label": "place"}]
+    lines[0]["gold"], lines[1]["gold"] = json.dumps(answer), "none"
+    write_rows("next.csv", lines)
+    write_rows("data.csv", read_rows("data.csv")[::-1])
+    assert "used 2 rows" in weaklabel(f"{LABEL} --out out.csv --gold-file next.csv", *QUICK).out
+    assert [labels("out.csv", task)[59 - int(line["row"])] for line in lines[:2]] == [answer, []]
+
+
+def test_spans_are_not_laid_on_a_text_that_has_changed(weaklabel):
+    table = write_task("tagging").rename(columns={"truth": "gold"})
+    table[:5].to_json("gold.jsonl", orient="records", lines=True)
+    table.loc[2, "text"] = "So " + table.loc[2, "text"]
+    table[["id", "text"]].to_csv("data.csv", index=False)
+    result = weaklabel(f"{LABEL} --out out.csv --gold-file gold.jsonl", *QUICK)
+    assert ("used 4 rows" in result.out, "1 of the 5 rows" in result.err) == (True, True)
+
+
+def annotate(path, users=(1,)):
+    """What Label Studio exports once each user has accepted the predictions."""
+    tasks = json.loads(Path(path).read_text("utf-8"))
+    for number, each in enumerate(tasks, 1):
+        result = each["predictions"][0]["result"]
+        each |= {"id": number, "annotations": [{"completed_by": user, "result": result} for user in users]}
+    return tasks
+
+
+@pytest.mark.parametrize("flags", ["--out tasks.json --to label-studio", "--out out.csv --to-label tasks.json"])
+def test_label_studio_takes_our_predictions_and_gives_them_back(weaklabel, task, truth, flags):
+    control = '<Labels name="label" toName="text">' if task == "tagging" else 'choice="multiple"'
+    assert control in weaklabel(f"{LABEL} {flags}", *QUICK).out
+    tasks = annotate("tasks.json", (1, 2, 3))
+    for each in tasks if task == "tagging" else ():
+        for value in (result["value"] for result in each["predictions"][0]["result"]):
+            assert each["data"]["text"][value["start"] : value["end"]] == value["text"]
+    Path("export.json").write_text(json.dumps(tasks))
+    assert "used 60 rows" in weaklabel(f"{LABEL} --out out.csv --gold-file export.json", *QUICK).out
+    assert labels("out.csv", task) == truth
+    weaklabel(f"label export.json --from label-studio --task {task} --out crowd.csv", *QUICK)
+    found = dict(zip(column("crowd.csv", "id"), labels("crowd.csv", task), strict=True))
+    assert [found[f"r{row}"] for row in range(60)] == truth
+
+
+def test_an_empty_annotation_says_none_and_a_cancelled_one_nothing(weaklabel, task, truth):
+    weaklabel(f"{LABEL} --out tasks.json --to label-studio", *QUICK)
+    tasks, (outvoted, cancelled, split) = annotate("tasks.json"), [row for row in range(60) if truth[row]][:3]
+    tasks[outvoted]["annotations"] += [{"completed_by": user, "result": []} for user in (2, 3)]
+    tasks[cancelled]["annotations"] += [{"completed_by": user, "result": [], "was_cancelled": True} for user in (2, 3)]
+    tasks[split]["annotations"] += [{"completed_by": 2, "result": []}]
+    Path("export.json").write_text(json.dumps(tasks))
+    weaklabel(f"{LABEL} --out out.csv --gold-file export.json", *QUICK)
+    assert [labels("out.csv", task)[row] for row in (outvoted, cancelled)] == [[], truth[cancelled]]
+    sure = (
+        json.dumps(read_rows("out.csv")[split]).count("1.0"),
+        json.dumps(read_rows("out.csv")[cancelled]).count("1.0"),
+    )
+    assert (sure[0], sure[1] > 0) == (0, True)
+
+
+def crowd_lines(task, table, layout):
+    for item, text, truth in table.itertuples(index=False):
+        for worker in ("w1", "w2", "w3"):
+            line = {"item": item, "text": text, "worker": worker}
+            if layout == "lists":
+                yield line | {"label": json.dumps(truth)}
+            elif layout == "present":
+                yield from (line | {"label": x, "present": int(x in truth)} for x in ("billing", "delivery", "login"))
+            elif task == "multilabel":
+                yield from (line | {"label": label} for label in truth or ["none"])
+            else:
+                yield from (line | span for span in truth or [dict.fromkeys(["start", "end", "label"], "")])
+
+
+@pytest.mark.parametrize(
+    ("task", "layout", "columns"),
+    [
+        ("multilabel", "lists", "label"),
+        ("multilabel", "lines", "label"),
+        ("multilabel", "present", "label,present"),
+        ("tagging", "lists", "label"),
+        ("tagging", "lines", "start,end,label"),
+    ],
+)
+def test_a_crowd_names_its_task(weaklabel, task, layout, columns):
+    table = write_task(task)
+    write_rows("crowd.csv", lines := list(crowd_lines(task, table, layout)))
+    line = f"label crowd.csv --task {task} --triples item,worker,{columns} --out out.csv"
+    weaklabel(f"{line} --model model.wl", *QUICK)
+    assert (labels("out.csv", task), set(column("out.csv", "has_votes"))) == (table["truth"].tolist(), {"true"})
+    weaklabel(f"predict crowd.csv --model model.wl --triples item,worker,{columns} --out again.csv")
+    assert read_rows("again.csv") == read_rows("out.csv")
+    slip = {"start": 0, "end": 900, "label": "drug"} if task == "tagging" else {"label": "shipping"}
+    write_rows("crowd.csv", [*lines, lines[-1] | ({"label": json.dumps([slip])} if layout == "lists" else slip)])
+    classes = "--classes drug,place" if task == "tagging" else "--classes billing,delivery,login"
+    assert "Source 'w3', row 59 (item 'r59')" in weaklabel.error(f"{line} {classes}")
+    assert "1 of " in weaklabel(f"{line} {classes} --on-error abstain", *QUICK).err
+
+
+def test_a_worker_who_answers_twice_needs_repeats(weaklabel):
+    lines = list(crowd_lines("multilabel", write_task("multilabel"), "present"))
+    write_rows("crowd.csv", [*lines, lines[0] | {"present": 1 - lines[0]["present"]}])
+    line = "label crowd.csv --task multilabel --triples item,worker,label,present --out out.csv"
+    assert "label 'billing' has different answers" in weaklabel.error(line)
+    results = [
+        (weaklabel(f"{line} --repeats {keep}", *QUICK), read_rows("out.csv")[0])[1] for keep in ("first", "last")
+    ]
+    first, last = (abs(float(row["p_billing"]) - lines[0]["present"]) for row in results)
+    assert first < last
