@@ -115,6 +115,12 @@ class TaskPipeline(Saveable, BaseEstimator):
         """Label new rows from the classifier alone, or from the sources if there is no classifier."""
         return self.label(table) if self.classifier_ is None else self.frame(as_table(table), None)
 
+    def to_sklearn(self) -> Any:
+        """A multi-label classifier as a scikit-learn ``Pipeline``, with sorted ``classes_``. It needs no weaklabel."""
+        from weaklabel.pipeline.portable import to_sklearn  # slow to load, and predicting does without it
+
+        return to_sklearn(self)
+
     @property
     def classes_(self) -> np.ndarray:
         return self.label_model_.classes_
