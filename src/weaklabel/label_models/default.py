@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -50,6 +50,10 @@ class LabelFit:
     balance: np.ndarray | None  # if the user gave it
     vagueness: np.ndarray | float = 0.0  # of each source's votes, for a stream to go on from; see Problem
 
+    @cached_property
+    def right_and_cast(self) -> tuple[np.ndarray, np.ndarray]:
+        return _right_and_cast(self.counts)
+
 
 class WeightedModel(BaseLabelModel):
     """What the batch and streaming forms of the default model share."""
@@ -61,7 +65,7 @@ class WeightedModel(BaseLabelModel):
 
     @property
     def accuracy_(self) -> np.ndarray:  # type: ignore[override]
-        right, cast = _right_and_cast(self._fitted.counts)
+        right, cast = self._fitted.right_and_cast
         return right / np.where(cast > 0, cast, np.nan)
 
     @property
@@ -102,7 +106,7 @@ class WeightedModel(BaseLabelModel):
         elif problem.balance is not None and found.trust < 1:
             weights = within_balance(weights, problem.data, problem.balance, found.trust)
         counts = problem.counts(partial(Block.labelled, weights=weights)) if counts is None else counts
-        checked = np.zeros_like(counts) if known is None else known.labelled(weights)
+        checked = np.zeros(counts.shape) if known is None else known.labelled(weights)
         if weights is not found.weights:  # this serves the labels, and would only distort the accuracies
             weights = for_rare_class(weights, found.weights, problem.data)
         self._fitted = LabelFit(

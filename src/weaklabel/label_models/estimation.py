@@ -13,7 +13,7 @@ enters when a row is scored. A source that always names the same set is unipolar
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse
@@ -86,7 +86,7 @@ class Problem:
         return np.abs(np.count_nonzero(self.cast, axis=1) - self.sizes) < 1e-9
 
     def counts(self, statistic: Callable[[Block], np.ndarray]) -> np.ndarray:
-        return self.data.total(statistic) + (0 if self.earlier is None else self.earlier)
+        return self.data.total(statistic) if self.earlier is None else self.data.total(statistic) + self.earlier
 
     def class_balance(self, mass: np.ndarray) -> np.ndarray:
         return (mass + 1) / (mass + 1).sum() if self.balance is None else self.balance
@@ -160,7 +160,8 @@ def _maximised(
     confusion = _confusion_matrices(problem, counts)
     table = _table(problem, np.log(confusion), np.log(propensity) - silence)
     silent = np.log(balance) + 1 / (1 + overlap.sum(axis=1)) @ silence
-    chances = np.where(unipolar[:, None, None], propensity[:, None], confusion)
+    chances = np.repeat(propensity[:, None], len(balance), axis=1)
+    chances[~unipolar] = confusion
     return Weights(np.log(balance), silent, silent, table, overlap), chances, balance
 
 
@@ -171,26 +172,34 @@ def _shrunk_fit(problem: Problem, overlap: sparse.csr_array, judged: np.ndarray)
     vote = _weighted_vote(problem, judged)
     # Unipolar sources cannot reveal the class balance: many votes for a class may only mean that its rules are broad.
     balance_share = constants.balance_share * np.average(judged * ~unipolar, weights=total * distinct)
-    learned = np.repeat(judged * np.where(unipolar, constants.unipolar_share, 1), k)[:, None]
+    learned = (judged * np.where(unipolar, constants.unipolar_share, 1))[:, None]
 
     def vote_counts(block: Block) -> np.ndarray:
-        table = vote.reshape(-1, k)
+        table = (vote[:, None, None] * plain_votes(1, k)).reshape(-1, k)
         return block.counts(_shares(block.sums(overlap).by_row(table, 1e-9)), overlap, table)
 
     def weights_from(counts: np.ndarray) -> Weights:
         # Which source fires, given that one does, is blind to rows that set off every rule, such as long texts.
         firing = by_source(counts).sum(axis=1) + constants.prior_votes * _shares(np.where(cast > 0, k + 1, 1))
-        lines = np.log(_confusion_matrices(problem, counts)), np.log(firing / (distinct @ firing))
-        plain = _table(problem, vote, vote.max(axis=1) * (cast > 0))
-        table = plain + learned * (_table(problem, *lines) - plain)
+        plain, share = np.log(k + 1) * vote[:, None] * (cast > 0), learned[~unipolar, None]
+        table = _table(
+            problem,
+            (1 - share) * plain_votes(1, k) + share * np.log(_confusion_matrices(problem, counts)),
+            plain + learned * (np.log(firing / (distinct @ firing)) - plain),
+        )
         prior = np.log(problem.class_balance(counts[VOTED]))
         return Weights(balance_share * prior, balance_share * prior, prior, table, overlap)
 
-    voted = problem.counts(vote_counts)
-    weights = weights_from(voted)
+    # Counts and tables are large with many classes, so no more than two are held at a time.
+    counts, used = problem.counts(vote_counts), np.append(cast > 0, [True, True])
+    voted = counts[used]
     for _ in range(constants.steps - 1):
-        expected = problem.counts(lambda block: block.expected(weights))  # noqa: B023
-        weights = weights_from(expected + constants.shrinkage * (voted - expected))
+        step = partial(Block.expected, weights=weights_from(counts))
+        del counts
+        counts = problem.counts(step)
+        del step
+        counts[used] += constants.shrinkage * (voted - counts[used])
+    weights = weights_from(counts)
     if problem.balance is not None:
         return weights
     # A class that no source votes for can only be among the rows without votes.
@@ -198,14 +207,13 @@ def _shrunk_fit(problem: Problem, overlap: sparse.csr_array, judged: np.ndarray)
 
 
 def _weighted_vote(problem: Problem, judged: np.ndarray) -> np.ndarray:
-    """Plain votes, but a unipolar source that fires on more rows than a class holds must fire on the others too."""
-    sources, k = problem.cast.shape
+    """Each source's worth in plain votes: a unipolar one that fires on more rows than a class holds must often err."""
+    k = problem.data.k
     rows = problem.data.rows + (0 if problem.earlier is None else problem.earlier[VOTED:].sum())
     held = problem.sizes / k
     false_alarms = np.clip((problem.cast.sum(axis=1) / rows - held) / (1 - held), 1e-9, 0.95)
     most = np.minimum(-np.log(false_alarms) / np.log(k + 1), 1)
-    discount = problem.constants.broad_discount * problem.unipolar * judged * (1 - most)
-    return plain_votes(sources, k) * (1 - discount)[:, None, None]
+    return 1 - problem.constants.broad_discount * problem.unipolar * judged * (1 - most)
 
 
 def _company(data: Data, overlap: sparse.csr_array) -> np.ndarray:
@@ -220,8 +228,8 @@ def _company(data: Data, overlap: sparse.csr_array) -> np.ndarray:
 
 
 def _confusion_matrices(problem: Problem, counts: np.ndarray) -> np.ndarray:
-    """P(vote | class), with a prior that has the source's own accuracy and the confusions that all sources share."""
-    joint, right_vote = by_source(counts) * ~problem.unipolar[:, None, None], np.eye(problem.data.k)
+    """P(vote | class) of the multipolar sources. The prior has each one's accuracy and the confusions they share."""
+    joint, right_vote = by_source(counts)[~problem.unipolar], np.eye(problem.data.k)
     prior_votes = problem.constants.prior_votes
 
     def even_errors(accuracy: np.ndarray) -> np.ndarray:
@@ -239,9 +247,10 @@ def _confusion_matrices(problem: Problem, counts: np.ndarray) -> np.ndarray:
 def _table(problem: Problem, multipolar: np.ndarray, unipolar: np.ndarray) -> np.ndarray:
     """Each source's lines, by its kind. Should a unipolar source later vote for another class, that is a plain vote."""
     cast, k = problem.cast, problem.data.k
-    own = np.where(cast[:, :, None] > 0, unipolar[:, None], plain_votes(1, k))
-    table = np.where(problem.unipolar[:, None, None], own, multipolar) * (cast.sum(axis=1) > 0)[:, None, None]
-    return (table - table.mean(axis=2, keepdims=True)).reshape(-1, k)
+    table = np.where(cast[:, :, None] > 0, unipolar[:, None], plain_votes(1, k))
+    table[~problem.unipolar], table[~cast.any(axis=1)] = multipolar, 0
+    table -= table.mean(axis=2, keepdims=True)
+    return table.reshape(-1, k)
 
 
 def _shares(amounts: np.ndarray) -> np.ndarray:

@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import logit, softmax
+from scipy.special import logit
 
 from weaklabel.compiled import kernel
 from weaklabel.io.fields import stored
+from weaklabel.label_models.weights import softmax_in_place
 from weaklabel.votes.container import Votes, is_hard, row_starts, vote_cells, vote_rows, vote_sources
 from weaklabel.votes.shares import scaled
 from weaklabel.votes.tallies import chance_right, has_sets, in_rows, leanings, naming_counts, source_totals
@@ -71,11 +72,11 @@ def subset_statistics(
     ``scores`` holds the rows' log scores without the subsets: the label model's, plus any further view.
     Each source has its Hessian, then a column for its gradient, then a line that starts with its votes and right votes.
     """
-    proba = softmax(scores + guess.applied.changes(votes, marks), axis=1)
+    proba = softmax_in_place(scores + guess.applied.changes(votes, marks))
     if gold is not None:
         proba[gold >= 0] = np.eye(proba.shape[1])[gold[gold >= 0]]
     of_sets = np.clip(chance_right(votes, proba), *_SUREST) if has_sets(votes) else np.empty(0)
-    proba = np.clip(proba, *_SUREST)
+    np.clip(proba, *_SUREST, out=proba)
     sums = np.zeros((len(guess.odds), marks.shape[1] + 2, marks.shape[1] + 2))
     _add_statistics(row_starts(votes), vote_cells(votes), _with_constant(marks), guess.odds, proba, of_sets, sums)
     return sums

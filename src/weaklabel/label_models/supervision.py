@@ -22,29 +22,31 @@ def corrected(weights: Weights, known: Block, trust: float) -> Weights:
     """
     (cells, k), sums, voted = weights.table.shape, known.sums(weights.overlap), known.votes.has_votes[:, None]
     base, damping = weights.scores(sums), weights.crowded(sums)[:, None] * voted
-    truth, count, own = np.eye(k)[known.gold], known.multiplicity[:, None], np.tile(np.eye(k), (cells // k, 1))
+    truth, count = np.eye(k)[known.gold], known.multiplicity[:, None]
     lacking = ~truth.any(axis=0) & (known.multiplicity @ weights.proba(sums) > _MISSED_ROWS)
-    sizes, slopes = (1, k, k, cells), sums.slopes(weights.table)
+    sizes, slopes = (1, k, k, cells), sums.slopes(weights.table).tocoo()
+    own = k * slopes.row.astype(int) + slopes.col % k  # where each vote's row and class lie in the scores
     spread = np.repeat(list(_SPREADS.values()), sizes) * (1 + trust * (_TRUSTED_SPREAD - 1))
 
     def unpack(standard: np.ndarray) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
         scale, bias, silent_bias, by_vote = np.split(standard * spread, np.cumsum(sizes)[:-1])
-        return np.exp(scale[0]), bias, silent_bias, own * by_vote[:, None]
+        return np.exp(scale[0]), bias, silent_bias, by_vote
 
     def loss(standard: np.ndarray) -> tuple[float, np.ndarray]:
-        scale, bias, silent_bias, table = unpack(standard)
-        scaled = scale * base * damping
-        scores = scaled + damping * (slopes @ table + bias) + ~voted * (base + silent_bias)
+        scale, bias, silent_bias, by_vote = unpack(standard)
+        scaled, added = scale * base * damping, np.bincount(own, slopes.data * by_vote[slopes.col], base.size)
+        scores = scaled + damping * (added.reshape(-1, k) + bias) + ~voted * (base + silent_bias)
         logs = log_softmax(scores - 1e3 * lacking, axis=1)
         error = count * (np.exp(logs) - truth)
-        by_cell = slopes.T @ (error * damping)
+        by_cell = np.bincount(slopes.col, slopes.data * (error * damping).ravel()[own], cells)
         parts = [(error * scaled).sum()], (error * damping).sum(axis=0), (error * ~voted).sum(axis=0)
-        gradient = np.concatenate([*parts, (by_cell * own).sum(axis=1)])
+        gradient = np.concatenate([*parts, by_cell])
         return standard @ standard / 2 - (count * truth * logs).sum(), standard + gradient * spread
 
     options = {"method": "L-BFGS-B", "bounds": [(-10, 10)] * len(spread), "tol": 1e-12, "options": {"maxiter": 500}}
-    scale, bias, silent_bias, table = unpack(minimize(loss, np.zeros(len(spread)), jac=True, **options).x)
-    table += scale * weights.table
+    scale, bias, silent_bias, by_vote = unpack(minimize(loss, np.zeros(len(spread)), jac=True, **options).x)
+    table = scale * weights.table
+    table[np.arange(cells), np.arange(cells) % k] += by_vote
     return replace(weights, voted=scale * weights.voted + bias, silent=weights.silent + silent_bias, table=table)
 
 
