@@ -268,3 +268,50 @@ def test_a_worker_who_answers_twice_needs_repeats(weaklabel):
     ]
     first, last = (abs(float(row["p_billing"]) - lines[0]["present"]) for row in results)
     assert first < last
+
+
+def with_vote_lists(task, table):
+    """Two workers are right on every row, and a third joins late."""
+    votes, workers = [], [["w1", "w2", "w3"][: 2 + (row > 50)] for row in range(len(table))]
+    for truth, names in zip(table.pop("truth"), workers, strict=True):
+        said = (
+            truth
+            if task == "tagging"
+            else [{"label": x, "present": x in truth} for x in ("billing", "delivery", "login")]
+        )
+        votes.append([{"source": name} | vote for name in names for vote in said])
+    return table.assign(votes=votes, **({"read": workers} if task == "tagging" else {}))
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_a_cell_may_list_votes_that_name_their_sources(weaklabel, task, monkeypatch, suffix):
+    truth = write_task(task)["truth"].tolist()
+    table = with_vote_lists(task, write_task(task))
+    getattr(table, f"to_{suffix}")(f"lists.{suffix}", index=False)
+    line = f"label lists.{suffix} --task {task} --votes {','.join(table.columns[2:])}"
+    summary = weaklabel(f"{line} --out whole.csv --model model.wl", *QUICK).out
+    assert labels("whole.csv", task) == truth
+    assert ("Coverage: 100.0%" in summary, "\nw3 " in summary) == (True, True)
+    monkeypatch.setattr(values, "CHUNK_ROWS", 7)
+    weaklabel(f"{line} --out parts.csv", *QUICK)
+    weaklabel(f"predict lists.{suffix} --model model.wl --out again.csv")
+    assert read_rows("parts.csv") == read_rows("again.csv") == read_rows("whole.csv")
+
+
+def test_a_bad_vote_in_a_list_is_named_by_its_source_and_row(weaklabel, task, monkeypatch):
+    table = with_vote_lists(task, write_task(task))
+    table["votes"][45].append({"source": "w2", "start": 0, "end": 4, "label": "person"})
+    table.to_json("lists.jsonl", orient="records", lines=True)
+    monkeypatch.setattr(values, "CHUNK_ROWS", 7)
+    line = "label lists.jsonl --rules rules.toml --votes votes --out out.csv"
+    assert "Source 'w2', row 45: 'person' is not a class" in weaklabel.error(line)
+    assert "'w2' failed on 1 of 60 rows" in weaklabel(f"{line} --on-error abstain", *QUICK).err
+    table["votes"][45][-1].pop("source")
+    table.to_json("lists.jsonl", orient="records", lines=True)
+    assert "Column 'votes', row 45" in weaklabel.error(line)
+
+
+def test_a_list_of_tags_is_not_taken_for_readers(weaklabel):
+    write_task("tagging")
+    with_column("tags", ['["O", "B-drug"]'] * 60)
+    assert "A span is (start, end, label)" in weaklabel.error(f"{LABEL} --votes tags --out out.csv")

@@ -119,6 +119,7 @@ def _answers_to_label(pipeline: Any, sample: Sample, gold: str | None, ids: str 
     hidden = [*gold_columns(models.task, gold, columns).values(), *matching(gold or "", columns)]
     # Votes would sway whoever fills in the gold, and lists have no one spelling to know a row by.
     hidden += [name for item in pipeline.sources or () if isinstance(item, VoteColumn) for name in item.columns]
+    hidden += pipeline.list_columns
     hidden += [name for name in columns if table[name].map(pd.api.types.is_list_like).any()]
     shown = shown_columns(models, columns)
     labels = pipeline.frame(table, sample.votes[rows]).to_dict("records")

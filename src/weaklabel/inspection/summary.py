@@ -95,7 +95,7 @@ def _task_sources(run: FinishedRun) -> Iterator[str]:
     columns |= {title: shown[name].map("{:,}".format) for name, title in counts.items() if name in shown}
     yield from text_table(pd.DataFrame(columns | {"Estimated precision": shown["precision"].map(percent)})).splitlines()
     if more := len(table) - len(shown):
-        yield f"and {more:,} sources with fewer votes; weaklabel analyze --all lists them all."
+        yield f"and {more:,} more; weaklabel analyze --all lists them all."
 
 
 def _for_tool(run: FinishedRun) -> Iterator[str]:

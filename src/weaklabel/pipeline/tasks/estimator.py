@@ -53,7 +53,7 @@ class TaskModels:
 
 @stored(
     "task_pipeline",
-    "sources task classes feature_columns features sample_size random_state max_calls",
+    "sources task classes vote_lists feature_columns features sample_size random_state max_calls",
     "task_ text_column_ feature_columns_ gold_rows_",
     model="_model",
 )
@@ -62,6 +62,7 @@ class TaskPipeline(Saveable, BaseEstimator):
 
     ``sources`` come from a rules file whose ``task`` is "multilabel" or "tagging". Without them, name the ``task``,
     and pass each method ``votes`` as that task's label model takes them.
+    ``vote_lists`` names columns whose cells list their row's votes, as objects with ``source`` and the vote's fields.
     ``feature_columns`` reach the classifier, or name the text to tag; ``[]`` fits the label model alone.
     ``features`` is the multi-label classifier's. The models are fitted on at most ``sample_size`` rows.
 
@@ -76,6 +77,7 @@ class TaskPipeline(Saveable, BaseEstimator):
         *,
         task: str | None = None,
         classes: Iterable[Any] | None = None,
+        vote_lists: Sequence[str] = (),
         feature_columns: Sequence[str] | str | None = None,
         features: Any = None,
         sample_size: int = 100_000,
@@ -85,6 +87,7 @@ class TaskPipeline(Saveable, BaseEstimator):
         self.sources = sources
         self.task = task
         self.classes = classes
+        self.vote_lists = vote_lists
         self.feature_columns = feature_columns
         self.features = features
         self.sample_size = sample_size
@@ -194,6 +197,10 @@ class TaskPipeline(Saveable, BaseEstimator):
         }
         return pd.DataFrame(cells).set_axis(table.index) if isinstance(table, pd.DataFrame) else pd.DataFrame(cells)
 
+    @property
+    def list_columns(self) -> list[str]:
+        return [self.vote_lists] if isinstance(self.vote_lists, str) else list(self.vote_lists)
+
     def current_task(self) -> Task:
         return self.models.task if hasattr(self, "feature_columns_") else self.settings()
 
@@ -225,7 +232,9 @@ class TaskPipeline(Saveable, BaseEstimator):
         if options.max_calls is None:
             options = options._replace(max_calls=self.max_calls)
         task = task if given is None else replace(task, classes=given.classes)
-        return gather_votes(task, self.sources, given, partitions, gold, options, y)
+        if self.list_columns and not task.classes:
+            raise WeaklabelError("With vote_lists and no sources, name the classes.")
+        return gather_votes(task, self.sources, self.list_columns, given, partitions, gold, options, y)
 
     def fit_voted(self, voted: Voted, gold: str | None) -> Fitted:
         """Fit on votes that are already gathered, wherever they lie."""
@@ -237,7 +246,8 @@ class TaskPipeline(Saveable, BaseEstimator):
             raise WeaklabelError(f"No source votes on the sample of {len(sample.votes):,} rows. Raise --sample-size.")
         task = replace(self.settings().located(partitions), classes=sample.votes.classes)
         golden = list(gold_columns(task, gold, partitions.columns).values()) or list(filter(None, [gold]))
-        columns = task.feature_columns(self.feature_columns, sample, self.sources, golden, partitions.id_column)
+        rest = replace(sample, table=sample.table.drop(columns=self.list_columns, errors="ignore"))
+        columns = task.feature_columns(self.feature_columns, rest, self.sources, golden, partitions.id_column)
         partitions.progress.start("Training the classifier" if columns else "Fitting the label model")
         self._model = task.fit(sample, self._as_read(columns), self.features)
         self.task_, self.text_column_, self.feature_columns_ = task.name, task.column, columns

@@ -57,12 +57,14 @@ def read_task_export(
         return answers.assign(row=pd.Index(ids).get_indexer(answers.item)), partial(_gold_codes, options.abstain)
 
     partitions, lines = read_items(export, source, task.classes or None, gold, placed, task.name)
-    cells, task = _cells(lines), task.located(partitions)
+    task = task.located(partitions)
+    cells = _cells(task, lines)
     task = replace(task, classes=task.classes or classes_named([label_counts(task, cells)], options.abstain))
     answers = _answers(task, cells, lines, task.texts(partitions.tables[0]), options)
     pairs = defaultdict[tuple[int, str], list[Any]](list)
-    for at in np.flatnonzero(pd.notna(answers)):
-        pairs[lines["row"].iat[at], lines["source"].iat[at]].append(answers[at])
+    for row, name, answer in zip(lines["row"].tolist(), lines["source"].tolist(), answers, strict=True):
+        if answer is not None:
+            pairs[row, name].append(answer)
     if any(pd.isna(name) for _, name in pairs):
         raise WeaklabelError(f"Vote number {np.argmax(lines.source.isna() & pd.notna(answers)) + 1} names no source.")
     items = dict(zip(lines["row"], lines["item"], strict=True))
@@ -77,18 +79,14 @@ def _gold_codes(abstain: Sequence[str], table: pa.Table, gold: str) -> np.ndarra
     return pd.factorize(cells.mask(cells.isin(["", *map(match_key, abstain)])))[0]
 
 
-def _cells(lines: pd.DataFrame) -> list[Any]:
+def _cells(task: Task, lines: pd.DataFrame) -> list[Any]:
     """Each line's answer, as one cell would hold it."""
-    labels = lines["label"].tolist()
-    if "present" in lines:
-        return [{label: vote} if match_key(label) else None for label, vote in zip(labels, lines.present, strict=True)]
-    if "start" not in lines:
-        return labels
+    if not set(task.vote_columns) <= set(lines):
+        return lines["label"].tolist()
+    cells = map(task.cell_of, lines[list(task.vote_columns)].to_dict("records"))
     # A line with a source and no span says that the source read the text.
-    spans = zip(lines["start"], lines["end"], labels, lines["source"].notna(), strict=True)
     return [
-        [(start, end, label)] if match_key(start) or match_key(end) else [] if is_named else None
-        for start, end, label, is_named in spans
+        cell or [] if task.column and named else cell for cell, named in zip(cells, lines.source.notna(), strict=True)
     ]
 
 

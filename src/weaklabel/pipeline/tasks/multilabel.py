@@ -1,7 +1,7 @@
 """Several labels a row: its votes, gold and output columns."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from weaklabel.sources.task_sets import MultiLabelSources
 from weaklabel.tasks.multilabel.classifier import MultiLabelClassifier
 from weaklabel.tasks.multilabel.model import MultiLabelModel
 from weaklabel.tasks.multilabel.votes import read_votes
-from weaklabel.votes.classes import class_array
+from weaklabel.votes.classes import class_array, match_key
 
 _INSPECTED = 200  # rows that show whether a column holds labels
 
@@ -33,6 +33,12 @@ class MultiLabel(Task):
     def answer(self, cell: Any, text: str) -> dict[Any, bool] | None:
         found = read_labels(cell, self.classes)
         return {self.classes[code]: present for code, present in found.items()} if found else None
+
+    def cell_of(self, vote: Mapping[str, Any]) -> Any:
+        label = vote.get("label", vote.get("labels"))
+        if not is_scalar(label):
+            return label
+        return {label: vote.get("present", True)} if match_key(label) else None
 
     def labels_named(self, cell: Any) -> list[Any]:
         return labels_named(cell)

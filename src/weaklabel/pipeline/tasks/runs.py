@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from weaklabel.errors import WeaklabelError
@@ -12,6 +13,7 @@ from weaklabel.pipeline.tasks.estimator import TaskPipeline
 from weaklabel.pipeline.tasks.exports import classes_named, label_counts
 from weaklabel.pipeline.tasks.tagging import Tagging
 from weaklabel.pipeline.tasks.task import Task
+from weaklabel.pipeline.tasks.vote_lists import columns_of_lists, listed_votes
 from weaklabel.sources.rules import CLASS_MARK, VoteColumn
 from weaklabel.sources.task_sets import TaskSources
 from weaklabel.votes.classes import Tally
@@ -34,15 +36,18 @@ def task_pipeline(
     """Its sources are the rules and these columns of votes."""
     partitions, options = opened.partitions, opened.run.source_options
     task = task.located(partitions)
+    lists = columns_of_lists(task, partitions, columns)
+    columns = [name for name in columns if name not in lists]
     if not task.classes and opened.votes is not None:
         task = replace(task, classes=opened.votes.classes)
     elif not task.classes:
-        tallies = partitions.workers.gather(partial(_tally, task, columns), partitions.tables)
+        tallies = partitions.workers.gather(partial(_tally, task, columns, lists), partitions.tables, partitions.starts)
         task = replace(task, classes=classes_named(tallies, options.abstain))
     opened.check_new_columns(task, with_votes=True)
     sources = task.source_set([*(rules or ()), *map(VoteColumn, columns)]) if columns else rules
-    return TaskPipeline(sources, task=task.name, classes=task.classes, **settings)
+    return TaskPipeline(sources, task=task.name, classes=task.classes, vote_lists=lists, **settings)
 
 
-def _tally(task: Task, columns: Sequence[str], table: Table) -> Tally:
-    return label_counts(task, (cell for _, column in select(table, columns).items() for cell in column.dropna()))
+def _tally(task: Task, columns: Sequence[str], lists: Sequence[str], table: Table, start: int) -> Tally:
+    cells = (cell for _, column in select(table, columns).items() for cell in column.dropna())
+    return label_counts(task, chain(cells, (cell for _, _, cell in listed_votes(task, lists, table, start))))

@@ -1,7 +1,7 @@
 """Spans in a text: its votes, gold and output column."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -25,7 +25,7 @@ from weaklabel.sources.task_sets import TaggingSources
 from weaklabel.tasks.tagging.inputs import checked, span_frame
 from weaklabel.tasks.tagging.label_model import TaggingLabelModel
 from weaklabel.tasks.tagging.tagger import Tagger
-from weaklabel.votes.classes import class_array
+from weaklabel.votes.classes import class_array, match_key
 
 _SPAN = ["row", "start", "end", "label", "probability"]
 _CHARACTERS_AT_ONCE = 1_000_000  # the models hold some numbers for each token and tag
@@ -54,6 +54,9 @@ class Tagging(Task):
     def answer(self, cell: Any, text: str) -> list[tuple[int, int, Any]] | None:
         found = read_spans(cell, text, self.classes)
         return None if found is None else [(start, end, self.classes[code]) for start, end, code in sorted(set(found))]
+
+    def cell_of(self, vote: Mapping[str, Any]) -> Any:
+        return [vote] if match_key(vote.get("start")) or match_key(vote.get("end")) else None
 
     def labels_named(self, cell: Any) -> list[Any]:
         return span_labels_named(cell)

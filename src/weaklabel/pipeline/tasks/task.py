@@ -5,7 +5,7 @@ list of start, end and label.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -62,6 +62,10 @@ class Task(ABC):
 
     @abstractmethod
     def answer(self, cell: Any, text: str) -> Any: ...
+
+    @abstractmethod
+    def cell_of(self, vote: Mapping[str, Any]) -> Any:
+        """A vote's ``vote_columns`` as one cell would hold them, or None if they are blank."""
 
     @abstractmethod
     def labels_named(self, cell: Any) -> list[Any]:

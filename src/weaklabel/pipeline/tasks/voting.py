@@ -1,8 +1,8 @@
 """Apply a task's sources to every partition, and read the gold there."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from weaklabel.io.tables.columns import matching
 from weaklabel.pipeline.partitions import Partitions, Table, as_table, select
 from weaklabel.pipeline.tasks.multilabel import MultiLabel
 from weaklabel.pipeline.tasks.task import Task
+from weaklabel.pipeline.tasks.vote_lists import Causes, listed_sources, read_vote_lists
 from weaklabel.pipeline.tasks.votes import LongVotes
 from weaklabel.pipeline.voting import (
     Ballot,
@@ -30,47 +31,52 @@ from weaklabel.tasks.multilabel.votes import read_gold
 from weaklabel.votes.classes import as_series
 from weaklabel.votes.container import is_table
 
+Voter = Callable[[Table, int], tuple[LongVotes, Causes]]  # from a partition and its first row's number
+
 
 def gather_votes(
     task: Task,
     sources: TaskSources | None,
+    lists: Sequence[str],
     given: LongVotes | None,
     partitions: Partitions,
     gold: str | None,
     options: SourceOptions,
     y: Any = None,
 ) -> Voted:
-    """As ``pipeline.voting.gather_votes``. Under a cap on calls, the first rows are asked about."""
-    if sources is None and given is None:
+    """The votes of the sources, of the columns that hold ``lists`` of votes, and the ``given`` ones.
+
+    Under a cap on calls, the first rows are asked about.
+    """
+    if sources is None and given is None and not lists:
         raise WeaklabelError("This pipeline has no sources, so it needs votes: pass votes=, or --triples.")
     check_gold_arguments(gold, y)
+    # Gold and lists are read first, so that a slip in them shows before costly sources run.
+    golds, voters = _gold(task, partitions, gold, y, options.abstain), list[Voter]()
+    if lists := [partitions.find(name, "The votes are missing: the table has no column") for name in lists]:
+        voters.append(partial(read_vote_lists, task, lists, listed_sources(task, lists, partitions), options))
     if sources is not None:
         check_paths(sources.columns, partitions)
-    # Gold goes first, so that a slip in it shows before costly sources run.
-    golds = _gold(task, partitions, gold, y, options.abstain)
+        voters.append(partial(_applied, sources, options, partitions.progress.advance))
+    if given is not None:
+        voters.append(lambda table, start: (given[start : start + len(table)], {}))
     partitions.progress.start("Applying sources", partitions.rows)
-    ballot = partial(_ballot, sources, given, options, partitions.progress.advance)
     with spending(options.max_calls, options.cache):
-        return counted(partitions, partitions.workers.keep(ballot, partitions.tables, partitions.starts, golds))
+        ballots = partitions.workers.keep(partial(_ballot, voters), partitions.tables, partitions.starts, golds)
+    return counted(partitions, ballots)
 
 
-def _ballot(
-    sources: TaskSources | None,
-    given: LongVotes | None,
-    options: SourceOptions,
-    advance: Callable[[int], None],
-    table: Table,
-    start: int,
-    gold: np.ndarray | None,
-) -> Ballot:
-    crowd = None if given is None else given[start : start + len(table)]
-    if sources is None:
-        return Ballot(crowd, gold)
+def _ballot(voters: Sequence[Voter], table: Table, start: int, gold: np.ndarray | None) -> Ballot:
+    votes, causes = zip(*(voter(table, start) for voter in voters), strict=True)
+    return Ballot(reduce(LongVotes.beside, votes), gold, reduce(or_, causes))
+
+
+def _applied(
+    sources: TaskSources, options: SourceOptions, advance: Callable[[int], None], table: Table, start: int
+) -> tuple[LongVotes, Causes]:
     how: dict[str, Any] = {"n_jobs": options.n_jobs, "cache": options.cache, "on_error": options.on_error}
     found, failures = sources.votes_and_failures(as_table(table), progress=advance, first_row=start, **how)
-    votes = LongVotes(found.votes, len(table), sources.classes, found.seen_by)
-    ballot = Ballot(votes, gold, causes_of(failures))
-    return ballot if crowd is None else replace(ballot, votes=votes.beside(crowd))
+    return LongVotes(found.votes, len(table), sources.classes, found.seen_by), causes_of(failures)
 
 
 def gold_columns(task: Task, gold: str | None, columns: Sequence[str]) -> dict[Any, str]:
