@@ -151,6 +151,7 @@ def test_every_spelling_of_a_span_means_the_same(cell):
         ([(0, 1.5, "per")], "0 to 1.5 is not a span"),
         ([(0, 3, "pers")], "'pers' is not a class. Did you mean 'per'"),
         ([(0, 3)], "The span from 0 to 3 has no label"),
+        ([{"start": 1, "end": 4, "label": "per", "text": "Ann"}], "The span from 1 to 4 quotes 'Ann', but .* 'nn '"),
         (["Ann"], r"A span is \(start, end, label\)"),
         ("per", "Expected a list of spans"),
     ],

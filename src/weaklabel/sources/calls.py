@@ -86,7 +86,7 @@ class Account:
 
     def add_unread(self, name: str, reply: Reply) -> None:
         shown = repr(reply.text.strip()[:_SHOWN_CHARACTERS]) if reply.text.strip() else "an empty reply"
-        self.unread[name]["a refusal" if reply.refused else shown] += 1
+        self.unread[name]["a refusal" if reply.refused else shown + " cut short by max_tokens" * reply.cut] += 1
 
     @contextmanager
     def instalment(self, calls: int) -> Iterator[None]:
@@ -301,7 +301,7 @@ class Server:
         numbers = (logprob for _, options in tokens for logprob in options.values())
         usable = self._masked(text) == text and all(isinstance(n, int | float) and n <= 1e-3 for n in numbers)
         refused = bool(message.refusal) or choice.finish_reason == "content_filter"
-        return Reply(self._masked(text), tokens if usable else [], refused)
+        return Reply(self._masked(text), tokens if usable else [], refused, choice.finish_reason == "length")
 
     def _failure(self, status: int, said: str) -> WeaklabelError:
         said = f"{status}: {self._masked(said)[:300]}"

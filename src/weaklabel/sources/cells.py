@@ -14,6 +14,7 @@ import pandas as pd
 
 from weaklabel.errors import WeaklabelError, suggestion
 from weaklabel.sources.base import coder
+from weaklabel.sources.keywords import fold
 from weaklabel.votes.classes import ABSTAIN, Classes, check_classes, is_missing_word, match_key
 
 Span = tuple[int, int, int]  # start, end, and the position of its class
@@ -83,7 +84,7 @@ def read_spans(cell: Any, text: str, classes: Classes, mapping: Mapping[str, Any
     if _is_empty(cell):
         return None
     if isinstance(cell, str):
-        cell = [] if match_key(cell) == _NOTHING else _literal(cell)
+        cell = [] if match_key(cell) == _NOTHING else literal(cell)
     if isinstance(cell, Mapping | re.Match) or hasattr(cell, "start_char"):
         cell = [cell]
     items = _listed(cell, "a list of spans, each (start, end, label)")
@@ -96,11 +97,28 @@ def read_spans(cell: Any, text: str, classes: Classes, mapping: Mapping[str, Any
                 f"{_plain(first)!r} to {_plain(last)!r} is not a span of its {len(text):,} characters of text. "
                 "Offsets count characters from 0, and the end is exclusive."
             )
+        _check_quotation(item, text, start, end)
         if not labels and len(classes) > 1:
             raise WeaklabelError(f"The span from {start} to {end} has no label. Give (start, end, label).")
         codes = [code for label in labels for code in _codes(label, classes, mapping or {})] if labels else [0]
         spans |= {(start, end, code) for code in codes}
     return sorted(spans)
+
+
+def labels_named(cell: Any) -> list[Any]:
+    """The names in a cell that ``read_labels`` would read, where the classes are not known yet."""
+    if _is_empty(cell):
+        return []
+    names = _listed(_parsed(cell, ()) if is_scalar(cell) else cell, "a list of labels")
+    return [name for name in names if is_scalar(name) and not _is_empty(name) and match_key(name) != _NOTHING]
+
+
+def span_labels_named(cell: Any) -> list[Any]:
+    """The same for ``read_spans``."""
+    cell = literal(cell) if isinstance(cell, str) else cell
+    items = [] if is_scalar(cell) else [cell] if isinstance(cell, Mapping) else _listed(cell, "a list of spans")
+    spans = [items] if items and is_scalar(items[0]) else items
+    return [label for span in spans for label in _span_parts(span)[2] if is_scalar(label) and not _is_empty(label)]
 
 
 def is_scalar(value: Any) -> bool:
@@ -143,7 +161,7 @@ def _parsed(cell: Any, classes: Classes) -> Any:
     if text[0] in "[{(" and text[-1] in "]})":
         if not _QUOTED.sub("", text[1:-1]).strip():  # NumPy prints no commas, and Python would join the names
             text = f"[{', '.join(_QUOTED.findall(text))}]"
-        if not is_scalar(value := _literal(text)):
+        if not is_scalar(value := literal(text)):
             return value
         text = text[1:-1]
     separator = next((mark for mark in _SEPARATORS if mark in text), ";")
@@ -155,7 +173,7 @@ def _parsed(cell: Any, classes: Classes) -> Any:
     )
 
 
-def _literal(text: str) -> Any:
+def literal(text: str) -> Any:
     """JSON, or a list as Python prints it, which is how pandas writes one to CSV. Other text is returned as it is."""
     for parse in (json.loads, ast.literal_eval):
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError), warnings.catch_warnings():
@@ -189,13 +207,31 @@ def _span_parts(item: Any) -> tuple[Any, Any, list[Any]]:
     if hasattr(item, "start_char"):
         return item.start_char, item.end_char, [item.label_] if item.label_ else []
     if isinstance(item, Mapping):
-        item = item["value"] if isinstance(item.get("value"), Mapping) else item  # Label Studio's
+        item = _fields(item)
         if "start" in item and "end" in item:
             label: Any = next((item[key] for key in _LABEL_KEYS if item.get(key) is not None), [])
             return item["start"], item["end"], [label] if is_scalar(label) else _listed(label, "a label")
     elif isinstance(item, list | tuple | np.ndarray) and len(item) in (2, 3):
         return item[0], item[1], list(item[2:])
     raise WeaklabelError(f"A span is (start, end, label), or a dict with those keys; got {_shown(item)}.")
+
+
+def _fields(span: Mapping[str, Any]) -> Mapping[str, Any]:
+    return span["value"] if isinstance(span.get("value"), Mapping) else span  # Label Studio's
+
+
+def _check_quotation(item: Any, text: str, start: int, end: int) -> None:
+    """A span that quotes its text shows whether its offsets count what ours do, and in the same text."""
+    quoted = _fields(item).get("text") if isinstance(item, Mapping) else None
+    if isinstance(quoted, str) and quoted and _letters(quoted) not in (_letters(text[start:end]), _letters(text)):
+        raise WeaklabelError(
+            f"The span from {start} to {end} quotes {_shown(quoted)}, but the text there is {_shown(text[start:end])}. "
+            "Offsets count characters, not bytes or UTF-16 units, in the text as it is now."
+        )
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"\\n|\W", "", fold(text))  # Label Studio spells out a line break
 
 
 def _offset(value: Any) -> int:
@@ -211,3 +247,6 @@ def _plain(value: Any) -> Any:
 def _shown(value: Any) -> str:
     text = repr(_plain(value))
     return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}..."
+
+
+_literal = literal

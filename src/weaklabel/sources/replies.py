@@ -24,6 +24,7 @@ class Reply(NamedTuple):
     text: str
     tokens: Sequence[Token] = ()  # none, if the server gives no log probabilities
     refused: bool = False
+    cut: bool = False  # at the limit of tokens
 
 
 def spelling(text: str) -> str:
