@@ -61,7 +61,7 @@ def read_labels(
     mapping = mapping or {}
     if is_scalar(cell) and (match_key(cell) in mapping or _code(cell, classes) not in (None, ABSTAIN)):
         cell = _one_truth(cell, classes, mapping) or [cell]
-    elif _is_empty(cell):
+    elif is_empty(cell):
         return None
     elif is_scalar(cell):
         cell = _one_truth(cell, classes, mapping) or _parsed(cell, classes)
@@ -81,7 +81,7 @@ def read_spans(cell: Any, text: str, classes: Classes, mapping: Mapping[str, Any
     A span is ``(start, end, label)``, a dict with those keys, or a spaCy span. With one class the label may be left
     out, and a regex's match will do. A cell is one span, a list of them, or its JSON. ``[]`` and "none" mark nothing.
     """
-    if _is_empty(cell):
+    if is_empty(cell):
         return None
     if isinstance(cell, str):
         cell = [] if match_key(cell) == _NOTHING else literal(cell)
@@ -107,10 +107,10 @@ def read_spans(cell: Any, text: str, classes: Classes, mapping: Mapping[str, Any
 
 def labels_named(cell: Any) -> list[Any]:
     """The names in a cell that ``read_labels`` would read, where the classes are not known yet."""
-    if _is_empty(cell):
+    if is_empty(cell):
         return []
     names = _listed(_parsed(cell, ()) if is_scalar(cell) else cell, "a list of labels")
-    return [name for name in names if is_scalar(name) and not _is_empty(name) and match_key(name) != _NOTHING]
+    return [name for name in names if is_scalar(name) and not is_empty(name) and match_key(name) != _NOTHING]
 
 
 def span_labels_named(cell: Any) -> list[Any]:
@@ -118,14 +118,14 @@ def span_labels_named(cell: Any) -> list[Any]:
     cell = literal(cell) if isinstance(cell, str) else cell
     items = [] if is_scalar(cell) else [cell] if isinstance(cell, Mapping) else _listed(cell, "a list of spans")
     spans = [items] if items and is_scalar(items[0]) else items
-    return [label for span in spans for label in _span_parts(span)[2] if is_scalar(label) and not _is_empty(label)]
+    return [label for span in spans for label in _span_parts(span)[2] if is_scalar(label) and not is_empty(label)]
 
 
 def is_scalar(value: Any) -> bool:
     return isinstance(value, str) or pd.api.types.is_scalar(value)
 
 
-def _is_empty(cell: Any) -> bool:
+def is_empty(cell: Any) -> bool:
     return is_scalar(cell) and (match_key(cell) in ("", str(ABSTAIN)) or is_missing_word(cell))
 
 
@@ -250,3 +250,4 @@ def _shown(value: Any) -> str:
 
 
 _literal = literal
+_is_empty = is_empty
