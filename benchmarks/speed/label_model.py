@@ -1,4 +1,4 @@
-"""The default label model beside Snorkel and crowd-kit, on generated votes."""
+"""The default label model beside Snorkel, crowd-kit and release 0.1, on generated votes."""
 
 import os
 import tempfile
@@ -13,6 +13,7 @@ import pandas as pd
 import weaklabel as wl
 from benchmarks.labels import snorkel
 from benchmarks.speed.measure import Row, best_time, isolated, print_table
+from benchmarks.speed.release import release
 
 MILLION = 1_000_000
 
@@ -93,13 +94,20 @@ def rows() -> Iterator[Row]:
         f"accuracy {accuracy:.2f} against {peer_accuracy:.2f}; Snorkel peaks at {peer_peak:,.0f} MiB; "
         f"the first call ever compiles for {with_empty_cache() - base:.0f} s"
     )
-    work = "`LabelModel` `fit` and `predict`, 1,000,000 rows, 20 sources"
-    yield Row(work, "10x", labels, peak, "Snorkel", peer_labels, note)
-    yield Row("The same with `predict_proba`", "10x", proba, peak, "Snorkel", peer_proba)
-    for what, shape in (("rows", (10 * MILLION, 20, 2)), ("sources", (MILLION, 200, 2))):
+    work = "`LabelModel` `fit` and `predict_proba`, 1,000,000 rows, 20 sources"
+    yield Row(work, "25x", proba, peak, "Snorkel", peer_proba, note)
+    yield Row("The same with `predict`", "", labels, peak, "Snorkel", peer_labels)
+    with release():
+        (released, _), _ = isolated(timed, ours, (MILLION, 20, 2), 7)
+    yield Row("The same with `predict_proba`", "", base, peak, "0.1", released)
+    for what, shape in (
+        ("rows", (10 * MILLION, 20, 2)),
+        ("sources", (MILLION, 200, 2)),
+        ("classes", (MILLION, 20, 20)),
+    ):
         (seconds, _), wide_peak = isolated(timed, ours, shape, 2)
-        note = f"{seconds / base:.1f} times the time; the input array is 1,526 MiB of the peak"
-        yield Row(f"The same with ten times the {what}", "linear", seconds, wide_peak, note=note)
+        note = f"{seconds / base:.1f} times as long; the input array is {shape[0] * shape[1] * 8 / 2**20:,.0f} MiB"
+        yield Row(f"Ten times the {what}", "linear", seconds, wide_peak, note=note)
     (seconds, accuracy), peak = isolated(timed, ours, (10_000, 500, 50), 1)
     yield Row("10,000 rows, 500 sources, 50 classes", "5 s, 1 GiB", seconds, peak, note=f"accuracy {accuracy:.2f}")
     (seconds, accuracy), peak = isolated(timed, ours, None, 1)

@@ -60,6 +60,9 @@ def test_scores_and_counts_equal_the_dense_sums(rows, k, linked, scale):
     np.testing.assert_allclose(weights.scores(block.sums(weights.overlap)), scores, atol=1e-9)
     expected = np.column_stack([one_hot(codes, k), voted, ~voted]).T @ softmax(scores, axis=1)
     np.testing.assert_allclose(block.expected(weights), expected, atol=1e-6)
+    count = np.linspace(0.1, 2, rows)
+    expected = np.column_stack([one_hot(codes, k), voted, ~voted]).T @ (softmax(scores, axis=1) * count[:, None])
+    np.testing.assert_allclose(Block(block.votes, None, count).expected(weights), expected, atol=1e-6)
 
 
 def test_dependent_sources_share_a_bundle_or_there_is_none():
@@ -70,13 +73,13 @@ def test_dependent_sources_share_a_bundle_or_there_is_none():
 
 
 @pytest.mark.parametrize(
-    ("rows", "coverage", "weighted"), [(31_000, 0.3, False), (5_000, 0.3, True), (900, 0.02, True)]
+    ("rows", "coverage", "runs"), [(31_000, 0.3, 0), (31_000, 0.3, 4), (5_000, 0.3, 5_000), (900, 0.02, 900)]
 )
-def test_pair_counts_are_the_gram_matrix(rows, coverage, weighted):
+def test_pair_counts_are_the_gram_matrix(rows, coverage, runs):
     codes, _ = random_case(2, rows, 7, 3, [], coverage=coverage)
-    cells, weights = np.array([0, 1, 4, 9, 20]), np.linspace(0.1, 1, rows) if weighted else None
+    cells, weights = np.array([0, 1, 4, 9, 20]), np.linspace(0.1, 1, runs).repeat(rows // runs) if runs else None
     matrix = one_hot(codes, 3)[:, cells]
-    expected = matrix.T @ (matrix * (weights[:, None] if weighted else 1))
+    expected = matrix.T @ (matrix * (weights[:, None] if runs else 1))
     np.testing.assert_allclose(count_pairs(Votes.from_array(codes), cells, weights), expected)
 
 

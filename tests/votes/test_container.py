@@ -56,6 +56,13 @@ def test_a_matrix_of_several_blocks_is_packed_in_order():
         Votes.from_array(codes, CLASSES)
 
 
+@pytest.mark.parametrize("shape", [(700, 7), (3, 2_500), (0, 4), (5_000, 1)])
+@pytest.mark.parametrize("layout", [np.ascontiguousarray, np.asfortranarray, lambda codes: codes[::-2]])
+def test_any_shape_and_layout_is_packed(shape, layout):
+    codes = layout(np.random.default_rng(0).integers(-1, 3, shape))
+    np.testing.assert_array_equal(Votes.from_array(codes, CLASSES).to_array(), codes)
+
+
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "float32", ">i4", object])
 def test_any_numeric_array(dtype):
     assert Votes.from_array(np.array([[0, 2], [1, 0]], dtype)).to_array().tolist() == [[0, 2], [1, 0]]

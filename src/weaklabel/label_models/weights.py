@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from weaklabel.compiled import kernel
+from weaklabel.compiled import kernel, uint64
 from weaklabel.io.fields import stored
 from weaklabel.label_models.base import Evidence
 from weaklabel.votes.container import Votes, is_hard
@@ -82,11 +82,20 @@ def softmax_in_place(scores: np.ndarray, factor: np.ndarray | float = 1.0) -> np
     """Of each row times its factor."""
     if scores.shape[1] == 2:  # NumPy is slow along so short an axis
         return _from_log_odds((scores[:, 1] - scores[:, 0]) * factor, scores)
-    scores -= scores.max(axis=1, keepdims=True)
-    scores *= np.reshape(factor, (-1, 1))
-    np.exp(np.maximum(scores, -300, out=scores), out=scores)
+    _below_the_best(scores, factor * np.ones(len(scores)))
+    np.exp(scores, out=scores)
     scores /= (scores @ np.ones(scores.shape[1]))[:, None]
     return scores
+
+
+@kernel
+def _below_the_best(scores: np.ndarray, factor: np.ndarray) -> None:
+    for row in range(uint64(len(scores))):
+        best = -np.inf
+        for y in range(uint64(scores.shape[1])):
+            best = max(best, scores[row, y])
+        for y in range(uint64(scores.shape[1])):
+            scores[row, y] = max((scores[row, y] - best) * factor[row], -300.0)
 
 
 @kernel

@@ -5,19 +5,30 @@ import numpy as np
 from weaklabel.compiled import in_threads, kernel, over_blocks, uint64
 
 STEP_ROWS = 2_048  # how many rows a loop walks with one ``row_steps``
+_PACKED_AT_ONCE = 2_048  # cells that stay in the nearest cache
 
 
 @kernel
 def _pack(codes: np.ndarray, classes: int, ends: np.ndarray, cells: np.ndarray) -> bool:
+    """A few rows' cells are worked out in a loop that vectorises, and then those with votes are moved together."""
+    width, rows = codes.shape[1], max(1, _PACKED_AT_ONCE // max(1, codes.shape[1]))
+    first_cell = (np.arange(rows * width) % width * classes).astype(np.int32)
+    cell, is_vote = np.empty_like(first_cell), np.empty(rows * width, np.uint8)
     at = highest = uint64(0)
-    for row in range(uint64(codes.shape[0])):
-        for source in range(uint64(codes.shape[1])):
-            code = np.int64(codes[row, source])
-            # Writing always and advancing on a vote avoids a branch that cannot be predicted.
-            cells[at] = np.int64(source) * classes + code
-            at += uint64(code >= 0)
+    for first in range(0, len(codes), rows):
+        flat = np.ascontiguousarray(codes[first : first + rows]).reshape(-1)
+        for place in range(uint64(len(flat))):
+            code = np.int64(flat[place])
+            cell[place], is_vote[place] = first_cell[place] + code, code >= 0
             highest = max(highest, uint64(code + 1))  # a code below -1 wraps around
-        ends[row] = at
+        place = uint64(0)
+        for row in range(uint64(first), uint64(min(first + rows, len(codes)))):
+            for _ in range(uint64(width)):
+                # Writing always and advancing on a vote avoids a branch that cannot be predicted.
+                cells[at] = cell[place]
+                at += uint64(is_vote[place])
+                place += uint64(1)
+            ends[row] = at
     return highest <= uint64(classes)
 
 
