@@ -20,6 +20,7 @@ from weaklabel.label_models.papers.covariance import CovarianceModel, Incrementa
 from weaklabel.label_models.papers.data_programming import AugmentedDataProgramming, DataProgramming
 from weaklabel.pipeline.cluster import label_dask
 from weaklabel.pipeline.estimator import Pipeline
+from weaklabel.pipeline.tasks.estimator import TaskPipeline
 from weaklabel.sources.base import Source
 from weaklabel.sources.functions import ScoreSource, preprocessor, source
 from weaklabel.sources.loading import load_rules
@@ -28,6 +29,7 @@ from weaklabel.sources.prompts import PromptSource
 from weaklabel.sources.rules import Rule, VoteColumn
 from weaklabel.sources.source_set import SourceSet
 from weaklabel.sources.spans import PairLookup, SpanRule
+from weaklabel.sources.task_sets import MultiLabelSources, TaggingSources
 from weaklabel.spans import Spans
 from weaklabel.tasks.multilabel.classifier import MultiLabelClassifier
 from weaklabel.tasks.multilabel.model import MultiLabelModel
@@ -55,6 +57,7 @@ __all__ = [
     "MajorityVote",
     "MultiLabelClassifier",
     "MultiLabelModel",
+    "MultiLabelSources",
     "PairLookup",
     "Pipeline",
     "PromptSource",
@@ -69,6 +72,8 @@ __all__ = [
     "Spans",
     "Tagger",
     "TaggingLabelModel",
+    "TaggingSources",
+    "TaskPipeline",
     "TextEncoder",
     "TorchModel",
     "VoteColumn",

@@ -205,7 +205,8 @@ def tally(values: Any, *, lenient: bool = False) -> Tally:
     if not lenient and (several := [label for label, _ in found if _holds_several(label)]):
         raise WeaklabelError(
             f"A vote is one class, not several or a mapping; got {several[0]}. "
-            "To read sets, or mappings from class to probability, name the classes."
+            "To read sets, or mappings from class to probability, name the classes. "
+            "Where a row has several labels, add --task multilabel."
         )
     return [(label, count) for label, count in found if not _holds_several(label)]
 

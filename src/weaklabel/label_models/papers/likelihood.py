@@ -22,7 +22,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, logit
 
 from weaklabel.io.fields import stored
@@ -146,6 +145,8 @@ def maximise_likelihood(
     votes: Votes, marks: np.ndarray, gold: np.ndarray | None = None, balance: np.ndarray | None = None
 ) -> tuple[Parameters, bool]:
     """The parameters for boolean ``marks`` of shape (rows, subsets), and whether the search converged."""
+    from scipy.optimize import minimize  # slow to load, and predicting does without it
+
     objective = _Objective(votes, marks, gold, balance)
     options = {"maxiter": 500, "ftol": 1e-14, "gtol": 1e-6, "maxcor": 30}
     result = minimize(objective, np.zeros_like(objective.start), jac=True, method="L-BFGS-B", options=options)
