@@ -137,7 +137,7 @@ def test_a_source_that_joins_a_stream_has_counts_but_no_estimate():
 
 
 def test_a_pipeline_equals_its_classifier():
-    pipeline, table = comments_pipeline(), comments()
+    pipeline, table = comments_pipeline(), comments().drop(columns="id")
     whole = wl.Analysis(pipeline, table, gold="GOLD")
     apart = wl.Analysis(pipeline.classifier_, table[["text"]], y=table["gold"], sources=pipeline.sources)
     assert str(whole) == str(apart)

@@ -19,7 +19,7 @@ from weaklabel.classifiers.socratic import SocraticClassifier
 from weaklabel.errors import WeaklabelError, WeaklabelWarning
 from weaklabel.features.inputs import as_samples
 from weaklabel.inspection.counts import SourceCounts, source_counts
-from weaklabel.inspection.wording import shortened
+from weaklabel.inspection.quoting import Quoter
 from weaklabel.io.tables.columns import column_in, find_column
 from weaklabel.label_models.base import BaseLabelModel
 from weaklabel.pipeline.estimator import Pipeline
@@ -33,7 +33,6 @@ _LEAST = 1e-300
 
 # A part of a row's log scores that belongs to no one vote: its kind, the subset behind it, and the scores.
 Extra = tuple[str, str | None, np.ndarray]
-_COLUMNS_SHOWN, _CHARACTERS_SHOWN = 6, 300
 _FOLDS = 5
 _REPEATS_SKIPPED = 20  # for each row wanted
 
@@ -165,6 +164,7 @@ class Case:
     id_column: str | None = None
     fitted_on_gold: bool = False  # known for certain, as when the model has just been fitted
     gold_was_chosen: bool = False  # known not to be a random draw
+    row_names: Any = None  # the index of votes that came as a data frame
 
     @property
     def votes(self) -> Votes:
@@ -262,18 +262,13 @@ class Case:
         """Drawn at random: doubtful rows teach no more, and would make gold a biased judge."""
         return self.without_gold(np.random.default_rng(random_state).permutation(len(self.votes)), count)
 
-    def texts(self, rows: Any) -> list[str]:
-        """A short line for each of these rows."""
-        table = self.table if self.content is None else self.content
-        if table is None:
-            return [""] * len(rows)
-        names = [name for name in table.columns if name != self.gold_holder][:_COLUMNS_SHOWN]
-        lines = []
-        for cells in table.iloc[rows][names].astype(object).fillna("").itertuples(index=False):
-            filled = [(name, str(cell)) for name, cell in zip(names, cells, strict=True) if str(cell)]
-            line = " | ".join(text if len(names) == 1 else f"{name}: {text}" for name, text in filled)
-            lines.append(shortened(line, _CHARACTERS_SHOWN))
-        return lines
+    @cached_property
+    def quoter(self) -> Quoter:
+        columns = self.content
+        if columns is None and self.table is not None:
+            columns = self.table.drop(columns=self.gold_holder or [])
+        ids = self.row_names if self.votes.row_ids is None else self.votes.row_ids
+        return Quoter(self.table, columns, self.id_column, ids)
 
 
 def open_case(
@@ -295,6 +290,7 @@ def open_case(
     if table is None and (classifier is not None or votes is None or gold is not None):
         raise WeaklabelError(f"To analyse this {type(model).__name__}, pass {_needed(classifier, sources)}.")
     frame = _readable(table, classifier is not None and not columns)
+    names = votes.index if isinstance(votes, pd.DataFrame) and votes.index.dtype.kind not in "iu" else None
     votes = label_model.matched(_applied(sources, table, classifier) if votes is None else votes)
     rows = len(votes) if table is None else (np.shape(as_samples(table))[0] if frame is None else len(frame))
     if rows != len(votes) or not rows:
@@ -303,7 +299,7 @@ def open_case(
         labels = Labels(label_model, votes, _checked_marks(label_model, votes, subset_marks))
     else:
         labels = ClassifierLabels(classifier, X, votes, difference_features)
-    return Case(labels, _gold_codes(frame, votes, y, gold), frame, sources, columns, gold)
+    return Case(labels, _gold_codes(frame, votes, y, gold), frame, sources, columns, gold, row_names=names)
 
 
 def _models(model: Any) -> tuple[BaseLabelModel, Any]:

@@ -37,11 +37,11 @@ class Explanation:
 
     def __repr__(self) -> str:
         return "\n\n".join(
-            ["\n".join(shortened(line, 400) for line in self._heading()), text_table(self._shown()), self._legend()]
+            ["\n".join(shortened(line, 400) for line in self._heading()), text_table(self.shown), self._legend()]
         )
 
     def _repr_html_(self) -> str:
-        table = self._shown().map(printable).to_html(index=False, border=0)
+        table = self.shown.map(printable).to_html(index=False, border=0)
         return f"<div><p>{'<br>'.join(map(escape, self._heading()))}</p>{table}<p>{escape(self._legend())}</p></div>"
 
     def _heading(self) -> list[str]:
@@ -49,7 +49,9 @@ class Explanation:
         silent = "" if (self.parts["part"] == "vote").any() else " No source voted."
         return [f"Row {self.row}{': ' * bool(self.text)}{self.text}", f"Label: {self.label} ({chances}).{silent}"]
 
-    def _shown(self) -> pd.DataFrame:
+    @property
+    def shown(self) -> pd.DataFrame:
+        """Internal: the parts as text."""
         so_far = softmax(self.parts.filter(regex="^score_").cumsum().to_numpy(), axis=1)
         chances = so_far[:, list(self.proba.index).index(self.label)]
         shown = self.parts[["part", "source", "vote", "subset"]].dropna(axis=1, how="all").astype(object).fillna("")
@@ -71,7 +73,8 @@ def explain(case: Case, row: int, number: int) -> Explanation:
     table["push"] = scores[:, label] - scores[:, rival]
     table = table.join(pd.DataFrame(scores, columns=[f"score_{name}" for name in classes]))
     chances = pd.Series(proba, pd.Index(classes, dtype=object))
-    return Explanation(number, case.texts([row])[0], classes[label], classes[rival], chances, table)
+    text = "".join(piece for piece, _ in case.quoter.line(row))
+    return Explanation(number, text, classes[label], classes[rival], chances, table)
 
 
 def _parts(case: Case, row: int) -> Iterator[Part]:

@@ -54,6 +54,7 @@ class Suggestion(NamedTuple):
 class Dispute(NamedTuple):
     text: str
     rows: list[int]  # whose gold would settle it
+    where: Condition
 
 
 class Advice(NamedTuple):
@@ -235,7 +236,8 @@ class _ExceptionSearch:
         """The largest first. Without a winner, it is the classifier that doubts a source."""
         names, largest = self.case.votes.sources, lambda item: -sum(map(len, item[1].values()))
         for (winner, condition), losers in sorted(self._disputed.items(), key=largest):
-            rows, named = np.unique(np.concatenate(list(losers.values()))), listing(names[at] for at in losers)
+            rows = np.unique(np.concatenate(list(losers.values())))
+            named = listing((names[at] for at in losers), _SOURCES_TRIED)
             charge = f"the classifier doubts {named}. It learned from the same votes, though,"
             if winner is not None:
                 charge = (
@@ -247,7 +249,7 @@ class _ExceptionSearch:
                 "Gold on these rows would: put it in a column, and pass that as --gold."
             )
             unknown = np.random.default_rng(0).permutation(rows[~self.case.known[rows]])
-            yield Dispute(text, self.case.distinct(unknown, _ROWS_TO_SETTLE))
+            yield Dispute(text, self.case.distinct(unknown, _ROWS_TO_SETTLE), condition)
 
 
 class _RuleSearch:

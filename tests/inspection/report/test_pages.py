@@ -1,18 +1,12 @@
 import tomllib
 
 import numpy as np
+import pandas as pd
 import pytest
+from pages import PHONE, cells, fits_the_window, marked, smallest_plot_text
 from reviewed import MARKUP, comments, comments_pipeline, drifting_batches, label_models, panel, quietly
 
 import weaklabel as wl
-
-
-def cells(page, table, column):
-    return page.locator(f"#{table} tbody tr:visible td:nth-child({column})").all_inner_texts()
-
-
-def fits_the_window(page):
-    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
 def streamed(**options):
@@ -41,8 +35,15 @@ def test_a_rule_sets_report_sorts_searches_and_offers_toml(opened):
 
     page.get_by_role("button", name="Copy").first.click()
     assert tomllib.loads(page.evaluate("String(getSelection())")) == tomllib.loads(analysis.suggestions()["toml"][0])
-    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate("String(getSelection())").startswith("# Replaces the rule")
+    assert "replaces the rule" in page.locator(".steps p").first.inner_text()
+    assert page.locator(".steps mark").first.inner_text().lower() in analysis.suggestions()["condition"][0]["keywords"]
+
+    page.set_viewport_size(PHONE)
     assert fits_the_window(page)
+    assert smallest_plot_text(page) >= 9
+    accuracy = page.locator("#source-table tbody td:nth-child(2)").first.bounding_box()
+    assert accuracy["x"] + accuracy["width"] <= PHONE["width"]
 
 
 def test_users_text_stays_text(opened):
@@ -71,9 +72,58 @@ def test_five_hundred_sources_stay_readable(opened):
     assert fits_the_window(page)
     for _ in range(2):
         page.get_by_role("button", name="Accuracy").click()
-        assert cells(page, "source-table", 5)[-1] == "no votes"
-    page.get_by_label("Find a source").fill("source_499")
-    assert cells(page, "source-table", 1) == ["source_499"]
+        assert cells(page, "source-table", 2)[-1] == "no votes"
+    scroller = page.locator(".scroll:has(#source-table)")
+    scroller.evaluate("box => box.scrollTop = 5000")
+    page.get_by_role("button", name="Coverage").click()
+    assert scroller.evaluate("box => box.scrollTop") == 0
+    page.get_by_label("Find a source").fill("source_49")
+    assert cells(page, "source-table", 1) == ["source_49"]
+
+
+@pytest.fixture(scope="module")
+def crowd():
+    """Sixty workers, of whom the first nine guess, and twenty votes an item."""
+    rng, names = np.random.default_rng(0), np.array(["ham", "spam"])
+    gold = rng.integers(2, size=300)
+    accuracy = np.where(np.arange(60) < 9, 0.3, 0.75)
+    votes = np.where(rng.random((300, 60)) < accuracy, names[gold, None], names[1 - gold, None]).astype(object)
+    votes[rng.random((300, 60)).argsort(axis=1) >= 20] = None
+    votes = pd.DataFrame(votes, [f"item-{at}" for at in range(300)], [f"worker_{at}" for at in range(60)])
+    return votes, wl.Analysis(quietly(wl.LabelModel(list(names)).fit, votes), votes=votes, y=None)
+
+
+def test_every_vote_and_every_poor_worker_can_be_reached(opened, crowd):
+    votes, analysis = crowd
+    page = opened(analysis)
+    line = page.locator("#row-table tbody tr").first
+    line.locator("summary").click()
+    cast = votes.loc[line.locator(".row bdi").inner_text()].dropna()
+    assert line.locator(".vote:visible").all_inner_texts() == [f"{name}: {vote}" for name, vote in cast.items()]
+    step = page.locator(".steps > li", has_text="Check poor sources")
+    step.locator("summary").click()
+    assert all(f"'worker_{at}'" in step.inner_text() for at in range(9))
+
+
+def test_a_search_matches_what_was_meant_marks_it_and_stays_applied(opened, crowd):
+    votes, analysis = crowd
+    page = opened(analysis)
+    box, items = page.get_by_label("Search text"), page.locator("#row-table tbody tr:visible .row bdi")
+    listed = votes.loc[items.all_inner_texts()]
+    for filler in ("vote", "more", "%", "row", ".*"):
+        box.fill(filler)
+        assert items.count() == 0
+    for worker in ("worker_1", "worker_10", "worker_59"):  # the last is behind "more" on every row
+        box.fill(f"{worker}: HAM")
+        assert items.all_inner_texts() == (found := listed.index[listed[worker] == "ham"].tolist())
+        assert marked(page) == [f"{worker}: ham"] * len(found)
+    assert page.locator(".vote:visible", has_text="worker_59: ham").count() == len(found) > 0
+    page.get_by_role("link", name="Sources").click()
+    page.goto("data:text/html,elsewhere")
+    page.go_back()
+    assert (box.input_value(), items.all_inner_texts()) == ("worker_59: HAM", found)
+    page.get_by_role("button", name="Probability").click()
+    assert len(marked(page)) == len(found)
 
 
 def test_a_streams_report_opens_with_its_alert(opened):
@@ -82,6 +132,9 @@ def test_a_streams_report_opens_with_its_alert(opened):
     assert "accuracy of source 'source_0' fell" in page.locator(".steps").inner_text()
     assert page.get_by_alt_text("Accuracy over time").is_visible()
     assert cells(page, "alert-table", 2) == [alert.name for alert in model.alerts_[::-1]]
+    page.set_viewport_size(PHONE)
+    assert fits_the_window(page)
+    assert smallest_plot_text(page) >= 9
 
 
 def test_a_million_rows_give_a_small_page(tmp_path):

@@ -1,41 +1,26 @@
-"""The reports of an analysis and of a stream. Jinja escapes every value, and a page runs only its own script."""
+"""The reports of an analysis and of a stream."""
 
-import base64
-import hashlib
-from collections.abc import Iterator
-from importlib.resources import files
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from weaklabel.errors import WeaklabelError, printable
-from weaklabel.inspection import wording
-from weaklabel.inspection.case import Case, lead
+from weaklabel.errors import WeaklabelError
+from weaklabel.inspection.case import lead
 from weaklabel.inspection.facade import Analysis
-from weaklabel.inspection.overview import Overview, Step
+from weaklabel.inspection.origin import Origin
+from weaklabel.inspection.overview import Overview
 from weaklabel.inspection.panels import ranked
-from weaklabel.inspection.report.plots import confidence_plot, history_plot, overlap_plot, rounds_plot
+from weaklabel.inspection.report.plots import confidence_plot, overlap_plot, rounds_plot
+from weaklabel.inspection.report.rendering import render, rows_that_fit
+from weaklabel.inspection.report.stream import stream_context
 from weaklabel.inspection.tables import meetings
-from weaklabel.inspection.wording import counted, percent, shortened
+from weaklabel.inspection.wording import percent
 from weaklabel.io.atomic import PathLike, atomic_path
-from weaklabel.label_models.display import estimates
 from weaklabel.label_models.online import IncrementalLabelModel
-from weaklabel.votes.container import vote_count, vote_sources
-from weaklabel.votes.tallies import vote_labels
+from weaklabel.votes.container import vote_sources, votes_per_row
+from weaklabel.votes.tallies import names_class, vote_labels
 
-_PLOTTED_SOURCES, _UNCERTAIN_ROWS, _VOTES_SHOWN = 30, 200, 6
-_ALERTS_ADVISED = 5
-_ADVICE = {
-    "accuracy": ("Check a source's votes", "Read some of its latest votes, and add gold to settle who is right."),
-    "coverage": ("Check a source's input", "Look for a change in the rows, or in the fields that it reads."),
-    "class_balance": ("Check the incoming rows", "If the change is real, retrain what was built on these labels."),
-}
-_PLOTS = {
-    "accuracy": "Accuracy over time",
-    "coverage": "Coverage over time",
-    "class_balance": "Class balance over time",
-}
+_PLOTTED_SOURCES, _UNCERTAIN_ROWS = 30, 200
 
 
 def write_report(subject: Analysis | IncrementalLabelModel, path: PathLike) -> None:
@@ -53,34 +38,16 @@ def write_report(subject: Analysis | IncrementalLabelModel, path: PathLike) -> N
 
 
 def analysis_page(overview: Overview) -> str:
-    return _render("batch.html", _batch_context(overview))
+    return render("batch.html", overview.origin, _batch_context(overview))
 
 
-def stream_page(model: IncrementalLabelModel, labelled: int, rejected: int) -> str:
-    return _render("stream.html", _stream_context(model, labelled, rejected))
+def stream_page(model: IncrementalLabelModel, labelled: int, rejected: int, origin: Origin | None = None) -> str:
+    return render("stream.html", origin or Origin(), stream_context(model, labelled, rejected))
 
 
 def save_page(page: str, path: PathLike) -> None:
     with atomic_path(path) as scratch:
         scratch.write_bytes(page.encode(errors="replace"))
-
-
-def _render(template: str, context: dict[str, Any]) -> str:
-    from jinja2 import Environment, PackageLoader, StrictUndefined
-
-    jinja = Environment(
-        loader=PackageLoader(__package__),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: printable(value, lines=True) if type(value) is str else value,
-    )
-    jinja.filters |= {"percent": wording.percent, "counted": wording.counted, "whole": "{:,.0f}".format}
-    jinja.globals |= {"estimate": wording.estimate, "interval": wording.interval}
-    script = (files(__package__) / "templates" / "page.js").read_text(encoding="utf-8")
-    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    return jinja.get_template(template).render(context, script=script, script_digest=digest)
 
 
 def _batch_context(overview: Overview) -> dict[str, Any]:
@@ -97,6 +64,7 @@ def _batch_context(overview: Overview) -> dict[str, Any]:
         "overview": overview,
         "most": len(case.votes.sources),  # names in a list, so all
         "facts": facts | ({} if classifier is None else {"Subsets": str(len(overview.subsets))}),
+        "classes": case.votes.classes,
         "steps": overview.steps,
         "warnings": overview.warnings,
         "sources": ranked(overview.sources),
@@ -122,59 +90,12 @@ def _overlap(overview: Overview) -> dict[str, Any]:
 def _uncertain(overview: Overview) -> list[dict[str, Any]]:
     case = overview.case
     rows = case.without_gold(np.argsort(lead(case.labels.proba), kind="stable"), _UNCERTAIN_ROWS)
-    return [
-        {
-            "number": number,
-            "text": text,
-            "label": case.votes.classes[case.labels.proba[row].argmax()],
-            "confidence": case.labels.proba[row].max(),
-            "votes": _votes_in_words(case, row),
-        }
-        for row, (number, text) in zip(rows, overview.examples(rows.tolist()), strict=True)
-    ]
-
-
-def _votes_in_words(case: Case, row: int) -> list[str]:
-    votes = case.votes[row : row + 1]
-    cast = zip(vote_sources(votes)[:_VOTES_SHOWN], vote_labels(votes), strict=False)
-    words = [f"{shortened(votes.sources[at], 30)}: {shortened(str(label), 30)}" for at, label in cast]
-    return words + [f"{vote_count(votes) - len(words):,} more"] * (vote_count(votes) > len(words))
-
-
-def _stream_context(model: IncrementalLabelModel, labelled: int, rejected: int) -> dict[str, Any]:
-    alerts, sources = model.alerts_[::-1], estimates(model)
-    facts = {
-        "Rows labelled": labelled,
-        "Rows learned from": model.rows_seen_,
-        "Lines rejected": rejected,
-        "Sources": len(sources),
-        "Alerts": len(alerts),
-    }
-    return {
-        "facts": {name: f"{count:,}" for name, count in facts.items()},
-        "steps": list(_stream_steps(alerts, rejected)),
-        "warnings": model.warnings_,
-        "sources": ranked(sources),
-        "alerts": alerts,
-        "plots": dict(_plots(model.history_, alerts)),
-    }
-
-
-def _stream_steps(alerts: list[Any], rejected: int) -> Iterator[Step]:
-    latest = {(alert.kind, alert.name): alert for alert in reversed(alerts)}.values()
-    for alert in sorted(latest, key=lambda alert: -alert.row)[:_ALERTS_ADVISED]:
-        title, advice = _ADVICE[alert.kind]
-        yield Step(title, f"{alert} {advice}")
-    if rejected:
-        yield Step("Read the rejects", f"{counted(rejected, 'line')} got no label. The rejects file gives each reason.")
-
-
-def _plots(history: pd.DataFrame, alerts: list[Any]) -> Iterator[tuple[str, str]]:
-    """Whatever raised an alert comes first, and then the sources that vote most, or the largest classes."""
-    tables = {kind: lines.pivot(index="row", columns="name", values="value") for kind, lines in history.groupby("kind")}
-    for kind in (kind for kind in _PLOTS if kind in tables):
-        is_class = kind == "class_balance"
-        sizes = tables[kind if is_class else "coverage"].mean().sort_values(ascending=False, kind="stable")
-        alerted = [alert.name for alert in alerts if (alert.kind == "class_balance") == is_class]
-        order = [name for name in dict.fromkeys([*alerted, *sizes.index]) if name in tables[kind]]
-        yield _PLOTS[kind], history_plot(tables[kind][order], [alert for alert in alerts if alert.kind == kind])
+    rows = rows[: rows_that_fit(votes_per_row(case.votes)[rows])]
+    lines = []
+    for row, example in zip(rows, overview.examples(rows.tolist()), strict=True):
+        votes, proba = case.votes[row : row + 1], case.labels.proba[row]
+        backs = names_class(votes, proba.argmax(keepdims=True))
+        cast = zip(vote_sources(votes), vote_labels(votes), backs, strict=True)
+        named = [(f"{votes.sources[at]}: {label}", is_for) for at, label, is_for in cast]
+        lines.append({"row": example, "label": votes.classes[proba.argmax()], "chance": proba.max(), "votes": named})
+    return lines

@@ -10,16 +10,48 @@ function sortBy(heading) {
     return isNaN(a) - isNaN(b) || direction * (a - b); // unknown figures go last either way
   };
   body.append(...[...body.rows].sort((a, b) => compare(a.cells[column], b.cells[column])));
+  table.parentNode.scrollTop = 0;
+  searchAll(); // moving a row drops its marks
+}
+
+// Only users' own words are searched, each of which stands in a <bdi>. A phrase must lie within one of them.
+// Names match whole if any does, so that "worker_1" does not bring "worker_10"; running text matches anywhere.
+function matches(table, query) {
+  const phrase = query.split(/[\s:]+/).filter(Boolean).map((word) => word.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&")).join("[\\s:]+");
+  if (!phrase) return null;
+  const anywhere = new RegExp(phrase, "giu"), whole = new RegExp(`(?<=^|: )${phrase}(?=$|: )`, "giu");
+  const hits = (fields, pattern) => fields.flatMap((field) => [...field.textContent.matchAll(pattern)].map((hit) => [field, hit]));
+  const names = [...table.querySelectorAll("bdi:not(.quote)")], exact = hits(names, whole);
+  return [...hits([...table.querySelectorAll("bdi.quote")], anywhere), ...(exact.length ? exact : hits(names, anywhere))];
+}
+
+function rangeOf([field, hit]) {
+  const range = new Range(), texts = document.createTreeWalker(field, NodeFilter.SHOW_TEXT), end = hit.index + hit[0].length;
+  for (let at = 0, node; at < end && (node = texts.nextNode()); at += node.length) {
+    if (at <= hit.index) range.setStart(node, Math.min(hit.index - at, node.length));
+    range.setEnd(node, Math.min(end - at, node.length));
+  }
+  return range;
 }
 
 function search(input) {
-  const rows = [...document.getElementById(input.dataset.table).tBodies[0].rows];
-  const wanted = input.value.toLowerCase().split(/\s+/);
-  for (const row of rows) {
-    const text = [...row.cells].map((cell) => cell.textContent).join(" ").toLowerCase();
-    row.hidden = !wanted.every((word) => text.includes(word));
-  }
-  input.nextElementSibling.value = input.value ? `${rows.filter((row) => !row.hidden).length} of ${rows.length}` : "";
+  const body = document.getElementById(input.dataset.table).tBodies[0], found = matches(body, input.value);
+  const rows = new Set(found?.map(([field]) => field.closest("tr"))), folds = new Set(found?.map(([field]) => field.closest("details")));
+  for (const row of body.rows) row.hidden = found !== null && !rows.has(row);
+  for (const fold of body.querySelectorAll("details")) fold.open = folds.has(fold);
+  input.nextElementSibling.value = found ? `${rows.size} of ${body.rows.length}` : "";
+  return found ?? [];
+}
+
+// The history entry keeps the words, so that they are applied again when the reader comes back to the page.
+function searchAll() {
+  const marks = boxes.flatMap(search).map(rangeOf);
+  CSS.highlights?.set("found", marks.reduce((all, range) => all.add(range), new Highlight()));
+  remember();
+}
+
+function remember() {
+  history.replaceState(boxes.map((input) => input.value), "");
 }
 
 async function copy(button) {
@@ -33,6 +65,9 @@ async function copy(button) {
   }
 }
 
+const boxes = [...document.querySelectorAll("input[data-table]")];
+boxes.forEach((input, at) => Object.assign(input, { oninput: searchAll, value: history.state?.[at] ?? "" }));
 for (const button of document.querySelectorAll(".sortable th button")) button.onclick = () => sortBy(button.parentNode);
-for (const input of document.querySelectorAll("input[data-table]")) input.oninput = () => search(input);
 for (const button of document.querySelectorAll(".code button")) button.onclick = () => copy(button);
+onhashchange = remember;
+searchAll();

@@ -1,0 +1,45 @@
+"""Templates to pages. Jinja escapes every value, and a page runs only its own script."""
+
+import base64
+import hashlib
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+
+from weaklabel.errors import printable
+from weaklabel.inspection import wording
+from weaklabel.inspection.origin import Origin
+
+_MOST_VOTES, _FEWEST_ROWS = 10_000, 20
+
+
+def rows_that_fit(votes: np.ndarray) -> int:
+    """How many rows to list, given each one's number of votes. All its votes are shown, so crowded rows are fewer."""
+    return max(_FEWEST_ROWS, int(np.searchsorted(np.cumsum(votes), _MOST_VOTES, "right")))
+
+
+def environment() -> Any:
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    jinja = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value, lines=True) if type(value) is str else value,
+    )
+    jinja.filters |= {"percent": wording.percent, "counted": wording.counted, "whole": "{:,.0f}".format}
+    jinja.globals |= {"estimate": wording.estimate, "interval": wording.interval}
+    return jinja
+
+
+def render(template: str, origin: Origin, context: dict[str, Any]) -> str:
+    """The title ends in a checksum of the main figures, which tells two reports on the same data apart."""
+    script = (files(__package__) / "templates" / "page.js").read_text(encoding="utf-8")
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    figures = f"{context['facts']} {context['sources'].round(6).to_csv()} {origin.command}"
+    checksum = hashlib.sha256(figures.encode(errors="replace")).hexdigest()[:6]
+    more = {"origin": origin, "checksum": checksum, "script": script, "script_digest": digest}
+    return environment().get_template(template).render(context | more)
