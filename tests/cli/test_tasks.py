@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from chat_server import chat_server, completion  # noqa: F401
 from commands import column, read_rows, write_rows
 from task_tables import OUTPUT, RULES, plain, write_task
 
@@ -153,7 +154,7 @@ def test_conll_has_a_tag_for_each_token_and_reads_back(weaklabel):
     assert "1 are left out" in weaklabel(f"{LABEL} --out out.conll", *QUICK).err
     written = Path("out.conll").read_text("utf-8")
     tags = "😀 O|folic B-drug|acid I-drug|, O|New B-place|York I-place|Oslo B-place||Nothing O|. O||"
-    assert written == tags.replace(" ", "\t").replace("|", "\n")
+    assert written == tags.replace("|", "\n")
     weaklabel("label out.conll --rules rules.toml --gold spans --out again.conll", *QUICK)
     assert Path("again.conll").read_text("utf-8") == written
 
@@ -315,3 +316,54 @@ def test_a_list_of_tags_is_not_taken_for_readers(weaklabel):
     write_task("tagging")
     with_column("tags", ['["O", "B-drug"]'] * 60)
     assert "A span is (start, end, label)" in weaklabel.error(f"{LABEL} --votes tags --out out.csv")
+
+
+def test_offsets_that_count_another_way_get_a_warning(weaklabel):
+    truth = write_task("tagging")["truth"]
+    for shift in (0, -1):
+        with_column("ann", [json.dumps([span | {"end": span["end"] + shift} for span in spans]) for spans in truth])
+        for flag, whose in ("--votes", "spans of 'ann'"), ("--gold", "gold spans"):
+            warnings = weaklabel(f"{LABEL} {flag} ann --out out.csv", *QUICK).err
+            assert (f"{whose} begin or end inside a word" in warnings, "inside" in warnings) == (shift != 0,) * 2
+
+
+def test_a_label_is_one_however_it_is_spelt(weaklabel):
+    write_rows("data.csv", [{"a": "café; tea", "b": "cafe\u0301"}, {"a": "Tea", "b": " tea;café"}])
+    weaklabel("label data.csv --task multilabel --votes a,b --out out.csv")
+    assert list(read_rows("out.csv")[0])[2:] == ["weak_labels", "p_café", "p_tea", "has_votes"]
+
+
+@pytest.mark.parametrize("spelt", [float, " {} ".format])
+def test_answers_stay_with_their_task_however_its_id_is_spelt(weaklabel, task, truth, spelt):
+    weaklabel(f"{LABEL} --out tasks.json --to label-studio", *QUICK)
+    tasks = [each | {"id": spelt(each["id"])} for each in annotate("tasks.json", (1, 2, 3))]
+    Path("export.json").write_text(json.dumps(tasks))
+    weaklabel(f"label export.json --from label-studio --task {task} --out crowd.csv", *QUICK)
+    assert labels("crowd.csv", task) == truth
+
+
+def test_a_line_without_a_span_may_say_na_but_a_span_needs_a_source(weaklabel):
+    table = write_task("tagging")
+    lines = [
+        {key: cell if cell != "" else "NA" for key, cell in line.items()}
+        for line in crowd_lines("tagging", table, "lines")
+    ]
+    line = "label crowd.csv --task tagging --triples item,worker,start,end,label --out out.csv"
+    write_rows("crowd.csv", lines)
+    weaklabel(line, *QUICK)
+    assert labels("out.csv", "tagging") == table["truth"].tolist()
+    write_rows("crowd.csv", [*lines, lines[0] | {"worker": "", "start": 0, "end": 900}])
+    assert f"Vote number {len(lines) + 1} names no source" in weaklabel.error(line)
+
+
+@pytest.mark.usefixtures("truth")
+def test_a_cap_on_calls_holds_across_chunks_and_is_saved(weaklabel, task, server, monkeypatch):
+    server.answer = lambda text: completion("[]")
+    Path("rules.toml").write_text(RULES[task] + '[[prompt]]\nname = "judge"\nmodel = "small"\ntemplate = "{text}"\n')
+    monkeypatch.setattr(values, "CHUNK_ROWS", 7)
+    result = weaklabel(f"{LABEL} --out out.csv --model model.wl --max-calls 10", *QUICK)
+    assert (len(server.requests), "Prompts: 10 calls" in result.err, "50 rows" in result.err) == (10, True, True)
+    weaklabel("predict data.csv --model model.wl --out again.csv --trust-code --max-calls 0")
+    assert (len(server.requests), read_rows("again.csv")) == (10, read_rows("out.csv"))
+    weaklabel("predict data.csv --model model.wl --out again.csv --trust-code")
+    assert len(server.requests) == 20

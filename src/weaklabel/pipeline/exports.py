@@ -180,7 +180,7 @@ def _label_studio(
         item = position if task.id is None else task.id
         if data.setdefault(item, task.data) != task.data:
             raise WeaklabelError(f"Two tasks have the id {item} but different data. Are they of different projects?")
-        answers += [(str(item), given.annotator, given.label) for given in task.annotations]
+        answers += [(item, given.annotator, given.label) for given in task.annotations]
     if not data:
         raise no_rows(source.files)
     if answers and all(label is None for _, _, label in answers):
@@ -189,6 +189,8 @@ def _label_studio(
     id_column = next(name for name in ("task_" * n + "id" for n in range(len(names) + 1)) if not matching(name, names))
     columns = {name: [fields.get(name) for fields in data.values()] for name in names}
     items = typed_table({id_column: list(data)} | columns)
+    ids = dict(zip(data, _ids(items[0]), strict=True))
+    answers = [(ids[item], *answer) for item, *answer in answers]
     return items, pd.DataFrame(answers, columns=["item", "source", "label"], dtype=object)
 
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ from weaklabel.pipeline.partitions import Partitions
 from weaklabel.pipeline.tasks.task import Task
 from weaklabel.pipeline.tasks.votes import LongVotes
 from weaklabel.pipeline.voting import SourceOptions
-from weaklabel.sources.cells import check_labels
+from weaklabel.sources.cells import check_labels, is_empty
 from weaklabel.votes.classes import Classes, Tally, match_key
 
 
@@ -38,12 +39,16 @@ def classes_named(tallies: Iterable[Tally], abstain: Sequence[str]) -> Classes:
     uses = Counter[Any]()
     for tally in tallies:
         uses.update(dict(tally))
-    names = {match_key(label): label for label in sorted(uses, key=lambda label: (uses[label], str(label)))}
-    keys = sorted(names.keys() - {"", *map(match_key, abstain)}, key=lambda key: (key.isdecimal() and len(key), key))
+    names = {_key(label): label for label in sorted(uses, key=lambda label: (uses[label], str(label)))}
+    keys = sorted(names.keys() - {"", *map(_key, abstain)}, key=lambda key: (key.isdecimal() and len(key), key))
     if not keys or len(keys) > limits.MAX_CLASSES:
         raise WeaklabelError(f"The votes name {len(keys):,} labels. Check their columns, or name the --classes.")
     warn_of_lookalikes(classes := check_labels(names[key] for key in keys))
     return classes
+
+
+def _key(label: Any) -> str:
+    return normalize("NFC", match_key(label))
 
 
 def read_task_export(
@@ -60,13 +65,13 @@ def read_task_export(
     task = task.located(partitions)
     cells = _cells(task, lines)
     task = replace(task, classes=task.classes or classes_named([label_counts(task, cells)], options.abstain))
+    if unnamed := [at for at in np.flatnonzero(lines["source"].isna()) if not is_empty(cells[at])]:
+        raise WeaklabelError(f"Vote number {unnamed[0] + 1} names no source.")
     answers = _answers(task, cells, lines, task.texts(partitions.tables[0]), options)
     pairs = defaultdict[tuple[int, str], list[Any]](list)
     for row, name, answer in zip(lines["row"].tolist(), lines["source"].tolist(), answers, strict=True):
         if answer is not None:
             pairs[row, name].append(answer)
-    if any(pd.isna(name) for _, name in pairs):
-        raise WeaklabelError(f"Vote number {np.argmax(lines.source.isna() & pd.notna(answers)) + 1} names no source.")
     items = dict(zip(lines["row"], lines["item"], strict=True))
     settled = [_settled(task, export, some, _place(name, items[row], row)) for (row, name), some in pairs.items()]
     sources = pd.Categorical([name for _, name in pairs], list(source_names(lines)))

@@ -65,7 +65,7 @@ def _write_text(pieces: Iterable[str], path: Path) -> None:
 
 
 def _conll(models: TaskModels, parts: Iterable[Part]) -> Iterator[str]:
-    """A token, a tab and its tag on each line, and an empty line after each text."""
+    """As in CoNLL-2002: a token, a space and its tag on each line, and an empty line after each text."""
     task, empty, overlapping = models.task, 0, 0
     for table, columns in parts:
         for text, spans in zip(task.texts(table), columns[task.output].to_pylist(), strict=True):
@@ -75,7 +75,7 @@ def _conll(models: TaskModels, parts: Iterable[Part]) -> Iterator[str]:
             )
             empty += not tags
             overlapping += len(spans) - sum(tag.startswith("B-") for _, _, tag in tags)
-            yield "".join(f"{text[start:end]}\t{tag}\n" for start, end, tag in tags) + "\n" * bool(tags)
+            yield "".join(f"{text[start:end]} {tag}\n" for start, end, tag in tags) + "\n" * bool(tags)
     if empty:
         warn(f"CoNLL cannot hold a row without text, so {empty:,} are left out.")
     if overlapping:

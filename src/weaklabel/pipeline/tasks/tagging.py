@@ -4,32 +4,33 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from weaklabel.errors import WeaklabelError, listing
+from weaklabel.errors import WeaklabelError, listing, warn
 from weaklabel.io.tables.columns import matching
 from weaklabel.pipeline.feature_columns import prose_columns
 from weaklabel.pipeline.partitions import Partitions, Table, take_rows
-from weaklabel.pipeline.tasks.naming import span_labels_named
 from weaklabel.pipeline.tasks.task import Task, lists_by_row
 from weaklabel.pipeline.tasks.votes import LongVotes
 from weaklabel.pipeline.voting import Sample, has_gold
-from weaklabel.sources.cells import read_spans
+from weaklabel.sources.cells import is_empty, read_spans, span_labels_named
 from weaklabel.sources.prompts import cells_of
 from weaklabel.sources.rows import as_rows
 from weaklabel.sources.task_sets import TaggingSources
 from weaklabel.tasks.tagging.inputs import checked, span_frame
 from weaklabel.tasks.tagging.label_model import TaggingLabelModel
 from weaklabel.tasks.tagging.tagger import Tagger
-from weaklabel.votes.classes import class_array, match_key
+from weaklabel.votes.classes import class_array
 
 _SPAN = ["row", "start", "end", "label", "probability"]
 _CHARACTERS_AT_ONCE = 1_000_000  # the models hold some numbers for each token and tag
-_INSPECTED = 2_000
+_INSPECTED = 2_000  # rows that show which column is the text, and spans that show how offsets count
+_FEWEST_SPANS = 5
 
 
 class Tagging(Task):
@@ -56,7 +57,7 @@ class Tagging(Task):
         return None if found is None else [(start, end, self.classes[code]) for start, end, code in sorted(set(found))]
 
     def cell_of(self, vote: Mapping[str, Any]) -> Any:
-        return [vote] if match_key(vote.get("start")) or match_key(vote.get("end")) else None
+        return None if is_empty(vote.get("start")) and is_empty(vote.get("end")) else [vote]
 
     def labels_named(self, cell: Any) -> list[Any]:
         return span_labels_named(cell)
@@ -96,8 +97,13 @@ class Tagging(Task):
 
     def fit(self, sample: Sample, columns: Sequence[str] | str, features: Any) -> Any:
         votes, gold = sample.votes, None if sample.gold is None else self.gold_of(sample.gold)
+        texts = self.texts(sample.table)
+        for name, spans in votes.frame.groupby("source", observed=True):
+            _warn_of_cut_words(f"the spans of {name!r}", texts, spans[_SPAN[:3]].itertuples(index=False))
+        golden = ((row, start, end) for row, spans in enumerate(gold or ()) for start, end, _ in spans or ())
+        _warn_of_cut_words("the gold spans", texts, golden)
         model = Tagger(self.classes) if columns else TaggingLabelModel(self.classes)
-        return model.fit(self.texts(sample.table), votes.frame, votes.seen_by, gold)
+        return model.fit(texts, votes.frame, votes.seen_by, gold)
 
     def scores(self, model: Any, table: Table, columns: Sequence[str] | str, votes: LongVotes | None) -> pd.DataFrame:
         """A frame of row, start, end, label and probability."""
@@ -142,3 +148,19 @@ class Tagging(Task):
         }
         found = lists_by_row(row, pa.StructArray.from_arrays(list(fields.values()), list(fields)), len(table))
         return [found], np.bincount(codes, minlength=len(self.classes))
+
+
+def _warn_of_cut_words(whose: str, texts: Sequence[str], spans: Iterable[tuple[int, int, int]]) -> None:
+    """Offsets that count bytes or tokens, include the end, or belong to an edited text, mostly cut words."""
+    inspected = [(texts[row], start, end) for row, start, end in islice(spans, _INSPECTED)]
+    cut = [text[start:end] for text, start, end in inspected if _is_in_word(text, start) or _is_in_word(text, end)]
+    if len(cut) >= _FEWEST_SPANS and 2 * len(cut) > len(inspected):
+        warn(
+            f"Most of {whose} begin or end inside a word, as {listing(cut[:2])} do. Unless that is meant, check that "
+            "the offsets count this text's characters from 0, and that the end is exclusive."
+        )
+
+
+def _is_in_word(text: str, at: int) -> bool:
+    """Only letters that have a case count, as other scripts may leave no gaps between words."""
+    return 0 < at < len(text) and all(letter.islower() or letter.isupper() for letter in text[at - 1 : at + 1])

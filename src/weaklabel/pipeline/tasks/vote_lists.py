@@ -10,11 +10,10 @@ import pandas as pd
 from weaklabel.errors import WeaklabelError
 from weaklabel.pipeline.exports import source_names
 from weaklabel.pipeline.partitions import Partitions, Table, select
-from weaklabel.pipeline.tasks.naming import _is_empty, _literal
 from weaklabel.pipeline.tasks.task import Task
 from weaklabel.pipeline.tasks.votes import LongVotes
 from weaklabel.pipeline.voting import SourceOptions
-from weaklabel.sources.cells import is_scalar
+from weaklabel.sources.cells import is_empty, is_scalar, literal
 from weaklabel.votes.classes import match_key
 
 Causes = dict[str, tuple[int, str]]  # by failing source, the number of rows and the first cause
@@ -41,9 +40,9 @@ def _first_entry(column: str, table: Table) -> Any:
 
 def _entries(cell: Any) -> list[Any] | None:
     """None if the cell is no list."""
-    if _is_empty(cell) or (isinstance(cell, str) and match_key(cell) == "none"):
+    if is_empty(cell) or (isinstance(cell, str) and match_key(cell) == "none"):
         return []
-    cell = _literal(cell) if isinstance(cell, str) and cell.lstrip()[0] in "[{" else cell
+    cell = literal(cell) if isinstance(cell, str) and cell.lstrip()[0] in "[{" else cell
     return None if is_scalar(cell) else [cell] if isinstance(cell, Mapping) else list(cell)
 
 
