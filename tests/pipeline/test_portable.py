@@ -104,6 +104,31 @@ def test_it_does_for_a_pipeline_that_release_0_1_saved():
     check_alike(wl.load(MODELS / "pipeline.wl"), rows)
 
 
+def multilabel(columns, labels=THREE):
+    table, votes, _ = made(THREE)
+    row, source = np.nonzero((votes >= 0) & (votes < len(labels)))
+    lines = pd.DataFrame({"row": row, "source": source, "label": np.array(THREE)[votes[row, source]]})
+    return wl.TaskPipeline(task="multilabel", classes=labels, feature_columns=columns).fit(table, votes=lines)
+
+
+@pytest.mark.parametrize(("columns", "labels"), [("text", THREE[:2]), (EVERY_KIND, THREE)])
+def test_it_gives_the_same_labels_where_a_row_has_several(columns, labels):
+    pipeline, table = multilabel(columns, labels), made(THREE, seed=1)[0]
+    model, ours = pickle.loads(pickle.dumps(pipeline.to_sklearn())), pipeline.predict(table)
+    assert model.classes_.tolist() == sorted(labels)
+    np.testing.assert_allclose(model.predict_proba(table), ours["p_" + model.classes_.astype(object)], atol=1e-4)
+    assert [set(model.classes_[marks == 1]) for marks in model.predict(table)] == list(map(set, ours["weak_labels"]))
+
+
+def test_a_tagger_and_a_lone_label_are_in_the_way():
+    with pytest.raises(wl.WeaklabelError, match="one label"):
+        multilabel("text", THREE[:1]).to_sklearn()
+    spans = pd.DataFrame({"row": range(20), "source": "cities", "start": 3, "end": 7, "label": "place"})
+    tagging = wl.TaskPipeline(task="tagging").fit(pd.DataFrame({"text": ["in Oslo", "to Lima"] * 10}), votes=spans)
+    with pytest.raises(wl.WeaklabelError, match="Tagger marks spans"):
+        tagging.to_sklearn()
+
+
 def test_one_text_column_comes_in_any_form():
     pipeline, table = fitted(["body"]), made(THREE, 20)[0]
     model, texts = check_alike(pipeline, table), table["body"].tolist()

@@ -55,9 +55,10 @@ def fields_of(instance: Any) -> dict[str, Any]:
 
 
 def is_known(tag: str) -> bool:
-    """A class is registered when its module is imported. The public names reach them all, but take long to load."""
-    if tag not in CLASS_OF_TAG:
-        import_module("weaklabel._public")
+    """A class is registered when its module is imported. The public names reach them all, but load slowly."""
+    for module in ("weaklabel.pipeline.tasks.estimator", "weaklabel._public"):
+        if tag not in CLASS_OF_TAG:
+            import_module(module)
     return tag in CLASS_OF_TAG
 
 

@@ -56,10 +56,8 @@ def to_sklearn(pipeline: Any) -> Pipeline:
 
 
 def _refusal(cause: str, remedy: str = "") -> WeaklabelError:
-    advice = f"{remedy}, or deploy" if remedy else "Deploy"
-    return WeaklabelError(
-        f"This pipeline cannot be expressed in scikit-learn's classes: {cause}. {advice} it with save and weaklabel.load."
-    )
+    advice = (f"{remedy}, or deploy" if remedy else "Deploy") + " it with save and weaklabel.load"
+    return WeaklabelError(f"This pipeline cannot be expressed in scikit-learn's classes: {cause}. {advice}.")
 
 
 class _Source:
@@ -67,7 +65,7 @@ class _Source:
 
     def __init__(self, reader: Reader, columns: list[str], is_plain: bool) -> None:
         self.reader, self.columns, self.is_plain = reader, list(columns), is_plain
-        encoders = list(getattr(reader.features, "encoders_", {}).values())
+        encoders = list(reader.features.encoders_.values()) if isinstance(reader.features, DefaultFeatures) else []
         self.text = encoders[0] if len(encoders) == 1 and isinstance(encoders[0], TextColumn) else None
         self.fragments = reader.extension if isinstance(reader.extension, Fragments) else None
 
@@ -173,6 +171,8 @@ def _logistic(coefficients: np.ndarray, intercepts: np.ndarray, classes: np.ndar
 
 
 def _each_label(coefficients: np.ndarray, intercepts: np.ndarray, labels: np.ndarray) -> OneVsRestClassifier:
+    if len(labels) == 1:
+        raise _refusal("it has one label, and scikit-learn's multi-label form needs two", "Fit a two-class Pipeline")
     model = OneVsRestClassifier(LogisticRegression())
     model.estimators_ = [
         _logistic(np.outer(column, [0, 1]), np.array([0, intercept]), np.arange(2))
