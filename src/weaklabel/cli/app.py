@@ -16,10 +16,11 @@ from weaklabel.cli.label import label
 from weaklabel.cli.predict import predict
 from weaklabel.cli.report import report
 from weaklabel.cli.stream import stream
+from weaklabel.cli.workbench import workbench
 from weaklabel.errors import WeaklabelError, printable
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (label, predict, stream, analyze, explain, report):
+for command in (label, predict, stream, analyze, explain, report, workbench):
     app.command()(command)
 
 

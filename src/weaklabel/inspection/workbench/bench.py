@@ -1,0 +1,137 @@
+"""The state of a workbench, and how it follows the files: votes and quick labels first, then the full fit."""
+
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from weaklabel.errors import WeaklabelError
+from weaklabel.inspection.workbench.background import Repeater, Stale, Worker
+from weaklabel.inspection.workbench.data import Data, Settings
+from weaklabel.inspection.workbench.disk import stamp
+from weaklabel.inspection.workbench.gold import GoldStore, Split
+from weaklabel.inspection.workbench.marks import Gold
+from weaklabel.inspection.workbench.rules_file import RulesFile
+from weaklabel.inspection.workbench.tasks.base import Fit, Job
+from weaklabel.inspection.workbench.voting import Voter, Voting
+
+_ROUNDS_KEPT = 20
+
+
+class Round(NamedTuple):
+    """A full fit's labels, kept so that every round is scored on the same rows, also those labelled since."""
+
+    number: int
+    change: str
+    labels: pd.DataFrame
+    predicted: pd.DataFrame | None
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """What the page shows. It is replaced whole, so a request never sees half of a change."""
+
+    voting: Voting
+    fit: Fit | None = None  # of these votes; None if there are none
+    is_final: bool = False
+    advised: Fit | None = None  # the last full fit, which may be of earlier rules
+    rounds: tuple[Round, ...] = ()
+    revision: int = 0
+
+
+class Bench:
+    def __init__(self, settings: Settings, worker: Any = None) -> None:
+        self.settings, self.data, self.rules = settings, Data(settings), RulesFile(settings.rules)
+        if not settings.rules.parent.is_dir() or settings.rules.is_dir():
+            raise WeaklabelError(f"--rules {settings.rules} must name a file in a folder that exists.")
+        if self.rules.is_python and not settings.rules.exists():
+            raise WeaklabelError(f"There is no file {settings.rules}. To start from nothing, name a .toml file.")
+        self.gold, self.voter = GoldStore(settings.folder, self.data), Voter(self.data, settings)
+        self.view: View | None = None
+        self._worker, self._lock = worker or Worker(), threading.Lock()
+        self._watched: dict[Path, Any] = {}
+        self._asked_with: Gold | None = None
+        self._trained: tuple[Voting, Gold] | None = None
+        self.labelling, self.training = Repeater(self._label), Repeater(self._train)
+        self.follow()
+
+    def follow(self) -> None:
+        """Start whatever work the files on disk call for."""
+        with self._lock:
+            stamps = {path: stamp(path) for path in (self.settings.rules, *self._watched)}
+            if stamps != self._watched:
+                self._watched = stamps
+                self.labelling.ask()
+        if self.view is not None and (training := self.split(self.view).training) is not self._asked_with:
+            self._asked_with = training
+            self.training.ask()
+
+    def wait(self) -> None:
+        self.labelling.wait()
+        self.training.wait()
+
+    def close(self) -> None:
+        self.labelling.close()
+        self.training.close()
+        self._worker.close()
+
+    def current(self) -> View:
+        if self.view is None:
+            raise WeaklabelError("The rules have not been read yet.")
+        return self.view
+
+    def split(self, view: View) -> Split:
+        return self.gold.read(view.voting.task)
+
+    def _label(self) -> None:
+        if (version := self.rules.read()).data is None and self.view is None:
+            return
+        loaded, files = self.rules.load(version)
+        with self._lock:
+            self._watched = {path: self._watched.get(path) or stamp(path) for path in (self.settings.rules, *files)}
+            code = repr(self._watched) if self.rules.is_python else None
+        voting = self.voter.vote(loaded, code, self.labelling.start)
+        if self.view is not None and not voting.changes_from(self.view.voting):
+            return
+        self.labelling.start("Fitting the label model")
+        fit = None
+        with suppress(WeaklabelError):  # the votes are still worth showing, and the full fit will say what is wrong
+            fit = voting.task.fit_labels(self._job(voting)) if voting.covered.any() else None
+        with self._lock:
+            old = self.view if self.view and self.view.voting.task == voting.task else View(voting)
+            self.view = View(voting, fit, False, old.advised, old.rounds, self.view.revision + 1 if self.view else 1)
+        self.training.ask()
+
+    def _train(self) -> None:
+        voting = self.current().voting
+        if not voting.covered.any():
+            return
+        job = self._job(voting)
+        if self._trained and self._trained[0] is voting and self._trained[1].is_like(job.gold):
+            return
+        self.training.start("Starting the fit")
+        fit = self._worker.run(partial(voting.task.fit, job), self.training, lambda: self.current().voting is voting)
+        with self._lock:
+            if (view := self.current()).voting is not voting:
+                raise Stale
+            number = view.rounds[-1].number + 1 if view.rounds else 1
+            rounds = (*view.rounds, Round(number, self._change(voting, job.gold), fit.labels, fit.predicted))
+            rounds = (rounds[0], *rounds[1:][-_ROUNDS_KEPT:])
+            self.view = replace(view, fit=fit, is_final=True, advised=fit, rounds=rounds, revision=view.revision + 1)
+            self._trained = voting, job.gold
+
+    def _job(self, voting: Voting) -> Job:
+        gold, data = self.gold.read(voting.task).training, self.data
+        return Job(data.table, voting.sources, voting.votes, gold, data.gold, self.settings.features)
+
+    def _change(self, voting: Voting, gold: Gold) -> str:
+        if self._trained is None:
+            return "the first fit"
+        changes, more = voting.changes_from(self._trained[0]), int(gold.known.sum() - self._trained[1].known.sum())
+        if not gold.is_like(self._trained[1]):
+            changes.append(f"{more:+,} gold" if more else "corrected gold")
+        return ", ".join(changes)

@@ -1,0 +1,55 @@
+// One row in full: its votes, why it got its label, and its gold.
+
+import { call } from "./api.js";
+import { $, button, dialog, el, fill, toast } from "./dom.js";
+import { rowText } from "./marks.js";
+import { refresh } from "./store.js";
+import { task } from "./tasks.js";
+
+export function voteChips(votes, most = Infinity) {
+  const bySource = new Map();
+  for (const vote of votes) bySource.set(vote.name, [...(bySource.get(vote.name) ?? []), vote]);
+  const chips = [...bySource].slice(0, most).map(([name, own]) =>
+    el(`span.vote.${own[0].draft ? "draft" : ""}`, {}, `${name}: `, el("b", {}, task().said(own))));
+  return el("p.votes", {}, chips, bySource.size > most && `and ${bySource.size - most} more`, !votes.length && "No votes");
+}
+
+const table = ({ columns, data }) =>
+  el("div.scroll", {}, el("table.parts", {},
+    el("thead", {}, el("tr", {}, columns.map((name) => el("th", {}, name)))),
+    el("tbody", {}, data.map((line) => el("tr", {}, line.map((cell) => el("td", {}, cell)))))));
+
+export async function openRow(number) {
+  const row = await call("GET", `rows/${number}`).catch((error) => toast(error.message));
+  if (!row) return;
+  const error = el("p.error", { role: "alert" });
+
+  async function save(marks, before = row.gold, drawn = false) {
+    try {
+      const { scoring } = await call("PUT", `gold/${number}`, { marks, before, drawn });
+      $("dialog").close();
+      const undo = before === row.gold && button("link", "Undo", () => save(before, marks, scoring));
+      toast(`${marks ? "Saved" : "Removed"} the gold of row ${number}.`, undo);
+    } catch (refusal) {
+      $("dialog").open ? fill(error, refusal.message) : toast(refusal.message);
+    }
+    refresh();
+  }
+
+  const entry = task().entry(row.cells, row.gold, save);
+  const box = dialog(`Row ${number}`, [
+    entry.node,
+    el("div.actions", {},
+      el("p.note", {}, row.scoring ? "This row's gold is kept for scoring." : "Gold that you give here is trained on."),
+      row.gold && button("link", "Remove its gold", () => save(null))),
+    error,
+    el("h3", {}, "Its label, and why"),
+    task().spans({ labels: row.labels }).length > 0 && rowText(row.cells.slice(0, 1), task().spans({ labels: row.labels })),
+    el("div.outcome", {}, task().labels({ labels: row.labels })),
+    voteChips(row.votes),
+    row.parts?.data.length > 0 && table(row.parts),
+  ]);
+  box.onkeydown = (event) => !(event.ctrlKey || event.metaKey || event.altKey) && entry.onKey(event) && event.preventDefault();
+  box.focus();
+  entry.focus();
+}

@@ -1,0 +1,21 @@
+// The command that reproduces the labels, running it, and the files that it wrote.
+
+import { address, call, coalesced } from "./api.js";
+import { $, el, fill, toast } from "./dom.js";
+import { on, refresh, store } from "./store.js";
+
+const show = coalesced(async () => {
+  if ($("export").hidden || !store.overview) return;
+  const { command, summary, files = [], error } = await call("GET", "export").catch((refusal) => ({ error: refusal.message }));
+  if ($("command").textContent !== (command ?? error)) fill($("command"), command ?? error);
+  $("run-export").disabled = Boolean(error) || "exporting" in store.state.stages || !store.overview.covered;
+  $("copy").hidden = Boolean(error);
+  fill($("exported"), files.map(({ name, path }) => el("li", {}, el("a", { href: address(`export/${name}`), download: name }, path))));
+  fill($("summary"), summary);
+  $("summary").hidden = !summary;
+});
+
+$("run-export").onclick = () => call("POST", "export").then(refresh, (error) => toast(error.message));
+$("copy").onclick = () => navigator.clipboard.writeText($("command").textContent).then(() => toast("Copied."));
+on("state", show);
+on("tab", show);

@@ -1,0 +1,104 @@
+// Labelling one row after another, from the keyboard. The next row shows only once the last one's gold is on disk.
+
+import { call } from "./api.js";
+import { $, el, fill } from "./dom.js";
+import { hasManyClasses } from "./picker.js";
+import { query } from "./rows.js";
+import { on, refresh, store } from "./store.js";
+import { task } from "./tasks.js";
+
+const NOTES = {
+  random: "Every other row is kept for scoring, and the rest are trained on. Skipping hard rows would flatter the score.",
+  scoring: "These are kept for scoring, and never trained on. Skipping hard rows would flatter the score.",
+  uncertain: "These are trained on. They are not a random draw, so they never count in the score.",
+  filter: "These are trained on. They are not a random draw, so they never count in the score.",
+};
+const done = []; // each row that was labelled or skipped, with its marks
+let waiting = [], entry = null, isSaving = false, shape = "";
+
+const skipped = () => done.filter(({ marks }) => !marks).map(({ row }) => row.row);
+const tell = (text, kind = "note") => fill($("saved"), el(`span.${kind}`, {}, text));
+
+/** Keys that are pressed meanwhile are dropped, as they were not meant for a row that has been seen. */
+async function step(work) {
+  if (isSaving) return;
+  isSaving = true;
+  try {
+    await work();
+    if (!waiting.length) {
+      waiting = await call("POST", "queue", { queue: $("queue").value, skipped: skipped(), query: { ...query(), draft: null } });
+    }
+    show();
+  } catch (error) {
+    tell(error.message, "error");
+  }
+  isSaving = false;
+  refresh();
+}
+
+const save = (marks) => step(async () => {
+  const [row] = waiting;
+  try {
+    const { scoring } = await call("PUT", `gold/${row.row}`, { marks, before: null, drawn: row.drawn });
+    done.push({ row: waiting.shift(), marks });
+    tell(`Saved row ${row.row} for ${scoring ? "scoring" : "training"}.`);
+  } catch (error) {
+    if (!error.isConflict) throw error;
+    waiting = [];
+    tell(error.message, "error");
+  }
+});
+
+const skip = () => step(() => waiting.length && (done.push({ row: waiting.shift() }), tell("Skipped.")));
+
+const undo = () => done.length && step(async () => {
+  const { row, marks } = done.at(-1);
+  if (marks) {
+    await call("PUT", `gold/${row.row}`, { marks: null, before: marks }).catch((error) => {
+      if (error.isConflict) done.pop();
+      throw error;
+    });
+  }
+  done.pop();
+  waiting = [row, ...waiting.filter((other) => other.row !== row.row)];
+  tell(marks ? `Took back the gold of row ${row.row}.` : "");
+});
+
+function show() {
+  const [row] = waiting, alt = hasManyClasses() ? "Alt+" : "";
+  entry = row && task().entry(row.cells, null, save);
+  fill($("turn"), row ? [el("p.note", { id: "turn-row" }, `Row ${row.row}`), entry.node] : el("p.subject", {}, "No such row is left without gold."));
+  fill($("queue-note"), NOTES[$("queue").value]);
+  fill($("skip").lastChild, `${alt}S`);
+  fill($("undo-gold").lastChild, `${alt}U`);
+  [$("skip").disabled, $("undo-gold").disabled] = [!row, !done.length];
+  document.activeElement.blur();
+  entry?.focus();
+}
+
+const restart = () => store.overview && !$("labelling").hidden && step(() => (waiting = []));
+
+document.addEventListener("keydown", (event) => {
+  if ($("labelling").hidden || $("dialog").open || event.target.matches("select")) return;
+  const command = event.ctrlKey || event.metaKey, letter = event.altKey ? event.code.replace("Key", "") : event.key;
+  let action = command ? event.key === "z" && undo : (event.altKey || !hasManyClasses()) && { s: skip, u: undo }[letter.toLowerCase()];
+  if (event.repeat && !event.key.startsWith("Arrow")) action &&= () => {}; // a held key must not run through rows
+  if (action) action();
+  if (action || (!command && !event.altKey && !isSaving && (!event.repeat || event.key.startsWith("Arrow")) && entry?.onKey(event))) {
+    event.preventDefault();
+  }
+});
+$("skip").onclick = skip;
+$("undo-gold").onclick = undo;
+$("queue").onchange = restart;
+$("label-these").onclick = () => {
+  $("queue").value = "filter";
+  location.hash = "label";
+};
+on("tab", restart);
+on("overview", () => {
+  const now = JSON.stringify([store.overview.task, store.overview.classes]);
+  if (now === shape) return;
+  [shape, done.length] = [now, 0];
+  restart();
+});

@@ -1,0 +1,94 @@
+// The list of rows, with its filters. While a rule is being edited it shows that rule's rows.
+
+import { call, coalesced } from "./api.js";
+import { openRow, voteChips } from "./detail.js";
+import { $, button, counted, el, fill, number, offer } from "./dom.js";
+import { rowText } from "./marks.js";
+import { emit, on, store } from "./store.js";
+import { task } from "./tasks.js";
+
+const filters = $("filters").elements;
+const KINDS = [["", "All rows"], ["uncovered", "Without votes"], ["conflict", "In conflict"], ["gold", "With gold"], ["wrong", "A vote against gold"]];
+const DRAFT_KINDS = [["", "All matched"], ["new", "Newly covered"], ["conflict", "In conflict"], ["gold", "With gold"], ["wrong", "Wrong on gold"]];
+let chosen = {}, draft = null, offset = 0, size = 0;
+
+const isPreview = () => draft && !$("editor").closest("[hidden]");
+
+export const query = () => ({
+  text: filters.text.value,
+  label: filters.label.value === "" ? null : Number(filters.label.value),
+  only: filters.only.value,
+  uncertain: filters.uncertain.checked,
+  ...(isPreview() ? { draft } : { source: chosen.source, tip: chosen.tip }),
+});
+
+/** Show only the rows of a `source` or a `tip`, which `what` names. */
+export function choose(wanted) {
+  chosen = wanted;
+  emit("chosen", chosen);
+  restart();
+}
+
+export function previewWith(wanted) {
+  draft = wanted;
+  restart();
+}
+
+function restart() {
+  offset = 0;
+  load();
+}
+
+export const load = coalesced(async () => {
+  if (!store.overview || $("browser").hidden) return;
+  offer(filters.label, [["", "Any label"], ...store.overview.classes.map((name, code) => [String(code), name])]);
+  offer(filters.only, isPreview() ? DRAFT_KINDS : KINDS);
+  const asked = query();
+  try {
+    const page = await call("POST", "rows", { ...asked, offset });
+    show(page);
+    if (asked.draft) emit("preview", { draft: asked.draft, figures: page.preview });
+  } catch (error) {
+    $("rows").classList.add("stale");
+    if (asked.draft) emit("preview", { draft: asked.draft, error: error.message });
+    else fill($("row-count"), error.message);
+  }
+});
+
+function show(page) {
+  const range = page.total > page.size ? `${number(page.offset + 1)}\u2013${number(page.offset + page.rows.length)} of ` : "";
+  offset = Math.min(offset, Math.max(page.total - 1, 0));
+  size = page.size;
+  fill($("row-count"), range + counted(page.total, "row"));
+  fill($("chosen"), !isPreview() && chosen.what && button("tag", `${chosen.what} \u00d7`, () => choose({}), { title: "Show all rows" }));
+  $("previous").disabled = !page.offset;
+  $("next").disabled = page.offset + size >= page.total;
+  $("label-these").hidden = !page.total || Boolean(page.preview);
+  $("rows").classList.remove("stale");
+  fill($("rows"), page.rows.map(line));
+}
+
+function line(row) {
+  const gold = row.scoring ? el("span.badge", {}, "for scoring") : row.gold && el("span.badge.gold", {}, "gold");
+  return el("li", { onclick: () => getSelection().isCollapsed && openRow(row.row) },
+    el("button.link.number", { title: "Explain this row's label" }, row.row),
+    el("div.content", {}, rowText(row.cells, task().spans(row)), voteChips(row.votes, 6)),
+    el("div.outcome", {}, gold, task().labels(row)));
+}
+
+function turn(pages) {
+  offset = Math.max(0, offset + pages * size);
+  load().then(() => ($("rows").scrollTop = 0));
+}
+
+$("filters").oninput = restart;
+$("filters").onsubmit = (event) => event.preventDefault();
+$("previous").onclick = () => turn(-1);
+$("next").onclick = () => turn(1);
+on("overview", () => {
+  const { tips, sources } = store.overview;
+  const isGone = chosen.tip ? tips[0]?.key[0] !== chosen.tip[0] : chosen.source && !sources.some((each) => each.name === chosen.source);
+  if (isGone) choose({});
+  else load();
+});
+on("tab", load);

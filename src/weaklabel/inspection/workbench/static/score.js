@@ -1,0 +1,49 @@
+// The score on the rows that are kept for it: the latest, for the header, and each fit's.
+
+import { $, counted, el, fact, fill, percent } from "./dom.js";
+import { on, store } from "./store.js";
+
+const range = ({ low, high }) => `${(100 * low).toFixed(0)}\u2013${percent(high)}`;
+const metric = () => store.overview.metric[0].toUpperCase() + store.overview.metric.slice(1);
+
+function change({ by, clear }, since = "") {
+  if (!by) return el("span.change", {}, `no change${since}`);
+  const points = `${by > 0 ? "+" : "\u2212"}${Math.abs(100 * by).toFixed(1)} points${since}`;
+  return el(`span.change.${clear ? (by > 0 ? "better" : "worse") : ""}`, {}, `${points}, ${clear ? "beyond" : "within"} noise`);
+}
+
+export function scoreFacts() {
+  const { rounds, scoring, final } = store.overview, { score } = rounds.at(-1) ?? {};
+  if (!score) return fact(metric(), "\u2013", scoring ? "after the fit" : el("a", { href: "#label" }, "label random rows"));
+  const latest = fact(`${metric()}${final ? "" : " before the edit"}`, percent(score.value, 1), range(score));
+  latest.id = "latest-score";
+  latest.title = `The labels against gold on ${counted(scoring, "row")} that no fit has seen, with a 95% interval`;
+  if (final && score.step) latest.append(el("dd.under", {}, change(score.step)));
+  return latest;
+}
+
+function track({ low, high, value }) {
+  const [bar, dot] = [el("i"), el("b")];
+  Object.assign(bar.style, { left: `${100 * low}%`, right: `${100 - 100 * high}%` });
+  dot.style.left = `${100 * value}%`;
+  return el("span.track", {}, bar, dot);
+}
+
+function show() {
+  const { rounds, scoring } = store.overview, last = rounds.at(-1);
+  if (!last?.score) {
+    return fill($("rounds"), el("p.note", {}, !scoring || last ? "Label some random rows to get a score." : "The score comes with the first fit."));
+  }
+  const lines = rounds.toReversed().map(({ number, change: what, score }) =>
+    el("li", {},
+      el("p", {}, el("span.note", {}, `${number}. `), what),
+      el("p.interval", {}, el("b", {}, percent(score.value, 1)), track(score), el("span.note", {}, range(score))),
+      score.step && el("p", {}, change(score.step))));
+  fill($("rounds"),
+    el("p.note", {}, `${metric()} of the labels on the ${counted(scoring, "row")} kept for scoring, with a 95% interval. Every fit is scored on the same rows.`),
+    last.score.total && el("p", {}, change(last.score.total, " since the first fit")),
+    last.classifier && el("p.note", {}, `The classifier alone, without the votes: ${percent(last.classifier.value, 1)} (${range(last.classifier)}).`),
+    el("ol.rounds", {}, lines));
+}
+
+on("overview", show);
