@@ -9,6 +9,7 @@ from commands import EXAMPLES
 from planted_votes import noisy_votes
 
 import weaklabel as wl
+from weaklabel.pipeline.tasks.estimator import TaskPipeline
 
 MARKUP = '<img src=x onerror="window.ran=1"></script><b>&amp;$\\frac$ {{7*7}}'
 
@@ -47,3 +48,14 @@ def drifting_batches(names=tuple(f"source_{at}" for at in range(6)), batches=30)
         accuracy = np.linspace(0.9, 0.7, len(names))
         accuracy[0] = 0.9 if 2 * batch < batches else 0.3
         yield pd.DataFrame(noisy_votes(rng, rng.integers(2, size=500), accuracy, 0.7), columns=list(names))
+
+
+def task_table(name):
+    """The bundled "tickets" or "news"."""
+    return pd.read_csv(EXAMPLES / f"{name}.csv", dtype=str)
+
+
+@cache
+def task_pipeline(name):
+    """Fitted without the gold."""
+    return quietly(TaskPipeline(wl.load_rules(EXAMPLES / f"{name}.toml")).fit, task_table(name).drop(columns="gold"))

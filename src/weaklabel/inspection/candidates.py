@@ -66,7 +66,7 @@ class Candidates:
         for condition, _ in sorted(found, key=lambda pair: -pair[1] * _worth(pair[0])):
             if is_plain(condition):
                 with suppress(WeaklabelError):  # rules are stricter than features about what a number is
-                    test = _rule_test(condition)
+                    test = rule_test(condition)
                     yield Candidate(condition, test, compile_condition(Rule("test", 0, **test).condition)(self._rows))
 
     def _condition(self, column: int) -> Condition:
@@ -93,7 +93,7 @@ def _worth(condition: Condition) -> float:
     return float(np.prod([_STOP_WORD_WORTH if word in ENGLISH_STOP_WORDS else 1 for word in words]))
 
 
-def _rule_test(condition: Condition) -> dict[str, Any]:
+def rule_test(condition: Condition) -> dict[str, Any]:
     column, value = {"column": str(condition.column or DEFAULT_COLUMN)}, condition.value
     if condition.operator == "missing":
         return column | {"missing": True}
@@ -106,3 +106,6 @@ def _rule_test(condition: Condition) -> dict[str, Any]:
 def _is_unspaced(word: str) -> bool:
     """One character of a script that puts no spaces between words."""
     return len(word) == 1 and ("\u0e00" <= word <= "\u17ff" or "\u3040" <= word <= "\u9fff")
+
+
+_rule_test = rule_test

@@ -304,7 +304,10 @@ def open_case(
 
 def _models(model: Any) -> tuple[BaseLabelModel, Any]:
     if not isinstance(model, Pipeline | SocraticClassifier | BaseLabelModel):
-        raise WeaklabelError(f"model must be a label model, a SocraticClassifier or a Pipeline; got {model!r:.60}.")
+        raise WeaklabelError(
+            f"model must be a label model, a SocraticClassifier or a Pipeline; got {model!r:.60}. "
+            "For multi-label and tagging, use TaskAnalysis."
+        )
     if not hasattr(model, "classes_"):
         raise WeaklabelError(f"This {type(model).__name__} is not fitted yet. Call fit first.")
     if isinstance(model, BaseLabelModel):

@@ -21,8 +21,24 @@ _NOTHING = 1e-12
 Part = tuple[str, Any, Any, Any, np.ndarray]
 
 
+class Told:
+    """How the explanations of all tasks are displayed, from their ``outcome``, ``shown`` parts and ``legend``."""
+
+    def __repr__(self: Any) -> str:
+        heading = "\n".join(shortened(line, 400) for line in self._heading())
+        return "\n\n".join([heading, text_table(self.shown), self.legend] if len(self.shown) else [heading])
+
+    def _repr_html_(self: Any) -> str:
+        heading = "<br>".join(escape(printable(line)) for line in self._heading())
+        table = self.shown.map(printable).to_html(index=False, border=0)
+        return f"<div><p>{heading}</p>{table}<p>{escape(self.legend)}</p></div>"
+
+    def _heading(self: Any) -> list[str]:
+        return [f"Row {self.row}{': ' * bool(self.text)}{self.text}", self.outcome]
+
+
 @dataclass(frozen=True, repr=False)
-class Explanation:
+class Explanation(Told):
     """The softmax of the sums of the ``score_<class>`` columns of ``parts`` is ``proba``, the model's output.
 
     A part's ``push`` is the log odds that it adds for ``label`` against ``rival``, the next most probable class.
@@ -35,19 +51,11 @@ class Explanation:
     proba: pd.Series
     parts: pd.DataFrame
 
-    def __repr__(self) -> str:
-        return "\n\n".join(
-            ["\n".join(shortened(line, 400) for line in self._heading()), text_table(self.shown), self._legend()]
-        )
-
-    def _repr_html_(self) -> str:
-        table = self.shown.map(printable).to_html(index=False, border=0)
-        return f"<div><p>{'<br>'.join(map(escape, self._heading()))}</p>{table}<p>{escape(self._legend())}</p></div>"
-
-    def _heading(self) -> list[str]:
+    @property
+    def outcome(self) -> str:
         chances = ", ".join(f"{printable(name)} {p:.1%}" for name, p in self.proba.nlargest(5).items())
         silent = "" if (self.parts["part"] == "vote").any() else " No source voted."
-        return [f"Row {self.row}{': ' * bool(self.text)}{self.text}", f"Label: {self.label} ({chances}).{silent}"]
+        return f"Label: {self.label} ({chances}).{silent}"
 
     @property
     def shown(self) -> pd.DataFrame:
@@ -58,7 +66,8 @@ class Explanation:
         push = self.parts["push"].map("{:+.2f}".format).where(self.parts["part"] != "gold", "decides")
         return shown.assign(push=push, running=[f"{p:.1%}" for p in chances])
 
-    def _legend(self) -> str:
+    @property
+    def legend(self) -> str:
         label, rival = (shortened(repr(name), 40) for name in (self.label, self.rival))
         return f"push: log odds added for {label} against {rival}. running: the probability of {label} so far."
 

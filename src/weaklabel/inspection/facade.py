@@ -28,7 +28,23 @@ from weaklabel.sources.source_set import SourceSet
 from weaklabel.votes.output import label_frame
 
 
-class Analysis:
+class BaseAnalysis:
+    """Whatever has an ``overview`` for a report, and a table of ``sources`` for a notebook."""
+
+    overview: Any
+
+    def _repr_html_(self: Any) -> str:
+        table = self.sources().rename(index=printable)
+        return table.to_html(max_rows=60, float_format="{:.1%}".format, na_rep="", border=0)
+
+
+def checked_row(row: Any, rows: int) -> int:
+    if not isinstance(row, Integral) or not 0 <= int(row) < rows:
+        raise WeaklabelError(f"row must be a position from 0 to {rows - 1}; got {row!r}.")
+    return int(row)
+
+
+class Analysis(BaseAnalysis):
     """What a fitted label model, ``SocraticClassifier`` or ``Pipeline`` makes of some rows. Print it to see it all.
 
     ``table`` holds the rows, or a classifier's ``X``; a label model needs it only for examples and suggestions.
@@ -119,10 +135,8 @@ class Analysis:
 
     def explain(self, row: int) -> Explanation:
         """One row's label as a sum of parts: the prior, each vote, each subset, the abstentions and the end model."""
-        rows = len(self._case.votes)
-        if not isinstance(row, Integral) or not 0 <= row < rows:
-            raise WeaklabelError(f"row must be a position from 0 to {rows - 1}; got {row!r}.")
-        return explain(self._case, int(row), int(row))
+        row = checked_row(row, len(self._case.votes))
+        return explain(self._case, row, row)
 
     @cached_property
     def overview(self) -> Overview:
@@ -136,7 +150,3 @@ class Analysis:
     def __repr__(self) -> str:
         rows, sources = self._case.votes.shape
         return f"<Analysis: {rows:,} rows, {sources:,} sources, {self._case.known.sum():,} with gold>"
-
-    def _repr_html_(self) -> str:
-        table = self.sources().rename(index=printable)
-        return table.to_html(max_rows=60, float_format="{:.1%}".format, na_rep="", border=0)

@@ -18,14 +18,20 @@ from weaklabel.io.tables.columns import matching
 from weaklabel.sources.conditions import DEFAULT_COLUMN
 from weaklabel.sources.keywords import fold
 
-Place = tuple[int, int]  # start and end in a text
-Piece = tuple[str, bool]  # some text, and whether it is marked
+Place = tuple[Any, ...]  # start and end in a text, and perhaps a Tag
+Piece = tuple[str, Any]  # some text, and whether it is marked, or its Tag
 
 LINE = 300  # characters of a row that a page shows
 _COLUMNS_SHOWN, _ID_LENGTH = 6, 60
 _ID = re.compile(r"(?i:(.*[\W_])?(id|uuid|guid)|index|unnamed: \d+)|.*[a-z]I[dD]|")
 # A letter, digit or accent of a script that leaves gaps between its words.
 _LETTER = r"(?:[^\W\u0e00-\u17ff\u2e80-\ua4cf]|[\u0300-\u036f])"
+
+
+class Tag(NamedTuple):
+    label: str
+    code: int
+    is_kept: bool
 
 
 class Focus(NamedTuple):
@@ -58,7 +64,7 @@ class Example(NamedTuple):
 
     @property
     def text(self) -> str:
-        return "".join(text for text, _ in self.pieces)
+        return "".join(f"[{text}: {mark.label}]" if isinstance(mark, Tag) else text for text, mark in self.pieces)
 
 
 def is_id(name: str, id_column: str | None) -> bool:
@@ -92,7 +98,7 @@ def _pattern(term: str) -> str:
 
 def pieces(text: str, places: Sequence[Place]) -> list[tuple[str, list[int]]]:
     """The text cut at every place's ends, each piece with the positions of the places that cover it."""
-    cuts = sorted({0, len(text), *(end for place in places for end in place)})
+    cuts = sorted({0, len(text), *(end for place in places for end in place[:2])})
     return [
         (text[start:end], [at for at, place in enumerate(places) if place[0] <= start < place[1]])
         for start, end in pairwise(cuts)
@@ -110,9 +116,10 @@ def window(text: str, place: Place, length: int) -> Place:
 
 def quoted(text: str, places: Sequence[Place] = (), length: int | None = LINE) -> list[Piece]:
     """One line of the text around its first place, with the places marked."""
-    start, end = window(text, min(places, default=(0, 0)), len(text) if length is None else length)
-    inside = [(max(a, start) - start, min(b, end) - start) for a, b in places if a < end and b > start]
-    body = [(one_line(piece), bool(over)) for piece, over in pieces(text[start:end], inside)]
+    start, end = window(text, places[0] if places else (0, 0), len(text) if length is None else length)
+    inside = [(max(a, start) - start, min(b, end) - start, *tag) for a, b, *tag in places if a < end and b > start]
+    marks = [place[2] if place[2:] else True for place in inside]
+    body = [(one_line(piece), bool(over) and marks[over[0]]) for piece, over in pieces(text[start:end], inside)]
     return [("...", False)] * (start > 0) + body + [("...", False)] * (end < len(text))
 
 

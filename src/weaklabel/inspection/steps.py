@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from weaklabel.inspection.case import Case
@@ -38,7 +39,7 @@ def next_steps(case: Case, sources: pd.DataFrame, advice: Advice, origin: Origin
     edits, rules = (advice.suggestions[advice.suggestions["kind"] == kind] for kind in ("unless", "rule"))
     poor = list(_poor_sources(case, sources))
     return [
-        *_missing_classes(case),
+        *missing_classes(case.votes.classes, naming_counts(case.votes).sum(axis=0)),
         *(poor or ([] if len(edits) or advice.disputes else _costliest_source(case, sources))),
         *(_suggested("Add an exception", edit) for _, edit in edits.iterrows()),
         *(Step("Settle a dispute", text, "", rows, Focus.of_condition(where)) for text, rows, where in advice.disputes),
@@ -58,10 +59,9 @@ def _suggested(title: str, suggestion: pd.Series) -> Step:
     return Step(title, text, code, suggestion["examples"], Focus.of_test(suggestion["condition"]))
 
 
-def _missing_classes(case: Case) -> Iterator[Step]:
-    cast = naming_counts(case.votes).sum(axis=0)
-    if unvoted := [repr(name) for name, count in zip(case.votes.classes, cast, strict=True) if not count]:
-        yield listing_step("Cover every class", "No source votes for {}. Add one that does.", unvoted)
+def missing_classes(classes: Sequence[object], cast: np.ndarray, noun: str = "class") -> Iterator[Step]:
+    if unvoted := [repr(name) for name, count in zip(classes, cast, strict=True) if not count]:
+        yield listing_step(f"Cover every {noun}", "No source votes for {}. Add one that does.", unvoted)
 
 
 def _poor_sources(case: Case, sources: pd.DataFrame) -> Iterator[Step]:

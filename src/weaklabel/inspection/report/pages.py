@@ -6,12 +6,12 @@ import numpy as np
 
 from weaklabel.errors import WeaklabelError
 from weaklabel.inspection.case import lead
-from weaklabel.inspection.facade import Analysis
+from weaklabel.inspection.facade import BaseAnalysis
 from weaklabel.inspection.origin import Origin
 from weaklabel.inspection.overview import Overview
 from weaklabel.inspection.panels import ranked
 from weaklabel.inspection.report.plots import confidence_plot, overlap_plot, rounds_plot
-from weaklabel.inspection.report.rendering import render, rows_that_fit
+from weaklabel.inspection.report.rendering import UNCERTAIN_ROWS, render, rows_that_fit
 from weaklabel.inspection.report.stream import stream_context
 from weaklabel.inspection.tables import meetings
 from weaklabel.inspection.wording import percent
@@ -20,25 +20,29 @@ from weaklabel.label_models.online import IncrementalLabelModel
 from weaklabel.votes.container import vote_sources, votes_per_row
 from weaklabel.votes.tallies import names_class, vote_labels
 
-_PLOTTED_SOURCES, _UNCERTAIN_ROWS = 30, 200
+_PLOTTED_SOURCES = 30
 
 
-def write_report(subject: Analysis | IncrementalLabelModel, path: PathLike) -> None:
-    """Write one self-contained HTML page about an ``Analysis``, or about an ``IncrementalLabelModel``'s stream."""
-    if isinstance(subject, Analysis):
+def write_report(subject: BaseAnalysis | IncrementalLabelModel, path: PathLike) -> None:
+    """Write one self-contained HTML page: of an ``Analysis``, a ``TaskAnalysis`` or an ``IncrementalLabelModel``."""
+    if isinstance(subject, BaseAnalysis):
         page = analysis_page(subject.overview)
     elif isinstance(subject, IncrementalLabelModel) and hasattr(subject, "classes_"):
         page = stream_page(subject, subject.rows_seen_, 0)
     else:
         raise WeaklabelError(
             f"A report is about an Analysis or a fitted IncrementalLabelModel; got {subject!r:.60}. "
-            "For another model, pass Analysis(model, table)."
+            "For another model, pass Analysis(model, table), or TaskAnalysis for multi-label and tagging."
         )
     save_page(page, path)
 
 
-def analysis_page(overview: Overview) -> str:
-    return render("batch.html", overview.origin, _batch_context(overview))
+def analysis_page(overview: Any) -> str:
+    if isinstance(overview, Overview):
+        return render("batch.html", overview.origin, _batch_context(overview))
+    from weaklabel.inspection.report.tasks import task_context  # one class a row does without the tasks' libraries
+
+    return render("task.html", overview.origin, task_context(overview))
 
 
 def stream_page(model: IncrementalLabelModel, labelled: int, rejected: int, origin: Origin | None = None) -> str:
@@ -70,7 +74,7 @@ def _batch_context(overview: Overview) -> dict[str, Any]:
         "sources": ranked(overview.sources),
         "overlap": _overlap(overview),
         "rounds": None if classifier is None else rounds_plot(classifier.history_, classifier.metric_),
-        "confidence": confidence_plot(case.labels.proba.max(axis=1), voted, len(case.votes.classes)),
+        "confidence": confidence_plot(case.labels.proba.max(axis=1), voted, 1 / len(case.votes.classes)),
         "uncertain": _uncertain(overview),
     }
 
@@ -89,7 +93,7 @@ def _overlap(overview: Overview) -> dict[str, Any]:
 
 def _uncertain(overview: Overview) -> list[dict[str, Any]]:
     case = overview.case
-    rows = case.without_gold(np.argsort(lead(case.labels.proba), kind="stable"), _UNCERTAIN_ROWS)
+    rows = case.without_gold(np.argsort(lead(case.labels.proba), kind="stable"), UNCERTAIN_ROWS)
     rows = rows[: rows_that_fit(votes_per_row(case.votes)[rows])]
     lines = []
     for row, example in zip(rows, overview.examples(rows.tolist()), strict=True):

@@ -128,18 +128,19 @@ def rounds_plot(axes: Any, history: pd.DataFrame, metric: str) -> None:
 
 
 @plot((5.6, 3.0), (_PHONE, 2.6))
-def confidence_plot(axes: Any, confidence: np.ndarray, voted: np.ndarray, classes: int) -> None:
-    edges, below = np.linspace(1 / classes, 1, 21), np.zeros(20)
+def confidence_plot(axes: Any, confidence: np.ndarray, voted: np.ndarray, least: float, what: str = "Rows") -> None:
+    edges, below = np.linspace(least, 1, 21), np.zeros(20)
     for rows, label, colour in ((voted, "With votes", COLOURS[0]), (~voted, "Without votes", COLOURS[1])):
         if rows.any():
             counts = np.histogram(confidence[rows].clip(edges[0], 1), edges)[0]
             axes.bar(edges[:-1], counts, 0.9 * np.diff(edges), below, align="edge", color=colour, label=label)
             below = below + counts
-    axes.set(xlabel="Probability of the label", ylabel="Rows")
+    axes.set(xlabel="Probability of the label", ylabel=what)
     axes.xaxis.set_major_formatter("{x:.0%}")
     axes.yaxis.get_major_locator().set_params(integer=True)
     axes.yaxis.set_major_formatter("{x:,.0f}")
-    axes.figure.legend(loc="outside upper left", ncols=2, fontsize=8)
+    if len(confidence):
+        axes.figure.legend(loc="outside upper left", ncols=2, fontsize=8)
 
 
 @plot((11.0, 3.0), (_PHONE, 3.4))

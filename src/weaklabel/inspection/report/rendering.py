@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from importlib.resources import files
 from typing import Any
 
@@ -11,12 +12,19 @@ from weaklabel.errors import printable
 from weaklabel.inspection import wording
 from weaklabel.inspection.origin import Origin
 
+UNCERTAIN_ROWS = 200
 _MOST_VOTES, _FEWEST_ROWS = 10_000, 20
 
 
 def rows_that_fit(votes: np.ndarray) -> int:
     """How many rows to list, given each one's number of votes. All its votes are shown, so crowded rows are fewer."""
     return max(_FEWEST_ROWS, int(np.searchsorted(np.cumsum(votes), _MOST_VOTES, "right")))
+
+
+def sort_value(cell: str) -> float:
+    """The number that a written figure sorts by, which for "3 of 4" is the share."""
+    numbers = [float(number.replace(",", "")) for number in re.findall(r"\d[\d,.]*", cell)] or [np.nan]
+    return numbers[0] / numbers[1] if " of " in cell else numbers[0]
 
 
 def environment() -> Any:
@@ -31,7 +39,7 @@ def environment() -> Any:
         finalize=lambda value: printable(value, lines=True) if type(value) is str else value,
     )
     jinja.filters |= {"percent": wording.percent, "counted": wording.counted, "whole": "{:,.0f}".format}
-    jinja.globals |= {"estimate": wording.estimate, "interval": wording.interval}
+    jinja.globals |= {"sort_value": sort_value, "estimate": wording.estimate, "interval": wording.interval}
     return jinja
 
 
