@@ -130,6 +130,7 @@ def test_what_does_not_apply_is_refused_before_the_data_is_read(weaklabel, task,
         "--metric f1": "--metric",
         "--votes p_{class}": "leave out {class}",
         "--task classification": "Leave out --task",
+        "--to label-studio --out new.json --prefix new_": "leave out --prefix",
         "--to label-studio": "must end in .json",
     }
     if task == "tagging":
@@ -367,3 +368,19 @@ def test_a_cap_on_calls_holds_across_chunks_and_is_saved(weaklabel, task, server
     assert (len(server.requests), read_rows("again.csv")) == (10, read_rows("out.csv"))
     weaklabel("predict data.csv --model model.wl --out again.csv --trust-code")
     assert len(server.requests) == 20
+
+
+def test_a_source_that_the_sample_misses_is_not_called_broken(weaklabel, task, truth):
+    label = "login" if task == "multilabel" else "drug"
+    rare = f'[[rule]]\nname = "rare"\nlabel = "{label}"\nkeywords = ["41"]\n'
+    Path("rules.toml").write_text(RULES[task] + rare)
+    result = weaklabel(f"{LABEL} --out out.csv --sample-size 8", *QUICK)
+    (line,) = [line for line in result.err.splitlines() if "'rare'" in line]
+    assert ("none in the sample" in line, "measured, on 8 rows" in result.out) == (True, True)
+    Path("rules.toml").write_text(RULES[task] + rare.replace("41", "never"))
+    assert "Mend or remove" in weaklabel(f"{LABEL} --out out.csv --sample-size 50", *QUICK).err
+
+
+def test_lists_that_are_taken_for_classes_get_a_hint(weaklabel, task, truth):
+    with_column("ann", ["; ".join(cell) if task == "multilabel" else json.dumps(cell) for cell in truth])
+    assert f"add --task {task}" in weaklabel("label data.csv --votes ann --out out.csv", *QUICK).err

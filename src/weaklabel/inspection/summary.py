@@ -84,7 +84,7 @@ def _task_fit(run: FinishedRun) -> Iterator[str]:
     if pipeline.gold_rows_:
         yield f"Gold: the fit used {counted(pipeline.gold_rows_, 'row')}. Rows with gold keep it."
     if rows < run.opened.partitions.rows:
-        yield f"Sample: the models were fitted on {rows:,} rows (--sample-size)."
+        yield f"Sample: the models were fitted, and the sources measured, on {counted(rows, 'row')} (--sample-size)."
 
 
 def _task_sources(run: FinishedRun) -> Iterator[str]:

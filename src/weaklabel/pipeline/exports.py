@@ -161,6 +161,16 @@ def warn_of_lookalikes(classes: Classes) -> None:
             warn(f"{seen[letters]!r} and {name!r} were taken for two classes. --classes shows where a slip is.")
 
 
+def warn_of_other_tasks(classes: Classes) -> None:
+    """Without ``--task``, each different list of labels or spans becomes a class."""
+    keys = set(map(name_key, classes))
+    for name in map(str, classes):
+        if re.match(r"\[\s*[\[({]", name):
+            return warn(f"{name[:60]!r} was taken for a class. If the votes are spans, add --task tagging.")
+        if len(parts := set(map(name_key, re.split("[;,|]", name)))) > 1 and parts <= keys:
+            return warn(f"{name!r} was taken for one class. If a row may have several labels, add --task multilabel.")
+
+
 def _without_repeats(pairs: np.ndarray, codes: np.ndarray, keep: str) -> np.ndarray:
     """The codes, with one vote or none for each pair of an item and a source. An abstention replaces no vote."""
     voted, settled = codes != ABSTAIN, codes.copy()

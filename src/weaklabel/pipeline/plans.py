@@ -79,6 +79,8 @@ class Run:
             raise WeaklabelError(f"CoNLL holds spans, and this is {name}. Write .csv, .jsonl or .parquet instead.")
         if self.to and not task:
             raise WeaklabelError(f"--to is for multilabel and tagging. --to-label FILE.json writes {self.to} tasks.")
+        if self.prefix and self.layout:
+            raise WeaklabelError(f"{self.out} gets no new columns, so leave out --prefix.")
         if self.scheduler and task:
             raise WeaklabelError(
                 f"{name} runs on one machine, which reads large files in parts. Leave out --scheduler."

@@ -19,7 +19,7 @@ from weaklabel.io.atomic import atomic_path
 from weaklabel.io.model_files import load
 from weaklabel.io.tables.columns import matching
 from weaklabel.pipeline.estimator import Models, Pipeline, check_new_columns
-from weaklabel.pipeline.exports import warn_of_lookalikes
+from weaklabel.pipeline.exports import warn_of_lookalikes, warn_of_other_tasks
 from weaklabel.pipeline.partitions import Partitions, Table, select
 from weaklabel.pipeline.plans import CLASSIFICATION, FinishedRun, Opened, Plan, Reviewer, Run
 from weaklabel.pipeline.voting import Ballot, SourceOptions, check_runs_on_cluster
@@ -129,6 +129,7 @@ def _pipeline(rules: Any, classes: Classes | None, task: "Task | None", plan: Pl
     if classes is None:
         classes = opened.votes.classes if opened.votes else _classes_in(partitions, columns, options)
         warn_of_lookalikes(classes)
+        warn_of_other_tasks(classes)
     check_new_columns(partitions.columns, classes, opened.run.prefix, with_votes=True)
     sources = SourceSet([*(rules or ()), *map(VoteColumn, columns), *soft], classes) if plan.votes else rules
     return Pipeline(sources, classifier=SocraticClassifier(metric=plan.metric, features=features), **settings)

@@ -34,7 +34,8 @@ def format_of(path: Path) -> str:
     """The format to write under this name."""
     if path.suffix.lower() not in _FORMATS:
         raise WeaklabelError(
-            f"The name {path} gives no known format to write. Use .csv, .tsv, .jsonl, .json, .parquet or .xlsx."
+            f"The name {path} gives no known format to write. Use .csv, .tsv, .jsonl, .json, .parquet or .xlsx; "
+            "or for spans, .conll."
         )
     return _FORMATS[path.suffix.lower()]
 

@@ -21,7 +21,7 @@ from weaklabel.pipeline.tasks.multilabel import MultiLabel
 from weaklabel.pipeline.tasks.tagging import Tagging
 from weaklabel.pipeline.tasks.task import Task
 from weaklabel.pipeline.tasks.votes import LongVotes
-from weaklabel.pipeline.tasks.voting import gather_votes, gold_columns
+from weaklabel.pipeline.tasks.voting import gather_votes, gold_columns, sample_blamed
 from weaklabel.pipeline.voting import Ballot, Sample, SourceOptions, Voted, draw_sample, has_gold
 from weaklabel.sources.base import check_count
 from weaklabel.sources.cells import check_labels
@@ -217,6 +217,8 @@ class TaskPipeline(Saveable, BaseEstimator):
         cache: PathLike | None = None,
         on_error: OnError = "raise",
     ) -> Voted:
+        if votes is None and seen_by is not None:
+            raise WeaklabelError("seen_by says who read the rows that votes are about, so pass votes too.")
         partitions = in_memory(table := as_table(table))
         task = task.located(partitions)
         given = None if votes is None else task.given(votes, seen_by, table)
@@ -243,13 +245,14 @@ class TaskPipeline(Saveable, BaseEstimator):
         partitions = voted.partitions
         sample = draw_sample(voted, check_count(self.sample_size, "sample_size"), self.random_state)
         if not len(sample.votes.frame) and len(sample.votes) < partitions.rows:
-            raise WeaklabelError(f"No source votes on the sample of {len(sample.votes):,} rows. Raise --sample-size.")
+            raise WeaklabelError("No source votes on any row of the sample. Raise --sample-size.")
         task = replace(self.settings().located(partitions), classes=sample.votes.classes)
         golden = list(gold_columns(task, gold, partitions.columns).values()) or list(filter(None, [gold]))
         rest = replace(sample, table=sample.table.drop(columns=self.list_columns, errors="ignore"))
         columns = task.feature_columns(self.feature_columns, rest, self.sources, golden, partitions.id_column)
         partitions.progress.start("Training the classifier" if columns else "Fitting the label model")
-        self._model = task.fit(sample, self._as_read(columns), self.features)
+        with sample_blamed(voted, sample):
+            self._model = task.fit(sample, self._as_read(columns), self.features)
         self.task_, self.text_column_, self.feature_columns_ = task.name, task.column, columns
         self.gold_rows_ = 0 if sample.gold is None else int(has_gold(sample.gold).sum())
         return Fitted(sample, [None] * len(voted.ballots))

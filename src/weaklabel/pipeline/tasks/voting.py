@@ -1,6 +1,9 @@
 """Apply a task's sources to every partition, and read the gold there."""
 
-from collections.abc import Callable, Sequence
+import re
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial, reduce
 from operator import or_
 from typing import Any
@@ -8,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from weaklabel.errors import WeaklabelError, listing
+from weaklabel.errors import WeaklabelError, WeaklabelWarning, listing, warn
 from weaklabel.io.tables.columns import matching
 from weaklabel.pipeline.partitions import Partitions, Table, as_table, select
 from weaklabel.pipeline.tasks.multilabel import MultiLabel
@@ -17,6 +20,7 @@ from weaklabel.pipeline.tasks.vote_lists import Causes, listed_sources, read_vot
 from weaklabel.pipeline.tasks.votes import LongVotes
 from weaklabel.pipeline.voting import (
     Ballot,
+    Sample,
     SourceOptions,
     Voted,
     causes_of,
@@ -77,6 +81,26 @@ def _applied(
     how: dict[str, Any] = {"n_jobs": options.n_jobs, "cache": options.cache, "on_error": options.on_error}
     found, failures = sources.votes_and_failures(as_table(table), progress=advance, first_row=start, **how)
     return LongVotes(found.votes, len(table), sources.classes, found.seen_by), causes_of(failures)
+
+
+@contextmanager
+def sample_blamed(voted: Voted, sample: Sample) -> Iterator[None]:
+    """A fit tells the user to mend a source or label without votes, which is wrong if only the sample lacks them."""
+    everywhere = voted.map(_voting) if len(sample.votes) < voted.partitions.rows else []
+    if not everywhere or not (missed := sorted(set[Any]().union(*everywhere) - _voting(sample.votes), key=str)):
+        yield
+        return
+    warn(f"{listing(missed)} have votes, but none in the sample that the models learn from. Raise --sample-size.")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", f".*({'|'.join(re.escape(repr(name)) for name in missed)})", WeaklabelWarning)
+        yield
+
+
+def _voting(votes: Any, gold: Any = None) -> set[Any]:
+    """The sources that vote, and the labels that are voted for."""
+    frame = votes.frame
+    labels = frame["label"][frame["present"].astype(bool)] if "present" in frame else frame["label"]
+    return {*frame["source"].unique().tolist(), *labels.unique().tolist()}
 
 
 def gold_columns(task: Task, gold: str | None, columns: Sequence[str]) -> dict[Any, str]:
