@@ -2,13 +2,15 @@
 
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from weaklabel.cli import options
 from weaklabel.cli.options import OnError
+from weaklabel.cli.typed import typed_words
 
 
 def analyze(
+    context: Context,
     data: options.Data,
     model: options.SavedPipeline,
     gold: options.Gold = None,
@@ -33,9 +35,10 @@ def analyze(
     """Show how each source does, score against gold, and suggest what to fix."""
     given = dict(locals())
     from weaklabel.cli.console import run_of
+    from weaklabel.inspection.origin import Origin
     from weaklabel.inspection.review import Review, analyze_files
 
-    review = Review(report, to_label, gold_files or [], encoding, gold)
+    review = Review(report, to_label, gold_files or [], encoding, gold, Origin(data, typed_words(context)))
     with run_of(given, review.outputs) as run:
         text = analyze_files(run, model, trust_code, review, sample_size, with_text=not quiet, in_full=in_full)
     if not quiet:

@@ -3,14 +3,16 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Context, Option
 
 from weaklabel.cli import options
 from weaklabel.cli.options import OnError, split_names
 from weaklabel.cli.startup import quick_imports
+from weaklabel.cli.typed import typed_words
 
 
 def label(
+    context: Context,
     data: options.Data,
     out: options.Out,
     rules: Annotated[Path | None, Option(metavar="FILE", help="The sources, as TOML or Python.")] = None,
@@ -20,7 +22,7 @@ def label(
     ] = None,
     task: Annotated[
         options.Task | None,
-        Option(help="One class a row, several labels, or spans. [default: the rules', or the first]"),
+        Option(help="One class a row, several labels, or spans. [default: the rules', or classification]"),
     ] = None,
     triples: options.Triples = None,
     tool: options.Tool = None,
@@ -65,6 +67,7 @@ def label(
     given = dict(locals())
     with quick_imports():
         from weaklabel.cli.console import run_of, warnings_last
+        from weaklabel.inspection.origin import Origin
         from weaklabel.inspection.review import Review
         from weaklabel.inspection.summary import label_summary
         from weaklabel.pipeline.runs import Plan, label_files
@@ -72,7 +75,7 @@ def label(
     names = {name: split_names(given[name]) for name in ("votes", "classes", "features")}
     fit: dict[str, Any] = {"embed": embed_model or embed, "metric": metric, "sample_size": sample_size, **names}
     plan = Plan(rules, gold=gold, task=task and task.value, **fit)
-    review = Review(report, to_label, gold_files or [], encoding, gold)
+    review = Review(report, to_label, gold_files or [], encoding, gold, Origin(data, typed_words(context)))
     with warnings_last():
         with run_of(given, {"--model": model, **review.outputs}) as run:
             finished = label_files(run, plan, review)

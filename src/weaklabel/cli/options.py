@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 Data = Annotated[
     list[Path],
-    Argument(metavar="DATA", help="A CSV, TSV, JSON, Parquet, .xlsx or .txt file, or a folder or glob of them."),
+    Argument(metavar="DATA", help="A CSV, TSV, JSON, Parquet, .xlsx, .txt or .conll file, or a folder or glob."),
 ]
 Out = Annotated[Path, Option("--out", metavar="FILE", help="The table to write. Its extension sets the format.")]
 Encoding = Annotated[str, Option("--encoding", metavar="NAME", help="The encoding of text input, such as cp1252.")]
@@ -43,7 +43,8 @@ Triples = Annotated[
     Option(
         "--triples",
         metavar="ITEM,SOURCE,LABEL",
-        help="DATA has one vote a row, in these columns. With ITEM,LABEL each file is a source.",
+        help="DATA has one vote a row, in these columns. With ITEM,LABEL each file is a source. "
+        "Multilabel also takes ITEM,SOURCE,LABEL,PRESENT, and tagging ITEM,SOURCE,START,END,LABEL.",
     ),
 ]
 Tool = Annotated[
@@ -87,7 +88,7 @@ Scheduler = Annotated[
     Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster. The output is then a folder of parts."),
 ]
 SavedPipeline = Annotated[Path, Option("--model", metavar="FILE", help="A pipeline saved by label --model.")]
-Gold = Annotated[str | None, Option("--gold", metavar="COLUMN", help="A column with the true class of some rows.")]
+Gold = Annotated[str | None, Option("--gold", metavar="COLUMN", help="A column with the true answer for some rows.")]
 Report = Annotated[Path | None, Option("--report", metavar="FILE", help="Write an HTML report here.")]
 ToLabel = Annotated[
     Path | None,

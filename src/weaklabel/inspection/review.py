@@ -20,6 +20,7 @@ from weaklabel.inspection.gold_file import (
     with_gold_files,
     write_rows_to_label,
 )
+from weaklabel.inspection.origin import Origin
 from weaklabel.inspection.overview import Overview, as_text
 from weaklabel.inspection.report.pages import analysis_page, save_page
 from weaklabel.io.atomic import atomic_path
@@ -43,6 +44,7 @@ class Review:
     gold_files: list[Path]
     encoding: str
     gold: str | None  # a column
+    origin: Origin | None = None
     instructions: str = ""  # for the user, once the files are written
     gold_was_chosen: bool = False
 
@@ -72,17 +74,19 @@ class Review:
         self.write_files(overview, pipeline, sample, partitions, staged)
 
     def overview(self, pipeline: Any, sample: Sample, partitions: Partitions, fitted_on_gold: bool = False) -> Any:
-        rows = partitions.rows
+        numbers, rows = sample.table.index, partitions.rows
         if not isinstance(pipeline, Pipeline):
+            from weaklabel.inspection.tasks.case import TaskCase
             from weaklabel.inspection.tasks.overview import TaskOverview
 
-            return TaskOverview(_task_case(pipeline, sample, partitions), sample.table.index, rows)
+            about = self.gold, partitions.id_column, fitted_on_gold, pipeline.gold_rows_
+            return TaskOverview(TaskCase(pipeline.models, sample, pipeline.sources, *about), numbers, rows, self.origin)
         case = _case(pipeline, sample)
         case = replace(case, gold_column=self.gold, id_column=partitions.id_column, fitted_on_gold=fitted_on_gold)
         case = replace(case, gold_was_chosen=self.gold_was_chosen)
         if isinstance(case.labels, ClassifierLabels) and len(sample.votes) < rows:
             case.labels.trained = False  # a sampled run labels its training rows like all the others
-        return Overview(case, sample.table.index, rows)
+        return Overview(case, numbers, rows, self.origin)
 
     def write_files(
         self, overview: Any, pipeline: Any, sample: Sample, partitions: Partitions, staged: ExitStack
@@ -170,16 +174,10 @@ def explain_row(run: Run, model: Path, trust_code: bool, row: int) -> str:
         sample = draw_sample(opened.vote(pipeline), opened.partitions.rows, 0)
     if task:
         from weaklabel.inspection.tasks import explanation
+        from weaklabel.inspection.tasks.case import TaskCase
 
-        return str(explanation.explain(_task_case(pipeline, sample, opened.partitions), 0, row))
+        return str(explanation.explain(TaskCase(pipeline.models, sample), 0, row))
     return str(explain(_case(pipeline, sample), sample.table.index.get_loc(position), row))
-
-
-def _task_case(pipeline: Any, sample: Sample, partitions: Partitions) -> Any:
-    from weaklabel.inspection.tasks.case import open_task_case
-
-    votes, gold = sample.votes, pipeline.gold_of(sample)
-    return open_task_case(pipeline, sample.table, votes.frame, votes.seen_by, gold, partitions.id_column)
 
 
 def _case(pipeline: Pipeline, sample: Sample) -> Case:
