@@ -23,7 +23,7 @@ def test_predict_loads_nothing_slow_that_it_does_not_use(weaklabel, kind):
     elif kind == "multi-label":
         write_rows("tickets.csv", read_rows(EXAMPLES / "tickets.csv")[:100])
         weaklabel("label tickets.csv --out out.csv --model model --rules", EXAMPLES / "tickets.toml")
-    write_rows("new.csv", [{"text": f"Check out song {number}", "length": 16} for number in range(20)])
+    write_rows("new.csv", [{"text": f"Check out song {number}", "length": 16, "kind": "calm"} for number in range(20)])
     program = "import atexit, sys, weaklabel.cli; atexit.register(lambda: print(*sys.modules)); weaklabel.cli.main()"
     model = OLD_MODEL if kind == "release 0.1" else "model"
     assert UNUSED.intersection(output_of(program, "predict", "new.csv", "--model", model, "--out", "o.csv")) == set()

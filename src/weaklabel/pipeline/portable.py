@@ -4,6 +4,7 @@ Log scores are a weighted sum of features and of other models' log probabilities
 and the thresholds in its bias. So the last step is always logistic regression, with those coefficients set.
 """
 
+import inspect
 import io
 import pickle
 import sys
@@ -189,11 +190,12 @@ class _Inspector(pickle.Pickler):
     part: str
 
     def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, type | FunctionType) and str(value.__module__).partition(".")[0] not in _PACKAGES:
-            raise _refusal(
-                f"{value.__name__} from {value.__module__}, in its {self.part}, is no part of scikit-learn",
-                "Fit it without that",
-            )
+        if isinstance(value, type | FunctionType):
+            # Some of scikit-learn's compiled classes name their module without its package.
+            module = getattr(inspect.getmodule(value), "__name__", str(value.__module__))
+            if module.partition(".")[0] not in _PACKAGES:
+                cause = f"{value.__name__} from {module}, in its {self.part}, is no part of scikit-learn"
+                raise _refusal(cause, "Fit it without that")
         return NotImplemented
 
 
