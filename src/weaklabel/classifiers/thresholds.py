@@ -28,10 +28,10 @@ def resolve_metric(metric: str, balance: np.ndarray) -> str:
 
 def measure(metric: str, scores: np.ndarray, gold: np.ndarray) -> float:
     """Higher is better, so log loss is negated. ``f1`` is that of the rarer class."""
-    from sklearn import metrics  # slow to load, and predicting does without it
-
     if not len(gold):
         return np.nan
+    from sklearn import metrics  # slow to load, and only gold needs it
+
     codes, predicted = np.arange(scores.shape[1]), scores.argmax(axis=1)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # a few gold rows often lack a class
         if metric == "log_loss":
