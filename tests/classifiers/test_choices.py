@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 from scipy import sparse
-from scipy.special import softmax
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
 from sklearn.naive_bayes import MultinomialNB
 
 from weaklabel.classifiers.learners import NaiveBayes, fit_stacking, fitted, witness_learners
@@ -95,3 +96,19 @@ def test_counts_numbers_and_embeddings_each_get_their_own_learner():
     x = sparse.csr_array(np.array([[1, -1, 2, 0.6, 0.8], [0, 1, 3, 0, 1]], np.float32))
     learners = witness_learners(x, slice(3, 5), 2, 1.0)
     assert [learner.columns.tolist() for learner in learners] == [[0], [1, 2], [3, 4]]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_stacking_finds_the_best_shares_that_are_not_negative(seed):
+    rng = np.random.default_rng(seed)
+    labels = np.eye(3)[rng.integers(3, size=200)]
+    shared = rng.normal(size=labels.shape)
+    views = [worth * labels + shared + rng.normal(size=labels.shape) for worth in rng.uniform(-1, 1.5, 3)]
+
+    def loss(shares):
+        return (
+            -np.vdot(labels, log_softmax(np.tensordot(shares, views, 1), axis=1)) + 5 * np.sum((shares - 0.5) ** 2) / 2
+        )
+
+    best = minimize(loss, np.ones(3), bounds=[(0, None)] * 3).x
+    np.testing.assert_allclose(fit_stacking(views, labels, [0.5] * 3)[0], best, atol=0.005)

@@ -124,7 +124,7 @@ class Blend:
     def linear(cls, coefficients: np.ndarray, intercepts: np.ndarray) -> Self:
         """One ``LogisticModel`` with these weights, however they were found."""
         model = LogisticModel()
-        model.coef_, model.intercept_ = coefficients.astype(np.float32), intercepts.astype(float)
+        model.coef_, model.intercept_ = np.asarray(coefficients, np.float32), intercepts.astype(float)
         return cls([model], [1.0], np.zeros(len(intercepts)))
 
     def scores(self, inputs: Inputs) -> np.ndarray:

@@ -128,23 +128,17 @@ def fit_refined(
 
     Gold enters once, in its correction, so the label model is refitted without it, unless the user asks to ``keep`` it.
     """
-    corrects, known = gold.is_enough(rows.gold), np.flatnonzero(rows.gold >= 0)
+    corrects = gold.is_enough(rows.gold)
     blind = gold.blind_copy(dialogue.label_model, rows) if corrects and not keep else None
     model = dialogue.label_model if blind is None else blind
     change = gold.held_out_change(model, rows) if corrects and keep else 0
     dialogue = replace(dialogue, label_model=model)
-    scores, given = dialogue.scores + change, getattr(model, "class_balance", None)
-    teaching = SelfTraining.of(rows, scores, None if given is None else check_balance(given, rows.votes.classes))
-    second = teaching.witness(scores, teaching.witness(scores))
-    metric = _metric(metric, rows, teaching.labels(scores, second))
-
-    def score(augmented: np.ndarray) -> float:
-        return measure(metric, np.log(teaching.labels(augmented + change, second, known) + 1e-12), rows.gold[known])
-
-    found = dialogue.against(second.scores / DISATTENUATION, teaching.alone(second).argmax(axis=1), score)
-    witness = teaching.witness(found.scores + change, second)
-    labels, models = teaching.labels(found.scores + change, witness), teaching.models(witness)
-    whole = summed(models, witness.shares, witness.bias)
+    given = getattr(model, "class_balance", None)
+    balance = None if given is None else check_balance(given, rows.votes.classes)
+    teaching = SelfTraining.of(rows, dialogue.scores + change, balance)
+    found, witness, metric = _self_trained(rows, dialogue, teaching, change, metric)
+    labels = teaching.labels(found.scores + change, witness)
+    whole = summed(teaching.models(witness), witness.shares, witness.bias)
     labeller = Labeller(found.augmentation, whole.blend(), INDEPENDENCE, label_model=blind)
     if corrects:
         trust, view, votes, labels = gold.correct(rows, labels, [witness.scores], [whole])
@@ -157,6 +151,21 @@ def fit_refined(
         labels, bias = _rebalanced(rows, found.scores, witness.scores, final, teaching.balance)
         labeller = replace(labeller, witness=replace(whole.blend(), bias=bias))
     return Fit(found, metric, labeller, labels, final, teaching.alone(witness))
+
+
+def _self_trained(
+    rows: TrainingSet, dialogue: Dialogue, teaching: SelfTraining, change: np.ndarray | int, metric: str
+) -> tuple[Found, Witness, str]:
+    """The subsets, the last round's witness, and the metric. ``change`` hides a row's gold from the label model."""
+    scores, known = dialogue.scores + change, np.flatnonzero(rows.gold >= 0)
+    second = teaching.witness(scores, teaching.witness(scores))
+    metric = _metric(metric, rows, teaching.labels(scores, second))
+
+    def score(augmented: np.ndarray) -> float:
+        return measure(metric, np.log(teaching.labels(augmented + change, second, known) + 1e-12), rows.gold[known])
+
+    found = dialogue.against(second.scores / DISATTENUATION, teaching.alone(second).argmax(axis=1), score)
+    return found, teaching.witness(found.scores + change, second), metric
 
 
 def _rebalanced(
@@ -181,14 +190,15 @@ def _metric(metric: str, rows: TrainingSet, labels: np.ndarray) -> str:
 
 def _lessons(rows: TrainingSet, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The end model's labels and row weights."""
-    known = rows.gold >= 0
-    return np.where(known[:, None], np.eye(rows.classes)[rows.gold], sharpened(labels)), np.where(
-        known, _GOLD_WEIGHT, 1
-    )
+    known, taught = rows.gold >= 0, sharpened(labels)
+    taught[known] = np.eye(rows.classes)[rows.gold[known]]
+    return taught, np.where(known, _GOLD_WEIGHT, 1)
 
 
 def _shift(metric: str, rows: TrainingSet, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Labels that gold has not calibrated count as their top class. Their tails would pass for many rare rows."""
+    if metric not in SHIFTED:
+        return np.zeros(rows.classes)
     return decision_shift(metric, scores, labels if gold.is_enough(rows.gold) else hardened(labels))
 
 
@@ -206,14 +216,17 @@ def _final_linear(
     labels, logistic = labels[folds >= 0], logistic_learners(rows.inputs.matrix, rows.embedding, rows.classes, _FINAL_C)
     own = [1 - _EMBEDDING_SHARE, _EMBEDDING_SHARE] if len(logistic) > 1 else [1]
     learners, shares = [*logistic, *teaching.learners], np.r_[own, witness.shares / DISATTENUATION]
-    likelihood = weighted([learner.out_of_fold(taught, weights, folds) for learner in learners], shares)
-    views = [likelihood, np.tile(log_balance(taught, weights), (len(labels), 1))]
-    scales = fit_stacking(views, labels, [1, 1])[0]
-    scores, bias = weighted(views, scales), np.zeros(rows.classes)
-    if teaching.balance is not None:
-        bias = balancing_bias(lambda bias: softmax(scores + bias, axis=1), teaching.balance)
-    bias = bias + scales[1] * views[1][0] + _shift(metric, rows, scores + bias, labels)
-    return summed([fitted(learner, taught, weights) for learner in learners], scales[0] * shares, bias).blend()
+
+    def scale_and_bias(likelihood: np.ndarray, prior: np.ndarray) -> tuple[float, np.ndarray]:
+        scale, prior_scale = fit_stacking([likelihood, np.broadcast_to(prior, labels.shape)], labels, [1, 1])[0]
+        scores, bias = scale * likelihood + prior_scale * prior, np.zeros(rows.classes)
+        if teaching.balance is not None:
+            bias = balancing_bias(lambda bias: softmax(scores + bias, axis=1), teaching.balance)
+        return scale, bias + prior_scale * prior + _shift(metric, rows, scores + bias, labels)
+
+    views = (learner.out_of_fold(taught, weights, folds) for learner in learners)
+    scale, bias = scale_and_bias(weighted(views, shares), log_balance(taught, weights))
+    return summed([fitted(learner, taught, weights) for learner in learners], scale * shares, bias).blend()
 
 
 def _final(rows: TrainingSet, labels: np.ndarray, metric: str, model: NoiseAwareModel) -> Blend:

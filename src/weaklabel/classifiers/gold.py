@@ -76,7 +76,9 @@ def correct(rows: TrainingSet, labels: np.ndarray, views: list[np.ndarray], mode
     own_views, own_models = _gold_alone(rows, known, truth, folds)
     expected = [1, *[0] * len(views), *[_GOLD_MODEL_SHARE] * len(own_views)]
     views = [centred(np.log(labels + FLOOR)), *views, *own_views]
-    marks = sparse.hstack([np.full((len(rows), 1), _CLASS_SPREAD), _VOTE_SPREAD * indicators(rows.votes)], "csr")
+    cast = indicators(rows.votes)
+    seen = np.unique(cast[known].indices)  # the gold says nothing of the other kinds of vote
+    marks = sparse.hstack([np.full((len(rows), 1), _CLASS_SPREAD), _VOTE_SPREAD * cast[:, seen]], "csr")
 
     def regress(used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return fit_stacking([view[known[used]] for view in views], truth[used], expected, marks[known[used]])
@@ -89,7 +91,8 @@ def correct(rows: TrainingSet, labels: np.ndarray, views: list[np.ndarray], mode
     for fold in np.unique(folds):
         corrected[known[folds == fold]] = apply(*regress(folds != fold), known[folds == fold])
     view = summed([*models, *own_models], shares[1:], _CLASS_SPREAD * table[0])
-    return Correction(float(shares[0]), view, sparse.csr_array(_VOTE_SPREAD * table[1:]), corrected)
+    votes = sparse.eye_array(cast.shape[1], format="csr")[:, seen] @ sparse.csr_array(_VOTE_SPREAD * table[1:])
+    return Correction(float(shares[0]), view, votes, corrected)
 
 
 def _gold_alone(

@@ -5,8 +5,9 @@ it no more than once.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
+from operator import iadd
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,12 +40,12 @@ class Learner(ABC):
 
     def out_of_fold(self, labels: np.ndarray, weights: np.ndarray, folds: np.ndarray) -> np.ndarray:
         """Each row's scores from a model that did not see it. Rows of fold -1 only teach, and are left out."""
-        scores = np.empty(labels.shape)
-        for fold in np.unique(folds[folds >= 0]):
-            coefficients, intercepts = self.solve(labels, weights * (folds != fold))
-            held = np.flatnonzero(folds == fold)
-            scores[held] = self.matrix[held] @ coefficients + intercepts
-        return scores[folds >= 0]
+        scored = folds[folds >= 0]
+        scores = np.empty((len(scored), labels.shape[1]))
+        for fold in np.unique(scored):
+            model = Linear(*self.solve(labels, weights * (folds != fold)))
+            scores[scored == fold] = model.scores(self.matrix[np.flatnonzero(folds == fold)])
+        return scores
 
 
 class NaiveBayes(Learner):
@@ -69,7 +70,9 @@ class NaiveBayes(Learner):
         # Classes are scaled to equal mass first, or smoothing would credit every rare term to the smallest class.
         evened = mass.mean() / np.maximum(mass, 1e-9)
         total = evened * mass + smoothing.sum(dtype=float)
-        table = self.by_term @ (labels * weights[:, None] * (self.scale * evened)).astype(np.float32)
+        lessons = np.multiply(labels, weights[:, None], dtype=np.float32)
+        lessons *= (self.scale * evened).astype(np.float32)
+        table = self.by_term @ lessons
         table += smoothing[:, None]
         table /= total.astype(np.float32)
         np.log(table, out=table)
@@ -129,6 +132,8 @@ class Linear(NamedTuple):
 
 def fitted(learner: Learner, labels: np.ndarray, weights: np.ndarray) -> Linear:
     """The learner's model over all columns of its matrix."""
+    if len(learner.columns) == learner.width:
+        return Linear(*learner.solve(labels, weights))
     coefficients = np.zeros((learner.width, labels.shape[1]), np.float32)
     coefficients[learner.columns], intercepts = learner.solve(labels, weights)
     return Linear(coefficients, intercepts)
@@ -140,8 +145,8 @@ def summed(models: Sequence[Linear], shares: Any, bias: Any = 0.0) -> Linear:
     )
 
 
-def weighted(views: Sequence[np.ndarray], shares: Any) -> np.ndarray:
-    return reduce(np.add, (float(share) * view for share, view in zip(shares, views, strict=True)))
+def weighted(views: Iterable[np.ndarray], shares: Any) -> np.ndarray:
+    return reduce(iadd, (float(share) * view for share, view in zip(shares, views, strict=True)))
 
 
 def fit_stacking(
@@ -151,16 +156,13 @@ def fit_stacking(
 
     No share is negative. Gaussian priors hold the shares near ``expected``, and the table near zero with variance 1.
     """
-    from scipy.optimize import minimize  # slow to load, and predicting does without it
-
     thinned = slice(None, None, labels.size // _MOST_STACKED_CELLS + 1)
     marks = sparse.csr_array((len(labels), 0)) if marks is None else marks
     # Classes come first from here on, since NumPy is slow along a short last axis.
     flat = np.stack([view[thinned].T.ravel() for view in views])
     labels, marks = labels[thinned].T.copy(), marks[thinned]
-    count, (k, rows), seen = len(views), labels.shape, np.unique(marks.indices)
-    table, marks = np.zeros((marks.shape[1], k)), marks[:, seen]
-    start, penalty = np.r_[expected, np.zeros(k * len(seen))], np.repeat([_WEIGHT_PENALTY, 1], [count, k * len(seen)])
+    count, (k, rows), entries = len(views), labels.shape, len(labels) * marks.shape[1]
+    start, penalty = np.r_[expected, np.zeros(entries)], np.repeat([_WEIGHT_PENALTY, 1], [count, entries])
     # Scaling each parameter by its curvature takes L-BFGS there in a few dozen steps.
     unit = (penalty + np.r_[np.square(flat).sum(axis=1), np.repeat(marks.power(2).sum(axis=0), k)] / (4 * k)) ** -0.5
 
@@ -174,8 +176,24 @@ def fit_stacking(
         gradient = np.r_[flat @ errors.ravel(), (errors @ marks).T.ravel()] + pull
         return pull @ (theta - start) / 2 + loss, gradient * unit
 
-    bounds = [(0, None)] * count + [(None, None)] * (len(start) - count)
-    options = {"maxiter": 100, "ftol": 1e-6}
-    theta = unit * minimize(objective, start / unit, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
-    table[seen] = theta[count:].reshape(-1, k)
-    return theta[:count], table
+    theta = unit * _minimum(objective, start / unit, count)
+    return theta[:count], theta[count:].reshape(-1, k)
+
+
+def _minimum(objective: Callable[[np.ndarray], tuple[float, np.ndarray]], point: np.ndarray, shares: int) -> np.ndarray:
+    """While any of the first ``shares`` entries comes out negative, the lowest is held at zero and the rest refitted.
+
+    SciPy reads bounds one by one, which for a table of many votes and classes takes five times as long as the fit.
+    """
+    from scipy.optimize import minimize  # slow to load, and predicting does without it
+
+    def of_free(point: np.ndarray) -> tuple[float, np.ndarray]:
+        loss, gradient = objective(point)
+        return loss, gradient * free
+
+    free, options = np.ones(len(point)), {"maxiter": 100, "ftol": 1e-6}
+    while True:
+        point = free * minimize(of_free, point * free, jac=True, method="L-BFGS-B", options=options).x
+        if not (point[:shares] < 0).any():
+            return point
+        free[point[:shares].argmin()] = 0

@@ -42,7 +42,8 @@ def mixed(vote_scores: np.ndarray, witness_scores: np.ndarray, independence: flo
 
 def sharpened(labels: np.ndarray) -> np.ndarray:
     """What a learner is taught. Timid labels spread over all classes, and it would learn that as the balance."""
-    return np.square(labels) / np.square(labels).sum(axis=1, keepdims=True)
+    squares = np.square(labels)
+    return np.divide(squares, squares.sum(axis=1, keepdims=True), out=squares)
 
 
 def hardened(labels: np.ndarray) -> np.ndarray:

@@ -20,12 +20,13 @@ def corrected(weights: Weights, known: Block, trust: float) -> Weights:
 
     As known rows in EM, a hundred would weigh little against ten thousand that the model labelled itself.
     """
-    (cells, k), sums, voted = weights.table.shape, known.sums(weights.overlap), known.votes.has_votes[:, None]
+    k, sums, voted = len(weights.prior), known.sums(weights.overlap), known.votes.has_votes[:, None]
     base, damping = weights.scores(sums), weights.crowded(sums)[:, None] * voted
     truth, count = np.eye(k)[known.gold], known.multiplicity[:, None]
     lacking = ~truth.any(axis=0) & (known.multiplicity @ weights.proba(sums) > _MISSED_ROWS)
-    sizes, slopes = (1, k, k, cells), sums.slopes(weights.table).tocoo()
-    own = k * slopes.row.astype(int) + slopes.col % k  # where each vote's row and class lie in the scores
+    slopes = sums.slopes(weights.table).tocoo()
+    seen, cell = np.unique(slopes.col, return_inverse=True)  # the gold says nothing of the other cells
+    sizes, own = (1, k, k, len(seen)), k * slopes.row.astype(int) + slopes.col % k  # each vote's place in the scores
     spread = np.repeat(list(_SPREADS.values()), sizes) * (1 + trust * (_TRUSTED_SPREAD - 1))
 
     def unpack(standard: np.ndarray) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
@@ -34,11 +35,11 @@ def corrected(weights: Weights, known: Block, trust: float) -> Weights:
 
     def loss(standard: np.ndarray) -> tuple[float, np.ndarray]:
         scale, bias, silent_bias, by_vote = unpack(standard)
-        scaled, added = scale * base * damping, np.bincount(own, slopes.data * by_vote[slopes.col], base.size)
+        scaled, added = scale * base * damping, np.bincount(own, slopes.data * by_vote[cell], base.size)
         scores = scaled + damping * (added.reshape(-1, k) + bias) + ~voted * (base + silent_bias)
         logs = log_softmax(scores - 1e3 * lacking, axis=1)
         error = count * (np.exp(logs) - truth)
-        by_cell = np.bincount(slopes.col, slopes.data * (error * damping).ravel()[own], cells)
+        by_cell = np.bincount(cell, slopes.data * (error * damping).ravel()[own])
         parts = [(error * scaled).sum()], (error * damping).sum(axis=0), (error * ~voted).sum(axis=0)
         gradient = np.concatenate([*parts, by_cell])
         return standard @ standard / 2 - (count * truth * logs).sum(), standard + gradient * spread
@@ -46,7 +47,7 @@ def corrected(weights: Weights, known: Block, trust: float) -> Weights:
     options = {"method": "L-BFGS-B", "bounds": [(-10, 10)] * len(spread), "tol": 1e-12, "options": {"maxiter": 500}}
     scale, bias, silent_bias, by_vote = unpack(minimize(loss, np.zeros(len(spread)), jac=True, **options).x)
     table = scale * weights.table
-    table[np.arange(cells), np.arange(cells) % k] += by_vote
+    table[seen, seen % k] += by_vote
     return replace(weights, voted=scale * weights.voted + bias, silent=weights.silent + silent_bias, table=table)
 
 
