@@ -71,8 +71,11 @@ class Models:
         """The one column of text, if the classifier takes it bare: a table takes longer to make than one prediction."""
         if len(self.columns) != 1 or self._kinds() != [TextColumn] or self.model.end_model_.takes_raw_input:
             return None
-        if isinstance(given, pd.DataFrame) and given.columns.is_unique and self.columns[0] in given.columns:
-            given = given[self.columns[0]]
+        (name,) = self.columns
+        if isinstance(given, pd.DataFrame) and given.columns.is_unique and name in given.columns:
+            given = given[name]
+        elif isinstance(given, list) and all(isinstance(row, dict) and type(row.get(name)) is str for row in given):
+            given = [row[name] for row in given]
         return _bare(given)
 
     def _kinds(self) -> list[type] | None:
