@@ -247,7 +247,3 @@ def _plain(value: Any) -> Any:
 def _shown(value: Any) -> str:
     text = repr(_plain(value))
     return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}..."
-
-
-_literal = literal
-_is_empty = is_empty
