@@ -67,14 +67,14 @@ def test_spans_carry_their_text_and_probability(weaklabel):
         assert all(text[span["start"] : span["end"]] == span["text"] and 0 < span["probability"] <= 1 for span in spans)
 
 
-@pytest.mark.parametrize("size", [60, 25])
-def test_chunks_change_no_label(weaklabel, task, truth, monkeypatch, size):
+@pytest.mark.parametrize(("size", "features"), [(60, QUICK), (25, ())])
+def test_chunks_change_no_label(weaklabel, task, truth, monkeypatch, size, features):
     with_column("gold", ["none" if row % 9 == 0 else "" for row in range(60)])
     line = f"{LABEL} --gold gold --sample-size {size} --out"
-    weaklabel(f"{line} whole.csv", *QUICK)
+    weaklabel(f"{line} whole.csv", *features)
     monkeypatch.setattr(values, "CHUNK_ROWS", 7)
     monkeypatch.setattr("weaklabel.pipeline.tasks.tagging._CHARACTERS_AT_ONCE", 100)
-    weaklabel(f"{line} parts.csv", *QUICK)
+    weaklabel(f"{line} parts.csv", *features)
     assert read_rows("parts.csv") == read_rows("whole.csv")
     assert labels("parts.csv", task)[::9] == [[]] * 7
 
@@ -384,3 +384,48 @@ def test_a_source_that_the_sample_misses_is_not_called_broken(weaklabel, task, t
 def test_lists_that_are_taken_for_classes_get_a_hint(weaklabel, task, truth):
     with_column("ann", ["; ".join(cell) if task == "multilabel" else json.dumps(cell) for cell in truth])
     assert f"add --task {task}" in weaklabel("label data.csv --votes ann --out out.csv", *QUICK).err
+
+
+@pytest.mark.parametrize(
+    ("task", "layout"), [("multilabel", "rules"), ("multilabel", "lists"), ("tagging", "rules"), ("tagging", "triples")]
+)
+def test_a_saved_model_is_analysed_and_explained_wherever_its_votes_come_from(weaklabel, task, layout, monkeypatch):
+    table, flags = write_task(task), ""
+    row = int(table["truth"][30:].map(bool).idxmax())
+    first, gold = table["truth"][row][0], table["truth"].map(json.dumps).where(table.index % 2 == 0, "")
+    table["text"] += " <b>bold</b>"
+    if layout == "triples":
+        lines = pd.DataFrame(crowd_lines(task, table, "lists"))
+        data, flags = lines.assign(gold=gold.repeat(3).to_numpy()), "--triples item,worker,label"
+    else:
+        data = (with_vote_lists(task, table) if layout == "lists" else table.drop(columns="truth")).assign(gold=gold)
+    data.to_csv("data.csv", index=False)
+    monkeypatch.setattr(values, "CHUNK_ROWS", 7)
+    votes = {"rules": "--rules rules.toml", "lists": "--votes votes"}.get(layout, flags)
+    first_report, later_report = ("--report page.html", "")[:: 1 if layout == "rules" else -1]
+    weaklabel(f"label data.csv --task {task} {votes} --gold gold --out out.csv --model m {first_report}", *QUICK)
+    analysis = weaklabel(f"analyze data.csv --model m {flags} --gold gold --to-label next.csv {later_report}").out
+    assert ("w2" if layout != "rules" else "places" if task == "tagging" else "invoice") in analysis
+    assert len(read_rows("next.csv")) == 30
+    page = Path("page.html").read_text("utf-8")
+    assert ("data.csv" in page, "<b>bold" in page) == (True, False)
+    explanation = weaklabel(f"explain data.csv --model m {flags} --row {row}").out
+    assert f"Row {row}" in explanation
+    assert (first if task == "multilabel" else table["text"][row][first["start"] : first["end"]]) in explanation
+
+
+@pytest.mark.parametrize("layout", ["lines", "lists"])
+def test_abstain_names_a_word_within_a_vote(weaklabel, task, truth, layout):
+    table = write_task(task)
+    unsure = {"start": 0, "end": 4, "label": "Unsure"} if task == "tagging" else {"label": "login", "present": "Unsure"}
+    if layout == "lines":
+        lines = list(crowd_lines(task, table, "lines" if task == "tagging" else "present"))
+        write_rows("crowd.csv", [*lines, lines[0] | unsure])
+        flags = f"--triples item,worker,{','.join(unsure)}"
+    else:
+        table = with_vote_lists(task, table)
+        table["votes"][0].append({"source": "w1"} | unsure)
+        table.to_csv("crowd.csv", index=False)
+        flags = "--votes votes"
+    weaklabel(f"label crowd.csv --task {task} {flags} --abstain unsure --out out.csv", *QUICK)
+    assert labels("out.csv", task) == truth

@@ -200,7 +200,7 @@ def _label_studio(
     columns = {name: [fields.get(name) for fields in data.values()] for name in names}
     items = typed_table({id_column: list(data)} | columns)
     ids = dict(zip(data, _ids(items[0]), strict=True))
-    answers = [(ids[item], *answer) for item, *answer in answers]
+    answers = [(ids[item], annotator, label) for item, annotator, label in answers]
     return items, pd.DataFrame(answers, columns=["item", "source", "label"], dtype=object)
 
 

@@ -164,7 +164,7 @@ def _abstaining(pipeline: Any, values: Sequence[str]) -> Any:
         return VoteColumn(source.columns[0], name=source.name, mapping=dict.fromkeys(values) | source.mapping)
 
     sources = [extended(item) if isinstance(item, VoteColumn) else item for item in pipeline.sources]
-    if isinstance(pipeline, Pipeline):
+    if isinstance(pipeline.sources, SourceSet):
         return SourceSet(sources, pipeline.sources.classes)
     return pipeline.settings().source_set(sources)
 

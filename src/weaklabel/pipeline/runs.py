@@ -65,6 +65,7 @@ def _prepare(run: Run, plan: Plan, review: Reviewer) -> tuple[Any, "Task | None"
     check_metric(plan.metric)
     embedder = Path(plan.embed).expanduser().rglob("*") if isinstance(plan.embed, str) else ()
     run.check([plan.rules, *review.gold_files, *embedder])
+    rules: Any
     rules, read = load_rules_and_files(plan.rules) if plan.rules else (None, [])
     run.check(read)
     if rules and plan.task not in (None, rules.task):
@@ -120,7 +121,8 @@ def _pipeline(rules: Any, classes: Classes | None, task: "Task | None", plan: Pl
     cache, columns = options.cache, _vote_columns(plan, partitions)
     features = DefaultFeatures(embed=plan.embed, cache=cache and f"{cache}.embeddings") if plan.embed else None
     named = plan.features and partitions.expand(plan.features)
-    settings = {"feature_columns": named, "sample_size": plan.sample_size, "max_calls": options.max_calls}
+    settings: dict[str, Any] = {"feature_columns": named, "sample_size": plan.sample_size}
+    settings["max_calls"] = options.max_calls
     if task is not None:
         from weaklabel.pipeline.tasks.runs import task_pipeline
 

@@ -18,7 +18,7 @@ from weaklabel.io.tables.files import InputFiles
 from weaklabel.io.tables.values import as_text
 from weaklabel.pipeline.exports import Export, read_items, source_names, warn_of_lookalikes
 from weaklabel.pipeline.partitions import Partitions
-from weaklabel.pipeline.tasks.task import Task
+from weaklabel.pipeline.tasks.task import Task, abstains
 from weaklabel.pipeline.tasks.votes import LongVotes
 from weaklabel.pipeline.voting import SourceOptions
 from weaklabel.sources.cells import check_labels, is_empty
@@ -63,7 +63,7 @@ def read_task_export(
 
     partitions, lines = read_items(export, source, task.classes or None, gold, placed, task.name)
     task = task.located(partitions)
-    cells = _cells(task, lines)
+    cells = _cells(task, lines, options.abstain)
     task = replace(task, classes=task.classes or classes_named([label_counts(task, cells)], options.abstain))
     if unnamed := [at for at in np.flatnonzero(lines["source"].isna()) if not is_empty(cells[at])]:
         raise WeaklabelError(f"Vote number {unnamed[0] + 1} names no source.")
@@ -84,15 +84,16 @@ def _gold_codes(abstain: Sequence[str], table: pa.Table, gold: str) -> np.ndarra
     return pd.factorize(cells.mask(cells.isin(["", *map(match_key, abstain)])))[0]
 
 
-def _cells(task: Task, lines: pd.DataFrame) -> list[Any]:
+def _cells(task: Task, lines: pd.DataFrame, abstain: Sequence[str]) -> list[Any]:
     """Each line's answer, as one cell would hold it."""
     if not set(task.vote_columns) <= set(lines):
         return lines["label"].tolist()
-    cells = map(task.cell_of, lines[list(task.vote_columns)].to_dict("records"))
-    # A line with a source and no span says that the source read the text.
-    return [
-        cell or [] if task.column and named else cell for cell, named in zip(cells, lines.source.notna(), strict=True)
-    ]
+    cells = []
+    for vote, is_named in zip(lines[list(task.vote_columns)].to_dict("records"), lines["source"].notna(), strict=True):
+        # A line with a source and no span says that the source read the text.
+        nothing = list[Any]() if task.column and is_named else None
+        cells.append(None if abstains(vote, abstain) else task.cell_of(vote) or nothing)
+    return cells
 
 
 def _place(source: str, item: str, row: int) -> str:

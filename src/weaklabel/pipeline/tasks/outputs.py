@@ -39,7 +39,7 @@ def write_output(models: TaskModels, opened: Opened, ballots: Sequence[Any]) -> 
     run.progress.start("Writing labels", partitions.rows)
     parts = partitions.workers.gather(labelled, partitions.tables, ballots)
     if run.layout is None:
-        write_table((_with_columns(*part, run.prefix) for part in parts), run.out)
+        write_table((_with_columns(table, columns, run.prefix) for table, columns in parts), run.out)
     elif run.layout == "conll":
         _write_text(_conll(models, _in_pieces(parts)), run.out)
     else:

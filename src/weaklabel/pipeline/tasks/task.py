@@ -138,6 +138,13 @@ class Task(ABC):
         return pa.array(list(map(str, self.classes) if is_mixed else self.classes)).take(codes)
 
 
+def abstains(vote: Mapping[str, Any], abstain: Sequence[str]) -> bool:
+    """Whether a vote's label, or its yes or no, is one of the values that mean no vote."""
+    return any(
+        match_key(vote[key]) == match_key(word) for word in abstain for key in ("label", "present") if key in vote
+    )
+
+
 def lists_by_row(rows: np.ndarray, values: pa.Array, size: int) -> pa.Array:
     """``rows`` ascend, and give the row of each value."""
     return pa.ListArray.from_arrays(np.searchsorted(rows, np.arange(size + 1)).astype(np.int32), values)

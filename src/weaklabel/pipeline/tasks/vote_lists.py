@@ -10,7 +10,7 @@ import pandas as pd
 from weaklabel.errors import WeaklabelError
 from weaklabel.pipeline.exports import source_names
 from weaklabel.pipeline.partitions import Partitions, Table, select
-from weaklabel.pipeline.tasks.task import Task
+from weaklabel.pipeline.tasks.task import Task, abstains
 from weaklabel.pipeline.tasks.votes import LongVotes
 from weaklabel.pipeline.voting import SourceOptions
 from weaklabel.sources.cells import is_empty, is_scalar, literal
@@ -46,19 +46,22 @@ def _entries(cell: Any) -> list[Any] | None:
     return None if is_scalar(cell) else [cell] if isinstance(cell, Mapping) else list(cell)
 
 
-def listed_votes(task: Task, columns: Sequence[str], table: Table, start: int) -> Iterator[tuple[int, str, Any]]:
+def listed_votes(
+    task: Task, columns: Sequence[str], table: Table, start: int, abstain: Sequence[str] = ()
+) -> Iterator[tuple[int, str, Any]]:
     """The row, the source and the cell of each vote. The cell is None where a source is only said to have read."""
     for column, cells in select(table, columns).items():
         for row, entries in enumerate(map(_entries, cells.tolist())):
             for entry in [None] if entries is None else entries:
-                is_vote = isinstance(entry, Mapping)
-                source = entry.get("source") if is_vote else entry if task.column else None
+                vote = entry if isinstance(entry, Mapping) else {"source": entry if task.column else None}
+                source = vote.get("source")
                 if not is_scalar(source) or not match_key(source):
                     raise WeaklabelError(
                         f"Column {column!r}, row {start + row}: each vote in the list must be an object with "
                         f"source, {', '.join(task.vote_columns)}."
                     )
-                yield row, _name(source), task.cell_of(entry) if is_vote else None
+                if not abstains(vote, abstain):
+                    yield row, _name(source), task.cell_of(vote)
 
 
 def _name(source: Any) -> str:
@@ -83,7 +86,7 @@ def read_vote_lists(
     """``sources`` is what ``listed_sources`` found."""
     (names, has_readers), texts, causes = sources, task.texts(table), Causes()
     cells, seen_by = defaultdict[tuple[int, str], list[Any]](list), [set[str]() for _ in texts]
-    for row, source, cell in listed_votes(task, columns, table, start):
+    for row, source, cell in listed_votes(task, columns, table, start, how.abstain):
         if cell is None:
             seen_by[row].add(source)
         else:
