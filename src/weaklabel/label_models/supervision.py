@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment, minimize
 from scipy.special import bdtrc, log_softmax, logit
 
 from weaklabel.label_models.statistics import Block, Data
@@ -20,6 +19,8 @@ def corrected(weights: Weights, known: Block, trust: float) -> Weights:
 
     As known rows in EM, a hundred would weigh little against ten thousand that the model labelled itself.
     """
+    from scipy.optimize import minimize  # slow to load, and predicting does without it
+
     k, sums, voted = len(weights.prior), known.sums(weights.overlap), known.votes.has_votes[:, None]
     base, damping = weights.scores(sums), weights.crowded(sums)[:, None] * voted
     truth, count = np.eye(k)[known.gold], known.multiplicity[:, None]
@@ -93,6 +94,8 @@ def for_rare_class(weights: Weights, uncorrected: Weights, data: Data) -> Weight
 
 def swapped_classes(weights: Weights, known: Block) -> dict[int, int]:
     """For gold whose classes look mixed up: what the votes call the rows of each such class."""
+    from scipy.optimize import linear_sum_assignment
+
     k, sums = len(weights.prior), known.sums(weights.overlap)
     place = k * np.asarray(known.gold, int) + weights.scores(sums).argmax(axis=1)
     table = np.bincount(place, known.multiplicity * known.votes.has_votes, k * k).reshape(k, k)
