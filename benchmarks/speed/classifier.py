@@ -23,6 +23,7 @@ Job = tuple[np.ndarray, np.ndarray, np.ndarray]  # texts, votes and gold
 
 _SHARED_WORDS, _CLASS_WORDS, _WORDS_PER_TEXT = 5_000, 20, 15
 _SMALL = {"rows": 500, "rules": 20, "classes": 10}
+_MANY_CLASSES = {"rows": 2_000, "rules": 300, "classes": 300}
 _BASE = {"rows": 5_000, "rules": 100, "classes": 10}
 
 
@@ -44,17 +45,19 @@ def banking77(folder: Path) -> Job:
     """The training rows of ``benchmarks.texts``."""
     dataset = load(folder)
     rows = np.random.default_rng(0).permutation(np.flatnonzero(dataset.gold >= 0))[800:4_000]
-    return dataset.table["text"].to_numpy(object)[rows], dataset.votes[rows], dataset.gold[rows]
+    votes = dataset.votes[rows].astype(np.int16)  # as generated, so that no loop is compiled while the clock runs
+    return dataset.table["text"].to_numpy(object)[rows], votes, dataset.gold[rows]
 
 
-def timed_fit(job: Callable[..., Job], arguments: dict[str, Any]) -> tuple[float, float]:
-    """The seconds of a fit without gold, and the accuracy of its labels."""
+def timed_fit(job: Callable[..., Job], arguments: dict[str, Any], gold_rows: int = 0) -> tuple[float, float]:
+    """The seconds of a fit, and the accuracy of its labels on the rows whose gold it was not given."""
     warnings.simplefilter("ignore", wl.WeaklabelWarning)
     wl.SocraticClassifier().fit(*generated(**_SMALL)[:2])  # loads the compiled loops
     texts, votes, gold = job(**arguments)
+    known = np.where(np.arange(len(gold)) < gold_rows, gold, -1) if gold_rows else None
     start = time.perf_counter()
-    model = wl.SocraticClassifier(range(gold.max() + 1)).fit(texts, votes)
-    return time.perf_counter() - start, float(np.mean(model.label_proba_.argmax(axis=1) == gold))
+    model = wl.SocraticClassifier(range(gold.max() + 1)).fit(texts, votes, known)
+    return time.perf_counter() - start, float(np.mean((model.label_proba_.argmax(axis=1) == gold)[gold_rows:]))
 
 
 def beside_release(work: str, target: str, job: Callable[..., Job], **arguments: Any) -> Row:
@@ -78,9 +81,9 @@ def rows() -> Iterator[Row]:
     shared = os.environ.get("WEAKLABEL_SHARED")
     if shared and (folder := next(Path(shared).rglob("banking77"), None)):
         yield beside_release("banking77: 3,200 rows, 335 rules, 77 classes", "5x", banking77, folder=folder)
-    yield beside_release(
-        "2,000 rows, 300 rules, 300 classes", "5x, 1 GiB", generated, rows=2_000, rules=300, classes=300
-    )
+    yield beside_release("2,000 rows, 300 rules, 300 classes", "5x, 1 GiB", generated, **_MANY_CLASSES)
+    (seconds, right), peak = isolated(timed_fit, generated, _MANY_CLASSES, 300)
+    yield Row("The same with 300 gold rows", "", seconds, peak, note=f"{right:.1%} right")
     yield from growth()
 
 
