@@ -1,11 +1,225 @@
-"""Weights from votes."""
+"""Dawid and Skene's model on all labels at once, with each source's rates shared between its labels.
+
+A *judge* (a worker, a model, a prompt) answers yes or no. It has a rate of yes on present and on absent cells, and its
+silence says nothing. EM learns the rates, with the labels held partly at the vote.
+
+A *rule* is unipolar: it votes one way or not at all, and has a precision. Real rules fire together for many reasons
+besides the label, and EM would learn those. So rules are learned from one another only on a *trusted* label, one that
+passes the core's test of how pairs of sources agree. Elsewhere they are learned on the cells that a judge can
+check. Without those, one vote is enough, and a label is taken to have some more rows than its rules find.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+from scipy import sparse
+from scipy.special import expit, logit
 
-from weaklabel.tasks.multilabel.votes import LabelVotes
+from weaklabel.label_models.dependencies.pairs import Pairs
+from weaklabel.label_models.estimation import fixed_point
+from weaklabel.label_models.misfit import PairTest
+from weaklabel.tasks.multilabel.cells import Cells
 from weaklabel.tasks.multilabel.weights import LabelWeights
 
+_SIGN = np.array([-1.0, 1.0])  # of a vote against, and of one for
+_FEWEST_TESTED, _MOST_TESTED = 4, 200  # rules on a label: three fit any votes, and the test is quadratic
+_MOST_PAIRS = 20_000_000  # of votes, in the search for judges that err together
+_MOST_SILENT = 0.4  # no cell is tagged without a vote
 
-def estimate(votes: LabelVotes, gold: np.ndarray | None) -> LabelWeights:
-    table = np.tile([-4.0, 4.5], (len(votes.sources), len(votes.classes), 1))
-    return LabelWeights(np.full(len(votes.classes), -3.0), table, np.zeros(len(votes.sources), bool))
+
+@dataclass(frozen=True)
+class Constants:
+    """All that was tuned for fits without gold. ``benchmarks/multilabel.py`` measures what each is worth."""
+
+    shrinkage: float = 0.15  # the vote's part in EM's labels
+    lone_shrinkage: float = 0.5  # the same where one judge votes, whose errors no other can show
+    source_votes: float = 3  # the weight of all judges' rates as a prior on one judge's
+    label_votes: float = 100  # and on one label's
+    judge_votes: float = 1000  # the weight of those two together as a prior on one judge's rates on one label
+    overlap: float = 1  # 0 to 1: how far judges that err together count for less
+    shared_error: float = 0.1  # see LabelWeights
+    precision: float = 0.7  # of a rule that nothing checks
+    missed: float = 0.75  # the rows of a label that such rules miss, for each that they find
+    rule_votes: float = 5  # the weight of those two as priors
+    tolerance: float = 0.03  # the misfit up to which a label is trusted
+
+
+@dataclass(frozen=True)
+class Problem:
+    """*Counts* have a column for absent and for present cells, and hold only the cells that can be checked.
+
+    They have a line for each ``[source, label, against or for]``. A last line for each label holds its cells on which
+    no rule fires, or all its cells if it is trusted.
+    """
+
+    cells: Cells
+    trusted: np.ndarray  # (labels,)
+    worth: np.ndarray  # (sources,), up to 1: what a judge's vote counts for, given the others that err with it
+    constants: Constants = Constants()
+
+    @cached_property
+    def vote(self) -> np.ndarray:
+        """Each line's probability by a plain vote, or 0 without one."""
+        against, votes_for = (self.cells.by_line(side * self.worth[:, None, None]) for side in np.eye(2))
+        by_rules = expit((votes_for - against) * logit(self.constants.precision)) * (votes_for > 0)
+        return np.where(self.cells.judges > 0, votes_for / np.maximum(votes_for + against, 1e-9), by_rules)
+
+    @cached_property
+    def found(self) -> np.ndarray:
+        """Each label's share of the rows, by the vote."""
+        return (self.cells.by_label(self.vote) + 0.5) / (self.cells.rows + 1)
+
+    @cached_property
+    def unruled(self) -> np.ndarray:
+        """A first guess of each label's share of the cells on which no rule fires."""
+        cells, is_ruled = self.cells, self.cells.rules > 0
+        judged = (cells.by_label(self.vote) + 0.5) / (cells.by_label(cells.judges > 0) + 1)
+        missed = self.constants.missed * (cells.by_label(self.vote * is_ruled) + 0.5) / (cells.by_label(~is_ruled) + 1)
+        return np.where(cells.is_only_judged, judged, np.minimum(missed, _MOST_SILENT * self.constants.precision))
+
+    def counts(self, proba: np.ndarray) -> np.ndarray:
+        present = self._sums(proba)
+        return np.column_stack([np.maximum(self._totals - present, 0), present])
+
+    @cached_property
+    def _totals(self) -> np.ndarray:
+        return self._sums(np.ones(len(self.vote)))
+
+    def _sums(self, values: np.ndarray) -> np.ndarray:
+        cells, trusted = self.cells, self.trusted[self.cells.label]
+        checked = values * (trusted | (cells.judges > 0))
+        return np.r_[cells.by_vote(checked), cells.by_label(checked * (trusted | (cells.rules == 0)))]
+
+
+def estimate(cells: Cells, constants: Constants = Constants()) -> tuple[LabelWeights, np.ndarray]:
+    """The weights, and the sources whose accuracy other votes bear on. That of the rest is only assumed."""
+    problem = Problem(cells, _trusted(cells, constants), np.ones(cells.shape[0]), constants)
+    if (cells.judges > 1).any():
+        problem = replace(problem, worth=_worth(problem, _fitted_counts(problem)))
+    in_company = problem.trusted[cells.label] | ((cells.judges > 0) & (cells.judges + cells.rules > 1))
+    checked = cells.by_vote(in_company).reshape(cells.shape[0], -1).any(axis=1)
+    return _maximised(problem, _fitted_counts(problem)), checked
+
+
+def _fitted_counts(problem: Problem) -> np.ndarray:
+    cells, constants = problem.cells, problem.constants
+    shrinkage = np.select([cells.judges > 1, cells.judges > 0], [constants.shrinkage, constants.lone_shrinkage])
+
+    def step(counts: np.ndarray) -> np.ndarray:
+        posterior = expit(cells.log_odds(_maximised(problem, counts)))
+        return problem.counts(posterior + shrinkage * (problem.vote - posterior))
+
+    start = np.where(cells.judges + cells.rules > 0, problem.vote, problem.unruled[cells.label])
+    return fixed_point(step, problem.counts(start))[0]
+
+
+def _maximised(problem: Problem, counts: np.ndarray) -> LabelWeights:
+    """The M step."""
+    cells, trusted = problem.cells, problem.trusted
+    yes = _yes_rates(problem, counts)
+    by_judges = np.concatenate([np.diff(np.log1p(-yes)), np.diff(np.log(yes))], axis=2)
+    precision, share = _precisions(problem, counts), _shares(problem, counts)
+    silence = np.diff(np.log1p(-_firing(cells, precision, share)))[..., 0] * trusted[:, None]
+    start = logit(share) + silence.sum(axis=(0, 2))
+    # On a trusted label each rule's vote is fresh evidence. On another, the rules together replace the start once.
+    by_rules = _SIGN * logit(precision) - silence - (trusted * logit(share))[:, None]
+    table = np.where(cells.unipolar[..., None], by_rules, by_judges * problem.worth[:, None, None])
+    silent = np.minimum(start, logit(_MOST_SILENT))
+    return LabelWeights(silent, start, -start * ~trusted, table, cells.unipolar, problem.constants.shared_error)
+
+
+def _by_vote(cells: Cells, counts: np.ndarray, sources: np.ndarray) -> np.ndarray:
+    """The votes of the marked sources, as ``[source, label, vote, truth]``."""
+    return counts[: -cells.shape[1]].reshape(*cells.shape, 2) * sources[..., None, None]
+
+
+def _shares(problem: Problem, counts: np.ndarray) -> np.ndarray:
+    """The share of present cells in each label's line."""
+    lines, guess = counts[-len(problem.trusted) :], problem.unruled
+    weight = np.where(problem.trusted | problem.cells.is_only_judged, 1, problem.constants.rule_votes) / np.minimum(
+        guess, 0.5
+    )
+    return (lines[:, 1] + weight * guess) / (lines.sum(axis=1) + weight)
+
+
+def _yes_rates(problem: Problem, counts: np.ndarray) -> np.ndarray:
+    """The judges' rates of yes, as ``[source, label, truth]``."""
+    constants, by_vote = problem.constants, _by_vote(problem.cells, counts, ~problem.cells.unipolar)
+    yes, seen = by_vote[:, :, 1], by_vote.sum(axis=2)
+    usual = (yes.sum(axis=(0, 1)) + np.array([0.5, 1.5])) / (seen.sum(axis=(0, 1)) + 2)
+    by_label = (yes.sum(axis=0) + constants.label_votes * usual) / (seen.sum(axis=0) + constants.label_votes)
+    return _pooled(yes, seen, by_label, constants.source_votes, constants.judge_votes)
+
+
+def _precisions(problem: Problem, counts: np.ndarray) -> np.ndarray:
+    """The share of a rule's votes that are right, as ``[source, label, vote]``."""
+    constants, by_vote = problem.constants, _by_vote(problem.cells, counts, problem.cells.unipolar)
+    # A vote against errs only where the label is present, so it is the more precise, and wins a tie.
+    errors = np.column_stack([np.minimum(2 * problem.found, 0.9), np.ones(len(problem.found))])
+    usual, right = 1 - (1 - constants.precision) * errors, np.einsum("slyy->sly", by_vote)
+    return _pooled(right, by_vote.sum(axis=3), usual, constants.rule_votes, constants.rule_votes)
+
+
+def _pooled(hits: np.ndarray, tries: np.ndarray, usual: np.ndarray, by_source: float, by_label: float) -> np.ndarray:
+    """Rates as ``[source, label, ...]``, with priors that weigh ``by_source`` and ``by_label`` tries.
+
+    The prior is each label's ``usual`` rate, moved in log odds by as much as the source departs from it on all labels.
+    """
+    guess, total = by_source * usual.mean(axis=0), tries.sum(axis=1) + by_source
+    lead = logit((hits.sum(axis=1) + guess) / total) - logit(((tries * usual).sum(axis=1) + guess) / total)
+    return (hits + by_label * expit(logit(usual) + lead[:, None])) / (tries + by_label)
+
+
+def _firing(cells: Cells, precision: np.ndarray, share: np.ndarray) -> np.ndarray:
+    """P(a rule casts this vote | truth), as ``[source, label, vote, truth]``."""
+    truth = np.where(np.eye(2), precision[..., None], 1 - precision[..., None])
+    cast = cells.cast * cells.unipolar[..., None] / cells.rows
+    return np.minimum(cast[..., None] * truth / np.column_stack([1 - share, share])[:, None], 0.999)
+
+
+def _worth(problem: Problem, counts: np.ndarray) -> np.ndarray:
+    """A judge's vote counts for ``1 / (1 + its errors' correlations with those of the others on its cell)``.
+
+    So copies share one vote. Only what exceeds two standard errors is taken for a correlation.
+    """
+    cells, yes = problem.cells, _yes_rates(problem, counts)
+    present = expit(cells.log_odds(_maximised(problem, counts)))
+    # Patterns are sampled by their counts. The lines for lists' mean votes hold no true pairs, but nearly.
+    chance = np.minimum(cells.count * _MOST_PAIRS / ((cells.count > 0) @ cells.judges**2), 1)
+    kept = np.flatnonzero(np.random.default_rng(0).random(len(chance)) < chance)
+    votes = cells.votes[kept].tocoo()
+    source, label, vote = np.unravel_index(votes.col, cells.shape)
+    cast = votes.data * ~cells.unipolar[source, label] * np.sqrt(cells.count[kept] / chance[kept])[votes.row]
+
+    def products(values: np.ndarray) -> sparse.csr_array:
+        matrix = sparse.csr_array((cast * values, (votes.row, source)), (len(kept), cells.shape[0]))
+        return matrix.T @ matrix
+
+    truths = np.sqrt([1 - present, present])[:, kept[votes.row]]
+    errors = products(truths[0] * (vote - yes[source, label, 0])) + products(truths[1] * (vote - yes[source, label, 1]))
+    met = products(np.ones(len(cast))).tocoo()
+    own, (a, b) = np.maximum(met.diagonal(), 1e-9), (met.row, met.col)
+    spread = np.sqrt(errors.diagonal() / own + 1e-12)
+    alike = np.clip(errors[a, b] / met.data / spread[a] / spread[b] - 2 / np.sqrt(met.data), 0, 1)
+    return 1 / (1 + problem.constants.overlap * np.bincount(a, alike * met.data * (a != b), len(own)) / own)
+
+
+def _trusted(cells: Cells, constants: Constants) -> np.ndarray:
+    """Three rules cannot be tested, but can be learned, and are trusted if most labels are."""
+    is_rule = cells.unipolar & cells.cast.any(axis=2)
+    rules = is_rule.sum(axis=0)
+    trusted = (rules >= _FEWEST_TESTED) & (rules <= _MOST_TESTED)
+    if not trusted.any():
+        return trusted
+    problem = Problem(cells, trusted.copy(), np.ones(len(is_rule)), constants)
+    counts = _fitted_counts(problem)
+    share = _shares(problem, counts)
+    firing = _firing(cells, _precisions(problem, counts), share)
+    for label in np.flatnonzero(trusted):
+        own = np.flatnonzero(is_rule[:, label])
+        every, unrelated = np.arange(len(own)), np.zeros((len(own), len(own)))
+        pairs = Pairs(cells.rows, every, cells.together(own, label), every, unrelated, declared=False)
+        test, balance = PairTest(pairs, np.ones(len(own), bool)), np.array([1 - share[label], share[label]])
+        trusted[label] = test.power == 1 and test.misfit(firing[own, label], balance) < constants.tolerance
+    return trusted | ((rules == _FEWEST_TESTED - 1) & (trusted.mean() > 0.5))

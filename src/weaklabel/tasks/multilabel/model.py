@@ -13,16 +13,19 @@ from weaklabel.errors import listing, warn
 from weaklabel.io.fields import stored
 from weaklabel.io.model_files import Saveable
 from weaklabel.label_models.base import check_any_votes
+from weaklabel.tasks.multilabel.cells import Cells, listing_sources
 from weaklabel.tasks.multilabel.estimation import estimate
 from weaklabel.tasks.multilabel.scoring import source_totals
+from weaklabel.tasks.multilabel.supervision import corrected
 from weaklabel.tasks.multilabel.votes import LabelVotes, read_gold, read_votes
-from weaklabel.tasks.multilabel.weights import LabelWeights, as_lists
+from weaklabel.tasks.multilabel.weights import LabelWeights
 from weaklabel.votes.classes import class_array
 
 FITTED = "classes classes_ sources_ coverage_ prevalence_ gold_rows_ warnings_"
+_PRIVATE = {name: f"_{name}" for name in ("weights", "lists", "cast", "right", "checked", "tagged")}
 
 
-@stored("multilabel_model", FITTED, weights="_weights", cast="_cast", right="_right", tagged="_tagged")
+@stored("multilabel_model", FITTED, **_PRIVATE)
 class MultiLabelModel(Saveable, BaseEstimator):
     """Turns votes for and against labels into a probability of each label on each row.
 
@@ -32,7 +35,8 @@ class MultiLabelModel(Saveable, BaseEstimator):
     True, False and missing values.
 
     Fitted, it has ``classes_``, ``sources_``, ``warnings_``, each label's ``prevalence_`` and, per source,
-    ``coverage_`` and ``accuracy_``: the estimated share of its votes that are right, NaN if it never voted.
+    ``coverage_`` and ``accuracy_``: the estimated share of its votes that are right, NaN where neither other sources
+    nor gold can check them.
     """
 
     _weights: LabelWeights
@@ -47,15 +51,19 @@ class MultiLabelModel(Saveable, BaseEstimator):
         read = read_votes(votes, self.classes, rows)
         check_any_votes(len(read.row))
         gold = None if y is None else read_gold(y, read.classes, len(read))
-        self._weights = estimate(read, gold)
+        self._lists = listing_sources(read)
+        cells = Cells.of(read := read.as_lists(self._lists), gold)
+        self._weights, self._checked = estimate(cells)
         self.classes_, self.sources_ = class_array(read.classes), read.sources
         self.gold_rows_ = 0 if gold is None else int((gold >= 0).any(axis=1).sum())
-        read = as_lists(read, self._weights.lists)
+        if self.gold_rows_:
+            self._weights = corrected(self._weights, cells)
+            self._checked |= cells.by_vote(cells.gold >= 0).reshape(len(read.sources), -1).any(axis=1)
         proba = with_gold(expit(self._weights.log_odds(read)), gold)
         self._cast, self._right = source_totals(read, proba)
         self.coverage_ = read.spoken.sum(axis=0) / len(read)
         self.prevalence_, self._tagged = proba.mean(axis=0), (proba >= 0.5).mean(axis=0)
-        self.warnings_ = _warnings(read, self._cast)
+        self.warnings_ = _warnings(read, self._cast, self._tagged)
         for note in self.warnings_:
             warn(note)
         return self
@@ -72,7 +80,7 @@ class MultiLabelModel(Saveable, BaseEstimator):
     def matched(self, votes: Any, rows: int | None = None) -> LabelVotes:
         """Votes as the fit reads them."""
         check_is_fitted(self)
-        return as_lists(read_votes(votes, self.classes_.tolist(), rows, self.sources_), self._weights.lists)
+        return read_votes(votes, self.classes_.tolist(), rows, self.sources_).as_lists(self._lists)
 
     def log_odds(self, matched: LabelVotes) -> np.ndarray:
         return self._weights.log_odds(matched)
@@ -82,19 +90,13 @@ class MultiLabelModel(Saveable, BaseEstimator):
 
         Those start from the label's ``silent`` probability in ``label_summary``. A list shows its votes against too.
         """
-        read, k = self.matched(votes, rows), len(self.classes_)
-        row, source = (np.repeat(part, k) for part in read.listed.nonzero())
-        named = {"row": read.row, "source": read.source, "label": read.label, "present": read.present}
-        others = {"row": row, "source": source, "label": np.arange(len(row)) % k, "present": np.zeros(len(row), bool)}
-        frame = pd.concat(map(pd.DataFrame, [named, others])).drop_duplicates(["row", "source", "label"])
-        frame = frame.sort_values(["row", "label", "source"], ignore_index=True)
-        weight = self._weights.table[frame["source"], frame["label"], frame["present"].astype(int)]
-        names = np.array(self.sources_, object)[frame["source"]]
-        return frame.assign(source=names, label=self.classes_[frame["label"]], weight=weight)
+        read = self.matched(votes, rows).spelled_out()
+        names = {"source": np.array(self.sources_, object)[read.source], "label": self.classes_[read.label]}
+        return pd.DataFrame({"row": read.row, **names, "present": read.present, "weight": self._weights.by_vote(read)})
 
     @property
     def accuracy_(self) -> np.ndarray:
-        return _share(self._right.sum(axis=(1, 2)), self._cast.sum(axis=(1, 2)))
+        return _share(self._right.sum(axis=(1, 2)), self._cast.sum(axis=(1, 2)) * self._checked)
 
     def summary(self, votes: Any = None, y: Any = None) -> pd.DataFrame:
         """By source: ``coverage``, ``votes_for``, ``votes_against``, and the estimated ``accuracy`` of all its votes
@@ -106,7 +108,7 @@ class MultiLabelModel(Saveable, BaseEstimator):
         cast, right = self._cast.sum(axis=1), self._right.sum(axis=1)
         frame = pd.DataFrame({"coverage": self.coverage_}, pd.Index(self.sources_, name="source"))
         frame[["votes_for", "votes_against"]] = np.rint(cast[:, ::-1]).astype(int)
-        frame = frame.assign(accuracy=self.accuracy_, precision=_share(right[:, 1], cast[:, 1]))
+        frame = frame.assign(accuracy=self.accuracy_, precision=_share(right[:, 1], cast[:, 1] * self._checked))
         if y is None:
             return frame
         gold = read_gold(y, tuple(self.classes_.tolist()))
@@ -136,11 +138,16 @@ def _share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     return part / np.where(whole > 0, whole, np.nan)
 
 
-def _warnings(votes: LabelVotes, cast: np.ndarray) -> list[str]:
+def _warnings(votes: LabelVotes, cast: np.ndarray, tagged: np.ndarray) -> list[str]:
     """Only what the user can put right."""
     notes = []
     if mute := [votes.sources[source] for source in np.flatnonzero(~cast.any(axis=(1, 2)))]:
         notes.append(f"No votes from {listing(mute)}; such a source has no effect. Mend or remove it.")
     if unvoted := [votes.classes[label] for label in np.flatnonzero(~cast[..., 1].any(axis=0))]:
         notes.append(f"No source ever votes for {listing(unvoted)}. Add one that does.")
+    if doubted := [votes.classes[label] for label in np.flatnonzero(cast[..., 1].any(axis=0) & (tagged == 0))]:
+        notes.append(
+            f"No row gets {listing(doubted)}: the votes for such a label are outweighed wherever they occur. "
+            "Add a more precise source, or rank the rows by probability."
+        )
     return notes

@@ -33,15 +33,13 @@ def source_totals(votes: LabelVotes, present: np.ndarray) -> tuple[np.ndarray, n
     """
     shape, known = (len(votes.sources), len(votes.classes), 2), present >= 0
     place, listed = np.ravel_multi_index((votes.source, votes.label, votes.present), shape), votes.listed.T * 1.0
-    in_list = votes.listed[votes.row, votes.source] if votes.listed.nnz and len(place) else np.zeros(len(place), bool)
 
     def total(values: np.ndarray) -> np.ndarray:
         amounts = values[votes.row, votes.label].astype(float)
         sums = np.bincount(place, amounts, np.prod(shape)).reshape(shape).astype(float)
         if votes.listed.nnz:
-            sums[..., 0] += listed @ values - np.bincount(place // 2, amounts * in_list, sums.size // 2).reshape(
-                shape[:2]
-            )
+            named = np.bincount(place // 2, amounts * votes.in_list, sums.size // 2).reshape(shape[:2])
+            sums[..., 0] += listed @ values - named
         return sums
 
     cast, on_present = total(known), total(present * known)

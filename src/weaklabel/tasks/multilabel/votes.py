@@ -1,7 +1,8 @@
 """Read and check multi-label votes and gold. A *cell* is one label of one row."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,7 @@ class LabelVotes:
     def __len__(self) -> int:
         return self.listed.shape[0]
 
-    @property
+    @cached_property
     def cell(self) -> np.ndarray:
         return self.row * len(self.classes) + self.label
 
@@ -45,6 +46,49 @@ class LabelVotes:
     def spoken(self) -> sparse.csr_array:
         """(rows, sources): the source says anything of the row."""
         return _marks(self.row, self.source, self.listed.shape) + self.listed
+
+    @cached_property
+    def voted_cells(self) -> tuple[np.ndarray, np.ndarray]:
+        """The cells with votes, in order, and each named vote's position among them."""
+        if not self.listed.nnz:
+            is_first = np.diff(self.cell, prepend=-1) > 0
+            return self.cell[is_first], np.cumsum(is_first) - 1
+        is_voted = np.repeat(self.listed.sum(axis=1) > 0, len(self.classes))
+        is_voted[self.cell] = True
+        return np.flatnonzero(is_voted), (np.cumsum(is_voted) - 1)[self.cell]
+
+    @cached_property
+    def in_list(self) -> np.ndarray:
+        """Which named votes are part of a list, and so replace its vote against."""
+        is_any = self.listed.nnz and len(self.row)
+        return self.listed[self.row, self.source] if is_any else np.zeros(len(self.row), bool)
+
+    def sums(self, table: np.ndarray) -> np.ndarray:
+        """For each cell with votes, the sum of their entries ``[source, label, against or for]``."""
+        (cells, at), place = self.voted_cells, (self.source * len(self.classes) + self.label) * 2
+        named = table.ravel()[place + self.present]
+        if not self.listed.nnz:
+            return np.bincount(at, named, len(cells))
+        named = named - self.in_list * table.ravel()[place]
+        return np.bincount(at, named, len(cells)) + (self.listed @ table[..., 0]).ravel()[cells]
+
+    def as_lists(self, sources: np.ndarray) -> "LabelVotes":
+        """With the votes of the marked sources read as whole lists."""
+        if not sources.any():
+            return self
+        listed = sparse.csr_array(self.spoken.multiply(sources)) + self.listed
+        listed.eliminate_zeros()
+        return replace(self, listed=listed)
+
+    def spelled_out(self) -> "LabelVotes":
+        """With a named vote against each label that a list passes over."""
+        k, width = len(self.classes), len(self.sources)
+        row, source = (np.repeat(part.astype(np.int64), k) for part in self.listed.nonzero())
+        implied = (row * k + np.arange(len(row)) % k) * width + source
+        keys, first = np.unique(np.r_[self.cell * width + self.source, implied], return_index=True)
+        row, label, source = np.unravel_index(keys, (max(len(self), 1), k, width))
+        present = np.r_[self.present, np.zeros(len(implied), bool)][first]
+        return LabelVotes(row, source, label, present, _marks([], [], self.listed.shape), self.classes, self.sources)
 
 
 def check_labels(classes: Iterable[Any]) -> Classes:
@@ -216,5 +260,5 @@ def _answers(column: pd.Series, where: Callable[[int], str]) -> np.ndarray:
     return answers
 
 
-def _marks(row: np.ndarray, source: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
+def _marks(row: Any, source: Any, shape: tuple[int, int]) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(row), bool), (row, source)), shape)

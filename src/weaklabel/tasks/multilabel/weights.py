@@ -1,39 +1,53 @@
 """A fitted multi-label model as plain numbers, and how they score a row."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from weaklabel.io.fields import stored
 from weaklabel.tasks.multilabel.votes import LabelVotes
 
 
-@stored("multilabel_weights", "silent table lists")
+@stored("multilabel_weights", "silent start fired table rules shared_error sure")
 @dataclass(frozen=True)
 class LabelWeights:
-    """A cell's log odds are its label's ``silent`` plus its votes' entries of ``table``."""
+    """A cell without votes has its label's ``silent`` log odds. Another has ``start``, plus ``fired`` if any rule
+    votes on it, plus its votes' entries of ``table``.
+
+    Two dampings then change how sure a label is, but never the label. An error that all votes share leaves no trace,
+    so the sum of ``n`` is divided by ``1 + (n - 1) * shared_error``; and log odds that exceed ``sure``, or fall as far
+    below ``silent``, grow only as a logarithm.
+    """
 
     silent: np.ndarray  # (labels,)
+    start: np.ndarray  # (labels,)
+    fired: np.ndarray  # (labels,)
     table: np.ndarray  # [source, label, against or for]
-    lists: np.ndarray  # (sources,): its votes on a row are a whole list
+    rules: np.ndarray  # (sources, labels): which are rules
+    shared_error: float = 0.0
+    sure: float = 3.5
+
+    def damping(self, votes: np.ndarray) -> np.ndarray:
+        return 1 / (1 + self.shared_error * np.maximum(votes - 1, 0))
 
     def log_odds(self, votes: LabelVotes) -> np.ndarray:
         """Shape (rows, labels)."""
-        own = self.table[votes.source, votes.label, votes.present.astype(np.intp)]
-        odds = np.tile(self.silent, (len(votes), 1))
-        if votes.listed.nnz:
-            odds += votes.listed @ self.table[..., 0]
-        if votes.listed.nnz and len(own):
-            own = own - votes.listed[votes.row, votes.source] * self.table[votes.source, votes.label, 0]
-        np.add.at(odds.ravel(), votes.cell, own)
+        odds, cells = np.tile(self.silent, (len(votes), 1)), votes.voted_cells[0]
+        label, both = cells % len(self.silent), np.ones_like(self.table)
+        total = self.start[label] + self.fired[label] * (votes.sums(both * self.rules[..., None]) > 0)
+        total = (total + votes.sums(self.table)) * self.damping(votes.sums(both))
+        within = np.clip(total, self.silent[label] - self.sure, self.sure)
+        odds.ravel()[cells] = within + np.sign(total - within) * np.log1p(np.abs(total - within))
         return odds
 
+    def by_vote(self, votes: LabelVotes) -> np.ndarray:
+        """Each named vote's part in how far its cell's log odds lie from ``silent``.
 
-def as_lists(votes: LabelVotes, lists: np.ndarray) -> LabelVotes:
-    """The votes, with those of the marked sources read as whole lists."""
-    if not lists.any():
-        return votes
-    listed = sparse.csr_array(votes.spoken.multiply(lists)) + votes.listed
-    listed.eliminate_zeros()
-    return replace(votes, listed=listed)
+        What the table leaves of that goes to the votes that point the same way, or to all if there are none.
+        """
+        (cells, at), count = votes.voted_cells, votes.sums(np.ones_like(self.table))
+        own = self.table[votes.source, votes.label, votes.present.astype(np.intp)] * self.damping(count)[at]
+        rest = (self.log_odds(votes) - self.silent).ravel()[cells] - np.bincount(at, own, len(cells))
+        takes = votes.present == (rest > 0)[at]
+        takes |= np.bincount(at, takes, len(cells))[at] == 0
+        return own + takes * rest[at] / np.bincount(at, takes, len(cells))[at]
