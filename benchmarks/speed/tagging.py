@@ -26,7 +26,9 @@ def corpus(tokens: int, length: int = 200) -> tuple[list[str], pd.DataFrame, lis
     words = rng.integers(5_000, size=tokens)
     for step in range(3):
         words[(first + step)[first + step < stop]] += 5_000 * (1 + label[first + step < stop])
-    texts = [" ".join(f"{'wPNFO'[word // 5_000]}{word % 5_000:04}" for word in row) for row in words.reshape(-1, length)]
+    texts = [
+        " ".join(f"{'wPNFO'[word // 5_000]}{word % 5_000:04}" for word in row) for row in words.reshape(-1, length)
+    ]
 
     def frame(stop: np.ndarray, label: np.ndarray) -> pd.DataFrame:
         places = {"row": first // length, "start": first % length * _WIDTH, "end": stop % length * _WIDTH - 1}

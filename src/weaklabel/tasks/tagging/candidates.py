@@ -1,12 +1,13 @@
 """Spans as votes for the label model of classification.
 
-Every marked span is a *candidate*, and is put to two votes: is there a mention with exactly these edges, and if so, of
-which type? A reader that did not mark a candidate votes against it. A dictionary's silence is no vote. It is against
-only a part of what it matched, since a dictionary that matches less than another may just lack the longer entry.
+Every marked span is a *candidate*, and is put to three votes: is there a mention at this place, has it just these
+edges, and of which type is it? A reader that marks nothing at the place votes against. A dictionary's silence is no
+vote, and where it marks only a part of a candidate it may just lack the longer entry.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -15,6 +16,14 @@ from weaklabel.tasks.tagging.chain import within
 from weaklabel.tasks.tagging.inputs import Marked
 from weaklabel.tasks.tagging.tokens import Tokens, tokenize_all
 from weaklabel.votes.container import Votes, from_places
+
+
+class Truth(NamedTuple):
+    """What gold says of each candidate."""
+
+    is_known: np.ndarray
+    is_present: np.ndarray  # it overlaps a mention
+    label: np.ndarray  # -1 unless it is a mention
 
 
 @dataclass(frozen=True)
@@ -48,7 +57,13 @@ class Candidates:
 
     @cached_property
     def marked_by(self) -> sparse.csr_array:
+        """Shape (candidates, sources), as the next two have."""
         return _truths(self.marks[:, 0], self.marks[:, 1], len(self), len(self.marked.sources))
+
+    @cached_property
+    def touched_by(self) -> sparse.csr_array:
+        """Who marks any part of each candidate."""
+        return self.marked_by + self._marking_a_rival(slice(None))
 
     def readers(self, blind: np.ndarray) -> sparse.csr_array:
         """Who read each candidate's text, less those that are ``blind`` (sources, classes) to all of its labels."""
@@ -57,28 +72,27 @@ class Candidates:
         sees[~sees] = (self.named[candidate[~sees]] & ~blind[source[~sees]]).any(axis=1)
         return _truths(candidate[sees], source[sees], *self.marked_by.shape)
 
-    def edge_votes(self, blind: np.ndarray, *, with_blanks: bool = False) -> Votes:
-        """A row for each candidate. Of one source's nested spans, the outermost has its vote.
+    def presence_votes(self, readers: sparse.csr_array) -> Votes:
+        """A row for each candidate: whether there is a mention at its place."""
+        return self.as_votes(readers > self.touched_by, self.touched_by)
 
-        ``with_blanks`` adds as many rows for places that nobody marked. Without them no row is unanimously empty, so
-        a fit would take every lone mark for an error, however much the other readers miss.
+    def edge_votes(self, readers: sparse.csr_array) -> Votes:
+        """A row for each candidate: True for marking just it, and False for a dictionary that marks only within it.
+
+        Of one source's nested spans, the outermost has its vote.
         """
         one, other = self.overlapping
         before, after = self.first[one] - self.first[other], self.stop[other] - self.stop[one]
+        exact = self.marked_by > self._marking_a_rival((before >= 0) & (after >= 0))
+        partly = self.touched_by > (self.marked_by + self._marking_a_rival((before > 0) | (after > 0)) + readers)
+        return self.as_votes(partly, exact)
 
-        def marking_another(is_meant: np.ndarray) -> sparse.csr_array:
-            return _truths(one[is_meant], other[is_meant], len(self), len(self)) @ self.marked_by
-
-        readers = self.readers(blind)
-        yes = self.marked_by > marking_another((before >= 0) & (after >= 0))
-        no = (readers + marking_another((before > 0) | (after > 0))) > yes
-        blanks = len(self) if with_blanks and readers.nnz else 0
-        parts = [(0, no, 0), (0, yes, 1), (len(self), readers[:blanks], 0)]
+    def as_votes(self, false: sparse.csr_array, true: sparse.csr_array) -> Votes:
         places = []
-        for first_row, cast, code in parts:
+        for code, cast in enumerate((false, true)):
             row, source = cast.nonzero()
-            places.append(((row.astype(np.int64) + first_row) * cast.shape[1] + source) * 2 + code)
-        return from_places(np.concatenate(places), len(self) + blanks, (False, True), self.marked.sources)
+            places.append((row.astype(np.int64) * cast.shape[1] + source) * 2 + code)
+        return from_places(np.concatenate(places), false.shape[0], (False, True), self.marked.sources)
 
     @cached_property
     def type_votes(self) -> Votes:
@@ -89,14 +103,18 @@ class Candidates:
         return from_places((pair * len(classes) + self.marks[:, 2])[is_single], len(self), classes, sources)
 
     @cached_property
-    def gold(self) -> tuple[np.ndarray, np.ndarray]:
-        """Whether each candidate is a mention, and its label. Both are -1 where unknown."""
+    def gold(self) -> Truth:
         size, gold = len(self.tokens) + 1, self.marked.gold
         first, stop = self.tokens.covering(gold)
         _, candidate, line = np.intersect1d(self.first * size + self.stop, first * size + stop, return_indices=True)
         label = np.full(len(self), -1)
         label[candidate] = gold[line, 3]
-        return np.where(self.marked.known[self.offsets[:, 0]], label >= 0, -1), label
+        is_present = np.searchsorted(np.sort(first), self.stop) > np.searchsorted(np.sort(stop), self.first, "right")
+        return Truth(self.marked.known[self.offsets[:, 0]], is_present, label)
+
+    def _marking_a_rival(self, pairs: np.ndarray | slice) -> sparse.csr_array:
+        one, other = self.overlapping
+        return _truths(one[pairs], other[pairs], len(self), len(self)) @ self.marked_by
 
 
 def find_candidates(marked: Marked) -> Candidates:

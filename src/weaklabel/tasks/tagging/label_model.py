@@ -14,12 +14,13 @@ from weaklabel.io.fields import stored
 from weaklabel.io.model_files import Saveable
 from weaklabel.tasks.tagging.candidates import Candidates, find_candidates
 from weaklabel.tasks.tagging.chain import Found, best_disjoint
-from weaklabel.tasks.tagging.estimation import fit_weights
+from weaklabel.tasks.tagging.estimation import SpanConstants, fit_weights
 from weaklabel.tasks.tagging.inputs import Gold, Marked, checked, span_frame
 from weaklabel.tasks.tagging.tokens import Tokens
 from weaklabel.votes.classes import class_array
 
 _ESTIMATES = "spans_ coverage_ accuracy_ relative_recall_"
+_LEAST_MET, _LEAST_GOLD = 0.2, 10  # a source is judged by others that vote on this share of its spans, or by gold spans
 
 
 @stored("tagging_label_model", "classes classes_ sources_ readers_ warnings_ weights_", _ESTIMATES)
@@ -31,8 +32,9 @@ class TaggingLabelModel(Saveable, BaseEstimator):
     ``(start, end, label)``, or None where unknown.
 
     Fitted, it has ``classes_``, ``sources_``, ``readers_``, ``warnings_`` and, per source, ``spans_``, ``coverage_``
-    (the share of rows that it marks), ``accuracy_`` (its estimated precision, on exact spans) and ``relative_recall_``
-    (its estimated share of the mentions that some source marks; votes cannot show the mentions that all of them miss).
+    (the share of rows that it marks), ``accuracy_`` (its estimated precision on exact spans, or NaN where neither other
+    sources nor gold can tell) and ``relative_recall_`` (its estimated share of the mentions that some source marks;
+    votes cannot show the mentions that all of them miss).
     """
 
     def __init__(self, classes: Iterable[Any] | None = None) -> None:
@@ -48,7 +50,7 @@ class TaggingLabelModel(Saveable, BaseEstimator):
             raise WeaklabelError("There are no votes at all: no source marks a span in any text.")
         if (sources := len(marked.sources)) * (k := len(marked.classes)) ** 2 > limits.MAX_CONFUSION_CELLS:
             raise WeaklabelError(f"{sources:,} sources and {k:,} classes are too many together. Use fewer of either.")
-        self.weights_ = fit_weights(candidates)
+        self.weights_ = fit_weights(candidates, SpanConstants())
         self.classes_, self.sources_ = class_array(marked.classes), marked.sources
         self.readers_ = tuple(marked.sources[source] for source in np.unique(marked.read.indices))
         self._judge_sources(candidates)
@@ -71,9 +73,8 @@ class TaggingLabelModel(Saveable, BaseEstimator):
         candidates = find_candidates(self.matched(texts, votes, seen_by))
         found = self.weights_.likely(candidates)
         kept = best_disjoint(found.first, found.stop, found.probability - self.weights_.threshold)
-        return found_frame(found, candidates.tokens, self.classes_).assign(
-            kept=np.isin(np.arange(len(candidates)), kept)
-        )
+        is_kept = np.isin(np.arange(len(candidates)), kept)
+        return found_frame(found, candidates.tokens, self.classes_).assign(kept=is_kept)
 
     def summary(self) -> pd.DataFrame:
         """For each source: ``spans``, ``coverage``, and the estimates ``precision`` and ``relative_recall``."""
@@ -93,15 +94,18 @@ class TaggingLabelModel(Saveable, BaseEstimator):
         return marked
 
     def _judge_sources(self, candidates: Candidates) -> None:
-        proba, (is_gold, gold_type) = self.weights_.proba(candidates), candidates.gold
-        proba[is_gold >= 0] = gold_type[is_gold >= 0, None] == np.arange(proba.shape[1])
+        proba, gold = self.weights_.proba(candidates), candidates.gold
+        proba[gold.is_known] = gold.label[gold.is_known, None] == np.arange(proba.shape[1])
         (candidate, source, label), read, count = candidates.marks.T, candidates.marked.read, len(self.sources_)
         row, rows = candidates.offsets[:, 0], read.shape[0]
         marked_rows = np.unique(source * rows + row[candidate])
         self.spans_ = np.bincount(source, minlength=count)
         self.coverage_ = np.bincount(marked_rows // rows, minlength=count) / rows
         right = np.bincount(source, proba[candidate, label], count)
-        self.accuracy_ = right / np.where(self.spans_, self.spans_, np.nan)
+        voters = (candidates.touched_by + candidates.readers(self.weights_.blind)).sum(axis=1)
+        met, known = (np.bincount(source, has[candidate], count) for has in (voters > 1, gold.is_known))
+        is_judged = (met + known > _LEAST_MET * self.spans_) | (known >= _LEAST_GOLD)
+        self.accuracy_ = right / np.where(is_judged, self.spans_, np.nan)
         mentions = np.bincount(row, proba.sum(axis=1), rows)
         seen = np.union1d(marked_rows, np.ravel_multi_index(read.T.nonzero(), (count, rows)))
         due = np.where(read.sum(axis=0), np.bincount(seen // rows, mentions[seen % rows], count), mentions.sum())
