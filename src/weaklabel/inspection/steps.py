@@ -32,7 +32,8 @@ class Step(NamedTuple):
 def listing_step(title: str, text: str, items: Sequence[str]) -> Step:
     """A step whose text has ``{}`` for a list, of which it names the first few."""
     more = items[_MOST_NAMED:]
-    return Step(title, text.format(", ".join(items[:_MOST_NAMED]) + f" and {len(more):,} more" * bool(more)), more=more)
+    named = ", ".join(items[:_MOST_NAMED]) + f" and {len(more):,} more" * bool(more)
+    return Step(title, text.replace("{}", named, 1), more=more)
 
 
 def next_steps(case: Case, sources: pd.DataFrame, advice: Advice, origin: Origin) -> list[Step]:
@@ -106,7 +107,7 @@ def _coverage(case: Case) -> Iterator[Step]:
 def gold_steps(known: int, rows: int, origin: Origin) -> Iterator[Step]:
     if known >= min(_ENOUGH_GOLD, rows):
         return
-    why = (f"With {counted(known, 'gold row')}" if known else "Without gold") + ", the accuracies are rough."
+    why = (f"With {counted(known, 'gold row')}" if known else "Without gold") + ", the figures are rough."
     name = origin.value("--to-label") or unused_name("next", ".csv")
     if origin.value("--to-label"):
         yield Step("Label some rows", f"{why} Give the rows in {name} their gold, and pass it to label as --gold-file.")

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any
 
@@ -14,11 +15,28 @@ from weaklabel.inspection.origin import Origin
 
 UNCERTAIN_ROWS = 200
 _MOST_VOTES, _FEWEST_ROWS = 10_000, 20
+_VOTE_CHARACTERS = 160
 
 
 def rows_that_fit(votes: np.ndarray) -> int:
     """How many rows to list, given each one's number of votes. All its votes are shown, so crowded rows are fewer."""
     return max(_FEWEST_ROWS, int(np.searchsorted(np.cumsum(votes), _MOST_VOTES, "right")))
+
+
+def votes_that_fit(votes: Sequence[tuple[str, bool]]) -> int:
+    """How many of a row's votes to show before the fold."""
+    return max(2, int(np.searchsorted(np.cumsum([len(words) for words, _ in votes]), _VOTE_CHARACTERS, "right")))
+
+
+def name_parts(name: object) -> list[str]:
+    """Between these, a long name may break."""
+    return re.split(r"(?<=[_:./])", str(name))
+
+
+def unsaid(warnings: Sequence[str], steps: Sequence[Any]) -> list[str]:
+    """Those that no step repeats. A repeat begins alike, up to the end of the first quoted name."""
+    openings = {tuple(step.text.split("'")[:2]) for step in steps}
+    return [warning for warning in warnings if tuple(warning.split("'")[:2]) not in openings]
 
 
 def sort_value(cell: str) -> float:
@@ -39,7 +57,8 @@ def environment() -> Any:
         finalize=lambda value: printable(value, lines=True) if type(value) is str else value,
     )
     jinja.filters |= {"percent": wording.percent, "counted": wording.counted, "whole": "{:,.0f}".format}
-    jinja.globals |= {"sort_value": sort_value, "estimate": wording.estimate, "interval": wording.interval}
+    helpers = wording.estimate, wording.interval, votes_that_fit, name_parts, unsaid, sort_value
+    jinja.globals |= {helper.__name__: helper for helper in helpers}
     return jinja
 
 

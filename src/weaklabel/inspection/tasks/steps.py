@@ -49,7 +49,7 @@ def _poor_sources(case: TaskCase, sources: pd.DataFrame) -> Iterator[Step]:
         named = [f"{name!r} ({right[name]:,} of {judged[name]:,} right)" for name in poor]
         text = f"On gold, most of the {case.reading.noun}s of these sources are wrong: {{}}. Narrow or mend them."
         wrong = case.votes.query("present and judged and not right")
-        step = listing_step("Check poor sources", f"{text} The rows show errors of the first.", named)
+        step = listing_step("Check poor sources", f"{text} These are errors of {poor[0]!r}.", named)
         yield _showing(case, step, wrong[wrong["source"] == sources.index.get_loc(poor[0])], poor[0])
 
 
@@ -100,7 +100,7 @@ def _missed(case: TaskCase, unvoted: np.ndarray) -> Iterator[Step]:
     if len(codes := codes[np.argsort(-count[codes], kind="stable")]):
         named = [f"{case.reading.classes[code]!r} ({count[code]:,} of {due[code]:,})" for code in codes]
         what = "spans that no source marks exactly" if case.has_spans else "labels that no source votes for"
-        text = f"Gold has {what}: {{}}. Add sources for rows like these, which have the first."
+        text = f"Gold has {what}: {{}}. Add sources for rows like these, which miss {case.reading.classes[codes[0]]!r}."
         yield _showing(case, listing_step("Find what is missed", text, named), missed[missed["code"] == codes[0]])
 
 
@@ -113,12 +113,13 @@ def _additions(case: TaskCase) -> Iterator[Step]:
     if case.has_spans:
         counts = (marks := _phrased(case, marks)).value_counts(["phrase", "code"]).head(_MOST_PHRASES)
         named = [f"{_phrase_name(case, *key)} ({count:,})" for key, count in counts.items()]
-        step = listing_step(title, f"{text}, most often {{}}. Put those that are right in a rule.", named)
+        step = listing_step(title, f"{text}, most often {{}}. Many may be wrong: put the right ones in a rule.", named)
         yield _showing(case, step, counts.reset_index().merge(marks))
     else:
         counts = marks["code"].value_counts()
         named = [f"{reading.classes[code]!r} ({count:,})" for code, count in counts.items()]
-        advice = "Where it is right, the rows show words for a rule. These are its surest for the first."
+        label = reading.classes[counts.index[0]]
+        advice = f"Where it is right, the rows show words for a rule. These are its surest for {label!r}."
         yield _showing(
             case, listing_step(title, f"{text}: {{}}. {advice}", named), marks[marks.code == counts.index[0]]
         )
