@@ -143,7 +143,7 @@ def test_a_span_is_explained_by_who_marked_it_and_who_did_not():
     assert analysis.sources()["gold_recall"].tolist() == [1, 1, 0]  # a space at the end is no other span
     text = " ".join(str(analysis).split())
     assert "are wrong: 'cy' (0 of 30 right)." in text
-    assert "'york' as 'b' (from 'cy'; 0 of 30 right)" in text
+    assert "'York' as 'b' (from 'cy'; 0 of 30 right)" in text
     assert "New [York: b] is big" in text
 
 

@@ -40,6 +40,7 @@ class Focus(NamedTuple):
     column: str | None = None
     terms: Sequence[str] = ()
     places: Mapping[int, Sequence[Place]] = {}  # by row
+    tags: Mapping[int, Tag] = {}  # by row: the label of the whole row that is meant
 
     @classmethod
     def of_test(cls, test: Mapping[str, Any]) -> "Focus":
@@ -64,7 +65,9 @@ class Example(NamedTuple):
 
     @property
     def text(self) -> str:
-        return "".join(f"[{text}: {mark.label}]" if isinstance(mark, Tag) else text for text, mark in self.pieces)
+        return "".join(
+            f"[{text}{': ' * bool(text)}{mark.label}]" if isinstance(mark, Tag) else text for text, mark in self.pieces
+        )
 
 
 def is_id(name: str, id_column: str | None) -> bool:
@@ -138,7 +141,9 @@ class Quoter:
 
     def examples(self, rows: Sequence[int], numbers: Any, focus: Focus | None, length: int = LINE) -> list[Example]:
         """``numbers`` gives each of the table's rows its position in the whole data."""
-        return [Example(int(numbers[row]), *self._id(row), self.line(row, focus, length)) for row in rows]
+        tags = {row: [("", tag), (" ", False)] for row, tag in (focus or Focus()).tags.items()}
+        lines = {row: [*tags.get(row, ()), *self.line(row, focus, length)] for row in rows}
+        return [Example(int(numbers[row]), *self._id(row), lines[row]) for row in rows]
 
     def _id(self, row: int) -> tuple[str, str]:
         if self._ids is None or pd.isna(value := self._ids.iloc[row]):

@@ -4,9 +4,21 @@ import numpy as np
 import pandas as pd
 import pytest
 from pages import PHONE, cells, fits_the_window, marked, smallest_plot_text
-from reviewed import MARKUP, comments, comments_pipeline, drifting_batches, label_models, panel, quietly
+from reviewed import (
+    MARKUP,
+    comments,
+    comments_pipeline,
+    drifting_batches,
+    label_models,
+    panel,
+    quietly,
+    task_pipeline,
+    task_table,
+)
 
 import weaklabel as wl
+from weaklabel.inspection.tasks.facade import TaskAnalysis
+from weaklabel.pipeline.tasks.estimator import TaskPipeline
 
 
 def streamed(**options):
@@ -25,7 +37,7 @@ def test_a_rule_sets_report_sorts_searches_and_offers_toml(opened):
     assert shown == [text for text in analysis.subsets()["text"] if text in str(analysis)]
     by_accuracy = analysis.sources()["accuracy"].sort_values().index.tolist()
     for expected in (by_accuracy, by_accuracy[::-1]):
-        page.get_by_role("button", name="Accuracy").click()
+        page.get_by_role("button", name="Accuracy", exact=True).click()
         assert cells(page, "source-table", 1) == expected
 
     every = cells(page, "row-table", 2)
@@ -71,7 +83,7 @@ def test_five_hundred_sources_stay_readable(opened):
     assert page.evaluate("document.body.scrollHeight") < 4_000
     assert fits_the_window(page)
     for _ in range(2):
-        page.get_by_role("button", name="Accuracy").click()
+        page.get_by_role("button", name="Accuracy", exact=True).click()
         assert cells(page, "source-table", 2)[-1] == "no votes"
     scroller = page.locator(".scroll:has(#source-table)")
     scroller.evaluate("box => box.scrollTop = 5000")
@@ -161,3 +173,43 @@ def test_a_stream_that_has_seen_nothing_gives_a_report(tmp_path):
 def test_only_an_analysis_or_a_stream_has_a_report(tmp_path):
     with pytest.raises(wl.WeaklabelError, match=r"pass Analysis\(model"):
         wl.write_report(wl.MajorityVote(), tmp_path / "none.html")
+
+
+def test_a_tagging_report_highlights_the_spans_of_the_output(opened):
+    pipeline, table = task_pipeline("news"), task_table("news")
+    page, output = opened(TaskAnalysis(pipeline, table, gold="gold")), pipeline.label(table)["weak_spans"]
+    lines = page.locator("#row-table tbody tr").evaluate_all(
+        """lines => lines.map(line => [+line.cells[0].dataset.value, line.cells[1].textContent,
+        [...line.querySelectorAll("mark:not(.dropped)")].map(mark => [mark.textContent, mark.dataset.label])])"""
+    )
+    assert len(lines) > 50
+    for row, text, spans in lines:
+        assert (text, spans) == (table["text"][row], [[each["text"], each["label"]] for each in output[row]])
+    phrase = next(spans[0][0] for _, _, spans in lines if spans)
+    page.get_by_label("Search text").fill(phrase)
+    assert set(marked(page)) == {phrase}
+    page.locator("#source-table").get_by_role("button", name="Right on gold").click()
+    shares = [int(right) / int(total) for right, _, total in map(str.split, cells(page, "source-table", 3))]
+    assert shares == sorted(shares)
+    page.set_viewport_size(PHONE)
+    assert fits_the_window(page)
+
+
+@pytest.mark.parametrize("task", ["multilabel", "tagging"])
+def test_users_text_stays_text_in_both_tasks(opened, task):
+    labels, texts, rng = [MARKUP + "{}", '" onclick="\x01'], [f"{MARKUP} word"] * 40, np.random.default_rng(0)
+    votes = pd.DataFrame([(row, MARKUP + name) for row in range(40) for name in "abc"], columns=["row", "source"])
+    votes["label"], gold = rng.choice(labels, len(votes)), labels[:1]
+    if task == "tagging":
+        votes, gold = votes.assign(start=0, end=len(MARKUP)), [(0, 4, labels[0])]
+    else:
+        votes["present"] = rng.random(len(votes)) < 0.5
+    pipeline = quietly(TaskPipeline(task=task, classes=labels, feature_columns=[]).fit, texts, votes=votes)
+    analysis = TaskAnalysis(pipeline, texts, votes=votes, y=[gold] * 30 + [None] * 10)
+    page = opened(analysis)
+    assert sorted(cells(page, "source-table", 1)) == [MARKUP + name for name in "abc"]
+    assert set(cells(page, "row-table", 2)) == {texts[0]}
+    assert labels[0] in cells(page, "label-table", 1)
+    assert [page.locator(each).count() for each in ("img", "script", "[onclick]", "main b")] == [1, 1, 0, 0]
+    assert "\x01" not in f"{analysis} {analysis.explain(0)}"
+    assert "<img" not in analysis.explain(0)._repr_html_() + analysis._repr_html_()

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from weaklabel.inspection.quoting import Tag
 from weaklabel.inspection.report.plots import confidence_plot
 from weaklabel.inspection.report.rendering import UNCERTAIN_ROWS, rows_that_fit
 from weaklabel.inspection.tasks.case import TaskCase
@@ -44,15 +43,11 @@ def task_context(overview: TaskOverview) -> dict[str, Any]:
     }
 
 
-def _given(case: TaskCase, marks: pd.DataFrame) -> list[Tag]:
-    return [Tag(str(case.reading.classes[code]), code, True) for code in marks["code"]]
-
-
 def _drawn(overview: TaskOverview) -> Iterator[dict[str, Any]]:
     case, final = overview.case, overview.case.final
     for row in np.sort(np.random.default_rng(0).permutation(final["row"].unique())[:_DRAWN_ROWS]):
         marks = final[final["row"] == row]
-        yield {"row": overview.examples([row], case.focus(marks))[0], "given": _given(case, marks)}
+        yield {"row": overview.examples([row], case.focus(marks))[0], "given": case.tags(marks)}
 
 
 def _closest_calls(case: TaskCase) -> pd.DataFrame:
@@ -79,7 +74,7 @@ def _uncertain(overview: TaskOverview) -> Iterator[dict[str, Any]]:
         focus = case.focus(pd.concat([kept[touches] if touches.any() else own, kept[~touches]]))
         yield {
             "row": overview.examples([call.row], focus)[0],
-            "given": _given(case, kept),
+            "given": case.tags(kept),
             "label": _named(case, own)[0],
             "chance": call.probability,
             "votes": cast[at],

@@ -13,6 +13,7 @@ from scipy import sparse
 from weaklabel.errors import WeaklabelWarning
 from weaklabel.inspection.quoting import Focus, Quoter, Tag
 from weaklabel.inspection.tasks.readings import MARK, LabelReading, Reading, SpanReading, among
+from weaklabel.io.tables.columns import matching
 from weaklabel.pipeline.partitions import select
 from weaklabel.pipeline.tasks.estimator import TaskModels
 from weaklabel.pipeline.tasks.voting import gold_columns
@@ -149,13 +150,12 @@ class TaskCase:
         task, table = self.models.task, self.sample.table
         if isinstance(self.reading, SpanReading):
             return Quoter(table, pd.DataFrame({task.column: self.reading.texts}), self.id_column)
-        names = self.models.columns
+        names = [self.models.columns] if isinstance(self.models.columns, str) else self.models.columns
         if not names:
             gold = [*gold_columns(task, self.gold_column, list(table)).values()] or [*filter(None, [self.gold_column])]
             names = task.feature_columns(None, self.sample, self.sources, gold, self.id_column)
-        return Quoter(
-            table, select(table, [names] if isinstance(names, str) else names) if names else None, self.id_column
-        )
+            names = names or [name for name in table if not matching(name, gold)]
+        return Quoter(table, select(table, names) if names else None, self.id_column)
 
     def phrases(self, marks: pd.DataFrame) -> list[str]:
         """The words of each mark; "" for a label on a whole row."""
@@ -164,20 +164,26 @@ class TaskCase:
         return [self.reading.texts[row][start:end] for row, start, end in marks[MARK[:3]].to_numpy().tolist()]
 
     def examples(self, marks: pd.DataFrame, source: str | None = None) -> tuple[list[int], Focus]:
-        """The first few rows of these marks, each showing one; or else the words that set ``source`` off."""
+        """The first few rows of these marks, each showing its mark, or the words that set ``source`` off."""
         marks = marks.drop_duplicates("row").head(20 * EXAMPLES)
         if self.has_spans:
             marks = marks.iloc[np.argsort(pd.Series(self.phrases(marks)).duplicated(), kind="stable")]
         marks, rule = marks.head(EXAMPLES), next((each for each in self.sources or () if each.name == source), None)
-        is_keyed = isinstance(rule, Rule) and not self.has_spans
-        return marks["row"].tolist(), Focus.of_test(rule.condition) if is_keyed else self.focus(marks)
+        rows, focus = marks["row"].tolist(), self.focus(marks)
+        if self.has_spans:
+            return rows, focus
+        focus = Focus.of_test(rule.condition) if isinstance(rule, Rule) else focus
+        return rows, focus._replace(tags=dict(zip(rows, self.tags(marks), strict=True)))
+
+    def tags(self, marks: pd.DataFrame) -> list[Tag]:
+        kept = marks["kept"] if "kept" in marks else [True] * len(marks)
+        return [Tag(str(self.reading.classes[code]), code, stays) for code, stays in zip(marks.code, kept, strict=True)]
 
     def focus(self, marks: pd.DataFrame) -> Focus:
         """Highlights spans that do not overlap. A row is quoted around its first."""
         places: dict[int, list[Any]] = {}
-        kept = marks["kept"] if "kept" in marks else [True] * len(marks)
-        for (row, start, end, code), is_kept in zip(marks[MARK].to_numpy().tolist(), kept, strict=True):
-            places.setdefault(row, []).append((start, end, Tag(str(self.reading.classes[code]), code, is_kept)))
+        for (row, start, end), tag in zip(marks[MARK[:3]].to_numpy().tolist(), self.tags(marks), strict=True):
+            places.setdefault(row, []).append((start, end, tag))
         return Focus(self.models.task.column, places=places) if self.has_spans else Focus()
 
 

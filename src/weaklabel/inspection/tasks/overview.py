@@ -44,7 +44,7 @@ class TaskOverview(layout.Shown):
 
     @cached_property
     def shown(self) -> dict[str, pd.DataFrame]:
-        """The tables, with their figures written out. Without gold, those that need it are empty."""
+        """The tables, with their figures written out. Those that need gold, or would repeat another, may be empty."""
         shown = {"sources": self._sources(), "labels": self._labels(), "conflicts": self._conflicts()}
         if not self.has_gold:
             return shown | dict.fromkeys(["evaluation", "by label", "by source"], pd.DataFrame())
@@ -54,7 +54,7 @@ class TaskOverview(layout.Shown):
         return shown | {
             "evaluation": _scores(tables.evaluation_table(self.case), "Method"),
             "by label": _scores(labels, "Label").assign(**{"Voted for": out_of(labels["gold_voted"], labels["gold"])}),
-            "by source": pd.DataFrame(names | _on_gold(pairs)),
+            "by source": pd.DataFrame({} if pairs["source"].is_unique else names | _on_gold(pairs)),
         }
 
     @cached_property

@@ -54,7 +54,7 @@ def _poor_sources(case: TaskCase, sources: pd.DataFrame) -> Iterator[Step]:
 
 
 def _phrased(case: TaskCase, marks: pd.DataFrame) -> pd.DataFrame:
-    return marks.assign(phrase=[phrase.casefold() for phrase in case.phrases(marks)])
+    return marks.assign(phrase=case.phrases(marks))
 
 
 def _phrase_name(case: TaskCase, phrase: str, code: int) -> str:
