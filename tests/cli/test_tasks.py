@@ -158,6 +158,10 @@ def test_conll_has_a_tag_for_each_token_and_reads_back(weaklabel):
     assert written == tags.replace("|", "\n")
     weaklabel("label out.conll --rules rules.toml --gold spans --out again.conll", *QUICK)
     assert Path("again.conll").read_text("utf-8") == written
+    Path("gold.conll").write_text("-DOCSTART- -X- O\r\n\r\nSee VB O\r\nLake NNP B-place\r\nComo NNP E-place\r\n")
+    Path("new.txt").write_text("In Oslo\nSee Lake Como\n")
+    weaklabel("label new.txt --rules rules.toml --gold-file gold.conll --out new.csv", *QUICK)
+    assert labels("new.csv", "tagging")[1] == [{"start": 4, "end": 13, "label": "place"}]
 
 
 def test_gold_goes_out_and_comes_back_in_a_table(weaklabel, task, truth):

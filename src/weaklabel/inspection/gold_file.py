@@ -27,6 +27,7 @@ from weaklabel.inspection.placing import (
     tell_of_lost,
 )
 from weaklabel.io.tables.columns import matching
+from weaklabel.io.tables.conll import SPANS
 from weaklabel.io.tables.files import read_table, write_table
 from weaklabel.io.tables.values import as_json
 from weaklabel.pipeline.label_studio import ROW_TEXT, AnnotatedTask, predicted, read_tasks, shown_field
@@ -113,7 +114,7 @@ def with_gold_files(
     task = task and replace(task.located(partitions), classes=classes)
     for path in paths:
         table = _annotated(path, classes, task) if is_label_studio(path) else _read(path, encoding)
-        sheet = sheet_of(path, table, partitions, [GOLD, gold_column or GOLD, task.output if task else GOLD])
+        sheet = sheet_of(path, table, partitions, [GOLD, gold_column or GOLD, *([task.output, SPANS] if task else [])])
         rows, gold = _task_gold(sheet, table, partitions, task) if task else _class_gold(sheet, partitions, classes)
         for row, value in zip(rows.tolist(), gold, strict=True):
             if (first := given.setdefault(row, (value, path)))[0] != value:

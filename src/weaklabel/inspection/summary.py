@@ -90,7 +90,9 @@ def _task_fit(run: FinishedRun) -> Iterator[str]:
 def _task_sources(run: FinishedRun) -> Iterator[str]:
     table = run.pipeline.label_model_.summary()
     shown = table.nlargest(_MOST_SOURCES, "coverage")
-    columns = {"Source": shown.index, "Coverage": shown["coverage"].map(percent)}
+    # A reader that finds nothing has voted, so the rows that it marks are not its coverage.
+    share = "Coverage" if run.pipeline.text_column_ is None else "Rows marked"
+    columns = {"Source": shown.index, share: shown["coverage"].map(percent)}
     counts = {"spans": "Spans", "votes_for": "Votes for", "votes_against": "Votes against"}
     columns |= {title: shown[name].map("{:,}".format) for name, title in counts.items() if name in shown}
     yield from text_table(pd.DataFrame(columns | {"Estimated precision": shown["precision"].map(percent)})).splitlines()

@@ -12,9 +12,10 @@ from weaklabel.errors import WeaklabelError
 from weaklabel.io.tables.paths import read_lines
 from weaklabel.io.tables.values import in_chunks
 
+SPANS = "spans"
 _TAG = re.compile(r"O|([BIESLU])-(.+)")  # BIO, and its kin IOB, BIOES and BILOU
 _SPAN = pa.struct([("start", pa.int64()), ("end", pa.int64()), ("label", pa.string())])
-_SCHEMA = pa.schema([("text", pa.string()), ("spans", pa.list_(_SPAN))])
+_SCHEMA = pa.schema([("text", pa.string()), (SPANS, pa.list_(_SPAN))])
 
 
 def read_conll(path: Path, encoding: str) -> Iterator[pa.Table]:
@@ -38,4 +39,4 @@ def _row(lines: list[tuple[int, list[str]]], path: Path) -> dict[str, Any]:
         elif label:
             spans.append({"start": start, "end": end, "label": label})
         start, open_label = end + 1, label if place in ("B", "I") else None
-    return {"text": " ".join(fields[0] for _, fields in lines), "spans": spans}
+    return {"text": " ".join(fields[0] for _, fields in lines), SPANS: spans}
