@@ -99,7 +99,7 @@ class Site:
     def rows(self, **query):
         return self.call("POST", "rows", query)
 
-    def draft(self, name, **fields):
+    def draft(self, name, /, **fields):
         text = '[[rule]]\nname = "new"' if name is None else self.call("GET", f"source?name={name}")["text"]
         return {"name": name, "before": text * bool(name), "text": text, "fields": fields}
 

@@ -12,8 +12,6 @@ from weaklabel.cli import main
 from weaklabel.inspection.workbench import background
 from weaklabel.pipeline.partitions import Progress
 
-pytestmark = pytest.mark.filterwarnings("ignore::weaklabel.WeaklabelWarning")
-
 
 def test_the_labels_figures_and_score_are_those_of_the_command_that_is_shown(site):
     site = site(FIRST, COMMENTS, score="gold", fits=True)

@@ -115,10 +115,20 @@ def test_an_edit_made_elsewhere_is_never_overwritten(site):
         assert "changed elsewhere" in site.call(method, path, body, 409)["error"]
     key = site.call("PUT", "source", music)["undo"]
     assert site.path.read_text() == theirs.replace("song", "tune")
-    site.path.write_text(theirs := site.path.read_text() + "# later\n")
+    site.path.write_text(theirs := site.path.read_text().replace("tune", "air"))
     site.call("DELETE", f"edits/{key}", status=409)
     site.call("PUT", "start", {"task": "classification", "classes": "a, b"}, 409)
     assert site.path.read_text() == theirs
+
+
+def test_an_edit_is_undone_out_of_turn_and_later_edits_stay(site):
+    site = site()
+    drafts = site.draft("free", name="prize"), site.draft(None, label="ham", regex="a")
+    keys = [site.call("PUT", "source", draft)["undo"] for draft in drafts]
+    site.call("PUT", "source", site.draft("music", keywords="tune"))
+    for key in keys:
+        site.call("DELETE", f"edits/{key}")
+    assert site.path.read_text() == RULES.replace("song", "tune")
 
 
 def test_an_editor_that_saves_during_a_write_wins(tmp_path):
@@ -191,10 +201,11 @@ def test_python_rules_are_followed_but_read_only(site):
     assert not Path("ran").exists()
 
 
-@pytest.mark.parametrize("task", ["classification"])
-def test_starting_from_nothing(site, task):
-    site = site(None, {"body": [f"{text}, and so on and so on" for text in TEXTS]})
-    assert not site.settled()["exists"]
+@pytest.mark.parametrize("task", ["classification", "multilabel", "tagging"])
+@pytest.mark.parametrize("rules", [None, "\n"])
+def test_starting_from_nothing(site, task, rules):
+    site = site(rules, {"body": [f"{text}, and so on and so on" for text in TEXTS]})
+    assert site.settled()["blank"]
     site.call("PUT", "start", {"task": task, "classes": "a, a", "column": "body"}, 400)
     site.call("PUT", "start", {"task": task, "classes": 'a, "b, c"', "column": "body"})
     assert (site.overview()["classes"], site.rows()["total"]) == (["a", "b, c"], len(TEXTS))

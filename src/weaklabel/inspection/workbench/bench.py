@@ -29,6 +29,8 @@ class Round(NamedTuple):
     change: str
     labels: pd.DataFrame
     predicted: pd.DataFrame | None
+    gold: int  # rows that it was trained on
+    has_new_rules: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +90,7 @@ class Bench:
         return self.gold.read(view.voting.task)
 
     def _label(self) -> None:
-        if (version := self.rules.read()).data is None and self.view is None:
+        if (version := self.rules.read()).is_blank and self.view is None and not self.rules.is_python:
             return
         loaded, files = self.rules.load(version)
         with self._lock:
@@ -118,20 +120,21 @@ class Bench:
         with self._lock:
             if (view := self.current()).voting is not voting:
                 raise Stale
-            number = view.rounds[-1].number + 1 if view.rounds else 1
-            rounds = (*view.rounds, Round(number, self._change(voting, job.gold), fit.labels, fit.predicted))
-            rounds = (rounds[0], *rounds[1:][-_ROUNDS_KEPT:])
+            changes = voting.changes_from(self._trained[0]) if self._trained else []
+            rounds = _with_round(view.rounds, fit, changes, int(job.gold.known.sum()))
             self.view = replace(view, fit=fit, is_final=True, advised=fit, rounds=rounds, revision=view.revision + 1)
             self._trained = voting, job.gold
 
     def _job(self, voting: Voting) -> Job:
         gold, data = self.gold.read(voting.task).training, self.data
-        return Job(data.table, voting.sources, voting.votes, gold, data.gold, self.settings.features)
+        return Job(data.table, voting.sources, voting.votes, gold, data.gold, data.features)
 
-    def _change(self, voting: Voting, gold: Gold) -> str:
-        if self._trained is None:
-            return "the first fit"
-        changes, more = voting.changes_from(self._trained[0]), int(gold.known.sum() - self._trained[1].known.sum())
-        if not gold.is_like(self._trained[1]):
-            changes.append(f"{more:+,} gold" if more else "corrected gold")
-        return ", ".join(changes)
+
+def _with_round(rounds: tuple[Round, ...], fit: Fit, changes: list[str], gold: int) -> tuple[Round, ...]:
+    """Labelling refits again and again, so a run of fits with the same rules is one round."""
+    if not rounds:
+        return (Round(1, "the first fit", fit.labels, fit.predicted, gold, True),)
+    kept = rounds if changes or rounds[-1].has_new_rules else rounds[:-1]
+    words = changes + [f"{gold - kept[-1].gold:+,} gold"] * (gold != kept[-1].gold) or ["changed gold"]
+    new = Round(rounds[-1].number + 1, ", ".join(words), fit.labels, fit.predicted, gold, bool(changes))
+    return (kept[0], *kept[1:][-_ROUNDS_KEPT:], new)

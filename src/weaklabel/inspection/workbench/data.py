@@ -14,6 +14,7 @@ from weaklabel.inspection.workbench.disk import folder_of, stamp
 from weaklabel.io.tables.columns import find_name, matching, name_key
 from weaklabel.io.tables.files import read_table
 from weaklabel.io.tables.paths import find_files
+from weaklabel.pipeline.partitions import in_memory
 from weaklabel.sources.conditions import DEFAULT_COLUMN
 from weaklabel.sources.rows import arrow_text, as_rows
 
@@ -60,6 +61,7 @@ class Data:
         self.score_cells = as_rows(whole).values(score) if score else None
         self.table = whole.drop_columns([score]) if score else whole
         self.rows, self.columns = as_rows(self.table), [name for name in self.table.column_names if name != self.gold]
+        self.features = settings.features and in_memory(self.table).expand(settings.features)
         if not self.columns:
             raise WeaklabelError("The table has no column but its gold.")
 

@@ -38,7 +38,7 @@ class Exporter:
         """The gold for scoring is not among them, and no prompt is called."""
         bench, settings = self._bench, self._bench.settings
         bench.split(view := bench.current())
-        features = settings.features
+        features = bench.data.features
         if settings.score and features is None:  # or the command could learn from the column that keeps the score
             if not (view.is_final and view.fit):
                 raise WeaklabelError("The command is ready once the fit has finished.")

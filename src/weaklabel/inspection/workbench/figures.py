@@ -76,7 +76,7 @@ def _rounds(view: View, gold: Gold) -> list[dict[str, Any]]:
             earlier["total"] = view.rounds[0].labels
         alone = scored(each.predicted, gold, {}) if is_last and each.predicted is not None else None
         score = scored(each.labels, gold, earlier)
-        found.append({"number": each.number, "change": each.change, "score": score, "classifier": alone})
+        found.append({"change": each.change, "score": score, "classifier": alone})
     return found
 
 
@@ -84,6 +84,7 @@ def _tips(bench: Bench, view: View) -> list[dict[str, Any]]:
     return [
         {
             "key": (view.rounds[-1].number, at),
+            "kind": tip.kind,
             "title": tip.title,
             "text": tip.text,
             "rows": len(tip.rows),

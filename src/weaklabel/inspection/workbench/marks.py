@@ -43,7 +43,7 @@ def among(marks: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
 
 class Gold(NamedTuple):
     known: np.ndarray  # for each row; it may be known to have no mark
-    marks: pd.DataFrame
+    marks: pd.DataFrame  # with the columns of KEY alone
 
     @classmethod
     def of(cls, given: Mapping[int, Sequence[Mark]], rows: int) -> "Gold":
@@ -63,8 +63,8 @@ class Gold(NamedTuple):
     def at(self, row: int) -> list[Mark] | None:
         if not self.known[row]:
             return None
-        own = self.marks[self.marks["row"].to_numpy() == row]
-        return sorted(zip(*(own[name].tolist() for name in KEY[1:]), strict=True))
+        lines = self.marks.to_numpy()
+        return sorted(map(tuple, lines[lines[:, 0] == row, 1:].tolist()))
 
     def is_like(self, other: "Gold") -> bool:
         return np.array_equal(self.known, other.known) and self.marks.equals(other.marks)

@@ -6,12 +6,12 @@ import json
 import secrets
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from weaklabel.errors import WeaklabelError
 from weaklabel.inspection.workbench import disk
 from weaklabel.inspection.workbench.reach import check_reach
-from weaklabel.inspection.workbench.rules_text import blocks, spliced, tables_of, with_line_ends
+from weaklabel.inspection.workbench.rules_text import blocks, only_block, spliced, tables_of, with_line_ends
 from weaklabel.sources.loading import load_rules_and_files, rules_from_text
 from weaklabel.votes.classes import Classes
 
@@ -38,15 +38,25 @@ class Version:
         return (self.data or b"").decode("utf-8-sig", errors="replace")
 
     @property
+    def is_blank(self) -> bool:
+        return not self.text.strip()
+
+    @property
     def id(self) -> str:
-        return "" if self.data is None else hashlib.sha256(self.data).hexdigest()[:16]
+        return "" if self.is_blank else hashlib.sha256(self.data or b"").hexdigest()[:16]
+
+
+class _Edit(NamedTuple):
+    before: Version
+    after: Version
+    source: tuple[str, str] | None  # the lines of the one source that it changed, before and after
 
 
 class RulesFile:
     def __init__(self, path: Path) -> None:
         self.path, self.is_python = path, path.suffix.lower() == ".py"
         self._trusted = ""  # the last text on disk that was valid TOML
-        self._edits: dict[str, tuple[Version, Version]] = {}
+        self._edits: dict[str, _Edit] = {}
 
     def read(self) -> Version:
         return Version(disk.content(self.path))
@@ -84,24 +94,29 @@ class RulesFile:
             if name is not None and (block is None or block.text != before):
                 change = "changed" if block else "removed or renamed"
                 raise disk.Conflict(f"{name!r} has been {change} elsewhere since you opened it.")
-            return self._save(old, spliced(old.text, block, after))
+            return self._save(old, spliced(old.text, block, after), (before if block else "", after) if after else None)
 
     def undo(self, key: str) -> None:
-        if key not in self._edits:
+        """An edit to one source can also be undone after edits to others."""
+        if (edit := self._edits.get(key)) is None:
             raise WeaklabelError("This workbench did not make that edit, so it cannot undo it.")
-        before, after = self._edits[key]
         with disk.locked(disk.folder_of(self.path)):
-            if self.read() != after:
-                raise disk.Conflict(f"{self.path.name} has been changed since, and undoing would lose that change.")
-            self._write(after, before)
+            if (now := self.read()) == edit.after:
+                return self._write(now, edit.before)
+            if edit.source and tables_of(now.text) is not None:
+                before, saved = edit.source[0], only_block(edit.source[1])
+                if (block := blocks(now.text).get(saved.name)) and block.text == saved.text:
+                    self._save(now, spliced(now.text, block, before))
+                    return None
+            raise disk.Conflict(f"{self.path.name} has been changed since, and undoing would lose that change.")
 
-    def _save(self, old: Version, text: str) -> str:
+    def _save(self, old: Version, text: str, source: tuple[str, str] | None = None) -> str:
         if "\ufffd" in old.text and "\ufffd".encode() not in (old.data or b""):
             raise WeaklabelError(f"{self.path.name} is not UTF-8 text. Save it as UTF-8 in an editor.")
         self.checked(text, old)
         mark = codecs.BOM_UTF8 if (old.data or b"").startswith(codecs.BOM_UTF8) else b""
         self._write(old, new := Version(mark + text.encode()))
-        self._edits[key := secrets.token_hex(8)] = old, new
+        self._edits[key := secrets.token_hex(8)] = _Edit(old, new, source)
         return key
 
     def _write(self, old: Version, new: Version) -> None:

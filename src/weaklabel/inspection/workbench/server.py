@@ -2,6 +2,7 @@
 
 import logging
 import socket
+import warnings
 import webbrowser
 from collections.abc import Callable
 from contextlib import closing
@@ -15,7 +16,7 @@ from pydantic import BaseModel, NonNegativeInt, PositiveInt, ValidationError
 from werkzeug.exceptions import HTTPException, NotFound
 
 from weaklabel import limits
-from weaklabel.errors import WeaklabelError
+from weaklabel.errors import WeaklabelError, WeaklabelWarning
 from weaklabel.inspection.workbench import browsing, editing, figures
 from weaklabel.inspection.workbench.asking import Asker
 from weaklabel.inspection.workbench.background import described
@@ -55,6 +56,7 @@ class Workbench:
 def serve(settings: Settings, port: int, open_browser: bool, tell: Callable[[str], None]) -> None:
     """Until interrupted. ``tell`` is given the address."""
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+    warnings.filterwarnings("ignore", category=WeaklabelWarning, module=f"{__package__}.tasks")  # the page shows them
     try:
         listener = socket.create_server((_LOOPBACK, port))
     except OSError as error:
@@ -119,7 +121,7 @@ def state() -> dict[str, Any]:
         "rows": len(bench.data),
         "columns": bench.data.columns,
         "main": bench.data.main,
-        "exists": bench.rules.path.exists(),
+        "blank": view is None and not bench.rules.is_python and bench.rules.read().is_blank,
         "python": bench.rules.is_python,
         "revision": view and repr((view.revision, *map(stamp, files))),
         "stages": stages,

@@ -22,7 +22,7 @@ async function accept(tip) {
 
 function card(tip, undo) {
   const see = () => {
-    choose({ tip: tip.key, what: tip.source ? `${tip.title}: ${tip.source}` : tip.title });
+    choose({ tip: tip.key });
     $("browser").scrollIntoView({ block: "nearest" });
   };
   const isChosen = String(tip.key) === String(chosen);
@@ -31,20 +31,22 @@ function card(tip, undo) {
     !undo && el("p", {}, tip.text),
     tip.toml && el("pre", {}, tip.toml),
     el("div.actions", {}, undo ? button("small", "Undo", undo) : [
-      tip.rows > 0 && button("small", `See ${counted(tip.rows, "row")}`, see),
+      tip.rows > 0 && button("small", `See ${counted(tip.rows, tip.kind === "remark" ? "example" : "row")}`, see),
       tip.acceptable && button("small.primary", "Accept", ({ target }) => ((target.disabled = true), accept(tip))),
     ]));
 }
 
 function show() {
-  const { tips, warnings, final, covered } = store.overview, open = tips.filter((tip) => !accepted.has(tip.text));
+  const { tips, warnings, final, covered } = store.overview;
+  const [steps, subsets] = [false, true].map((wanted) => tips.filter((tip) => (tip.kind === "subset") === wanted));
+  const open = steps.filter((tip) => !accepted.has(tip.text)), cards = (some) => some.map((tip) => card(tip, accepted.get(tip.text)?.undo));
   const note = !covered ? "Advice comes once a rule votes on some rows."
     : !final ? (tips.length ? "This is from before the last edit. " : "") + "New advice comes with the fit."
     : !open.length && "There is no advice now. More gold, or the least certain rows, may show what is left to mend.";
-  const earlier = [...accepted.values()].filter(({ tip }) => !tips.some((each) => each.text === tip.text));
-  fill($("tips"), tips.map((tip) => card(tip, accepted.get(tip.text)?.undo)), note && el("p.note", {}, note),
-    earlier.reverse().map(({ tip, undo }) => card(tip, undo)));
-  fill($("warnings"), warnings.map((warning) => el("p.warning", {}, warning)));
+  const earlier = [...accepted.values()].map(({ tip }) => tip).filter((tip) => !tips.some((each) => each.text === tip.text));
+  fill($("tips"), cards(steps), note && el("p.note", {}, note), warnings.map((warning) => el("p.warning", {}, warning)),
+    subsets.length > 0 && el("h2", {}, "Where a source behaves differently"), cards(subsets),
+    earlier.length > 0 && el("h2", {}, "Accepted earlier"), cards(earlier.reverse()));
   fill($("tip-count"), open.length + warnings.length || "");
 }
 

@@ -14,10 +14,12 @@ export function voteChips(votes, most = Infinity) {
   return el("p.votes", {}, chips, bySource.size > most && `and ${bySource.size - most} more`, !votes.length && "No votes");
 }
 
-const table = ({ columns, data }) =>
-  el("div.scroll", {}, el("table.parts", {},
-    el("thead", {}, el("tr", {}, columns.map((name) => el("th", {}, name)))),
-    el("tbody", {}, data.map((line) => el("tr", {}, line.map((cell) => el("td", {}, cell)))))));
+function table({ columns, data }) {
+  const kinds = columns.map((_, at) => (data.some((line) => /^[+-]?\d+\.\d+%?$/.test(line[at])) ? "figure" : ""));
+  const line = (tag, cells) => el("tr", {}, cells.map((cell, at) => el(`${tag}.${kinds[at]}`, {}, cell)));
+  return el("div.scroll", {}, el("table.parts", {},
+    el("thead", {}, line("th", columns)), el("tbody", {}, data.map((cells) => line("td", cells)))));
+}
 
 export async function openRow(number) {
   const row = await call("GET", `rows/${number}`).catch((error) => toast(error.message));
@@ -49,7 +51,9 @@ export async function openRow(number) {
     voteChips(row.votes),
     row.parts?.data.length > 0 && table(row.parts),
   ]);
-  box.onkeydown = (event) => !(event.ctrlKey || event.metaKey || event.altKey) && entry.onKey(event) && event.preventDefault();
+  box.onkeydown = (event) => {
+    if (!(event.ctrlKey || event.metaKey || event.altKey) && entry.onKey(event)) event.preventDefault();
+  };
   box.focus();
   entry.focus();
 }

@@ -68,7 +68,7 @@ function field(name, value) {
 function showFields() {
   const { fields, others, text } = draft;
   fill($("editor-fields"), fields
-    ? [Object.keys(fields).map((name) => field(name, fields[name])),
+    ? [Object.keys(FIELDS).filter((name) => name in fields).map((name) => field(name, fields[name])),
       others.length > 0 && el("p.note", {}, `It also has ${others.join(", ")}. Edit it as TOML to see all.`)]
     : el("textarea.toml", { name: "toml", value: text, spellcheck: false, ariaLabel: "The source as TOML" }));
   fill($("switch-form"), fields ? "As TOML" : "As a form");
@@ -77,6 +77,7 @@ function showFields() {
 
 function preview() {
   if (isBlank()) showPreview({});
+  if (draft.fields) form.elements.name.placeholder = isBlank() ? "" : asked().fields.name;
   previewWith(isBlank() ? null : asked());
 }
 
@@ -86,10 +87,10 @@ function showPreview({ figures, error }) {
   if (error) fill(beside ?? $("editor-error"), beside ? error.replace(/^In [\w.]+, (.)/, (_, first) => first.toUpperCase()) : error);
   fill($("preview"), figures && [
     fact("Rows matched", number(figures.matched), percent(figures.matched / store.state.rows)),
-    fact("Newly covered", number(figures.new), "by no other source"),
-    fact("In conflict", number(figures.conflict), figures.matched > 0 && percent(figures.conflict / figures.matched)),
+    fact("Newly covered", number(figures.new), percent(figures.new / store.state.rows)),
+    fact("In conflict", number(figures.conflict), figures.matched > 0 && `${percent(figures.conflict / figures.matched)} of these`),
     fact("Precision on gold", ...(figures.judged
-      ? [percent(figures.right / figures.judged), `${number(figures.right)} of ${number(figures.judged)}`] : ["\u2013", "no training gold here"])),
+      ? [percent(figures.right / figures.judged), `${number(figures.right)} of ${number(figures.judged)}`] : ["\u2013", "no gold here"])),
   ]);
 }
 
@@ -128,7 +129,9 @@ form.oninput = ({ target }) => {
   preview();
 };
 form.onsubmit = (event) => (event.preventDefault(), send("PUT", "Saved"));
-form.onkeydown = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && form.requestSubmit();
+form.onkeydown = (event) => {
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
+};
 $("close-editor").onclick = close;
 $("delete-source").onclick = () => send("DELETE", "Deleted");
 $("switch-form").onclick = async () => {

@@ -4,10 +4,13 @@ import { address, call, coalesced } from "./api.js";
 import { $, el, fill, toast } from "./dom.js";
 import { on, refresh, store } from "./store.js";
 
+/** So that a line breaks between options, and not at their dashes. */
+const words = (command) => command.split(/( )(?=--)/).map((part) => (part === " " ? part : el("span", {}, part)));
+
 const show = coalesced(async () => {
   if ($("export").hidden || !store.overview) return;
   const { command, summary, files = [], error } = await call("GET", "export").catch((refusal) => ({ error: refusal.message }));
-  if ($("command").textContent !== (command ?? error)) fill($("command"), command ?? error);
+  if ($("command").textContent !== (command ?? error)) fill($("command"), error ?? words(command));
   $("run-export").disabled = Boolean(error) || "exporting" in store.state.stages || !store.overview.covered;
   $("copy").hidden = Boolean(error);
   fill($("exported"), files.map(({ name, path }) => el("li", {}, el("a", { href: address(`export/${name}`), download: name }, path))));

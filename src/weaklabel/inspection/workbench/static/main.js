@@ -15,7 +15,7 @@ const ask = (method, path) => () => call(method, path).finally(refresh);
 let shownTab = null;
 
 function showTab() {
-  const links = [...$("tabs").children], isStarting = store.state?.exists === false && !store.overview;
+  const links = [...$("tabs").children], isStarting = store.state?.blank;
   const tab = store.overview ? (links.find((link) => link.hash === location.hash) ?? links[0]).hash.slice(1) : "";
   [$("start").hidden, $("tabs").hidden] = [!isStarting, !tab];
   if (tab === shownTab) return;
@@ -31,7 +31,8 @@ function showFacts() {
     fact("Rows", number(rows)),
     fact("With a vote", percent(covered / rows)),
     fact("In conflict", percent(conflicting / rows)),
-    fact("Gold", number(training + scoring), scoring > 0 && `${number(scoring)} for scoring`),
+    fact("Training gold", number(training)),
+    fact("Scoring gold", number(scoring)),
     scoreFacts());
 }
 

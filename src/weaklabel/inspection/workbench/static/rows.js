@@ -2,7 +2,7 @@
 
 import { call, coalesced } from "./api.js";
 import { openRow, voteChips } from "./detail.js";
-import { $, button, counted, el, fill, number, offer } from "./dom.js";
+import { $, counted, el, fill, number, offer } from "./dom.js";
 import { rowText } from "./marks.js";
 import { emit, on, store } from "./store.js";
 import { task } from "./tasks.js";
@@ -18,11 +18,11 @@ export const query = () => ({
   text: filters.text.value,
   label: filters.label.value === "" ? null : Number(filters.label.value),
   only: filters.only.value,
-  uncertain: filters.uncertain.checked,
+  uncertain: $("uncertain").checked,
   ...(isPreview() ? { draft } : { source: chosen.source, tip: chosen.tip }),
 });
 
-/** Show only the rows of a `source` or a `tip`, which `what` names. */
+/** Show only the rows of a `source` or a `tip`. */
 export function choose(wanted) {
   chosen = wanted;
   emit("chosen", chosen);
@@ -36,13 +36,14 @@ export function previewWith(wanted) {
 
 function restart() {
   offset = 0;
-  load();
+  load().then(() => ($("rows").scrollTop = 0));
 }
 
 export const load = coalesced(async () => {
   if (!store.overview || $("browser").hidden) return;
   offer(filters.label, [["", "Any label"], ...store.overview.classes.map((name, code) => [String(code), name])]);
   offer(filters.only, isPreview() ? DRAFT_KINDS : KINDS);
+  offerChoices();
   const asked = query();
   try {
     const page = await call("POST", "rows", { ...asked, offset });
@@ -55,12 +56,24 @@ export const load = coalesced(async () => {
   }
 });
 
+/** The subsets and the sources, and any other advice whose rows are being shown. */
+function offerChoices() {
+  const { tips, sources } = store.overview, value = ({ source, tip }) => JSON.stringify({ source, tip });
+  const listed = tips.filter((tip) => tip.kind === "subset" || String(tip.key) === String(chosen.tip));
+  offer(filters.source, [
+    [value({}), "Any source"],
+    ...listed.map(({ key, kind, title }) => [value({ tip: key }), `${kind === "subset" ? "Subset" : "Advice"}: ${title}`]),
+    ...sources.map(({ name }) => [value({ source: name }), name]),
+  ]);
+  Object.assign(filters.source, { value: value(chosen), hidden: Boolean(isPreview()) });
+  for (const select of [filters.label, filters.source, filters.only]) select.classList.toggle("set", select.selectedIndex > 0);
+}
+
 function show(page) {
   const range = page.total > page.size ? `${number(page.offset + 1)}\u2013${number(page.offset + page.rows.length)} of ` : "";
   offset = Math.min(offset, Math.max(page.total - 1, 0));
   size = page.size;
   fill($("row-count"), range + counted(page.total, "row"));
-  fill($("chosen"), !isPreview() && chosen.what && button("tag", `${chosen.what} \u00d7`, () => choose({}), { title: "Show all rows" }));
   $("previous").disabled = !page.offset;
   $("next").disabled = page.offset + size >= page.total;
   $("label-these").hidden = !page.total || Boolean(page.preview);
@@ -81,7 +94,8 @@ function turn(pages) {
   load().then(() => ($("rows").scrollTop = 0));
 }
 
-$("filters").oninput = restart;
+$("filters").oninput = ({ target }) => (target === filters.source ? choose(JSON.parse(target.value)) : restart());
+$("uncertain").oninput = restart;
 $("filters").onsubmit = (event) => event.preventDefault();
 $("previous").onclick = () => turn(-1);
 $("next").onclick = () => turn(1);

@@ -3,7 +3,7 @@
 import { $, counted, el, fact, fill, percent } from "./dom.js";
 import { on, store } from "./store.js";
 
-const range = ({ low, high }) => `${(100 * low).toFixed(0)}\u2013${percent(high)}`;
+const range = ({ low, high }) => `${Math.floor(100 * low)}\u2013${Math.ceil(100 * high)}%`;
 const metric = () => store.overview.metric[0].toUpperCase() + store.overview.metric.slice(1);
 
 function change({ by, clear }, since = "") {
@@ -34,9 +34,9 @@ function show() {
   if (!last?.score) {
     return fill($("rounds"), el("p.note", {}, !scoring || last ? "Label some random rows to get a score." : "The score comes with the first fit."));
   }
-  const lines = rounds.toReversed().map(({ number, change: what, score }) =>
+  const lines = rounds.toReversed().map(({ change: what, score }) =>
     el("li", {},
-      el("p", {}, el("span.note", {}, `${number}. `), what),
+      el("p.what", {}, what),
       el("p.interval", {}, el("b", {}, percent(score.value, 1)), track(score), el("span.note", {}, range(score))),
       score.step && el("p", {}, change(score.step))));
   fill($("rounds"),

@@ -23,7 +23,7 @@ function line(source) {
   const says = codes.length === 1 ? chip(codes[0]) : codes.length > 1 && el("span.chip.none", {}, `${codes.length} classes`);
   return el(`tr.${name === chosen ? "chosen" : ""}`, {},
     el("td.name", {},
-      button("link", name, () => choose(name === chosen ? {} : { source: name, what: name }), { title: "Show its rows" }), " ", says,
+      button("link", name, () => choose(name === chosen ? {} : { source: name }), { title: "Show its rows" }), " ", says,
       source.unasked > 0 && button("small", `Ask about ${counted(source.unasked, "row")}\u2026`, () => openPrompt(source))),
     el("td.figure", { title: counted(rows, "row") }, percent(rows / store.state.rows)),
     el("td.figure", {}, rows ? percent(source.conflicts / rows) : "\u2013"),

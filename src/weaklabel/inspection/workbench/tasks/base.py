@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -35,13 +35,14 @@ class Tip(NamedTuple):
     source: str | None = None
     unless: dict[str, Any] | None = None
     toml: str = ""
+    kind: Literal["edit", "subset", "remark"] = "edit"  # a remark's rows are only examples
 
 
 def tips_of(steps: Iterable[Step]) -> Iterator[Tip]:
     """The report's advice, but for that on the commands' way to label: the page has its own."""
     for step in steps:
         if "--to-label" not in step.text:
-            yield Tip(step.title, step.text, np.array(step.examples, int))
+            yield Tip(step.title, step.text, np.array(step.examples, int), kind="remark")
 
 
 @dataclass(frozen=True)

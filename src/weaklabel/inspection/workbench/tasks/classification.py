@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from weaklabel.errors import WeaklabelError
-from weaklabel.inspection.candidates import _rule_test as rule_test
+from weaklabel.inspection.candidates import rule_test
 from weaklabel.inspection.case import Case, ClassifierLabels, Labels, lead, open_case
 from weaklabel.inspection.explanation import explain
 from weaklabel.inspection.origin import Origin
@@ -113,20 +113,29 @@ def _explained(case: Case, row: int) -> pd.DataFrame:
 
 
 def _tips(case: Case) -> Iterator[Tip]:
+    """The report's steps. Those that edit the rules get all their rows, and the edit."""
     advice = advise(case, _SUGGESTIONS)
-    for each in advice.suggestions.to_dict("records"):
+    own = list(_edits(case, advice.suggestions))
+    for text, rows, _ in advice.disputes:
+        own.append(Tip("Settle a dispute", text.partition(": put it in a column")[0], np.array(rows, int)))
+    steps = next_steps(case, source_table(case), advice, Origin())
+    for step in tips_of(steps):
+        yield next((tip for tip in own if step.text.startswith(tip.text)), step)
+    yield from _subsets(case)
+
+
+def _edits(case: Case, suggestions: pd.DataFrame) -> Iterator[Tip]:
+    """A new rule's rows are those that the rules before it leave uncovered, as its text counts them."""
+    uncovered = ~case.votes.has_votes
+    for each in suggestions.to_dict("records"):
         assert case.table is not None
         holds = compile_condition(Rule("test", 0, **each["condition"]).condition)(as_rows(case.table))
         if each["kind"] == "rule":
-            yield Tip("Cover more rows", each["text"], np.flatnonzero(holds & ~case.votes.has_votes), toml=each["toml"])
+            yield Tip("Cover more rows", each["text"], np.flatnonzero(holds & uncovered), toml=each["toml"])
+            uncovered = uncovered & ~holds
         else:
             rows, _ = case.votes_of(case.votes.sources.index(each["source"]))
             yield Tip("Add an exception", each["text"], rows[holds[rows]], each["source"], each["condition"])
-    for dispute in advice.disputes:
-        yield Tip("Settle a dispute", dispute.text.partition(": put it in a column")[0], np.array(dispute.rows, int))
-    yield from _subsets(case)
-    rest = advice._replace(suggestions=advice.suggestions[:0], disputes=[])
-    yield from tips_of(next_steps(case, source_table(case), rest, Origin()))
 
 
 def _subsets(case: Case) -> Iterator[Tip]:
@@ -134,7 +143,8 @@ def _subsets(case: Case) -> Iterator[Tip]:
         subsets = zip(labels.classifier.subsets_, findings(labels.classifier), labels.marks.T, strict=True)
         for subset, finding, inside in subsets:
             if finding.is_shown and finding.source is not None:
-                rows, _ = case.votes_of(finding.source)
+                (rows, _), name = case.votes_of(finding.source), case.votes.sources[finding.source]
                 # An exception pays only where the source is mostly wrong.
                 unless = rule_test(subset.condition) if finding.is_fall and finding.accuracies[0] < 0.5 else None
-                yield Tip("A subset", finding.text, rows[inside[rows]], case.votes.sources[finding.source], unless)
+                title = f"{name} on rows {subset.description}"
+                yield Tip(title, finding.text, rows[inside[rows]], name, unless, kind="subset")

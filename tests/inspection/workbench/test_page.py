@@ -1,0 +1,237 @@
+"""The page in Chromium, with real keys. The server runs on a thread, on a free port of the loopback address."""
+
+import shlex
+import shutil
+import socket
+import threading
+import tomllib
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from benches import COMMENTS, FIRST, RULES, TEXTS
+from werkzeug.serving import WSGIRequestHandler, make_server
+
+import weaklabel as wl
+from weaklabel.cli import main
+
+sync_api = pytest.importorskip("playwright.sync_api")
+expect = sync_api.expect
+PATIENCE = 120_000  # milliseconds, for a busy machine
+
+
+class Quiet(WSGIRequestHandler):
+    def log(self, *arguments):
+        pass
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if (chromium := shutil.which("chromium")) is None:
+        pytest.skip("chromium is not on the PATH")
+    expect.set_options(timeout=PATIENCE)
+    with sync_api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
+    expect.set_options(timeout=None)
+
+
+@pytest.fixture
+def opened(browser, site):
+    """Opens a workbench and its page, which must ask no other server for anything, and raise no error."""
+    listener, context, faults, servers = socket.create_server(("127.0.0.1", 0)), browser.new_context(), [], []
+    host = f"127.0.0.1:{listener.getsockname()[1]}"
+    context.set_default_timeout(PATIENCE)
+    context.on("request", lambda request: request.url.startswith(f"http://{host}/") or faults.append(request.url))
+    context.on("weberror", lambda error: faults.append(error.error))
+    context.on("console", lambda message: "status of 40" in message.text or faults.append(message.text))
+
+    def open_page(*arguments, **options):
+        own = site(*arguments, host=host, **options)
+        app = own.workbench.app
+        servers.append(make_server("127.0.0.1", 0, app, threaded=True, request_handler=Quiet, fd=listener.fileno()))
+        threading.Thread(target=servers[0].serve_forever, args=[0.05], daemon=True).start()
+        page = context.new_page()
+        page.goto(own.workbench.gate.address)
+        return own, page
+
+    yield open_page
+    context.close()
+    for server in servers:
+        server.shutdown()
+    listener.close()
+    assert faults == []
+
+
+def go(page, tab):
+    page.click(f"nav a[href='#{tab}']")
+
+
+def toast(page, text):
+    expect(page.locator("#toast")).to_contain_text(text)
+
+
+def press(page, *keys):
+    """Keys that finish with the row that is being labelled. Returns that row, once the next is there."""
+    before = page.locator("#turn-row").inner_text()
+    for key in keys:
+        page.keyboard.press(key)
+    expect(page.locator("#turn-row")).not_to_have_text(before)
+    return int(before.split()[1])
+
+
+def gold_on_disk(site):
+    files = [path for path in (site.bench.gold.training.path, site.bench.gold.scoring.path) if path.exists()]
+    return {row: gold for path in files for row, gold in pd.read_csv(path)[["row", "gold"]].to_numpy()}
+
+
+def score_after_a_fit(site, page):
+    """The other fits are dropped, to save time."""
+    site.settled()
+    site.worker.fits = True
+    site.bench.training.ask()
+    score, site.worker.fits = site.overview()["rounds"][-1]["score"], False
+    expect(page.locator("#latest-score dd").first).to_contain_text(f"{score['value']:.1%}")
+    return score["value"]
+
+
+def test_the_tutorials_round_is_done_without_leaving_the_page(opened):
+    site, page = opened(None, COMMENTS, name="first.toml", score="gold")
+    page.fill("[name=classes]", "ham, spam")
+    page.keyboard.press("Enter")
+    for rule in tomllib.loads(FIRST)["rule"]:
+        page.click("#new-rule")
+        page.fill("#editor [name=name]", rule["name"])
+        page.select_option("#editor [name=label]", rule["label"])
+        page.focus(f"#editor [name={'regex' if 'regex' in rule else 'keywords'}]")
+        page.keyboard.type(rule.get("regex") or ", ".join(rule["keywords"]))
+        page.keyboard.press("Control+Enter")
+        toast(page, f"Saved {rule['name']}")
+    assert tomllib.loads(site.path.read_text()) == tomllib.loads(FIRST)
+    first = score_after_a_fit(site, page)
+
+    go(page, "advice")
+    for source, word in {"check_out": "song", "plea": "live", "music": "giving"}.items():
+        tip = page.locator(".tip", has_text=f"Make '{source}' abstain on rows containing '{word}'")
+        tip.get_by_role("button", name="See").click()
+        expect(page.locator("#rows li", has=page.locator("mark", has_text=word))).to_have_count(25)
+        tip.get_by_role("button", name="Accept").click()
+        toast(page, f"Added an exception to {source}")
+    assert score_after_a_fit(site, page) > first + 0.04
+    expect(page.locator("#latest-score")).to_contain_text("beyond noise")
+
+    go(page, "rules")
+    page.fill("#filters [name=text]", "Earn")
+    page.click("#label-these")
+    given = [press(page, "2") for _ in range(3)]
+    assert gold_on_disk(site) == dict.fromkeys(given, "spam")
+
+    go(page, "export")
+    page.click("#run-export")
+    with page.expect_download() as download:
+        page.click("#exported a:has-text('labels.csv')")
+    exported = Path(download.value.path()).read_bytes()
+    Path("first.workbench/labels.csv").unlink()
+    with pytest.raises(SystemExit, match="0"):
+        main([*shlex.split(page.locator("#command").text_content())[1:], "--quiet"])
+    assert Path("first.workbench/labels.csv").read_bytes() == exported
+    model = wl.load("first.workbench/model.wl")
+    assert model.predict(["Please play this one live", "Earn coins on my channel"]).tolist() == ["ham", "spam"]
+
+
+def test_rows_are_browsed_and_a_rule_is_previewed_as_it_is_typed(opened):
+    site, page = opened()
+    count = page.locator("#row-count")
+    page.select_option("#filters [name=source]", label="music")
+    expect(count).to_have_text("15 rows")
+    page.select_option("#filters [name=only]", "conflict")
+    expect(page.locator("#rows mark")).to_have_text(["song"] * 5)
+    page.locator("#rows li").first.click()
+    expect(page.locator("#dialog .parts")).to_contain_text("music")
+    page.keyboard.press("2")
+    toast(page, "Saved the gold of row 2")
+    page.select_option("#filters [name=only]", "")
+
+    page.click("#new-rule")
+    page.select_option("#editor [name=label]", "spam")
+    page.focus("[name=regex]")
+    page.keyboard.type("(here|you")
+    expect(page.locator(".regex .error")).to_contain_text("missing )")
+    page.keyboard.type(")")
+    expect(page.locator("#preview dd")).to_have_text(["1033%", "517%", "550% of these", "100%1 of 1"])
+    expect(page.locator(".regex .error")).to_be_hidden()
+    page.click("#switch-form")
+    assert "regex = '(here|you)'" in page.input_value("[name=toml]")
+    page.keyboard.press("Control+Enter")
+    toast(page, "Saved spam")
+    page.click("#undo-edit")
+    toast(page, "Undone")
+    assert site.path.read_text() == RULES
+
+
+def test_labelling_saves_skips_and_undoes_from_the_keyboard(opened):
+    site, page = opened()
+    go(page, "label")
+    first, _, third = press(page, "1"), press(page, "s"), press(page, "2")
+    assert gold_on_disk(site) == {first: "ham", third: "spam"}
+    press(page, "u"), press(page, "Control+z"), press(page, "u")
+    assert gold_on_disk(site) == {}
+    assert press(page, "2") == first
+    expect(page.locator("#saved")).to_have_text(f"Saved row {first} for scoring.")
+
+
+def test_one_of_many_classes_is_typed_and_nothing_is_wider_than_a_phone(opened):
+    classes = [f"a_long_name_for_the_topic_{number}" for number in range(77)]
+    rules = "".join(f"[[rule]]\nname = 'r_{name}'\nlabel = '{name}'\nkeywords = ['song']\n" for name in classes)
+    site, page = opened(f"classes = {classes}\n{rules}", {"text": [*TEXTS, "x" * 900]})
+    page.set_viewport_size({"width": 390, "height": 800})
+    for tab, part in [("rules", "#rows li"), ("export", "#command span"), ("label", ".classes button")]:
+        go(page, tab)
+        page.wait_for_selector(part)
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+    row = press(page, *"topic", "Space", "6", "ArrowDown", "Enter")
+    assert gold_on_disk(site) == {row: classes[16]}
+
+
+def test_what_was_typed_and_what_an_editor_saved_both_outlast_a_clash(opened):
+    site, page = opened()
+    page.get_by_label("Edit free").click()
+    page.fill("[name=keywords]", "mine")
+    site.path.write_text(theirs := RULES.replace('["free"]', '["theirs"]'))
+    page.keyboard.press("Control+Enter")
+    expect(page.locator("#editor-conflict pre")).to_contain_text("theirs")
+    assert (site.path.read_text(), page.input_value("[name=keywords]")) == (theirs, "mine")
+    page.get_by_text("Replace that with mine").click()
+    toast(page, "Saved free")
+    assert site.path.read_text() == RULES.replace('["free"]', '["mine"]')
+    site.path.write_text(RULES + "[[rule")
+    expect(page.locator("#problems")).to_contain_text("not valid TOML")
+
+
+def test_markup_in_texts_and_names_stays_text(opened):
+    markup = "<img src=x onerror=alert(1)></pre>{{7*7}}"
+    rules = RULES.replace('"spam"', f'"{markup}"').replace('name = "free"', f'name = "{markup}"')
+    _, page = opened(rules, {"text": [f"\U0001f600 {markup} free"] * 5, markup: markup})
+    expect(page.locator("#rows mark")).to_have_text(["free"] * 5)
+    page.locator("#rows li").first.click()
+    for part in ("#rows .text", "#source-table", "#dialog .cells", "#dialog .classes", "#dialog .parts"):
+        expect(page.locator(part).first).to_contain_text(markup)
+    assert page.locator("img").count() == 0
+
+
+def test_python_rules_are_shown_and_cannot_be_edited(opened):
+    code = "import weaklabel as wl\nclasses = ['ham', 'spam']\nf = wl.source(lambda row: 'ham', name='f')\n"
+    _, page = opened(code, name="rules.py")
+    page.get_by_text("View the file").click()
+    expect(page.locator("#dialog textarea")).to_have_value(code)
+    expect(page.locator("#dialog textarea")).not_to_be_editable()
+    assert page.get_by_role("button", name="Edit f").count() == page.locator("#new-rule:visible").count() == 0
+
+
+def test_a_prompt_shows_its_count_before_any_call(opened, server):
+    _, page = opened(RULES + '[[prompt]]\nname = "judge"\nmodel = "m"\ntemplate = "Spam or ham? {text}"\n')
+    page.get_by_text("Ask about 30 rows").click()
+    page.fill("#dialog input", "2")
+    assert server.requests == []
+    page.get_by_text("Make up to 2 calls").click()
+    expect(page.get_by_text("Ask about 20 rows")).to_be_visible()  # each text stands five times
+    assert len(server.requests) == 2
