@@ -10,10 +10,11 @@ from typing import Any
 
 from benchmarks.speed.command import write_rules, write_texts
 from benchmarks.speed.measure import Row, isolated, print_table
-from benchmarks.speed.release import command_seconds, release
+from benchmarks.speed.release import Measured, command_seconds, release
 
-_TRAINED_ON = 2_000, 60_000  # a classifier also reads pieces of words where it had little text, as in the first
+_FEW, _MANY = 2_000, 60_000  # texts to train on; after few, a classifier also reads pieces of words
 _CALLS, _ROUNDS, _STARTS = 50, 10, 5
+_FRAME, _EXPORTED = "a one-row frame", "`to_sklearn`"
 
 
 def median_seconds(calls: dict[str, tuple[Callable[[Any], Any], Sequence[Any]]]) -> dict[str, float]:
@@ -41,38 +42,38 @@ def latencies(model: Path, labelled: Path, new: Path) -> dict[str, float]:
     peer = make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(train["text"], train["weak_label"])
     calls = {"peer": peer, "pipeline": pipeline, "classifier": pipeline.classifier_}
     if hasattr(pipeline, "to_sklearn"):
-        calls["exported"] = pipeline.to_sklearn()
+        calls[_EXPORTED] = pipeline.to_sklearn()
     timed = {name: (one.predict_proba, texts) for name, one in calls.items()}
-    return median_seconds(timed | {"frame": (pipeline.predict_proba, [pd.DataFrame({"text": one}) for one in texts])})
+    return median_seconds(timed | {_FRAME: (pipeline.predict_proba, [pd.DataFrame({"text": one}) for one in texts])})
 
 
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
-        data, new, ten, out, rules = (Path(name) / f"{file}.csv" for file in ("data", "new", "ten", "out", "rules"))
-        write_rules(rules := rules.with_suffix(".toml"))
+        data, new, ten, out = (Path(name) / f"{file}.csv" for file in ("data", "new", "ten", "out"))
+        models = {nullcontext: Path(name) / "today.wl", release: Path(name) / "old.wl"}
+        write_rules(rules := Path(name) / "rules.toml")
         write_texts(new, _CALLS * _ROUNDS, seed=1)
         write_texts(ten, 10, seed=2)
-        models = {nullcontext: Path(name) / "today.wl", release: Path(name) / "old.wl"}
-        for size in _TRAINED_ON:
-            write_texts(data, size, seed=0)
-            versions = dict(list(models.items())[: 2 if size == _TRAINED_ON[0] else 1])
-            measured = []
-            for version, model in versions.items():
-                with version():
-                    command_seconds(["label", data, "--rules", rules, "--out", out, "--model", model])
-                    measured.append(isolated(latencies, model, out, new))
-            yield from _latency_rows(size, *measured)
-            if len(versions) > 1:
-                yield _start_row(models, ten, out)
+
+        def measured(version: Any) -> Measured:
+            with version():
+                command_seconds(["label", data, "--rules", rules, "--out", out, "--model", models[version]])
+                return isolated(latencies, models[version], out, new)
+
+        write_texts(data, _FEW, seed=0)
+        yield from _latency_rows(_FEW, measured(nullcontext), measured(release))
+        yield _start_row(models, ten, out)
+        write_texts(data, _MANY, seed=0)
+        yield from _latency_rows(_MANY, measured(nullcontext))
 
 
-def _latency_rows(size: int, today: Any, old: Any = None) -> Iterator[Row]:
+def _latency_rows(size: int, today: Measured, old: Measured | None = None) -> Iterator[Row]:
     times, peak = today
     for name in ("pipeline", "classifier"):
         notes = [f"{times[name] / times['peer']:.1f} times the peer's time"]
         notes += [f"0.1 takes {old[0][name] / old[0]['peer']:.0f} times"] if old else []
         if name == "pipeline":
-            notes += [f"{form} {times[form] / times['peer']:.1f} times" for form in ("frame", "exported")]
+            notes += [f"{form} {times[form] / times['peer']:.1f} times" for form in (_FRAME, _EXPORTED)]
         work = f"The {name}'s `predict_proba` for one text, trained on {size:,}"
         yield Row(work, "0.5x", times[name], peak, "scikit-learn", times["peer"], "; ".join(notes))
 
