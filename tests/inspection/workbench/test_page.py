@@ -1,87 +1,15 @@
-"""The page in Chromium, with real keys. The server runs on a thread, on a free port of the loopback address."""
+"""The page in Chromium, with real keys."""
 
 import shlex
-import shutil
-import socket
-import threading
 import tomllib
 from pathlib import Path
 
-import pandas as pd
 import pytest
+from bench_pages import expect, go, gold_on_disk, press, toast
 from benches import COMMENTS, FIRST, RULES, TEXTS
-from werkzeug.serving import WSGIRequestHandler, make_server
 
 import weaklabel as wl
 from weaklabel.cli import main
-
-sync_api = pytest.importorskip("playwright.sync_api")
-expect = sync_api.expect
-PATIENCE = 120_000  # milliseconds, for a busy machine
-
-
-class Quiet(WSGIRequestHandler):
-    def log(self, *arguments):
-        pass
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if (chromium := shutil.which("chromium")) is None:
-        pytest.skip("chromium is not on the PATH")
-    expect.set_options(timeout=PATIENCE)
-    with sync_api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
-    expect.set_options(timeout=None)
-
-
-@pytest.fixture
-def opened(browser, site):
-    """Opens a workbench and its page, which must ask no other server for anything, and raise no error."""
-    listener, context, faults, servers = socket.create_server(("127.0.0.1", 0)), browser.new_context(), [], []
-    host = f"127.0.0.1:{listener.getsockname()[1]}"
-    context.set_default_timeout(PATIENCE)
-    context.on("request", lambda request: request.url.startswith(f"http://{host}/") or faults.append(request.url))
-    context.on("weberror", lambda error: faults.append(error.error))
-    context.on("console", lambda message: "status of 40" in message.text or faults.append(message.text))
-
-    def open_page(*arguments, **options):
-        own = site(*arguments, host=host, **options)
-        app = own.workbench.app
-        servers.append(make_server("127.0.0.1", 0, app, threaded=True, request_handler=Quiet, fd=listener.fileno()))
-        threading.Thread(target=servers[0].serve_forever, args=[0.05], daemon=True).start()
-        page = context.new_page()
-        page.goto(own.workbench.gate.address)
-        return own, page
-
-    yield open_page
-    context.close()
-    for server in servers:
-        server.shutdown()
-    listener.close()
-    assert faults == []
-
-
-def go(page, tab):
-    page.click(f"nav a[href='#{tab}']")
-
-
-def toast(page, text):
-    expect(page.locator("#toast")).to_contain_text(text)
-
-
-def press(page, *keys):
-    """Keys that finish with the row that is being labelled. Returns that row, once the next is there."""
-    before = page.locator("#turn-row").inner_text()
-    for key in keys:
-        page.keyboard.press(key)
-    expect(page.locator("#turn-row")).not_to_have_text(before)
-    return int(before.split()[1])
-
-
-def gold_on_disk(site):
-    files = [path for path in (site.bench.gold.training.path, site.bench.gold.scoring.path) if path.exists()]
-    return {row: gold for path in files for row, gold in pd.read_csv(path)[["row", "gold"]].to_numpy()}
 
 
 def score_after_a_fit(site, page):

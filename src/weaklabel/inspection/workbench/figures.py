@@ -55,6 +55,7 @@ def _counts(voting: Voting) -> list[dict[str, Any]]:
             {
                 "name": source.name,
                 "codes": np.flatnonzero(np.bincount(codes[own][present[own]])).tolist(),
+                "against": np.flatnonzero(np.bincount(codes[own][~present[own]])).tolist(),
                 "rows": _distinct(rows[own]),
                 "conflicts": _distinct(rows[own][conflict[own]]),
                 "unasked": part.unasked if isinstance(source, PromptSource) else None,

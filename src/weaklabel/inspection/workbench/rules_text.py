@@ -16,7 +16,7 @@ from weaklabel.sources.conditions import DEFAULT_COLUMN
 _HEADER = re.compile(r"""^[ \t]*\[\[[ \t]*["']?\w+["']?[ \t]*\]\]""", re.MULTILINE)
 _TRAILING_COMMENT = re.compile(r"\s*(#.*)?\s*")
 _LISTS = ("keywords", "label", "against")
-FIELDS = ("name", "label", "against", "column", "keywords", "regex", "unless")
+FIELDS = ("name", "label", "against", "column", "keywords", "regex", "group", "unless")
 
 
 class Block(NamedTuple):
@@ -137,9 +137,8 @@ def with_fields(text: str, fields: Mapping[str, str]) -> str:
     shown, (document, table) = fields_of(only_block(text)) or {}, _editable(text)
     for key in (key for key in shown if fields.get(key, shown[key]) != shown[key]):
         typed, spelt = fields[key], _spelling(table, key)
-        if not (
-            value := split_list(typed) if key in (*_LISTS, "unless") else typed if key == "regex" else typed.strip()
-        ):
+        value = split_list(typed) if key in (*_LISTS, "unless") else typed if key == "regex" else typed.strip()
+        if not value:
             table.pop(spelt, None)
         elif key == "unless" and spelt in table:
             table[spelt][_spelling(table[spelt], "keywords")] = value
@@ -147,6 +146,8 @@ def with_fields(text: str, fields: Mapping[str, str]) -> str:
             table[spelt] = _inline({"keywords": value})
         elif key == "regex":
             table[spelt] = tomlkit.string(typed, literal="'" not in typed and typed.isprintable())
+        elif key == "group" and re.fullmatch("[0-9]{1,3}", typed.strip()):
+            table[spelt] = int(typed)
         else:
             table[spelt] = value[0] if key in ("label", "against") and len(value) == 1 else value
     return tomlkit.dumps(document).rstrip("\n")

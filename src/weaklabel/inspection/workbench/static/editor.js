@@ -15,6 +15,7 @@ const FIELDS = {
   column: ["Column", "text"],
   keywords: ["Keywords", "free, check out"],
   regex: ["Regex", "https?://"],
+  group: ["Mark only this group of the regex", "1"],
   unless: ["Unless it has these keywords"],
 };
 let draft = null, opened = "", isChanged = false;
@@ -61,15 +62,16 @@ function field(name, value) {
     input = el("select", { name }, [...values].map((each) =>
       el("option", { value: each, selected: each === value }, each || (name === "column" ? "(the text)" : "(none)"))));
   }
-  const isShown = { against: task === "multilabel", column: task !== "tagging" }[name] ?? true;
-  return isShown && el(`label.field.${name}`, {}, title, input, el("span.error", { role: "alert" }));
+  const isShown = { against: task === "multilabel", column: task !== "tagging", group: task === "tagging" }[name] ?? true;
+  return isShown && el(`label.field.${name}`, {}, name === "label" && task === "tagging" ? "Marks as" : title, input, el("span.error", { role: "alert" }));
 }
 
 function showFields() {
   const { fields, others, text } = draft;
   fill($("editor-fields"), fields
     ? [Object.keys(FIELDS).filter((name) => name in fields).map((name) => field(name, fields[name])),
-      others.length > 0 && el("p.note", {}, `It also has ${others.join(", ")}. Edit it as TOML to see all.`)]
+      others.length > 0 && el("p.note", {}, `It also has ${others.join(", ")}. Edit it as TOML to see all.`),
+      draft.name === null && el("p.note", {}, "As TOML, a rule can also test numbers, read a dictionary, and more.")]
     : el("textarea.toml", { name: "toml", value: text, spellcheck: false, ariaLabel: "The source as TOML" }));
   fill($("switch-form"), fields ? "As TOML" : "As a form");
   preview();

@@ -4,7 +4,7 @@ import { openPrompt } from "./asking.js";
 import { $, button, counted, el, fill, number, percent } from "./dom.js";
 import { openEditor } from "./editor.js";
 import { openFile } from "./file.js";
-import { chip } from "./marks.js";
+import { chip, className } from "./marks.js";
 import { choose } from "./rows.js";
 import { on, store } from "./store.js";
 
@@ -19,8 +19,9 @@ const COLUMNS = [
 let sorted = null, chosen = null;
 
 function line(source) {
-  const { name, codes, rows } = source;
-  const says = codes.length === 1 ? chip(codes[0]) : codes.length > 1 && el("span.chip.none", {}, `${codes.length} classes`);
+  const { name, codes, against, rows } = source;
+  const words = codes.length ? `${codes.length} classes` : `not ${against.length === 1 ? className(against[0]) : `${against.length} labels`}`;
+  const says = codes.length === 1 ? chip(codes[0]) : rows > 0 && el("span.chip.none", {}, words);
   return el(`tr.${name === chosen ? "chosen" : ""}`, {},
     el("td.name", {},
       button("link", name, () => choose(name === chosen ? {} : { source: name }), { title: "Show its rows" }), " ", says,
@@ -38,13 +39,14 @@ function show() {
   if (key) shown.sort((a, b) => (key(a) > key(b)) - (key(a) < key(b)));
   const heads = COLUMNS.map(([name, title], at) => {
     const sort = () => ((sorted = sorted === at ? null : at), show());
+    if (name === "Accuracy" && store.overview.task === "tagging") [name, title] = ["Precision", "The estimated share of its spans that are exactly right"];
     return el(at ? "th.figure" : "th", { ariaSort: sorted === at ? "other" : null }, button("link", name, sort, { title }));
   });
   fill($("source-table").tHead, sources.length > 0 && el("tr", {}, heads, el("td")));
   fill($("source-table").tBodies[0], shown.map(line));
   $("find-source").hidden = sources.length <= FEW && !typed;
   fill($("source-note"), !sources.length ? "There are no rules yet. Search the rows for a telling word, and press New rule."
-    : `${counted(sources.length, "source")}. Accuracy is estimated${final ? "" : ", for now from the votes alone"}.`);
+    : `${counted(sources.length, "source")}. ${store.overview.task === "tagging" ? "Precision" : "Accuracy"} is estimated${final ? "" : ", for now from the votes alone"}.`);
 }
 
 $("find-source").oninput = show;
