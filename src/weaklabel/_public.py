@@ -10,6 +10,7 @@ from weaklabel.features.spans import SpanFeatures
 from weaklabel.inspection.facade import Analysis
 from weaklabel.inspection.report.pages import write_report
 from weaklabel.inspection.shares import class_shares
+from weaklabel.inspection.tasks.facade import TaskAnalysis
 from weaklabel.io.model_files import load
 from weaklabel.label_models.base import BaseLabelModel
 from weaklabel.label_models.default import LabelModel
@@ -73,6 +74,7 @@ __all__ = [
     "Tagger",
     "TaggingLabelModel",
     "TaggingSources",
+    "TaskAnalysis",
     "TaskPipeline",
     "TextEncoder",
     "TorchModel",

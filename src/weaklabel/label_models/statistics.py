@@ -104,9 +104,9 @@ class Block:
         if self.weights is not None:
             proba *= self.weights[:, None]
         silent = np.ones(len(self._silent)) @ proba.take(self._silent, axis=0)  # a product is quicker than a sum
-        return np.vstack(
-            [self.sums(overlap).by_cell(proba, table), np.maximum(np.ones(len(self)) @ proba - silent, 0), silent]
-        )
+        counts = self.sums(overlap).by_cell(proba, table, spare=2)  # with many classes, too large to copy
+        counts[VOTED], counts[SILENT] = np.maximum(np.ones(len(self)) @ proba - silent, 0), silent
+        return counts
 
     def labelled(self, weights: Weights) -> np.ndarray:
         """The counts under the labels that a model hands out."""

@@ -53,13 +53,13 @@ class VoteSums:
         """How ``weighed`` moves with each cell's entry for its own class, shape (rows, cells)."""
         return self.discounted
 
-    def by_cell(self, mass: np.ndarray, table: np.ndarray | None = None) -> np.ndarray:
-        """The sum of ``mass``, which has a line per row, over the rows that hold each cell.
+    def by_cell(self, mass: np.ndarray, table: np.ndarray | None = None, spare: int = 0) -> np.ndarray:
+        """The sum of ``mass``, which has a line per row, over the rows that hold each cell; then ``spare`` empty lines.
 
         A set's members share it evenly or, for each class, as ``table`` makes each the likely one to be meant.
         """
         votes, lines = self.votes, np.ascontiguousarray(mass[:, None] if mass.ndim == 1 else mass, float)
-        totals = np.zeros((len(votes.sources) * len(votes.classes), lines.shape[1]))
+        totals = np.zeros((len(votes.sources) * len(votes.classes) + spare, lines.shape[1]))
         _add_to_cells(votes.indptr, votes.cells, lines, _width(lines), totals)
         return totals.reshape(-1, *mass.shape[1:])
 
@@ -156,10 +156,12 @@ class SoftSums(VoteSums):
         )
         return self._firm @ members.tocsr()
 
-    def by_cell(self, mass: np.ndarray, table: np.ndarray | None = None) -> np.ndarray:
+    def by_cell(self, mass: np.ndarray, table: np.ndarray | None = None, spare: int = 0) -> np.ndarray:
         if table is None:
-            return self._members.T @ (self._cast.T @ mass)
-        return _likelihoods(table) * (self._members.T @ (self._cast.T @ mass / np.exp(self._lines(table))))
+            totals = self._members.T @ (self._cast.T @ mass)
+        else:
+            totals = _likelihoods(table) * (self._members.T @ (self._cast.T @ mass / np.exp(self._lines(table))))
+        return np.concatenate([totals, np.zeros((spare, *mass.shape[1:]))])
 
     def _lines(self, table: np.ndarray) -> np.ndarray:
         return np.log(self._members @ _likelihoods(table))
