@@ -88,5 +88,5 @@ def test_a_dictionary_of_100_000_phrases_finds_exactly_its_entries():
 def test_saved_rules_features_and_spans_each_keep_their_own_words(text, word, for_keywords, for_features, for_spans):
     """One tokeniser for all three would change what saved files answer on these texts."""
     assert found([word], [text]) == [for_keywords]
-    assert (word in tokenise([text])[1].to_pylist()) == for_features
+    assert (word in tokenise([text]).words) == for_features
     assert (word in tokens(text)) == for_spans

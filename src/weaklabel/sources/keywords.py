@@ -143,13 +143,16 @@ def _joins_previous(character: str) -> bool:
     return unicodedata.category(character)[0] == "M" or "\u1160" <= character <= "\u11ff"  # a Hangul syllable's end
 
 
-def _cut(texts: pa.LargeStringArray, match_case: bool, locate: bool) -> Located:
-    if texts.null_count:
-        texts = texts.fill_null("")
+def utf8_of(texts: pa.LargeStringArray) -> tuple[np.ndarray, np.ndarray]:
+    """For a kernel: the texts' bytes, and where among them each text starts and the last one ends."""
     _, offsets, data = texts.buffers()
-    starts = np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset).copy()
     utf8 = np.frombuffer(data or b"", np.uint8)
     utf8.flags.writeable = False  # one array type, so one compilation
+    return utf8, np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset).copy()
+
+
+def _cut(texts: pa.LargeStringArray, match_case: bool, locate: bool) -> Located:
+    utf8, starts = utf8_of(texts.fill_null("") if texts.null_count else texts)
     places = np.empty(((starts[-1] - starts[0]) * locate, 3), np.int64)  # pages never written to cost nothing
     tokens = Tokens(*_tokenise(utf8, starts, _character_kinds(), 0 if match_case else 32, places))
     return Located(tokens, places[: len(tokens.hashes)])

@@ -23,7 +23,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from weaklabel.compiled import kernel
 from weaklabel.errors import WeaklabelError
+from weaklabel.sources.keywords import utf8_of
 
 _TOKEN = re.compile(
     r"""(?P<comment> \(\?\#[^)]*\) )
@@ -38,7 +40,6 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _ASCII = "".join(map(chr, range(128)))
-_CONTINUATIONS = bytes(range(0x80, 0xC0))  # the bytes of a character in UTF-8 after its first
 _FRAME = r"[\x00-\x7f]"
 _NOTHING = r"[^\x00-\x{10ffff}]"
 _BOUNDARIES = frozenset({r"\b", r"\B"})
@@ -175,7 +176,9 @@ class Regex:
         pattern = "".join(f"({''.join(some)})" for some in (parts[:first], parts[first:stop], parts[stop:]))
         marker = texts.spare[1]
         marked = pc.replace_substring_regex(cells, pattern, rf"\1{marker}\2{marker}\3")
-        return _between_markers(marked.cast(pa.large_binary()).to_pylist(), marker, rows, 4 if lead else 1)
+        found = _between_markers(*utf8_of(marked), np.frombuffer(marker.encode(), np.uint8))
+        spans = np.column_stack([rows[found[:, 0]], found[:, 1:] // (4 if lead else 1)])
+        return spans[spans[:, 1] < spans[:, 2]]
 
     def _translate(self, alphabet: str, framed: bool) -> str:
         pattern = "".join(self._spelt(alphabet, framed))
@@ -194,17 +197,24 @@ class Regex:
         return list(map(spelt.__getitem__, self._parts))
 
 
-def _between_markers(marked: list[bytes], marker: str, rows: np.ndarray, width: int) -> np.ndarray:
-    """Row, start and end. The texts are bytes, since an empty match may part those of one character."""
-    pieces = [text.split(marker.encode()) for text in marked]
-    counts = np.fromiter(map(len, pieces), np.int64, len(pieces))
-    flat = [piece for some in pieces for piece in some]
-    ends = np.cumsum([len(piece.translate(None, _CONTINUATIONS)) for piece in flat])
-    firsts = np.cumsum(counts) - counts
-    ends = (ends - np.repeat(np.r_[0, ends][firsts], counts)) // width
-    inside = np.flatnonzero((np.arange(len(flat)) - np.repeat(firsts, counts)) % 2)
-    spans = np.column_stack([np.repeat(rows, counts)[inside], ends[inside - 1], ends[inside]])
-    return spans[spans[:, 1] < spans[:, 2]]
+@kernel
+def _between_markers(utf8: np.ndarray, starts: np.ndarray, marker: np.ndarray) -> np.ndarray:
+    """Text, start and end. It goes by bytes, since an empty match may part those of one character."""
+    spans, count = np.empty((len(utf8) // (2 * len(marker)), 3), np.int64), 0
+    for text in range(len(starts) - 1):
+        at, characters, opened = starts[text], 0, -1
+        while at < starts[text + 1]:
+            same = 0
+            while same < len(marker) and at + same < starts[text + 1] and utf8[at + same] == marker[same]:
+                same += 1
+            if same < len(marker):
+                at, characters = at + 1, characters + (utf8[at] & 0xC0 != 0x80)
+            elif opened < 0:
+                at, opened = at + same, characters
+            else:
+                spans[count, 0], spans[count, 1], spans[count, 2] = text, opened, characters
+                at, opened, count = at + same, -1, count + 1
+    return spans[:count]
 
 
 def mask(flags: pa.BooleanArray) -> np.ndarray:

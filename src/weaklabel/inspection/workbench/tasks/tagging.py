@@ -18,16 +18,19 @@ class Tagging(Marking):
     name = "tagging"
 
     def conflicts(self, votes: pd.DataFrame) -> np.ndarray:
-        """The span overlaps one with other edges or another label."""
-        (starts, ends), codes = _places(votes), votes["code"].to_numpy()
-        order = np.lexsort([codes, ends, starts])
-        begins_run = np.diff(np.stack([starts, ends, codes])[:, order], prepend=-1).any(axis=0)
-        distinct, found = order[begins_run], np.empty(len(votes), bool)
-        found[order] = (_overlapping(votes.iloc[distinct], votes.iloc[distinct]) > 1)[np.cumsum(begins_run) - 1]
+        """The span overlaps one with other edges or another label: its chain of overlaps is not all one span."""
+        order = np.argsort(_places(votes)[0], kind="stable")
+        starts, ends, codes = (values[order] for values in (*_places(votes), votes["code"].to_numpy()))
+        begins_chain = starts >= np.maximum.accumulate(np.append(0, ends))[:-1]
+        differs = np.any([np.diff(values, prepend=0) != 0 for values in (starts, ends, codes)], axis=0)
+        chain, found = np.cumsum(begins_chain), np.empty(len(votes), bool)
+        found[order] = np.bincount(chain, differs & ~begins_chain)[chain] > 0
         return found
 
     def is_new(self, own: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
-        return _overlapping(own, others) == 0
+        """Every other span that starts before its end is over by its start."""
+        (starts, ends), (their_starts, their_ends) = _places(own), map(np.sort, _places(others))
+        return np.searchsorted(their_starts, ends) == np.searchsorted(their_ends, starts, "right")
 
     def read_gold(self, cell: Any, text: str) -> list[Mark] | None:
         """A span loses the spaces at its ends, as the votes' do."""
@@ -48,12 +51,6 @@ class Tagging(Marking):
 def _places(spans: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     before = spans["row"].to_numpy() * _ROW
     return before + spans["start"].to_numpy(), before + spans["end"].to_numpy()
-
-
-def _overlapping(spans: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
-    """How many of the others each span overlaps: those that start before its end, less those that end by its start."""
-    (starts, ends), (their_starts, their_ends) = _places(spans), map(np.sort, _places(others))
-    return np.searchsorted(their_starts, ends) - np.searchsorted(their_ends, starts, "right")
 
 
 TASK = Tagging
