@@ -11,6 +11,7 @@ import pytest
 from benches import ROOT
 from commands import Command
 
+import weaklabel as wl
 from weaklabel.inspection.workbench.marks import votes_of
 from weaklabel.inspection.workbench.tasks.multilabel import MultiLabel
 from weaklabel.inspection.workbench.tasks.tagging import Tagging
@@ -37,7 +38,6 @@ keywords = ["New York", "Paris"]
 """
 NEWS = {"body": ["😀 Zoë saw New York", "Paris Smith left", "Zoë left", "nothing"]}
 EXAMPLES = {"multilabel": "tickets", "tagging": "news"}
-pytestmark = pytest.mark.filterwarnings("ignore::weaklabel.errors.WeaklabelWarning")
 
 
 def said(marks):
@@ -109,6 +109,21 @@ def test_annotators_and_their_silence_reach_the_fit(site):
     assert voting.votes.seen_by == seen_by == [("ann",), ("ann", "bo"), (), ("bo",)]
 
 
+@pytest.mark.parametrize(
+    ("rules", "table", "reply", "vote"),
+    [(LABELS, TICKETS, "billing: yes\nrefunds", (0, 0, 0)), (SPANS, NEWS, "Zoë: person\nRome: place", (0, 0, 3))],
+    ids=EXAMPLES,
+)
+def test_a_prompt_votes_only_once_it_is_asked(site, server, rules, table, reply, vote):
+    server.answer = lambda _: reply
+    bench = site(f'{rules}[[prompt]]\nname = "judge"\nmodel = "m"\ntemplate = "{{{next(iter(table))}}}"\n', table)
+    assert (bench.overview()["sources"][-1]["unasked"], server.asked) == (4, [])
+    assert bench.rows()["rows"][2]["labels"] == []
+    bench.call("POST", "ask", {"name": "judge", "calls": 4, "unasked": 4})
+    assert any("not in their text" in warning for warning in bench.overview()["warnings"])
+    assert (said(bench.rows()["rows"][2]["votes"]), len(server.asked)) == ([vote], 4)
+
+
 @pytest.mark.parametrize("task", EXAMPLES)
 def test_the_score_is_of_unseen_gold_and_the_shown_command_gives_the_same_labels(site, task, capsys):
     table = pd.read_csv(ROOT / "examples" / f"{EXAMPLES[task]}.csv", dtype=str)[:300]
@@ -135,5 +150,6 @@ def test_the_score_is_of_unseen_gold_and_the_shown_command_gives_the_same_labels
     assert last["score"]["value"] == pytest.approx(2 * right / (given + due))
     assert last["score"]["low"] < last["score"]["value"] <= last["score"]["high"]
     assert last["classifier"]["value"] > 0.5
-    assert all(0 < source["accuracy"] <= 1 for source in overview["sources"] if source["rows"])
+    accuracy = np.array([source["accuracy"] for source in overview["sources"]], float)
+    np.testing.assert_allclose(accuracy, wl.load(bench.workbench.exporter.files["--model"]).label_model_.accuracy_)
     assert overview["tips"]
