@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pandas as pd
-from inspection.workbench.test_page import browser, expect, go, gold_on_disk, opened, press, toast  # noqa: F401
+from bench_pages import expect, go, gold_on_disk, press, toast
 
 ORDERS = {
     "paid twice": "1",
@@ -58,7 +58,7 @@ def exported(site, page, score, column):
     return list(map(json.loads, pd.read_csv(download.value.path())[column]))
 
 
-def test_a_round_with_several_labels(opened):  # noqa: F811
+def test_a_round_with_several_labels(opened):
     texts = list(ORDERS) * 12
     site, page = opened(None, {"text": texts})
     start(page, "multilabel", "billing, post")
@@ -75,7 +75,7 @@ def test_a_round_with_several_labels(opened):  # noqa: F811
     assert exported(site, page, 1, "weak_labels") == labels
 
 
-def test_a_round_with_spans(opened):  # noqa: F811
+def test_a_round_with_spans(opened):
     texts = [f"😀 {city} had {rooms} rooms" for rooms in range(15) for city in CITIES]
     site, page = opened(None, {"id": range(60), "body": texts})
     start(page, "tagging", "place")
