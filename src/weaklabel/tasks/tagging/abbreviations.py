@@ -1,10 +1,11 @@
-"""An abbreviation is a mention of whatever it stands for, as "HD" is after "Huntington disease (HD)".
+"""An abbreviation and what it stands for are mentions of one thing, as in "Huntington disease (HD)".
 
 No window of words shows that, and rules seldom list abbreviations, so a tagger alone would learn that they are none.
+Saved taggers depend on these rules.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -15,31 +16,52 @@ _BRACKETED = re.compile(r" ?\( ?(\w[^\s(),;]{0,8}\w) ?[),;]")
 _LONGEST_FORM = 120  # characters
 
 
-def with_abbreviations(found: Found, texts: Sequence[str], tokens: Tokens, *, across_texts: bool = False) -> Found:
-    """Adds each use of an abbreviation that follows one of the spans in brackets, with that span's probability."""
+def with_abbreviations(found: Found, texts: Sequence[str], tokens: Tokens) -> Found:
+    """Where a likely span is an abbreviation as it is defined, or ends its long form: adds that form and each use.
+
+    They get the span's label and probability. A span that is longer than the long form means something else.
+    """
+    starts, ends = tokens.start[found.first].tolist(), tokens.end[found.stop - 1].tolist()
+    ending, joined = {end: span for span, end in enumerate(ends)}, " ".join(texts)
     defined: dict[tuple[int, str], int] = {}
-    for span, (row, _, end) in enumerate(tokens.offsets(found.first, found.stop).tolist()):
-        short = _BRACKETED.match(texts[row], end)
-        if short and _abbreviates(short[1], texts[row][max(end - _LONGEST_FORM, 0) : end]):
-            defined.setdefault((0 if across_texts else row, short[1]), span)
+    added = []
+    for row, form, short in _definitions(texts, tokens.origins.tolist()):
+        is_abbreviation = short[1] in ending and starts[ending[short[1]]] == short[0]
+        span = ending.get(form[1], ending[short[1]] if is_abbreviation else None)
+        if span is not None and starts[span] >= form[0] and found.probability[span] > 0.5:
+            defined.setdefault((row, joined[slice(*short)]), span)
+            added.append((*form, span))
     if not defined:
         return found
-    joined, sizes, initials = " ".join(texts), {len(short) for _, short in defined}, {short[0] for _, short in defined}
-    stop_at, uses = {end: token + 1 for token, end in enumerate(tokens.end.tolist())}, []
-    for first, (row, start) in enumerate(zip(tokens.rows.tolist(), tokens.start.tolist(), strict=True)):
+    sizes, initials = sorted({len(short) for _, short in defined}), {short[0] for _, short in defined}
+    token_ends = set(tokens.end.tolist())
+    for row, start in zip(tokens.rows.tolist(), tokens.start.tolist(), strict=True):
         for end in (start + size for size in sizes) if joined[start] in initials else ():
-            if end in stop_at and (key := (0 if across_texts else row, joined[start:end])) in defined:
-                uses.append((first, stop_at[end], defined[key]))
-    firsts, stops, spans = np.array(uses, np.int64).reshape(-1, 3).T
-    return found.plus(Found(firsts, stops, found.label[spans], found.probability[spans]))
+            if end in token_ends and (key := (row, joined[start:end])) in defined:
+                added.append((start, end, defined[key]))
+    low, high, spans = np.array(added, np.int64).T
+    first, stop = np.searchsorted(tokens.end, low, "right"), np.searchsorted(tokens.start, high)
+    return found.plus(Found(first, stop, found.label[spans], found.probability[spans]))
 
 
-def _abbreviates(short: str, before: str) -> bool:
-    """Much as Schwartz and Hearst (2003) test it: its letters occur in order, and the first begins a near word."""
-    letters = [letter for letter in short.lower() if letter.isalpha()]
-    words = re.findall(r"\w+", before.lower())[-2 * len(letters) :]
-    if short == short.lower() or not letters:
-        return False
-    first = next((place for place, word in enumerate(words) if word[0] == letters[0]), len(words))
-    rest = iter("".join(words[first:]))
-    return all(letter in rest for letter in letters)
+def _definitions(texts: Sequence[str], origins: list[int]) -> Iterator[tuple[int, tuple[int, int], tuple[int, int]]]:
+    """The row, and the places of a long form and of its abbreviation."""
+    for row, (text, origin) in enumerate(zip(texts, origins, strict=False)):
+        for match in _BRACKETED.finditer(text) if "(" in text else ():
+            end = match.start()
+            if size := _long_form(match[1], text[max(end - _LONGEST_FORM, 0) : end]):
+                yield row, (origin + end - size, origin + end), (origin + match.start(1), origin + match.end(1))
+
+
+def _long_form(short: str, before: str) -> int:
+    """The length of the shortest end of ``before`` that has the letters in order, the first at the start of a word.
+
+    That is Schwartz and Hearst's (2003) test, with their limit on its words. It is 0 where there is none.
+    """
+    letters, at = [letter.lower() for letter in short if letter.isalnum()], len(before)
+    left = len(letters) if short != short.lower() else 0
+    while left and at:
+        at -= 1
+        left -= before[at].lower() == letters[left - 1] and (left > 1 or not before[at - 1 : at].isalnum())
+    is_near = len(before[at:].split()) <= min(len(letters) + 5, 2 * len(letters))
+    return len(before) - at if is_near and not left else 0

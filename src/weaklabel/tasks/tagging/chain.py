@@ -33,6 +33,10 @@ class Found(NamedTuple):
         """The spans, in order, that together exceed the threshold by most without overlapping."""
         return self.at(best_disjoint(self.first, self.stop, self.probability - threshold))
 
+    def longest(self) -> "Found":
+        """The spans, in order, that are expected to cover most tokens rightly without overlapping."""
+        return self.at(best_disjoint(self.first, self.stop, (self.stop - self.first) * self.probability))
+
 
 def allowed(labels: int) -> np.ndarray:
     """Which state may follow which."""

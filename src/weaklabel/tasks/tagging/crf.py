@@ -20,7 +20,7 @@ from weaklabel.io.fields import stored
 from weaklabel.tasks.tagging.chain import Found, likely_spans
 from weaklabel.tasks.tagging.tokens import Tokens
 
-_TRAINING = {"c1": 0.05, "c2": 0.02, "max_iterations": 50}
+_TRAINING = {"c1": 0.03, "c2": 0.06, "max_iterations": 40}
 _NEVER = -30.0  # the weight of entering a state that no training token had
 _KEY_LETTERS = 40
 
