@@ -18,14 +18,14 @@ _FRAME, _EXPORTED = "a one-row frame", "`to_sklearn`"
 
 
 def median_seconds(calls: dict[str, tuple[Callable[[Any], Any], Sequence[Any]]]) -> dict[str, float]:
-    """Each function's time for one of its inputs. They take turns, so that a busy moment slows them alike."""
+    """Each function's CPU time for one of its inputs. They take turns, so that a busy moment slows them alike."""
     times: dict[str, list[float]] = {name: [] for name in calls}
     for first in range(0, _CALLS * _ROUNDS, _CALLS):
         for name, (function, inputs) in calls.items():
             for one in inputs[first : first + _CALLS]:
-                start = time.perf_counter()
+                start = time.process_time()
                 function(one)
-                times[name].append(time.perf_counter() - start)
+                times[name].append(time.process_time() - start)
     return {name: median(some) for name, some in times.items()}
 
 
