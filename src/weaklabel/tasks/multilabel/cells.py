@@ -1,7 +1,9 @@
 """The cells of a fit as distinct patterns of votes, and what kind of voter each source is on each label."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -68,10 +70,14 @@ class Cells:
         return ~is_judge[:, None] | ((cast[..., 0] == 0) & (cast[..., 1] >= _HABIT))
 
     @cached_property
+    def is_rule(self) -> np.ndarray:
+        """(sources, labels): it is unipolar, and votes on this label."""
+        return self.unipolar & self.cast.any(axis=2)
+
+    @cached_property
     def is_only_judged(self) -> np.ndarray:
         """(labels,): it has judges and no rules, so silence says nothing of it."""
-        votes = self.cast.any(axis=2)
-        return votes.any(axis=0) & ~(votes & self.unipolar).any(axis=0)
+        return self.cast.any(axis=(0, 2)) & ~self.is_rule.any(axis=0)
 
     @cached_property
     def rules(self) -> np.ndarray:
@@ -90,11 +96,14 @@ class Cells:
         """Before damping."""
         return weights.start[self.label] + weights.fired[self.label] * (self.rules > 0) + self.by_line(weights.table)
 
-    def together(self, sources: np.ndarray, label: int) -> np.ndarray:
-        """The number of the label's cells that hold each two votes, as ``[source, vote, source, vote]``."""
-        lines = np.flatnonzero(self.label == label)
-        own = self.votes[lines][:, ((sources * self.shape[1] + label)[:, None] * 2 + [0, 1]).ravel()].toarray()
-        return (own.T * self.count[lines] @ own).reshape(len(sources), 2, len(sources), 2)
+    def together(self, sources: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+        """Each label that marks some sources, and its cells with each two of their votes: ``[source, vote] * 2``."""
+        label, source = np.nonzero(sources.T)
+        votes = self.votes[:, ((source * self.shape[1] + label)[:, None] * 2 + [0, 1]).ravel()]
+        gram, ends = (votes.T @ votes.multiply(self.count[:, None])).tocsr(), 2 * np.cumsum(sources.sum(axis=0))
+        for at, (start, end) in enumerate(pairwise([0, *ends.tolist()])):
+            if size := (end - start) // 2:
+                yield at, gram[start:end, start:end].toarray().reshape(size, 2, size, 2)
 
     def by_vote(self, values: np.ndarray) -> np.ndarray:
         return (self.count * values) @ self.votes

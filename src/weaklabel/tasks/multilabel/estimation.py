@@ -34,6 +34,7 @@ class Constants:
 
     shrinkage: float = 0.15  # the vote's part in EM's labels
     lone_shrinkage: float = 0.5  # the same where one judge votes, whose errors no other can show
+    doubt: float = 0.2  # the votes' worth of a label's usual share that that vote has, so that one voter is not certain
     source_votes: float = 3  # the weight of all judges' rates as a prior on one judge's
     label_votes: float = 100  # and on one label's
     judge_votes: float = 1000  # the weight of those two together as a prior on one judge's rates on one label
@@ -63,7 +64,9 @@ class Problem:
         """Each line's probability by a plain vote, or 0 without one."""
         against, votes_for = (self.cells.by_line(side * self.worth[:, None, None]) for side in np.eye(2))
         by_rules = expit((votes_for - against) * logit(self.constants.precision)) * (votes_for > 0)
-        return np.where(self.cells.judges > 0, votes_for / np.maximum(votes_for + against, 1e-9), by_rules)
+        cells, cast, doubt = self.cells, votes_for + against + 1e-9, self.constants.doubt
+        usual = cells.by_label(votes_for / cast * (cells.judges > 0)) / (cells.by_label(cells.judges > 0) + 1e-9)
+        return np.where(cells.judges > 0, (votes_for + doubt * usual[cells.label]) / (cast + doubt), by_rules)
 
     @cached_property
     def found(self) -> np.ndarray:
@@ -77,6 +80,11 @@ class Problem:
         judged = (cells.by_label(self.vote) + 0.5) / (cells.by_label(cells.judges > 0) + 1)
         missed = self.constants.missed * (cells.by_label(self.vote * is_ruled) + 0.5) / (cells.by_label(~is_ruled) + 1)
         return np.where(cells.is_only_judged, judged, np.minimum(missed, _MOST_SILENT * self.constants.precision))
+
+    @property
+    def guess(self) -> np.ndarray:
+        """The labels that EM starts from."""
+        return np.where(self.cells.judges + self.cells.rules > 0, self.vote, self.unruled[self.cells.label])
 
     def counts(self, proba: np.ndarray) -> np.ndarray:
         present = self._sums(proba)
@@ -94,37 +102,50 @@ class Problem:
 
 def estimate(cells: Cells, constants: Constants = Constants()) -> tuple[LabelWeights, np.ndarray]:
     """The weights, and the sources whose accuracy other votes bear on. That of the rest is only assumed."""
-    problem = Problem(cells, _trusted(cells, constants), np.ones(cells.shape[0]), constants)
+    rules = cells.is_rule.sum(axis=0)
+    testable = (rules >= _FEWEST_TESTED) & (rules <= _MOST_TESTED)
+    problem = Problem(cells, testable, np.ones(cells.shape[0]), constants)
+    counts = _fitted_counts(problem, problem.guess)
+    if testable.any():
+        passed, posterior = _passed(problem, counts), _posterior(problem, counts)
+        # Three rules can be learned but not tested, so they go with most labels.
+        problem = replace(problem, trusted=passed | ((rules == _FEWEST_TESTED - 1) & (passed.mean() > 0.5)))
+        counts = _fitted_counts(problem, np.where(passed[cells.label], posterior, problem.guess))
     if (cells.judges > 1).any():
-        problem = replace(problem, worth=_worth(problem, _fitted_counts(problem)))
+        problem = replace(problem, worth=_worth(problem, counts))
+        counts = _fitted_counts(problem, problem.guess)
     in_company = problem.trusted[cells.label] | ((cells.judges > 0) & (cells.judges + cells.rules > 1))
     checked = cells.by_vote(in_company).reshape(cells.shape[0], -1).any(axis=1)
-    return _maximised(problem, _fitted_counts(problem)), checked
+    return _maximised(problem, counts), checked
 
 
-def _fitted_counts(problem: Problem) -> np.ndarray:
+def _fitted_counts(problem: Problem, start: np.ndarray) -> np.ndarray:
     cells, constants = problem.cells, problem.constants
     shrinkage = np.select([cells.judges > 1, cells.judges > 0], [constants.shrinkage, constants.lone_shrinkage])
 
     def step(counts: np.ndarray) -> np.ndarray:
-        posterior = expit(cells.log_odds(_maximised(problem, counts)))
+        posterior = _posterior(problem, counts)
         return problem.counts(posterior + shrinkage * (problem.vote - posterior))
 
-    start = np.where(cells.judges + cells.rules > 0, problem.vote, problem.unruled[cells.label])
     return fixed_point(step, problem.counts(start))[0]
+
+
+def _posterior(problem: Problem, counts: np.ndarray) -> np.ndarray:
+    return expit(problem.cells.log_odds(_maximised(problem, counts)))
 
 
 def _maximised(problem: Problem, counts: np.ndarray) -> LabelWeights:
     """The M step."""
     cells, trusted = problem.cells, problem.trusted
-    yes = _yes_rates(problem, counts)
-    by_judges = np.concatenate([np.diff(np.log1p(-yes)), np.diff(np.log(yes))], axis=2)
     precision, share = _precisions(problem, counts), _shares(problem, counts)
     silence = np.diff(np.log1p(-_firing(cells, precision, share)))[..., 0] * trusted[:, None]
     start = logit(share) + silence.sum(axis=(0, 2))
     # On a trusted label each rule's vote is fresh evidence. On another, the rules together replace the start once.
-    by_rules = _SIGN * logit(precision) - silence - (trusted * logit(share))[:, None]
-    table = np.where(cells.unipolar[..., None], by_rules, by_judges * problem.worth[:, None, None])
+    table = _SIGN * logit(precision) - silence - (trusted * logit(share))[:, None]
+    if not cells.unipolar.all():
+        yes = _yes_rates(problem, counts)
+        by_judges = np.concatenate([np.diff(np.log1p(-yes)), np.diff(np.log(yes))], axis=2)
+        table = np.where(cells.unipolar[..., None], table, by_judges * problem.worth[:, None, None])
     silent = np.minimum(start, logit(_MOST_SILENT))
     return LabelWeights(silent, start, -start * ~trusted, table, cells.unipolar, problem.constants.shared_error)
 
@@ -137,9 +158,8 @@ def _by_vote(cells: Cells, counts: np.ndarray, sources: np.ndarray) -> np.ndarra
 def _shares(problem: Problem, counts: np.ndarray) -> np.ndarray:
     """The share of present cells in each label's line."""
     lines, guess = counts[-len(problem.trusted) :], problem.unruled
-    weight = np.where(problem.trusted | problem.cells.is_only_judged, 1, problem.constants.rule_votes) / np.minimum(
-        guess, 0.5
-    )
+    cases = np.where(problem.trusted | problem.cells.is_only_judged, 1, problem.constants.rule_votes)
+    weight = cases / np.minimum(guess, 0.5)
     return (lines[:, 1] + weight * guess) / (lines.sum(axis=1) + weight)
 
 
@@ -184,7 +204,7 @@ def _worth(problem: Problem, counts: np.ndarray) -> np.ndarray:
     So copies share one vote. Only what exceeds two standard errors is taken for a correlation.
     """
     cells, yes = problem.cells, _yes_rates(problem, counts)
-    present = expit(cells.log_odds(_maximised(problem, counts)))
+    present = _posterior(problem, counts)
     # Patterns are sampled by their counts. The lines for lists' mean votes hold no true pairs, but nearly.
     chance = np.minimum(cells.count * _MOST_PAIRS / ((cells.count > 0) @ cells.judges**2), 1)
     kept = np.flatnonzero(np.random.default_rng(0).random(len(chance)) < chance)
@@ -205,21 +225,13 @@ def _worth(problem: Problem, counts: np.ndarray) -> np.ndarray:
     return 1 / (1 + problem.constants.overlap * np.bincount(a, alike * met.data * (a != b), len(own)) / own)
 
 
-def _trusted(cells: Cells, constants: Constants) -> np.ndarray:
-    """Three rules cannot be tested, but can be learned, and are trusted if most labels are."""
-    is_rule = cells.unipolar & cells.cast.any(axis=2)
-    rules = is_rule.sum(axis=0)
-    trusted = (rules >= _FEWEST_TESTED) & (rules <= _MOST_TESTED)
-    if not trusted.any():
-        return trusted
-    problem = Problem(cells, trusted.copy(), np.ones(len(is_rule)), constants)
-    counts = _fitted_counts(problem)
-    share = _shares(problem, counts)
-    firing = _firing(cells, _precisions(problem, counts), share)
-    for label in np.flatnonzero(trusted):
-        own = np.flatnonzero(is_rule[:, label])
-        every, unrelated = np.arange(len(own)), np.zeros((len(own), len(own)))
-        pairs = Pairs(cells.rows, every, cells.together(own, label), every, unrelated, declared=False)
-        test, balance = PairTest(pairs, np.ones(len(own), bool)), np.array([1 - share[label], share[label]])
-        trusted[label] = test.power == 1 and test.misfit(firing[own, label], balance) < constants.tolerance
-    return trusted | ((rules == _FEWEST_TESTED - 1) & (trusted.mean() > 0.5))
+def _passed(problem: Problem, counts: np.ndarray) -> np.ndarray:
+    """The trusted labels on which the fit explains how each two rules' votes go together."""
+    cells, share, passed = problem.cells, _shares(problem, counts), np.zeros_like(problem.trusted)
+    firing, balance = _firing(cells, _precisions(problem, counts), share), np.column_stack([1 - share, share])
+    for label, together in cells.together(cells.is_rule & problem.trusted):
+        every, unrelated = np.arange(len(together)), np.zeros(together.shape[::2])
+        test = PairTest(Pairs(cells.rows, every, together, every, unrelated, False), np.ones(len(every), bool))
+        misfit = test.misfit(firing[cells.is_rule[:, label], label], balance[label]) if test.power == 1 else np.inf
+        passed[label] = misfit < problem.constants.tolerance
+    return passed

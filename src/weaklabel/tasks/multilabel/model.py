@@ -21,7 +21,7 @@ from weaklabel.tasks.multilabel.votes import LabelVotes, read_gold, read_votes
 from weaklabel.tasks.multilabel.weights import LabelWeights
 from weaklabel.votes.classes import class_array
 
-FITTED = "classes classes_ sources_ coverage_ prevalence_ gold_rows_ warnings_"
+FITTED = "classes classes_ sources_ coverage_ prevalence_ has_rules_ gold_rows_ warnings_"
 _PRIVATE = {name: f"_{name}" for name in ("weights", "lists", "cast", "right", "checked", "tagged")}
 
 
@@ -34,9 +34,9 @@ class MultiLabelModel(Saveable, BaseEstimator):
     last one with a vote. Gold ``y`` has a list of labels or None for each row, or is a table of rows by labels with
     True, False and missing values.
 
-    Fitted, it has ``classes_``, ``sources_``, ``warnings_``, each label's ``prevalence_`` and, per source,
-    ``coverage_`` and ``accuracy_``: the estimated share of its votes that are right, NaN where neither other sources
-    nor gold can check them.
+    Fitted, it has ``classes_``, ``sources_`` and ``warnings_``; per label, ``prevalence_`` and ``has_rules_`` (some
+    source only ever votes for it, so that silence counts against it); and per source, ``coverage_`` and ``accuracy_``:
+    the estimated share of its votes that are right, NaN where neither other sources nor gold can check them.
     """
 
     _weights: LabelWeights
@@ -54,6 +54,7 @@ class MultiLabelModel(Saveable, BaseEstimator):
         self._lists = listing_sources(read)
         cells = Cells.of(read := read.as_lists(self._lists), gold)
         self._weights, self._checked = estimate(cells)
+        self.has_rules_ = (cells.unipolar & (cells.cast[..., 1] > 0)).any(axis=0)
         self.classes_, self.sources_ = class_array(read.classes), read.sources
         self.gold_rows_ = 0 if gold is None else int((gold >= 0).any(axis=1).sum())
         if self.gold_rows_:

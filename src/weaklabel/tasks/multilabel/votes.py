@@ -58,6 +58,13 @@ class LabelVotes:
         return np.flatnonzero(is_voted), (np.cumsum(is_voted) - 1)[self.cell]
 
     @cached_property
+    def is_voted(self) -> np.ndarray:
+        """Shape (rows, labels)."""
+        marked = np.zeros((len(self), len(self.classes)), bool)
+        marked.ravel()[self.voted_cells[0]] = True
+        return marked
+
+    @cached_property
     def in_list(self) -> np.ndarray:
         """Which named votes are part of a list, and so replace its vote against."""
         is_any = self.listed.nnz and len(self.row)
