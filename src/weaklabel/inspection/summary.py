@@ -98,6 +98,8 @@ def _task_sources(run: FinishedRun) -> Iterator[str]:
     yield from text_table(pd.DataFrame(columns | {"Estimated precision": shown["precision"].map(percent)})).splitlines()
     if more := len(table) - len(shown):
         yield f"and {more:,} more; weaklabel analyze --all lists them all."
+    if (shown["precision"].isna() & (shown["spans" if "spans" in shown else "votes_for"] > 0)).any():
+        yield "A dash: too few of that source's votes meet other sources or gold to judge it."
 
 
 def _for_tool(run: FinishedRun) -> Iterator[str]:
