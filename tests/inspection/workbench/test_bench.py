@@ -54,6 +54,14 @@ def test_rows_are_filtered_and_paged(site):
     assert site.rows(text="big")["rows"][0]["cells"][0]["matches"] == [[10, 14], [4, 7]]
 
 
+def test_a_run_of_gold_is_one_round_and_an_edit_is_another(site):
+    site = site(fits=True, features=[])
+    for row in range(3):
+        site.label(row, 1), site.settled()
+    site.call("PUT", "source", site.draft("free", keywords="win"))
+    assert [each["change"] for each in site.overview()["rounds"]] == ["the first fit", "+3 gold", "changed free"]
+
+
 def test_a_long_text_is_cut_around_its_match(site):
     site = site(data={"text": ["word " * 500 + "free" + " word" * 500]})
     (cell,) = site.rows()["rows"][0]["cells"]

@@ -80,6 +80,14 @@ def test_gold_follows_its_row_when_the_data_changes_and_is_kept_when_the_row_is_
     assert pd.read_csv("rules.workbench/labels.csv")["p_spam"].tolist() == [1, 0, 1, 0]
 
 
+def test_gold_in_the_data_is_corrected_in_the_gold_file_and_never_said_to_be_removed(site):
+    site = site(data={"text": TEXTS[:2], "truth": ["ham", None]}, gold="truth")
+    assert "not removed" in site.label(0, None, before=[[0, 0, 0]], status=400)["error"]
+    site.label(0, 1, before=[[0, 0, 0]])
+    assert site.rows()["rows"][0]["gold"] == [[1, 0, 0]]
+    assert pd.read_csv("data.csv")["truth"][0] == "ham"
+
+
 def test_taking_back_all_gold_leaves_a_file_that_opens(site):
     first = site()
     first.label(0, 1), first.label(0, None, before=[[1, 0, 0]])

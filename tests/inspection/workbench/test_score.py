@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import binomtest
 
 from weaklabel.inspection.workbench.marks import Gold, marks_of
-from weaklabel.inspection.workbench.score import Tally, interval, is_beyond_noise, tally
+from weaklabel.inspection.workbench.score import Tally, interval, is_beyond_noise, scored, tally
 
 
 def accuracy(right):
@@ -26,6 +26,15 @@ def test_f1_counts_exact_marks_on_the_rows_with_gold():
     gold = Gold.of({0: [(0, 0, 3), (1, 5, 9)], 1: [], 3: [(0, 1, 2)]}, 4)
     labels = marks_of([0, 0, 1, 2], [0, 1, 0, 0], [0, 5, 0, 0], [3, 8, 1, 1])
     assert tally(labels, gold).score == pytest.approx(2 * 1 / (3 + 3))
+
+
+@pytest.mark.parametrize(("rows", "share"), [(10, 0.7), (30, 0.95), (100, 0.85)])
+def test_the_interval_from_random_gold_holds_the_accuracy_on_all_rows(rows, share):
+    rng = np.random.default_rng(0)
+    truth, labels = (rng.random(2_000) > share).astype(int), marks_of(np.arange(2_000), 0)
+    draws = ({row: [(truth[row], 0, 0)] for row in rng.choice(2_000, rows, replace=False)} for _ in range(200))
+    scores = [scored(labels, Gold.of(given, 2_000), {}) for given in draws]
+    assert np.mean([score["low"] <= 1 - truth.mean() <= score["high"] for score in scores]) > 0.9
 
 
 def drawn(rng, rows, recall):

@@ -12,6 +12,8 @@ from weaklabel.inspection.workbench.score import scored
 from weaklabel.inspection.workbench.voting import Voting
 from weaklabel.sources.prompts import PromptSource
 
+_OPENING = 16  # characters; a warning that begins as a piece of advice does says the same
+
 
 def overview(bench: Bench) -> dict[str, Any]:
     view = bench.current()
@@ -102,4 +104,5 @@ def _warnings(bench: Bench, view: View) -> list[str]:
     for file in (bench.gold.training, bench.gold.scoring):
         if file.lost:
             notes.append(f"{file.lost:,} lines of {file.path} match no row of this data. They are kept, and not used.")
-    return [*notes, *(view.fit.warnings if view.fit else ())]
+    advised = {tip.text[:_OPENING] for tip in view.advised.tips} if view.advised else set()
+    return [*notes, *(note for note in (view.fit.warnings if view.fit else ()) if note[:_OPENING] not in advised)]

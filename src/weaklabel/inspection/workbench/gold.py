@@ -109,6 +109,8 @@ class GoldStore:
             held = gold.scoring if gold.scoring.known[row] else gold.training
             if held.at(row) != before:
                 raise disk.Conflict(f"The gold of row {row} has been changed elsewhere, so it was left as it is.")
+            if marks is None and any(column.known[row] for column in self._columns[task]):
+                raise WeaklabelError(f"Row {row} has gold in the data itself, which can be corrected but not removed.")
             for_scoring = gold.scoring.known[row] or (is_drawn and before is None and row in self._data.draw[0])
             (self.scoring if for_scoring else self.training).write(row, cell)
             self._known = None

@@ -15,8 +15,9 @@ _FILE_KEYS = ("dictionary", "pairs")
 
 def check_reach(text: str, trusted: str, folder: Path) -> None:
     """Refuse text from the page that reaches further than the ``trusted`` text does. No file is opened."""
-    allowed = set(_reaches(trusted, folder))
-    for reach in _reaches(text, folder):
+    reaches = list(_reaches(text, folder))
+    allowed = set(_reaches(trusted, folder) if reaches else ())
+    for reach in reaches:
         if reach not in allowed:
             raise WeaklabelError(f"{reach[0]} Make that change to the rules file in an editor, and it will show here.")
 

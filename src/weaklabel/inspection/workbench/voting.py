@@ -4,7 +4,7 @@ import hashlib
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -17,6 +17,8 @@ from weaklabel.inspection.workbench.marks import rows_with, votes_of
 from weaklabel.inspection.workbench.rules_file import Loaded
 from weaklabel.inspection.workbench.tasks.base import Task
 from weaklabel.sources.calls import spending
+from weaklabel.sources.rows import Rows
+from weaklabel.sources.rules import Rule
 
 _DRAFTS_KEPT = 4
 
@@ -85,11 +87,23 @@ class Voting:
         return found or ["changed the order or the classes"] * ((self.names, self.task) != (other.names, other.task))
 
 
+class _KeptChunks(Rows):
+    """Rules are applied one at a time and chunk by chunk. A chunk that is kept is split into words only once."""
+
+    def __init__(self, rows: Rows) -> None:
+        super().__init__(rows.names, rows.column, len(rows))
+        self._chunk = cache(rows.slice)
+
+    def slice(self, start: int, stop: int) -> Rows:
+        return self._chunk(start, stop)
+
+
 class Voter:
     def __init__(self, data: Data, settings: Settings) -> None:
         self._data, self._settings, self._lock = data, settings, threading.Lock()
         self._saved: dict[bytes, Part] = {}
         self._drafts: dict[bytes, Part] = {}
+        self._for_rules = _KeptChunks(data.rows)
 
     def vote(self, loaded: Loaded, version: object, tell: Callable[[str], None]) -> Voting:
         """``version`` stands for the code of a Python file, whose sources cannot be compared one by one."""
@@ -97,8 +111,7 @@ class Voter:
         for source in loaded.sources or ():
             key = _key(task, source if version is None else (version, source.name))
             if (part := self._saved.get(key) or self._drafts.get(key)) is None:
-                tell(f"Applying {source.name}")
-                part = self._applied(task, loaded.sources.only([source.name]), False)
+                part = self._applied(task, loaded.sources.only([source.name]), self._counter(source.name, tell))
             parts[source.name] = kept[key] = self._saved[key] = part
         self._saved = kept
         return Voting(task, loaded.sources, parts, len(self._data))
@@ -115,11 +128,21 @@ class Voter:
     def forget(self, part: Part) -> None:
         self._saved = {key: kept for key, kept in self._saved.copy().items() if kept is not part}
 
-    def _applied(self, task: Task, one: Any, progress: Any) -> Part:
-        settings = self._settings
+    def _counter(self, name: str, tell: Callable[[str], None]) -> Callable[[int], None]:
+        done = 0
+
+        def advance(rows: int) -> None:
+            nonlocal done
+            tell(f"Applying {name}: {(done := done + rows) / len(self._data):.0%}")
+
+        advance(0)
+        return advance
+
+    def _applied(self, task: Task, one: Any, progress: Callable[[int], None]) -> Part:
+        settings, rows = self._settings, self._for_rules if type(one.sources[0]) is Rule else self._data.rows
         with spending(0, settings.cache) as account:
             how = {"cache": settings.cache, "on_error": settings.on_error, "progress": progress}
-            votes, failures = one.votes_and_failures(self._data.rows, **how)
+            votes, failures = one.votes_and_failures(rows, **how)
             unasked = account.unasked.pop(one.names[0], 0)
             failure = " ".join(account.warnings())
             account.unread.clear()

@@ -8,7 +8,7 @@ import { on, refresh, store } from "./store.js";
 import { task } from "./tasks.js";
 
 const NOTES = {
-  random: "Every other row is kept for scoring, and the rest are trained on. Skipping hard rows would flatter the score.",
+  random: "Half of these are kept for scoring, and half are trained on. Skipping hard rows would flatter the score.",
   scoring: "These are kept for scoring, and never trained on. Skipping hard rows would flatter the score.",
   uncertain: "These are trained on. They are not a random draw, so they never count in the score.",
   filter: "These are trained on. They are not a random draw, so they never count in the score.",

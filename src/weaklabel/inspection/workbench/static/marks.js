@@ -5,7 +5,7 @@ import { store } from "./store.js";
 
 export const className = (code) => store.overview.classes[code];
 export const colour = (code) => `c${code % 10}`;
-export const chip = (code, ...more) => el(`span.chip.${colour(code)}`, {}, className(code), more);
+export const chip = (code, ...more) => el(`span.chip.${colour(code)}`, { title: className(code) }, className(code), more);
 
 /** `spans` are [code, start, end]. Their classes are written by the style sheet, so the text stays exactly the cell's. */
 export function marked(text, matches, spans = []) {

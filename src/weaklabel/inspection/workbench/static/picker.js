@@ -48,6 +48,12 @@ export function picker(pick, isPicked, done) {
     return true;
   }
 
+  function focus() {
+    if (!search) return;
+    search.focus({ preventScroll: true });
+    list.querySelector("[aria-pressed=true]")?.scrollIntoView({ block: "nearest" });
+  }
+
   show(0);
-  return { node: [search, list], onKey, focus: () => search && search.focus() };
+  return { node: [search, list], onKey, focus };
 }

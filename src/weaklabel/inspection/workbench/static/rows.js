@@ -45,15 +45,18 @@ export const load = coalesced(async () => {
   offer(filters.only, isPreview() ? DRAFT_KINDS : KINDS);
   offerChoices();
   const asked = query();
+  document.body.classList.add("waiting");
   try {
     const page = await call("POST", "rows", { ...asked, offset });
     show(page);
+    $("rows").classList.toggle("sought", Boolean(asked.text || asked.source || asked.draft));
     if (asked.draft) emit("preview", { draft: asked.draft, figures: page.preview });
   } catch (error) {
     $("rows").classList.add("stale");
     if (asked.draft) emit("preview", { draft: asked.draft, error: error.message });
     else fill($("row-count"), error.message);
   }
+  document.body.classList.remove("waiting");
 });
 
 /** The subsets and the sources, and any other advice whose rows are being shown. */

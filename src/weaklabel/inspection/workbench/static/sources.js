@@ -11,7 +11,7 @@ import { on, store } from "./store.js";
 const FEW = 12;
 const COLUMNS = [
   ["Source", "Sort by name", (source) => source.name.toLowerCase()],
-  ["Rows", "The share of all rows on which it votes", (source) => -source.rows],
+  ["Rows", "The rows on which it votes", (source) => -source.rows],
   ["Conflict", "The share of its rows on which another source contradicts it", (source) => -source.conflicts / source.rows || 0],
   ["Accuracy", "The estimated share of its votes that are right", (source) => source.accuracy ?? 2],
   ["Gold", "Its right votes, of those on rows with gold for training", (source) => (source.judged ? source.right / source.judged : 2)],
@@ -24,12 +24,12 @@ function line(source) {
   const says = codes.length === 1 ? chip(codes[0]) : rows > 0 && el("span.chip.none", {}, words);
   return el(`tr.${name === chosen ? "chosen" : ""}`, {},
     el("td.name", {},
-      button("link", name, () => choose(name === chosen ? {} : { source: name }), { title: "Show its rows" }), " ", says,
+      button("link", name, () => choose(name === chosen ? {} : { source: name }), { title: `Show the rows of ${name}` }), " ", says,
       source.unasked > 0 && button("small", `Ask about ${counted(source.unasked, "row")}\u2026`, () => openPrompt(source))),
-    el("td.figure", { title: counted(rows, "row") }, percent(rows / store.state.rows)),
+    el("td.figure", { title: `${percent(rows / store.state.rows, 1)} of all rows` }, number(rows)),
     el("td.figure", {}, rows ? percent(source.conflicts / rows) : "\u2013"),
     el("td.figure", {}, source.accuracy === null ? "\u2013" : percent(source.accuracy)),
-    el("td.figure", {}, source.judged ? `${number(source.right)}/${number(source.judged)}` : "\u2013"),
+    store.overview.training > 0 && el("td.figure", {}, source.judged ? `${number(source.right)}/${number(source.judged)}` : "\u2013"),
     el("td.figure", {}, !store.state.python && button("link", "Edit", () => openEditor(name), { ariaLabel: `Edit ${name}` })));
 }
 
@@ -37,7 +37,7 @@ function show() {
   const { sources, final } = store.overview, typed = $("find-source").value.trim().toLowerCase();
   const shown = sources.filter((source) => source.name.toLowerCase().includes(typed)), key = COLUMNS[sorted]?.[2];
   if (key) shown.sort((a, b) => (key(a) > key(b)) - (key(a) < key(b)));
-  const heads = COLUMNS.map(([name, title], at) => {
+  const heads = COLUMNS.slice(0, store.overview.training ? undefined : -1).map(([name, title], at) => {
     const sort = () => ((sorted = sorted === at ? null : at), show());
     if (name === "Accuracy" && store.overview.task === "tagging") [name, title] = ["Precision", "The estimated share of its spans that are exactly right"];
     return el(at ? "th.figure" : "th", { ariaSort: sorted === at ? "other" : null }, button("link", name, sort, { title }));

@@ -14,6 +14,7 @@ form.onsubmit = (event) => {
 on("state", () => {
   if (!store.state) return;
   const { rules, main, columns } = store.state;
+  if (store.state.blank) requestAnimationFrame(() => form.contains(document.activeElement) || form.elements.classes.focus());
   fill($("create"), `Create ${rules}`);
   offer(form.elements.column, [...new Set([main ?? columns[0], ...columns])].map((name) => [name, name]));
 });
