@@ -111,7 +111,7 @@ def multilabel(columns, labels=THREE):
     return wl.TaskPipeline(task="multilabel", classes=labels, feature_columns=columns).fit(table, votes=lines)
 
 
-@pytest.mark.parametrize(("columns", "labels"), [("text", THREE[:2]), (EVERY_KIND, THREE)])
+@pytest.mark.parametrize(("columns", "labels"), [("text", THREE[:2]), (EVERY_KIND, THREE), (["age", "size"], THREE)])
 def test_it_gives_the_same_labels_where_a_row_has_several(columns, labels):
     pipeline, table = multilabel(columns, labels), made(THREE, seed=1)[0]
     model, ours = pickle.loads(pickle.dumps(pipeline.to_sklearn())), pipeline.predict(table)

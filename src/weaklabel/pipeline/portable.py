@@ -1,7 +1,7 @@
 """A pipeline's classifier as scikit-learn's own classes, for machines without weaklabel.
 
 Log scores are a weighted sum of features and of other models' log probabilities, with the calibration in its weights
-and the thresholds in its bias. So the last step is always logistic regression, with those coefficients set.
+and the thresholds in its bias. So for one class a row, the last step is logistic regression with those coefficients.
 """
 
 import inspect
@@ -17,9 +17,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
-from sklearn.multiclass import OneVsRestClassifier
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import FeatureUnion, Pipeline
-from sklearn.preprocessing import LabelBinarizer
 
 from weaklabel.classifiers.end_models import Blend, LogisticModel
 from weaklabel.classifiers.socratic import SocraticClassifier
@@ -50,7 +49,7 @@ def to_sklearn(pipeline: Any) -> Pipeline:
     source = _Source(fields["reader"], pipeline.feature_columns_, isinstance(pipeline.feature_columns, str))
     order = np.argsort(names.astype(str) if names.dtype == object else names)
     if isinstance(model, MultiLabelClassifier):
-        return source.ending_in(_each_label(model.coef_[:, order], model.intercept_[order], names[order]))
+        return source.ending_in(_each_label(model, order))
     parts, coefficients, intercepts = _linear_form(fields["blend"], source)
     last = _logistic(coefficients[:, order], intercepts[order], names[order])
     return source.ending_in(last, parts)
@@ -171,17 +170,17 @@ def _logistic(coefficients: np.ndarray, intercepts: np.ndarray, classes: np.ndar
     return model
 
 
-def _each_label(coefficients: np.ndarray, intercepts: np.ndarray, labels: np.ndarray) -> OneVsRestClassifier:
-    if len(labels) == 1:
+def _each_label(model: MultiLabelClassifier, order: np.ndarray) -> MLPClassifier:
+    """A label's log odds run between two bounds, which is a network with one hidden unit per label."""
+    count, (low, high) = len(order), model.bounds_[:, order]
+    if count == 1:
         raise _refusal("it has one label, and scikit-learn's multi-label form needs two", "Fit a two-class Pipeline")
-    model = OneVsRestClassifier(LogisticRegression())
-    model.estimators_ = [
-        _logistic(np.outer(column, [0, 1]), np.array([0, intercept]), np.arange(2))
-        for column, intercept in zip(coefficients.T, intercepts, strict=True)
-    ]
-    model.label_binarizer_ = LabelBinarizer().fit(np.eye(len(labels), dtype=int))
-    model.classes_, model.n_features_in_ = labels, len(coefficients)
-    return model
+    network = MLPClassifier((count,), activation="logistic", random_state=0)
+    network.partial_fit(np.zeros((count, 1)), np.eye(count, dtype=int), classes=np.arange(count))  # sets up its output
+    network.coefs_ = [np.ascontiguousarray(model.coef_[:, order], float), np.diag(high - low)]
+    network.intercepts_ = [model.intercept_[order], low]
+    network.classes_, network.n_features_in_ = model.classes_[order], len(model.coef_)
+    return network
 
 
 class _Inspector(pickle.Pickler):
