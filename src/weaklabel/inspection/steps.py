@@ -56,7 +56,7 @@ def _suggested(title: str, suggestion: pd.Series) -> Step:
     text, code = suggestion["text"], suggestion["toml"]
     if suggestion["kind"] == "unless" and code:
         text += " The TOML replaces the rule of that name."
-        code = f"# Replaces the rule {suggestion['source']!r}: paste it over that one.\n{code}"
+        code = f"# Replaces the rule {suggestion['source']!r}.\n{code}"
     return Step(title, text, code, suggestion["examples"], Focus.of_test(suggestion["condition"]))
 
 

@@ -37,7 +37,7 @@ def test_a_rule_sets_report_sorts_searches_and_offers_toml(opened):
     assert shown == [text for text in analysis.subsets()["text"] if text in str(analysis)]
     by_accuracy = analysis.sources()["accuracy"].sort_values().index.tolist()
     for expected in (by_accuracy, by_accuracy[::-1]):
-        page.get_by_role("button", name="Accuracy", exact=True).click()
+        page.locator("#source-table").get_by_role("button", name="Accuracy").click()
         assert cells(page, "source-table", 1) == expected
 
     every = cells(page, "row-table", 2)
@@ -83,7 +83,7 @@ def test_five_hundred_sources_stay_readable(opened):
     assert page.evaluate("document.body.scrollHeight") < 4_000
     assert fits_the_window(page)
     for _ in range(2):
-        page.get_by_role("button", name="Accuracy", exact=True).click()
+        page.locator("#source-table").get_by_role("button", name="Accuracy").click()
         assert cells(page, "source-table", 2)[-1] == "no votes"
     scroller = page.locator(".scroll:has(#source-table)")
     scroller.evaluate("box => box.scrollTop = 5000")
