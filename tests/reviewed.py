@@ -9,7 +9,6 @@ from commands import EXAMPLES
 from planted_votes import noisy_votes
 
 import weaklabel as wl
-from weaklabel.pipeline.tasks.estimator import TaskPipeline
 
 MARKUP = '<img src=x onerror="window.ran=1"></script><b>&amp;$\\frac$ {{7*7}}'
 
@@ -58,4 +57,4 @@ def task_table(name):
 @cache
 def task_pipeline(name):
     """Fitted without the gold."""
-    return quietly(TaskPipeline(wl.load_rules(EXAMPLES / f"{name}.toml")).fit, task_table(name).drop(columns="gold"))
+    return quietly(wl.TaskPipeline(wl.load_rules(EXAMPLES / f"{name}.toml")).fit, task_table(name).drop(columns="gold"))

@@ -13,7 +13,7 @@ ODD_NAME = "it's $a b.csv"
 
 
 def title_and_commands(path):
-    page = Path(path).read_text()
+    page = re.sub("</?span>", "", Path(path).read_text())
     commands = [html.unescape(code) for code in re.findall(r"<pre>(weaklabel .*?)</pre>", page)]
     return html.unescape(re.search("<title>(.*)</title>", page)[1]), [shlex.split(line)[1:] for line in commands]
 

@@ -11,13 +11,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 import weaklabel as wl
 from weaklabel.inspection.tasks.case import TaskCase
-from weaklabel.inspection.tasks.facade import TaskAnalysis
 from weaklabel.inspection.tasks.tables import evaluation_table
-from weaklabel.pipeline.tasks.estimator import TaskPipeline
-from weaklabel.tasks.multilabel.classifier import MultiLabelClassifier
-from weaklabel.tasks.multilabel.model import MultiLabelModel
-from weaklabel.tasks.tagging.label_model import TaggingLabelModel
-from weaklabel.tasks.tagging.tagger import Tagger
 
 LABELS, SOURCES, ROWS = ["a", "b", "c"], ["s0", "s1", "s2", "s3"], 40
 SPAN_VOTE = ["row", "source", "start", "end", "label"]
@@ -30,9 +24,9 @@ def random_labels(seed):
     votes = [(*cell, cell[1] == "s0" or bool(rng.integers(2))) for cell in cells if rng.random() < 0.4]
     votes = [vote for vote in votes if vote[1:3] != ("s0", "c")]
     y = pd.DataFrame(rng.choice([True, False, None], (ROWS, 3)), columns=LABELS)
-    model = quietly(MultiLabelModel(LABELS).fit, votes, rows=ROWS)
+    model = quietly(wl.MultiLabelModel(LABELS).fit, votes, rows=ROWS)
     gold = {(row, 0, 0, label) for row, label in product(range(ROWS), LABELS) if y.loc[row, label]}
-    analysis = TaskAnalysis(model, ["text"] * ROWS, votes=votes, y=y)
+    analysis = wl.TaskAnalysis(model, ["text"] * ROWS, votes=votes, y=y)
     votes = [(source, (row, 0, 0, label), present) for row, source, label, present in votes]
     return analysis, votes, gold, lambda mark: y.loc[mark[0], mark[3]] is not None
 
@@ -46,7 +40,7 @@ def random_spans(seed):
 
     lines = sorted({(int(rng.integers(ROWS)), SOURCES[rng.integers(4)], *span()) for _ in range(250)})
     frame, y = pd.DataFrame(lines, columns=SPAN_VOTE), [[None, [], [span()], [span()]][at % 4] for at in range(ROWS)]
-    analysis = TaskAnalysis(quietly(TaggingLabelModel(LABELS).fit, texts, frame), texts, votes=frame, y=y)
+    analysis = wl.TaskAnalysis(quietly(wl.TaggingLabelModel(LABELS).fit, texts, frame), texts, votes=frame, y=y)
     gold = {(row, *each) for row, spans in enumerate(y) for each in spans or ()}
     return (
         analysis,
@@ -107,7 +101,7 @@ def marks_of(output):
 @pytest.mark.parametrize("name", ["tickets", "news"])
 def test_the_scores_and_explanations_are_those_of_the_output(name):
     pipeline, table = task_pipeline(name), task_table(name)
-    analysis, known = TaskAnalysis(pipeline, table, gold="gold"), table[table["gold"].notna()]
+    analysis, known = wl.TaskAnalysis(pipeline, table, gold="gold"), table[table["gold"].notna()]
     sample = pipeline.sample(known, gold="gold")
     gold = marks_of(pipeline.frame(known, sample.votes, sample.gold))
     scores, output = analysis.evaluation(), pipeline.label(table)
@@ -134,8 +128,8 @@ def test_a_span_is_explained_by_who_marked_it_and_who_did_not():
     texts, readers = ["New York is big"] * 30, [["ann", "bob", "cy"]] * 30
     lines = [(row, *vote) for row in range(30) for vote in [("ann", 0, 8, "a"), ("bob", 0, 9, "a"), ("cy", 4, 8, "b")]]
     votes = pd.DataFrame(lines, columns=SPAN_VOTE)
-    model = quietly(TaggingLabelModel(["a", "b"]).fit, texts, votes, readers)
-    analysis = TaskAnalysis(model, texts, votes=votes, seen_by=readers, y=[[(0, 9, "a")]] * 30)
+    model = quietly(wl.TaggingLabelModel(["a", "b"]).fit, texts, votes, readers)
+    analysis = wl.TaskAnalysis(model, texts, votes=votes, seen_by=readers, y=[[(0, 9, "a")]] * 30)
     assert analysis.explain(0).parts[["text", "outcome", "marked_by", "passed_over_by"]].to_numpy().tolist() == [
         ["New York", "kept", ["ann", "bob"], ["cy"]],
         ["York", "loses to 'New York'", ["cy"], ["ann", "bob"]],
@@ -156,28 +150,30 @@ def test_gold_that_the_fit_had_is_scored_by_fits_without_it():
     )
     votes = [(row, source, "a", bool(rng.integers(2))) for row in range(200) for source in SOURCES]
     features = TfidfVectorizer()
-    pipeline = TaskPipeline(task="multilabel", classes=["a"], feature_columns="text", features=features)
+    pipeline = wl.TaskPipeline(task="multilabel", classes=["a"], feature_columns="text", features=features)
     quietly(pipeline.fit, table, y, votes=votes)
-    assert "its scores are too high" in str(TaskAnalysis(pipeline, table, votes=votes, y=y))
+    assert "its scores are too high" in str(wl.TaskAnalysis(pipeline, table, votes=votes, y=y))
     crossed = TaskCase(pipeline.models, pipeline.sample(table, y, votes=votes), fitted_on_gold=True)
-    seen = TaskAnalysis(pipeline, table, votes=votes, y=y).evaluation()
+    seen = wl.TaskAnalysis(pipeline, table, votes=votes, y=y).evaluation()
     assert evaluation_table(crossed).loc["classifier", "f1"] < 0.7 < 0.9 < seen.loc["classifier", "f1"]
     assert crossed.final["row"].tolist() == [row for row in range(200) if y[row]]
 
 
 def test_bare_classifiers_are_analysed_like_their_pipelines():
-    for name, kind in {"tickets": MultiLabelClassifier, "news": Tagger}.items():
+    for name, kind in {"tickets": wl.MultiLabelClassifier, "news": wl.Tagger}.items():
         pipeline, table = task_pipeline(name), task_table(name)[:200]
         sample = pipeline.sample(table, gold="gold")
         assert isinstance(pipeline.classifier_, kind)
-        bare = TaskAnalysis(pipeline.classifier_, table[["text"]], votes=sample.votes.frame, y=pipeline.gold_of(sample))
-        assert bare.evaluation().equals(TaskAnalysis(pipeline, table, gold="gold").evaluation())
+        bare = wl.TaskAnalysis(
+            pipeline.classifier_, table[["text"]], votes=sample.votes.frame, y=pipeline.gold_of(sample)
+        )
+        assert bare.evaluation().equals(wl.TaskAnalysis(pipeline, table, gold="gold").evaluation())
 
 
 @pytest.mark.parametrize("name", ["tickets", "news"])
 @pytest.mark.parametrize("gold", [None, "none"])
 def test_a_row_without_votes_gives_a_report(name, gold, tmp_path):
-    analysis = TaskAnalysis(task_pipeline(name), pd.DataFrame({"text": [None], "gold": [gold]}), gold="gold")
+    analysis = wl.TaskAnalysis(task_pipeline(name), pd.DataFrame({"text": [None], "gold": [gold]}), gold="gold")
     wl.write_report(analysis, tmp_path / "least.html")
     assert "nan%" not in f"{analysis} {analysis.explain(0)} {(tmp_path / 'least.html').read_text()}"
     assert "Check silent sources" in str(analysis)
@@ -188,8 +184,23 @@ def test_each_analysis_names_the_other():
     with pytest.raises(wl.WeaklabelError, match="use TaskAnalysis"):
         wl.Analysis(task_pipeline("news"), ["text"])
     with pytest.raises(wl.WeaklabelError, match="use Analysis"):
-        TaskAnalysis(comments_pipeline(), ["text"])
+        wl.TaskAnalysis(comments_pipeline(), ["text"])
     with pytest.raises(wl.WeaklabelError, match="not fitted"):
-        TaskAnalysis(Tagger(), ["text"])
+        wl.TaskAnalysis(wl.Tagger(), ["text"])
     with pytest.raises(wl.WeaklabelError, match="from 0 to 0"):
-        TaskAnalysis(task_pipeline("news"), ["text"]).explain(1)
+        wl.TaskAnalysis(task_pipeline("news"), ["text"]).explain(1)
+
+
+def test_advice_from_a_little_real_gold_holds_on_the_rest(shared):
+    table = pd.read_parquet(shared / "data/tasks/wikigold/data.parquet")
+    votes = pd.DataFrame([{"row": row, **vote} for row, cast in table["votes"].items() for vote in cast])
+    model, is_seen = quietly(wl.TaggingLabelModel().fit, table["text"], votes), table.index % 10 == 0
+    seen, rest = (
+        wl.TaskAnalysis(model, table["text"], votes=votes, y=table["gold"].map(list).where(rows, None))
+        for rows in (is_seen, ~is_seen)
+    )
+    steps, sources, labels = {step.title: step.text for step in seen.overview.steps}, rest.sources(), rest.labels()
+    poor = [name for name in sources.index if repr(name) in steps["Check poor sources"]]
+    missed = [name for name in labels.index if f"{name!r} (" in steps["Find what is missed"]]
+    assert sources.loc[poor, "gold_precision"].max() < 0.5
+    assert (labels["gold_voted"] / labels["gold"])[missed].max() < 0.9

@@ -106,6 +106,3 @@ def rule_test(condition: Condition) -> dict[str, Any]:
 def _is_unspaced(word: str) -> bool:
     """One character of a script that puts no spaces between words."""
     return len(word) == 1 and ("\u0e00" <= word <= "\u17ff" or "\u3040" <= word <= "\u9fff")
-
-
-_rule_test = rule_test

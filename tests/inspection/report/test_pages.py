@@ -17,8 +17,6 @@ from reviewed import (
 )
 
 import weaklabel as wl
-from weaklabel.inspection.tasks.facade import TaskAnalysis
-from weaklabel.pipeline.tasks.estimator import TaskPipeline
 
 
 def streamed(**options):
@@ -177,7 +175,7 @@ def test_only_an_analysis_or_a_stream_has_a_report(tmp_path):
 
 def test_a_tagging_report_highlights_the_spans_of_the_output(opened):
     pipeline, table = task_pipeline("news"), task_table("news")
-    page, output = opened(TaskAnalysis(pipeline, table, gold="gold")), pipeline.label(table)["weak_spans"]
+    page, output = opened(wl.TaskAnalysis(pipeline, table, gold="gold")), pipeline.label(table)["weak_spans"]
     lines = page.locator("#row-table tbody tr").evaluate_all(
         """lines => lines.map(line => [+line.cells[0].dataset.value, line.cells[1].textContent,
         [...line.querySelectorAll("mark:not(.dropped)")].map(mark => [mark.textContent, mark.dataset.label])])"""
@@ -204,11 +202,11 @@ def test_users_text_stays_text_in_both_tasks(opened, task):
         votes, gold = votes.assign(start=0, end=len(MARKUP)), [(0, 4, labels[0])]
     else:
         votes["present"] = rng.random(len(votes)) < 0.5
-    pipeline = quietly(TaskPipeline(task=task, classes=labels, feature_columns=[]).fit, texts, votes=votes)
-    analysis = TaskAnalysis(pipeline, texts, votes=votes, y=[gold] * 30 + [None] * 10)
+    pipeline = quietly(wl.TaskPipeline(task=task, classes=labels, feature_columns=[]).fit, texts, votes=votes)
+    analysis = wl.TaskAnalysis(pipeline, texts, votes=votes, y=[gold] * 30 + [None] * 10)
     page = opened(analysis)
     assert sorted(cells(page, "source-table", 1)) == [MARKUP + name for name in "abc"]
-    assert set(cells(page, "row-table", 2)) == {texts[0]}
+    assert set(page.locator("#row-table .quote").all_inner_texts()) == {texts[0]}
     assert labels[0] in cells(page, "label-table", 1)
     assert [page.locator(each).count() for each in ("img", "script", "[onclick]", "main b")] == [1, 1, 0, 0]
     assert "\x01" not in f"{analysis} {analysis.explain(0)}"

@@ -28,7 +28,7 @@ def task_context(overview: TaskOverview) -> dict[str, Any]:
         f"{marks} a row": f"{len(final) / len(case.known):.2f}",
         "Gold rows": f"{case.known.sum():,}",
     }
-    chances = final["probability"].to_numpy(float)
+    chances = case.inferred["probability"].to_numpy(float)
     least = np.floor(10 * chances.min(initial=0.5)) / 10
     return {
         "overview": overview,
@@ -37,7 +37,7 @@ def task_context(overview: TaskOverview) -> dict[str, Any]:
         "steps": overview.steps,
         "warnings": overview.warnings,
         "sources": overview.sources,
-        "confidence": confidence_plot(chances, among(final, case.voted), least, f"{marks} given"),
+        "confidence": confidence_plot(chances, among(case.inferred, case.voted), least, f"{marks} given"),
         "drawn": list(_drawn(overview)),
         "uncertain": list(_uncertain(overview)),
     }

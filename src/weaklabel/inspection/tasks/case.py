@@ -112,6 +112,11 @@ class TaskCase:
         return self.weighed[self.weighed["kept"]]
 
     @cached_property
+    def inferred(self) -> pd.DataFrame:
+        """The final marks that are the model's own, not gold that it kept."""
+        return self.final[~(self.judged(self.final) & self.fitted_on_gold)]
+
+    @cached_property
     def held_out(self) -> dict[str, pd.DataFrame]:
         """By method, its marks that gold can judge, each with whether it is ``right``."""
         parts: dict[str, list[pd.DataFrame]] = {}
@@ -140,7 +145,7 @@ class TaskCase:
     @property
     def gold_caveat(self) -> str:
         if self.fitted_on_gold:
-            return "The model was fitted with these gold rows, so each half is scored by a refit with only the other's."
+            return "The model was fitted with these gold rows, so each half is scored by a refit without it."
         return "The model was fitted with gold. If it saw these gold rows, its scores are too high." * (
             self.gold_rows > 0
         )

@@ -13,7 +13,7 @@ from weaklabel.inspection.tasks.readings import MARK, among
 from weaklabel.inspection.wording import percent
 from weaklabel.pipeline.voting import Sample
 
-_WORTH_SHOWING = 0.1  # the probability of a label without a vote for it
+_WORTH_SHOWING = 0.25  # the probability of a label without a vote for it
 _SUREST = 1 - 1e-15
 
 

@@ -103,13 +103,15 @@ class TaskOverview(layout.Shown):
         return {
             "sources": (
                 f"Precision: the share of the {noun}s that a source votes for that are right. {exact} "
+                "Its estimate rests on agreement, and so is too high where sources err together. "
                 + "Recall counts only the labels that it knows, and for a reader only the rows that it read. "
                 * self.has_gold
                 + f"Alone: {noun}s that no other source gives. Conflict: its votes that another source {clash}."
             ).replace("  ", " "),
             "labels": (
-                f"Given: in the output. Voted for: by some source. Disputed: those that another source {clash}. "
-                "Added: given without a vote for it."
+                f"Given: in the output{', which keeps the gold' * (case.fitted_on_gold and self.has_gold)}. "
+                f"Voted for: by some source. Disputed: those that another source {clash}. "
+                "Added: given by the model without a vote for it."
             ),
             "conflicts": f"The {_MOST_PAIRS} pairs with the most." * (len(self.conflicts) > _MOST_PAIRS),
             "evaluation": (

@@ -178,9 +178,11 @@ class SpanReading(Reading):
         return self._kept(majority_vote(*self._input, self.classes))
 
     def weighed(self) -> pd.DataFrame:
-        kept, marked = self._coded(self.scores), self._coded(self.label_model.candidates(*self._input))
-        both = pd.concat([kept.assign(kept=True), marked.assign(kept=False)])[[*MARK, "probability", "kept"]]
-        return both.astype(dict.fromkeys(MARK, np.int64)).drop_duplicates(MARK).sort_values(MARK, ignore_index=True)
+        spans = self._coded(self.label_model.candidates(*self._input))
+        if self.models.columns:
+            spans = pd.concat([self._coded(self.scores).assign(kept=True), spans.assign(kept=False)])
+        spans = spans[[*MARK, "probability", "kept"]].astype(dict.fromkeys(MARK, np.int64))
+        return spans.drop_duplicates(MARK).sort_values(MARK, ignore_index=True)
 
     def _kept(self, scores: pd.DataFrame) -> pd.DataFrame:
         return self._coded(scores)[MARK].astype(np.int64)

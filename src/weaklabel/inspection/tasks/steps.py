@@ -14,7 +14,7 @@ from weaklabel.inspection.tasks.tables import added
 from weaklabel.inspection.wording import counted, shortened
 
 _LEAST_MARKS = 5
-_MISSED_SHARE = 0.2  # of a label's gold, from which it needs more sources
+_MISSED_SHARE = 0.1  # of a label's gold, from which it needs more sources
 _MOST_PHRASES, _PHRASE_LENGTH = 50, 40
 
 

@@ -80,8 +80,7 @@ def label_table(case: TaskCase) -> pd.DataFrame:
 
 def added(case: TaskCase) -> pd.DataFrame:
     """The model's marks that no source votes for."""
-    final = case.final
-    return final[~among(final, case.voted) & ~(case.judged(final) & case.fitted_on_gold)]
+    return case.inferred[~among(case.inferred, case.voted)]
 
 
 def evaluation_table(case: TaskCase) -> pd.DataFrame:
