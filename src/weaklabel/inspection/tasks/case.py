@@ -62,7 +62,7 @@ class TaskCase:
     @cached_property
     def known(self) -> np.ndarray:
         """The rows with any gold."""
-        return self._gold[1].any(axis=1)
+        return np.asarray(self._gold[1].any(axis=1))
 
     def judged(self, marks: pd.DataFrame) -> np.ndarray:
         """Whether gold can tell if each mark is true."""

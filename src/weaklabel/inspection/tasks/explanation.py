@@ -95,7 +95,7 @@ def _text(case: TaskCase, row: int = 0) -> str:
 
 
 def _label_parts(one: TaskCase) -> pd.DataFrame:
-    reading, lines = one.reading, []
+    reading, lines = one.reading, list[tuple[Any, ...]]()
     model, final = reading.label_model, reading.scores[0]
     odds = model.log_odds(model.matched(one.sample.votes.frame, 1))[0]
     for code in np.argsort(-final, kind="stable"):

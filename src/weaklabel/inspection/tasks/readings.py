@@ -137,7 +137,7 @@ class SpanReading(Reading):
         return list(self.models.task.texts(self.sample.table))
 
     @property
-    def _input(self) -> tuple[Any, ...]:
+    def _input(self) -> tuple[Any, Any, Any]:
         return self.texts, self.sample.votes.frame, self.sample.votes.seen_by
 
     @cached_property
