@@ -248,6 +248,18 @@ def test_known_positives_do_not_move_the_class_balance_of_a_trusted_fit(model, k
     assert told == pytest.approx(blind, abs=0.03)
 
 
+@pytest.mark.parametrize(("k", "unnamed"), [(2, [0]), (4, [1]), (30, [5]), (30, [0, 1, 2])])
+def test_rows_without_votes_lean_to_a_class_without_sources_but_are_not_sure_of_it(k, unnamed):
+    rng = np.random.default_rng(0)
+    gold, named = rng.integers(k, size=3_000), np.setdiff1d(range(k), unnamed).repeat(2)
+    votes = np.where(rng.random((len(gold), len(named))) < np.where(gold[:, None] == named, 0.4, 0.002), named, -1)
+    silent = (votes < 0).all(axis=1)
+    model = wl.LabelModel(range(k)).fit(votes)
+    assert np.isin(model.predict(votes)[silent], unnamed).all()
+    claimed = model.predict_proba(votes)[silent][:, unnamed].sum(axis=1).mean()
+    assert claimed == pytest.approx(np.isin(gold[silent], unnamed).mean(), abs=0.1)
+
+
 def test_the_diagnosis_does_not_blame_too_few_rows_where_there_are_plenty():
     _, _, guesses = panel(accuracy=np.full(5, 0.5), balance=0.5)
     _, _, votes = panel()

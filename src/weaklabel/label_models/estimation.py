@@ -202,8 +202,9 @@ def _shrunk_fit(problem: Problem, overlap: sparse.csr_array, judged: np.ndarray)
     weights = weights_from(counts)
     if problem.balance is not None:
         return weights
-    # A class that no source votes for can only be among the rows without votes.
-    return replace(weights, silent=np.where(cast.any(axis=0), weights.silent, np.log(k + 1)))
+    # Silence favours a class that no source names over the likeliest other, as a plain vote between two does.
+    named = cast.any(axis=0)
+    return replace(weights, silent=np.where(named, weights.silent, weights.silent[named].max() + np.log(3)))
 
 
 def _weighted_vote(problem: Problem, judged: np.ndarray) -> np.ndarray:
