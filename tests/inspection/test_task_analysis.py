@@ -7,11 +7,9 @@ import pandas as pd
 import pytest
 from reviewed import comments_pipeline, quietly, task_pipeline, task_table
 from scipy.special import expit
-from sklearn.feature_extraction.text import TfidfVectorizer
 
 import weaklabel as wl
 from weaklabel.inspection.tasks.case import TaskCase
-from weaklabel.inspection.tasks.tables import evaluation_table
 
 LABELS, SOURCES, ROWS = ["a", "b", "c"], ["s0", "s1", "s2", "s3"], 40
 SPAN_VOTE = ["row", "source", "start", "end", "label"]
@@ -142,21 +140,20 @@ def test_a_span_is_explained_by_who_marked_it_and_who_did_not():
 
 
 def test_gold_that_the_fit_had_is_scored_by_fits_without_it():
-    """The gold is noise on words that occur once, which a classifier can only learn by heart."""
-    rng = np.random.default_rng(0)
-    table, y = (
-        pd.DataFrame({"text": [f"w{at} w{at}x" for at in range(200)]}),
-        [["a"] * rng.integers(2) for _ in range(200)],
-    )
-    votes = [(row, source, "a", bool(rng.integers(2))) for row in range(200) for source in SOURCES]
-    features = TfidfVectorizer()
-    pipeline = wl.TaskPipeline(task="multilabel", classes=["a"], feature_columns="text", features=features)
-    quietly(pipeline.fit, table, y, votes=votes)
+    """Turning the even rows' gold round must change what is scored on the odd rows, and on those alone."""
+    rng, rows = np.random.default_rng(0), np.arange(200)
+    truth = rng.random(200) < 0.5
+    table = pd.DataFrame({"text": np.where(truth, "some sunny day", "a rainy night")})
+    votes = [(row, name, "a", bool(truth[row] ^ (rng.random() < 0.3))) for row in rows for name in SOURCES]
+    scored = []
+    for gold in (truth, truth ^ (rows % 2 == 0)):
+        y, pipeline = [["a"] * int(each) for each in gold], wl.TaskPipeline(task="multilabel", classes=["a"])
+        quietly(pipeline.fit, table, y, votes=votes)
+        case = TaskCase(pipeline.models, pipeline.sample(table, y, votes=votes), fitted_on_gold=True)
+        assert case.final["row"].tolist() == rows[gold].tolist()
+        scored.append({(method, row) for method, marks in case.held_out.items() for row in marks["row"]})
+    assert {row % 2 for _, row in scored[0] ^ scored[1]} == {1}
     assert "its scores are too high" in str(wl.TaskAnalysis(pipeline, table, votes=votes, y=y))
-    crossed = TaskCase(pipeline.models, pipeline.sample(table, y, votes=votes), fitted_on_gold=True)
-    seen = wl.TaskAnalysis(pipeline, table, votes=votes, y=y).evaluation()
-    assert evaluation_table(crossed).loc["classifier", "f1"] < 0.7 < 0.9 < seen.loc["classifier", "f1"]
-    assert crossed.final["row"].tolist() == [row for row in range(200) if y[row]]
 
 
 def test_bare_classifiers_are_analysed_like_their_pipelines():

@@ -103,7 +103,7 @@ def _label_parts(one: TaskCase) -> pd.DataFrame:
         lines.append((label, "without votes", None, None, odds[code] - votes["weight"].sum()))
         for source, present, weight in votes[["source", "present", "weight"]].itertuples(index=False):
             lines.append((label, "vote", reading.sources[source], "for" if present else "against", weight))
-        if one.models.columns:
+        if not np.isclose(final[code], expit(odds[code]), rtol=1e-9, atol=0):
             lines.append((label, "classifier", None, None, logit(final[code].clip(1 - _SUREST, _SUREST)) - odds[code]))
     columns = ["label", "part", "source", "vote", "push"]
     return pd.DataFrame(lines, columns=columns, dtype=object).astype({"push": float})
