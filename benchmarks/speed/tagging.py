@@ -13,7 +13,7 @@ import weaklabel as wl
 from benchmarks.speed.measure import Row, best_time, isolated, print_table
 
 CLASSES = ["place", "person", "firm", "other"]
-TOKENS, SOURCES = 200_000, 10
+TOKENS, SOURCES = 100_000, 10
 _WIDTH = 6  # of a word with its space
 _SLOT = 10  # tokens, which hold one mention
 
@@ -72,7 +72,7 @@ def skweak(tokens: int) -> tuple[float, float]:
         for row, doc in enumerate(model.pipe(docs)):
             found.extend((row, span.start_char, span.end_char, span.label_) for span in doc.spans["hmm"])
 
-    with contextlib.redirect_stdout(io.StringIO()):
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
         seconds = best_time(work, 1)
     return seconds, 100 * wl.score_spans(pd.DataFrame(found, columns=["row", "start", "end", "label"]), gold)["f1"]
 

@@ -130,6 +130,11 @@ def test_gold_that_bears_out_every_span_makes_them_surer():
         ("New York Times", [("a", 0, 8, "place"), ("a", 0, 14, "firm")], [("New York Times", "firm")]),
         ("New York Times", [("a", 0, 8, "place"), ("b", 0, 14, "firm")], [("New York Times", "firm")]),
         ("Oslo is", [*[(name, 0, 4, "x") for name in "abcd"], ("e", 0, 7, "x")], [("Oslo", "x")]),
+        (
+            "Oslo, or so, Lima",
+            [*[(name, at, at + 4, "x") for name in "ab" for at in (0, 13)], ("c", 0, 17, "x")],
+            [("Oslo", "x"), ("Lima", "x")],
+        ),
         ("Oslo Lima", [("a", 0, 4, "x"), ("a", 5, 9, "x"), ("a", 5, 9, "x")], [("Oslo", "x"), ("Lima", "x")]),
         ("antiHIV drug", [("a", 4, 7, "x")], [("HIV", "x")]),
         ("in  Oslo now", [("a", 2, 9, "x"), ("b", 4, 8, "x"), ("c", 2, 4, "x")], [("Oslo", "x")]),

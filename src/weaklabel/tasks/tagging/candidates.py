@@ -68,7 +68,7 @@ class Candidates:
     def readers(self, blind: np.ndarray) -> sparse.csr_array:
         """Who read each candidate's text, less those that are ``blind`` (sources, classes) to all of its labels."""
         candidate, source = self.marked.read[self.offsets[:, 0]].nonzero()
-        sees = ~blind.any(axis=1)[source]
+        sees = (blind.sum(axis=1) == 0)[source]
         sees[~sees] = (self.named[candidate[~sees]] & ~blind[source[~sees]]).any(axis=1)
         return _truths(candidate[sees], source[sees], *self.marked_by.shape)
 
@@ -77,14 +77,15 @@ class Candidates:
         return self.as_votes(readers > self.touched_by, self.touched_by)
 
     def edge_votes(self, readers: sparse.csr_array) -> Votes:
-        """A row for each candidate: True for marking just it, and False for a dictionary that marks only within it.
+        """A row for each candidate: True for marking just it, and False for a dictionary that marks a part of it.
 
         Of one source's nested spans, the outermost has its vote.
         """
         one, other = self.overlapping
         before, after = self.first[one] - self.first[other], self.stop[other] - self.stop[one]
         exact = self.marked_by > self._marking_a_rival((before >= 0) & (after >= 0))
-        partly = self.touched_by > (self.marked_by + self._marking_a_rival((before > 0) | (after > 0)) + readers)
+        elsewhere = self.marked_by + self._marking_a_rival((before > 0) | (after > 0)) + self._scattered() + readers
+        partly = self.touched_by > elsewhere
         return self.as_votes(partly, exact)
 
     def as_votes(self, false: sparse.csr_array, true: sparse.csr_array) -> Votes:
@@ -112,6 +113,15 @@ class Candidates:
         is_present = np.searchsorted(np.sort(first), self.stop) > np.searchsorted(np.sort(stop), self.first, "right")
         return Truth(self.marked.known[self.offsets[:, 0]], is_present, label)
 
+    def _scattered(self) -> sparse.csr_array:
+        """Who has several marks in a candidate that fill less than half of it: no parts of one name, but mentions."""
+        (one, other), size, shape = self.overlapping, self.stop - self.first, (len(self), len(self))
+        count, filled = (
+            sparse.csr_array((amount, (one, other)), shape) @ self.marked_by
+            for amount in (np.ones(len(one)), size[other] / size[one])
+        )
+        return (count > 1) > (filled > 0.499)
+
     def _marking_a_rival(self, pairs: np.ndarray | slice) -> sparse.csr_array:
         one, other = self.overlapping
         return _truths(one[pairs], other[pairs], len(self), len(self)) @ self.marked_by
@@ -124,7 +134,8 @@ def find_candidates(marked: Marked) -> Candidates:
     votes, size = marked.votes[first < stop], len(tokens) + 1
     spans, candidate = np.unique((first * size + stop)[first < stop], return_inverse=True)
     shape = max(len(spans), 1), max(len(marked.sources), 1), max(len(marked.classes), 1)
-    marks = np.unravel_index(np.unique(np.ravel_multi_index((candidate, votes[:, 4], votes[:, 3]), shape)), shape)
+    codes = np.sort(np.ravel_multi_index((candidate, votes[:, 4], votes[:, 3]), shape))
+    marks = np.unravel_index(codes[np.diff(codes, prepend=-1) > 0], shape)  # several times as fast as np.unique
     return Candidates(marked, tokens, spans // size, spans % size, np.column_stack(marks))
 
 

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
@@ -52,7 +53,7 @@ class TaggingLabelModel(Saveable, BaseEstimator):
             raise WeaklabelError(f"{sources:,} sources and {k:,} classes are too many together. Use fewer of either.")
         self.weights_ = fit_weights(candidates, SpanConstants())
         self.classes_, self.sources_ = class_array(marked.classes), marked.sources
-        self.readers_ = tuple(marked.sources[source] for source in np.unique(marked.read.indices))
+        self.readers_ = tuple(marked.sources[source] for source in np.flatnonzero(marked.read.sum(axis=0)))
         self._judge_sources(candidates)
         self.warnings_ = _warnings(candidates, self.spans_)
         for note in self.warnings_:
@@ -98,17 +99,16 @@ class TaggingLabelModel(Saveable, BaseEstimator):
         proba[gold.is_known] = gold.label[gold.is_known, None] == np.arange(proba.shape[1])
         (candidate, source, label), read, count = candidates.marks.T, candidates.marked.read, len(self.sources_)
         row, rows = candidates.offsets[:, 0], read.shape[0]
-        marked_rows = np.unique(source * rows + row[candidate])
+        marked_rows = sparse.csr_array((np.ones(len(source), bool), (row[candidate], source)), read.shape)
         self.spans_ = np.bincount(source, minlength=count)
-        self.coverage_ = np.bincount(marked_rows // rows, minlength=count) / rows
+        self.coverage_ = marked_rows.sum(axis=0) / rows
         right = np.bincount(source, proba[candidate, label], count)
         voters = (candidates.touched_by + candidates.readers(self.weights_.blind)).sum(axis=1)
         met, known = (np.bincount(source, has[candidate], count) for has in (voters > 1, gold.is_known))
         is_judged = (met + known > _LEAST_MET * self.spans_) | (known >= _LEAST_GOLD)
         self.accuracy_ = right / np.where(is_judged, self.spans_, np.nan)
         mentions = np.bincount(row, proba.sum(axis=1), rows)
-        seen = np.union1d(marked_rows, np.ravel_multi_index(read.T.nonzero(), (count, rows)))
-        due = np.where(read.sum(axis=0), np.bincount(seen // rows, mentions[seen % rows], count), mentions.sum())
+        due = np.where(read.sum(axis=0), mentions @ (marked_rows + read), mentions.sum())
         self.relative_recall_ = right / np.where(due, due, np.nan)
 
 
