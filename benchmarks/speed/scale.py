@@ -1,6 +1,6 @@
 """Files larger than memory, and a cluster on this machine: ``python -m benchmarks.speed.scale``.
 
-At the full size it needs about 8 GB in the temporary folder.
+``--files 20000000`` shows that memory stays level, and needs about 8 GB in the temporary folder.
 """
 
 import argparse
@@ -14,6 +14,7 @@ from benchmarks.speed.command import accuracy, run_command, write_rules, write_t
 from benchmarks.speed.measure import Row, print_table
 
 _FILE_ROWS = 250_000
+_ALONE, _ON_CLUSTER = 2_000_000, 1_000_000
 
 
 def _write_input(folder: Path, count: int) -> tuple[Path, Path]:
@@ -54,7 +55,7 @@ def cluster_rows(count: int) -> Iterator[Row]:
             alone = measured[0]
 
 
-def rows(files: int = 20_000_000, cluster: int = 4_000_000) -> Iterator[Row]:
+def rows(files: int = _ALONE, cluster: int = _ON_CLUSTER) -> Iterator[Row]:
     if files:
         yield from file_rows(files)
     if cluster and find_spec("distributed"):
@@ -63,6 +64,6 @@ def rows(files: int = 20_000_000, cluster: int = 4_000_000) -> Iterator[Row]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--files", type=int, default=20_000_000, help="rows on one machine; 0 skips this part")
-    parser.add_argument("--cluster", type=int, default=4_000_000, help="rows on the cluster; 0 skips this part")
+    parser.add_argument("--files", type=int, default=_ALONE, help="rows on one machine; 0 skips this part")
+    parser.add_argument("--cluster", type=int, default=_ON_CLUSTER, help="rows on the cluster; 0 skips this part")
     print_table(rows(**vars(parser.parse_args())))
