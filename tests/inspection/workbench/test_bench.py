@@ -69,6 +69,15 @@ def test_a_long_text_is_cut_around_its_match(site):
     assert len(site.call("GET", "rows/0")["cells"][0]["text"]) == 5004
 
 
+def test_the_text_comes_first_though_other_cells_are_longer(site):
+    texts = ["a free phone for all who ask", "what a song that was, and is"]
+    pd.DataFrame({"image": [b"\xff" * 900] * 2, "tags": [["tag"] * 90] * 2, "body": texts}).to_parquet("d.parquet")
+    cells = site(RULES.replace("keywords", "column = 'body'\nkeywords"), Path("d.parquet")).call("GET", "rows/0")[
+        "cells"
+    ]
+    assert [(cell["column"], len(cell["text"])) for cell in cells] == [("body", 28), ("image", 401), ("tags", 401)]
+
+
 def test_a_source_that_fails_is_named_and_the_last_labels_stay(site):
     site = site()
     site.path.write_text(RULES + "[[rule]]\nname = 'big'\nlabel = 'ham'\nabove = 3\n")

@@ -48,17 +48,17 @@ class Turn(BaseModel):
 
 def page(bench: Bench, query: Query) -> dict[str, Any]:
     view = bench.current()
-    tried = query.draft and preview(bench, view, query.draft)
+    tried = preview(bench, view, query.draft) if query.draft else None
     rows = _picked(bench, view, query, tried)
     offset = min(query.offset, max(len(rows) - 1, 0) // PAGE * PAGE)
-    shown = _described(bench, view, rows[offset : offset + PAGE], query, tried, _MOST_CHARACTERS)
+    shown = _described(bench, view, rows[offset : offset + PAGE], query, tried)
     return {"total": len(rows), "offset": offset, "size": PAGE, "rows": shown, "preview": tried and tried.figures}
 
 
 def row_in_full(bench: Bench, row: int) -> dict[str, Any]:
     view = bench.current()
-    (found,) = _described(bench, view, np.array([checked_row(bench, row)]), Query(), None, None, bench.data.columns)
-    gold, parts = bench.split(view), view.fit and view.fit.explain(row)
+    (found,) = _described(bench, view, np.array([checked_row(bench, row)]), Query(), None, in_full=True)
+    gold, parts = bench.split(view), view.fit.explain(row) if view.fit else None
     found["gold"] = (gold.scoring if found["scoring"] else gold.training).at(row)
     return found | {"parts": None if parts is None else parts.astype(str).to_dict("split", index=False)}
 
@@ -138,13 +138,7 @@ def _columns(data: Data, view: View, tried: Preview | None) -> list[str]:
 
 
 def _described(
-    bench: Bench,
-    view: View,
-    rows: np.ndarray,
-    query: Query,
-    tried: Preview | None,
-    length: int | None,
-    more: list[str] | None = None,
+    bench: Bench, view: View, rows: np.ndarray, query: Query, tried: Preview | None, in_full: bool = False
 ) -> list[dict[str, Any]]:
     """The gold that is kept for scoring is left out, so that rules are not written to it."""
     data, voting, gold = bench.data, view.voting, bench.split(view)
@@ -155,13 +149,12 @@ def _described(
     votes = votes.assign(name=np.array(names, object)[votes["source"].to_numpy()], draft=votes["source"] < 0)
     cast = _by_row(votes[["row", "name", "code", "start", "end", "present", "weight", "draft"]])
     labels = _by_row(on_rows(view.fit.labels, wanted)) if view.fit else {}
+    lengths = {column: None if in_full or column == voting.task.column else _MOST_CHARACTERS for column in columns}
+    lengths |= {column: _MOST_CHARACTERS for column in data.columns if in_full and not matching(column, columns)}
     return [
         {
             "row": row,
-            "cells": [
-                _cell(data, row, column, places[row, column], None if column == voting.task.column else length)
-                for column in dict.fromkeys([*columns, *(more or ())])
-            ],
+            "cells": [_cell(data, row, column, places[row, column], most) for column, most in lengths.items()],
             "votes": cast.get(row, []),
             "labels": labels.get(row, []) if view.fit else None,
             "gold": gold.training.at(row),

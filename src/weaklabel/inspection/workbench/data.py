@@ -80,7 +80,7 @@ class Data:
         return arrow_text(self.rows, column)
 
     def text(self, column: str, row: int) -> str:
-        return self.texts(column)[row].as_py() or ""
+        return arrow_text(self.rows.slice(row, row + 1), column)[0].as_py() or ""
 
     @cached_property
     def main(self) -> str | None:
@@ -88,8 +88,9 @@ class Data:
         if named := matching(DEFAULT_COLUMN, self.columns):
             return named[0]
         head = as_rows(self.table.slice(0, _SAMPLED))
-        lengths = {name: pc.mean(pc.utf8_length(arrow_text(head, name))).as_py() or 0 for name in self.columns}
-        return max(lengths, key=lengths.__getitem__) if max(lengths.values()) >= _PROSE else None
+        plain = [name for name in self.columns if isinstance(next(filter(None, head.values(name)), None), str)]
+        lengths = {name: pc.mean(pc.utf8_length(arrow_text(head, name))).as_py() for name in plain}
+        return max(lengths, key=lengths.__getitem__) if max(lengths.values(), default=0) >= _PROSE else None
 
     def shown(self, read: Sequence[str], tagged: str | None) -> list[str]:
         """The text and the columns that the rules ``read``; without a text, the first few too."""

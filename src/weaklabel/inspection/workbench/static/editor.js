@@ -70,8 +70,7 @@ function showFields() {
   const { fields, others, text } = draft;
   fill($("editor-fields"), fields
     ? [Object.keys(FIELDS).filter((name) => name in fields).map((name) => field(name, fields[name])),
-      others.length > 0 && el("p.note", {}, `It also has ${others.join(", ")}. Edit it as TOML to see all.`),
-      draft.name === null && el("p.note", {}, "As TOML, a rule can also test numbers, read a dictionary, and more.")]
+      others.length > 0 && el("p.note", {}, `It also has ${others.join(", ")}. Edit it as TOML to see all.`)]
     : el("textarea.toml", { name: "toml", value: text, spellcheck: false, ariaLabel: "The source as TOML" }));
   fill($("switch-form"), fields ? "As TOML" : "As a form");
   preview();

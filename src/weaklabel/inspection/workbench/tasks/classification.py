@@ -102,7 +102,9 @@ def _best(proba: np.ndarray) -> pd.DataFrame:
 
 
 def _fit(case: Case) -> Fit:
-    proba, judge = case.labels.proba, case.labels.classifier or case.model
+    judge = case.labels.classifier or case.model
+    proba = case.labels.proba.copy()
+    proba[case.known] = np.eye(proba.shape[1])[case.gold[case.known]]  # as in the command's output
     return Fit(_best(proba), 1 - lead(proba), judge.accuracy_, partial(_explained, case), list(judge.warnings_))
 
 
