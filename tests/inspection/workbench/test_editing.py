@@ -6,7 +6,7 @@ import pytest
 from benches import RULES, TEXTS
 
 import weaklabel as wl
-from weaklabel.inspection.workbench import disk, editing
+from weaklabel.inspection.workbench import disk, voting
 from weaklabel.inspection.workbench.rules_text import blocks, with_fields, with_unless
 
 
@@ -45,8 +45,16 @@ def test_a_regex_that_would_backtrack_for_ever_is_previewed_and_highlighted(site
     site = site(data={"text": ["a" * 200 + "!", "aaa"]})
     page = site.rows(draft=site.draft(None, label="ham", regex="^(a+)+$"))
     assert [(row["row"], row["cells"][0]["matches"]) for row in page["rows"]] == [(1, [[0, 3]])]
-    monkeypatch.setattr(editing, "_MOST_SECONDS", -1)
+    monkeypatch.setattr(voting, "_MOST_SECONDS", -1)
     assert "Simplify it" in site.call("PUT", "source", site.draft(None, label="ham", regex="b"), 400)["error"]
+
+
+def test_a_rule_that_is_slow_on_a_few_rows_is_not_tried_on_all(site, monkeypatch):
+    site, sizes, vote = site(data={"text": TEXTS * 100}), [], wl.Rule.vote
+    monkeypatch.setattr(voting.time, "thread_time", lambda: sum(sizes) / 100)
+    monkeypatch.setattr(wl.Rule, "vote", lambda rule, rows, *more: sizes.append(len(rows)) or vote(rule, rows, *more))
+    assert "Simplify it" in site.call("PUT", "source", site.draft(None, label="ham", regex="b"), 400)["error"]
+    assert sizes == [16, 16]
 
 
 @pytest.mark.parametrize(("mark", "end"), [("", "\n"), ("\ufeff", "\r\n")])

@@ -135,6 +135,8 @@ class _Reporter(Progress):
 
 def _serve(pipe: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the server ends this process
+    if os.name == "posix":
+        os.nice(5)  # where cores are few, the page's requests go first
     threading.Thread(target=_end_with_parent, daemon=True).start()
     warnings.simplefilter("ignore")  # a fit keeps its own, which the page shows
     reporter = _Reporter(pipe)

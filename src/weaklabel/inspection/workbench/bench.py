@@ -90,6 +90,9 @@ class Bench:
         return self.gold.read(view.voting.task)
 
     def _label(self) -> None:
+        if self.view is None and self.data.main and not self.rules.is_python:
+            self.labelling.start("Reading the texts")
+            self.voter.warm_up(self.data.main)
         if (version := self.rules.read()).is_blank and self.view is None and not self.rules.is_python:
             return
         loaded, files = self.rules.load(version)

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from pydantic import BaseModel, NonNegativeInt
 
 from weaklabel.errors import WeaklabelError
+from weaklabel.inspection.quoting import window
 from weaklabel.inspection.workbench.bench import Bench, View
 from weaklabel.inspection.workbench.data import Data
 from weaklabel.inspection.workbench.editing import Draft, Preview, preview
@@ -199,10 +200,8 @@ def _matches(
 
 def _cell(data: Data, row: int, column: str, places: list[tuple[int, int]], length: int | None) -> dict[str, Any]:
     """Offsets count code points. A long text is cut around its first match."""
-    text, start = data.text(column, row), 0
-    if length is not None and len(text) > length:
-        start = max(min(min(places, default=(0,))[0] - length // 4, len(text) - length), 0)
-    end = len(text) if length is None else start + length
+    text = data.text(column, row)
+    start, end = window(text, min(places, default=(0, 0)), len(text) if length is None else length)
     shown = "\u2026" * (start > 0) + text[start:end] + "\u2026" * (end < len(text))
     shift = start - (start > 0)
     return {"column": column, "text": shown, "matches": [(a - shift, b - shift) for a, b in places if a < end]}

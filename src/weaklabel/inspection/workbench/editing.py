@@ -1,7 +1,6 @@
 """A rule as it is being typed: its preview, saving it, and accepting advice."""
 
 import re
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -26,7 +25,6 @@ from weaklabel.inspection.workbench.rules_text import (
 from weaklabel.inspection.workbench.tasks.base import Tip
 from weaklabel.inspection.workbench.voting import Part
 
-_MOST_SECONDS = 10
 _UNNAMED = "new rule"
 
 
@@ -122,16 +120,11 @@ def can_accept(bench: Bench, tip: Tip) -> bool:
 
 def _tried(bench: Bench, view: View, text: str) -> tuple[Loaded, Part | None]:
     """The source alone, and its votes unless it is a model or a prompt."""
-    block, task, deadline = only_block(text), view.voting.task, time.monotonic() + _MOST_SECONDS
-
-    def watch(rows: int) -> None:
-        if time.monotonic() > deadline:
-            raise WeaklabelError(f"This rule takes over {_MOST_SECONDS} seconds. Simplify it, or add it in an editor.")
-
+    block, task = only_block(text), view.voting.task
     with _unlocated(bench):
         settings = new_file(task.name, list(task.classes), task.column)
         loaded = bench.rules.checked(f"{settings}\n{text}\n", bench.rules.read())
-        return loaded, bench.voter.draft(loaded, watch) if block.kind in PLAIN_KINDS else None
+        return loaded, bench.voter.draft(loaded) if block.kind in PLAIN_KINDS else None
 
 
 @contextmanager

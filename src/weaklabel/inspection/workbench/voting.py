@@ -2,6 +2,7 @@
 
 import hashlib
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -12,6 +13,7 @@ import cloudpickle
 import numpy as np
 import pandas as pd
 
+from weaklabel.errors import WeaklabelError
 from weaklabel.inspection.workbench.data import Data, Settings
 from weaklabel.inspection.workbench.marks import rows_with, votes_of
 from weaklabel.inspection.workbench.rules_file import Loaded
@@ -19,8 +21,12 @@ from weaklabel.inspection.workbench.tasks.base import Task
 from weaklabel.sources.calls import spending
 from weaklabel.sources.rows import Rows
 from weaklabel.sources.rules import Rule
+from weaklabel.sources.source_set import SourceSet
 
 _DRAFTS_KEPT = 4
+_MOST_SECONDS = 10  # for a preview
+_TRIAL_ROWS = 16, 256, 2_048
+_TELLING_SECONDS = 0.1  # a shorter trial may be mostly overhead
 
 
 def task_of(loaded: Loaded) -> Task:
@@ -116,17 +122,41 @@ class Voter:
         self._saved = kept
         return Voting(task, loaded.sources, parts, len(self._data))
 
-    def draft(self, loaded: Loaded, progress: Callable[[int], None]) -> Part:
+    def draft(self, loaded: Loaded) -> Part:
         """The votes of a set's one source, which is not saved yet."""
         task, (source,) = task_of(loaded), loaded.sources
         key = _key(task, source)
-        part = self._saved.get(key) or self._drafts.get(key) or self._applied(task, loaded.sources, progress)
+        part = self._saved.get(key) or self._drafts.get(key) or self._applied_in_time(task, loaded.sources)
         with self._lock:
             self._drafts = dict([*self._drafts.items(), (key, part)][-_DRAFTS_KEPT:])
         return part
 
+    def warm_up(self, column: str) -> None:
+        """Load the compiled loops and split the texts into words, so that the first preview need not."""
+        one = SourceSet([Rule("any", 0, column=column, keywords=["the"])], [0, 1])
+        one.votes_and_failures(self._for_rules)
+        one.matches("any", self._data.rows.take([0]), column)
+
     def forget(self, part: Part) -> None:
         self._saved = {key: kept for key, kept in self._saved.copy().items() if kept is not part}
+
+    def _applied_in_time(self, task: Task, one: Any) -> Part:
+        """A regex takes linear time, yet a large one can take minutes on a chunk, which cannot be interrupted."""
+        rows, deadline = self._data.rows, time.monotonic() + _MOST_SECONDS
+        refusal = WeaklabelError(f"This rule needs over {_MOST_SECONDS} seconds. Simplify it, or add it in an editor.")
+
+        def is_slow(size: int) -> bool:
+            began = time.thread_time()
+            one.votes_and_failures(rows.slice(0, size), on_error=self._settings.on_error)
+            return time.thread_time() - began > max(_TELLING_SECONDS, _MOST_SECONDS * size / len(rows))
+
+        def watch(done: int) -> None:
+            if time.monotonic() > deadline:
+                raise refusal
+
+        if any(is_slow(size) and is_slow(size) for size in _TRIAL_ROWS if size < len(rows)):  # the first may compile
+            raise refusal
+        return self._applied(task, one, watch)
 
     def _counter(self, name: str, tell: Callable[[str], None]) -> Callable[[int], None]:
         done = 0
