@@ -42,8 +42,10 @@ def curve(scores: np.ndarray, proba: np.ndarray, is_voted: np.ndarray, prevalenc
     is_above = scores >= threshold
     middle = min(_log_odds(proba[~is_above]) - _REACH, -0.1)
     low, high = middle - 2 * _REACH, max(_log_odds(proba[is_above & is_voted]) + _REACH, 0.1)
-    at_usual, at_threshold = logit((np.array([middle, 0]) - low) / (high - low))
-    slope = (at_threshold - at_usual) / (threshold - usual)
+    # Each side's usual row is at least as sure as the mean of that side's labels.
+    at_usual, at_threshold, at_above = logit((np.array([middle, 0, max(high - _REACH, 0)]) - low) / (high - low))
+    beyond = max(scores[is_above].mean() - threshold, _RESEMBLANCE * (marked - usual))
+    slope = max((at_threshold - at_usual) / (threshold - usual), (at_above - at_threshold) / beyond)
     return Curve(slope, at_threshold - slope * threshold, low, high)
 
 

@@ -5,12 +5,13 @@ silence says nothing. EM learns the rates, with the labels held partly at the vo
 
 A *rule* is unipolar: it votes one way or not at all, and has a precision. Real rules fire together for many reasons
 besides the label, and EM would learn those. So rules are learned from one another only on a *trusted* label, one that
-passes the core's test of how pairs of sources agree. Elsewhere they are learned on the cells that a judge can
-check. Without those, one vote is enough, and a label is taken to have some more rows than its rules find.
+passes the core's test of how pairs of sources agree. Elsewhere they are learned on the cells that a judge can check.
+Without those, one vote is enough, and a label is taken to have some more rows than its rules find.
 """
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -32,12 +33,13 @@ _MOST_SILENT = 0.4  # no cell is tagged without a vote
 class Constants:
     """All that was tuned for fits without gold. ``benchmarks/multilabel.py`` measures what each is worth."""
 
-    shrinkage: float = 0.15  # the vote's part in EM's labels
+    shrinkage: float = 0.2  # the vote's part in EM's labels, if the judges are independent
     lone_shrinkage: float = 0.5  # the same where one judge votes, whose errors no other can show
-    doubt: float = 0.2  # the votes' worth of a label's usual share that that vote has, so that one voter is not certain
+    doubt: float = 0.2  # the label's usual share joins that vote as this many votes, so that one voter is not certain
     source_votes: float = 3  # the weight of all judges' rates as a prior on one judge's
     label_votes: float = 100  # and on one label's
-    judge_votes: float = 1000  # the weight of those two together as a prior on one judge's rates on one label
+    judge_votes: float = 300  # the weight of those two together as a prior on one judge's rates on one label
+    taste_votes: float = 10  # and on how often that judge names that label
     overlap: float = 1  # 0 to 1: how far judges that err together count for less
     shared_error: float = 0.1  # see LabelWeights
     precision: float = 0.7  # of a rule that nothing checks
@@ -81,6 +83,14 @@ class Problem:
         missed = self.constants.missed * (cells.by_label(self.vote * is_ruled) + 0.5) / (cells.by_label(~is_ruled) + 1)
         return np.where(cells.is_only_judged, judged, np.minimum(missed, _MOST_SILENT * self.constants.precision))
 
+    @cached_property
+    def shrinkage(self) -> np.ndarray:
+        """Each line's. Judges that err together would win EM over, so what they lose in worth goes to the vote."""
+        cells, constants = self.cells, self.constants
+        worth = cells.by_line((self.worth[:, None] * ~cells.unipolar)[..., None]) / np.maximum(cells.judges, 1e-9)
+        least = np.where(cells.judges > 1, constants.shrinkage, constants.lone_shrinkage)
+        return (1 - (1 - least) * worth) * (cells.judges > 0)
+
     @property
     def guess(self) -> np.ndarray:
         """The labels that EM starts from."""
@@ -120,12 +130,9 @@ def estimate(cells: Cells, constants: Constants = Constants()) -> tuple[LabelWei
 
 
 def _fitted_counts(problem: Problem, start: np.ndarray) -> np.ndarray:
-    cells, constants = problem.cells, problem.constants
-    shrinkage = np.select([cells.judges > 1, cells.judges > 0], [constants.shrinkage, constants.lone_shrinkage])
-
     def step(counts: np.ndarray) -> np.ndarray:
         posterior = _posterior(problem, counts)
-        return problem.counts(posterior + shrinkage * (problem.vote - posterior))
+        return problem.counts(posterior + problem.shrinkage * (problem.vote - posterior))
 
     return fixed_point(step, problem.counts(start))[0]
 
@@ -138,10 +145,12 @@ def _maximised(problem: Problem, counts: np.ndarray) -> LabelWeights:
     """The M step."""
     cells, trusted = problem.cells, problem.trusted
     precision, share = _precisions(problem, counts), _shares(problem, counts)
-    silence = np.diff(np.log1p(-_firing(cells, precision, share)))[..., 0] * trusted[:, None]
-    start = logit(share) + silence.sum(axis=(0, 2))
     # On a trusted label each rule's vote is fresh evidence. On another, the rules together replace the start once.
-    table = _SIGN * logit(precision) - silence - (trusted * logit(share))[:, None]
+    table, (source, label) = _SIGN * np.log(precision / (1 - precision)), np.nonzero(cells.is_rule & trusted)
+    silence = np.diff(np.log1p(-_firing(cells, precision, share, source, label)))[..., 0]
+    start = logit(share) + np.bincount(label, silence.sum(axis=1), len(share))
+    table -= np.outer(trusted * logit(share), [1, 1])
+    table[source, label] -= silence
     if not cells.unipolar.all():
         yes = _yes_rates(problem, counts)
         by_judges = np.concatenate([np.diff(np.log1p(-yes)), np.diff(np.log(yes))], axis=2)
@@ -169,7 +178,12 @@ def _yes_rates(problem: Problem, counts: np.ndarray) -> np.ndarray:
     yes, seen = by_vote[:, :, 1], by_vote.sum(axis=2)
     usual = (yes.sum(axis=(0, 1)) + np.array([0.5, 1.5])) / (seen.sum(axis=(0, 1)) + 2)
     by_label = (yes.sum(axis=0) + constants.label_votes * usual) / (seen.sum(axis=0) + constants.label_votes)
-    return _pooled(yes, seen, by_label, constants.source_votes, constants.judge_votes)
+    rates = _pooled(yes, seen, by_label, constants.source_votes, constants.judge_votes)
+    # How readily a judge names each label is its own. Or EM would explain judges' tastes by one label on every row.
+    total, expected = seen.sum(axis=2) + 1e-9, (seen * rates).sum(axis=2)
+    usual_share = (expected + 1e-10) / total
+    share = (yes.sum(axis=2) + constants.taste_votes * usual_share) / (total + constants.taste_votes)
+    return expit(logit(rates) + (logit(share) - logit(usual_share))[..., None])
 
 
 def _precisions(problem: Problem, counts: np.ndarray) -> np.ndarray:
@@ -178,7 +192,7 @@ def _precisions(problem: Problem, counts: np.ndarray) -> np.ndarray:
     # A vote against errs only where the label is present, so it is the more precise, and wins a tie.
     errors = np.column_stack([np.minimum(2 * problem.found, 0.9), np.ones(len(problem.found))])
     usual, right = 1 - (1 - constants.precision) * errors, np.einsum("slyy->sly", by_vote)
-    return _pooled(right, by_vote.sum(axis=3), usual, constants.rule_votes, constants.rule_votes)
+    return _pooled(right, by_vote[..., 0] + by_vote[..., 1], usual, constants.rule_votes, constants.rule_votes)
 
 
 def _pooled(hits: np.ndarray, tries: np.ndarray, usual: np.ndarray, by_source: float, by_label: float) -> np.ndarray:
@@ -186,16 +200,19 @@ def _pooled(hits: np.ndarray, tries: np.ndarray, usual: np.ndarray, by_source: f
 
     The prior is each label's ``usual`` rate, moved in log odds by as much as the source departs from it on all labels.
     """
-    guess, total = by_source * usual.mean(axis=0), tries.sum(axis=1) + by_source
-    lead = logit((hits.sum(axis=1) + guess) / total) - logit(((tries * usual).sum(axis=1) + guess) / total)
-    return (hits + by_label * expit(logit(usual) + lead[:, None])) / (tries + by_label)
+    guess, total = by_source * usual.mean(axis=0), np.einsum("slv->sv", tries) + by_source
+    lead = logit((np.einsum("slv->sv", hits) + guess) / total) - logit(
+        (np.einsum("slv,lv->sv", tries, usual) + guess) / total
+    )
+    odds = usual / (1 - usual) * np.exp(lead)[:, None]
+    return (hits + by_label * odds / (1 + odds)) / (tries + by_label)
 
 
-def _firing(cells: Cells, precision: np.ndarray, share: np.ndarray) -> np.ndarray:
-    """P(a rule casts this vote | truth), as ``[source, label, vote, truth]``."""
-    truth = np.where(np.eye(2), precision[..., None], 1 - precision[..., None])
-    cast = cells.cast * cells.unipolar[..., None] / cells.rows
-    return np.minimum(cast[..., None] * truth / np.column_stack([1 - share, share])[:, None], 0.999)
+def _firing(cells: Cells, precision: np.ndarray, share: np.ndarray, source: np.ndarray, label: Any) -> np.ndarray:
+    """P(a rule casts this vote | truth), as ``[rule, vote, truth]``, for the rules at these sources and labels."""
+    right, balance = precision[source, label, :, None], np.column_stack([1 - share, share])[label, None]
+    joint = cells.cast[source, label, :, None] / cells.rows * np.where(np.eye(2), right, 1 - right)
+    return np.minimum(joint / balance, 0.999)
 
 
 def _worth(problem: Problem, counts: np.ndarray) -> np.ndarray:
@@ -226,12 +243,16 @@ def _worth(problem: Problem, counts: np.ndarray) -> np.ndarray:
 
 
 def _passed(problem: Problem, counts: np.ndarray) -> np.ndarray:
-    """The trusted labels on which the fit explains how each two rules' votes go together."""
+    """The trusted labels on which the fit explains how each two rules' votes go together.
+
+    A fit that puts the label on most rows has more likely found something else that rules share.
+    """
     cells, share, passed = problem.cells, _shares(problem, counts), np.zeros_like(problem.trusted)
-    firing, balance = _firing(cells, _precisions(problem, counts), share), np.column_stack([1 - share, share])
+    precision, balance = _precisions(problem, counts), np.column_stack([1 - share, share])
     for label, together in cells.together(cells.is_rule & problem.trusted):
         every, unrelated = np.arange(len(together)), np.zeros(together.shape[::2])
         test = PairTest(Pairs(cells.rows, every, together, every, unrelated, False), np.ones(len(every), bool))
-        misfit = test.misfit(firing[cells.is_rule[:, label], label], balance[label]) if test.power == 1 else np.inf
-        passed[label] = misfit < problem.constants.tolerance
+        firing = _firing(cells, precision, share, np.flatnonzero(cells.is_rule[:, label]), label)
+        misfit = test.misfit(firing, balance[label]) if test.power == 1 else np.inf
+        passed[label] = misfit < problem.constants.tolerance and share[label] < 0.5
     return passed

@@ -1,6 +1,6 @@
 """Read and check multi-label votes and gold. A *cell* is one label of one row."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -18,7 +18,7 @@ _MOST_CELLS = 500_000_000  # rows x labels in one call
 _ANSWERS = {
     **dict.fromkeys(["1", "true", "t", "yes", "y", "present"], 1),
     **dict.fromkeys(["0", "false", "f", "no", "n", "absent"], 0),
-    **dict.fromkeys(["", "na", "n/a", "nan", "null", "none"], ABSTAIN),
+    **dict.fromkeys(["", "-1", "na", "n/a", "nan", "null", "none"], ABSTAIN),
 }
 _LISTS = (list, tuple, set, frozenset, np.ndarray)
 
@@ -146,8 +146,8 @@ def read_votes(
 def read_gold(y: Any, classes: Classes, rows: int | None = None, argument: str = "y") -> np.ndarray:
     """Shape (rows, labels): 1 present, 0 absent, -1 unknown.
 
-    ``y`` has for each row a list of all its labels, or None. Or it is a table with a column for some or all labels,
-    or an array with one for each, of True, False and missing values.
+    ``y`` has for each row a list of all its labels, a dict from some labels to True or False, or None. Or it is a table
+    with a column for some or all labels, or an array with one for each, of True, False and missing values.
     """
     if getattr(y, "ndim", 1) == 2 and not is_table(y):
         if y.shape[1] != len(classes):
@@ -170,11 +170,15 @@ def _gold_table(table: pd.DataFrame, classes: Classes, argument: str) -> np.ndar
 
 def _gold_lists(y: Any, classes: Classes, argument: str) -> np.ndarray:
     column = as_series(y)
-    row, labels, lists = _flattened(column)
+    is_partial = np.array([isinstance(cell, Mapping) for cell in column], bool)
+    row, labels, lists = _flattened(column.mask(is_partial) if is_partial.any() else column)
     label = _label_codes(labels, classes, lambda at: f"{argument}, row {row[at]}")
     gold, named = np.full((len(column), len(classes)), ABSTAIN, np.int8), label != ABSTAIN
     gold[lists] = gold[row[named]] = 0
     gold[row[named], label[named]] = 1
+    if is_partial.any():
+        partial = pd.DataFrame([cell if isinstance(cell, Mapping) else {} for cell in column])
+        gold[is_partial] = _gold_table(partial, classes, argument)[is_partial]
     return gold
 
 
