@@ -41,7 +41,7 @@ class Constants:
     judge_votes: float = 300  # the weight of those two together as a prior on one judge's rates on one label
     taste_votes: float = 10  # and on how often that judge names that label
     overlap: float = 1  # 0 to 1: how far judges that err together count for less
-    shared_error: float = 0.1  # see LabelWeights
+    shared_error: float = 0.2  # see LabelWeights
     precision: float = 0.7  # of a rule that nothing checks
     missed: float = 0.75  # the rows of a label that such rules miss, for each that they find
     rule_votes: float = 5  # the weight of those two as priors

@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from weaklabel.tasks.multilabel.cells import Cells
-from weaklabel.tasks.multilabel.weights import LabelWeights
+from weaklabel.tasks.multilabel.weights import LabelWeights, damped
 
 # The prior's standard deviation on each part of the correction, in log odds.
 _SPREADS = {"scale": 0.3, "all labels": 0.4, "start": 0.4, "silent": 0.7, "source": 0.5, "vote": 0.5}
@@ -25,7 +25,7 @@ def corrected(weights: LabelWeights, cells: Cells) -> LabelWeights:
         part[known] for part in (cells.count, cells.label, cells.gold, base, cells.votes)
     )
     is_silent = votes.sum(axis=1) == 0
-    damping, sizes = weights.damping(votes.sum(axis=1)) * ~is_silent, (1, 1, k, k, 2 * sources, weights.table.size)
+    damping, sizes = weights.damping(votes.sum(axis=1)), (1, 1, k, k, 2 * sources, weights.table.size)
     spread = np.repeat(list(_SPREADS.values()), sizes)
 
     def unpack(standard: np.ndarray) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
@@ -35,11 +35,14 @@ def corrected(weights: LabelWeights, cells: Cells) -> LabelWeights:
 
     def loss(standard: np.ndarray) -> tuple[float, np.ndarray]:
         scale, start, silent, table = unpack(standard)
-        odds = damping * (scale * base + start[label] + votes @ table.ravel()) + is_silent * silent[label]
+        total, quiet = scale * base + start[label] + votes @ table.ravel(), silent[label]
+        odds = np.where(is_silent, quiet, damped(total, quiet, damping))
         error = count * (expit(odds) - truth)
-        by_start, by_silent = (np.bincount(label, error * part, k) for part in (damping, is_silent))
-        by_vote = ((error * damping) @ votes).reshape(cells.shape)
-        whole = [scale * (error * damping) @ base, by_start.sum() + by_silent.sum()]
+        on_total = error * ~is_silent * np.where((quiet < total) & (total < 0), 1, damping)
+        on_silent = error * np.where(is_silent, 1, (1 - damping) * (np.maximum(total, quiet) < 0) * (total < quiet))
+        by_start, by_silent = (np.bincount(label, part, k) for part in (on_total, on_silent))
+        by_vote = (on_total @ votes).reshape(cells.shape)
+        whole = [scale * on_total @ base, by_start.sum() + by_silent.sum()]
         gradient = np.concatenate([whole, by_start, by_silent, by_vote.sum(axis=1).ravel(), by_vote.ravel()])
         return standard @ standard / 2 + count @ (np.logaddexp(0, odds) - truth * odds), standard + gradient * spread
 

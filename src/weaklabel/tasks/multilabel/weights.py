@@ -15,8 +15,8 @@ class LabelWeights:
     votes on it, plus its votes' entries of ``table``.
 
     Two dampings then change how sure a label is, but never the label. An error that all votes share leaves no trace,
-    so the sum of ``n`` is divided by ``1 + (n - 1) * shared_error``; and log odds that exceed ``sure``, or fall as far
-    below ``silent``, grow only as a logarithm.
+    so what ``n`` of them add above 0, or below ``silent``, is divided by ``1 + (n - 1) * shared_error``. And log odds
+    that exceed ``sure``, or fall as far below ``silent``, grow only as a logarithm.
     """
 
     silent: np.ndarray  # (labels,)
@@ -35,7 +35,7 @@ class LabelWeights:
         odds, cells = np.tile(self.silent, (len(votes), 1)), votes.voted_cells[0]
         label, both = cells % len(self.silent), np.ones_like(self.table)
         total = self.start[label] + self.fired[label] * (votes.sums(both * self.rules[..., None]) > 0)
-        total = (total + votes.sums(self.table)) * self.damping(votes.sums(both))
+        total = damped(total + votes.sums(self.table), self.silent[label], self.damping(votes.sums(both)))
         within = np.clip(total, self.silent[label] - self.sure, self.sure)
         odds.ravel()[cells] = within + np.sign(total - within) * np.log1p(np.abs(total - within))
         return odds
@@ -51,3 +51,7 @@ class LabelWeights:
         takes = votes.present == (rest > 0)[at]
         takes |= np.bincount(at, takes, len(cells))[at] == 0
         return own + takes * rest[at] / np.bincount(at, takes, len(cells))[at]
+
+
+def damped(odds: np.ndarray, silent: np.ndarray, factor: np.ndarray) -> np.ndarray:
+    return factor * odds + (1 - factor) * np.minimum(np.maximum(odds, silent), 0)
