@@ -7,7 +7,6 @@ from pathlib import Path
 
 from weaklabel.errors import WeaklabelError
 from weaklabel.label_models.drift import Alert
-from weaklabel.pipeline.runs import check_streams
 from weaklabel.sources.calls import spending
 from weaklabel.stream.files import FileWriter, LineReader, Lines, PipeWriter, is_pipe
 from weaklabel.stream.labeller import RecordLabeller
@@ -42,7 +41,6 @@ class Stream:
             stack.enter_context(locked(settings.state))
             check_overwrites(settings)
             self.state, sources, pipeline = open_model(settings)
-            check_streams(sources.task, settings.rules)
             stack.enter_context(spending(getattr(pipeline, "max_calls", None), settings.cache))
             self._format = LineFormat(sources.classes, settings.prefix, settings.encoding)
             self._labeller = RecordLabeller(settings, self.state, sources, pipeline)

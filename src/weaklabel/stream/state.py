@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from filelock import FileLock, Timeout
 
@@ -19,7 +19,7 @@ from weaklabel.io.model_files import load, save
 from weaklabel.io.tables.paths import check_outputs
 from weaklabel.label_models.online import IncrementalLabelModel
 from weaklabel.pipeline.estimator import Pipeline
-from weaklabel.pipeline.runs import load_pipeline
+from weaklabel.pipeline.runs import check_streams, load_pipeline
 from weaklabel.sources.loading import load_rules_and_files
 from weaklabel.sources.source_set import SourceSet
 from weaklabel.stream.files import Mark, advanced, is_pipe, past_whole_lines, starts_with
@@ -155,6 +155,7 @@ def open_model(settings: Settings) -> tuple[State, SourceSet, Any]:
     check_overwrites(settings, read)
     if sources is None:
         raise WeaklabelError("A stream needs sources: give --rules, or a --model that holds some.")
+    check_streams(sources.task, settings.rules)
     if settings.alpha is not None and not 0 <= settings.alpha < 1:
         raise WeaklabelError(f"--alpha is the share forgotten per batch, from 0 up to but not 1; got {settings.alpha}.")
     rate = {} if settings.alpha is None else {"alpha": settings.alpha}
@@ -170,7 +171,7 @@ def open_model(settings: Settings) -> tuple[State, SourceSet, Any]:
             "List the same ones in the same order, or start a new --state."
         )
     state.model.set_params(**rate)
-    return state, sources, pipeline
+    return state, cast(SourceSet, sources), pipeline
 
 
 def _pipeline(settings: Settings, state: State | None) -> Pipeline | None:

@@ -64,7 +64,7 @@ class Cells:
     def unipolar(self) -> np.ndarray:
         """(sources, labels): it is a rule that fires or not, rather than a judge that answers yes or no."""
         cast = self.cast
-        is_judge = cast.all(axis=2).any(axis=1)
+        is_judge = (cast.min(axis=2) > 0).any(axis=1)
         if cast[is_judge].sum() > cast.sum() / 2:  # among judges, a source with few votes is one too
             is_judge |= cast.max(axis=(1, 2)) < _HABIT
         return ~is_judge[:, None] | ((cast[..., 0] == 0) & (cast[..., 1] >= _HABIT))
@@ -77,7 +77,7 @@ class Cells:
     @cached_property
     def is_only_judged(self) -> np.ndarray:
         """(labels,): it has judges and no rules, so silence says nothing of it."""
-        return self.cast.any(axis=(0, 2)) & ~self.is_rule.any(axis=0)
+        return (self.cast.sum(axis=(0, 2)) > 0) & ~self.is_rule.any(axis=0)
 
     @cached_property
     def rules(self) -> np.ndarray:

@@ -125,7 +125,7 @@ def estimate(cells: Cells, constants: Constants = Constants()) -> tuple[LabelWei
         problem = replace(problem, worth=_worth(problem, counts))
         counts = _fitted_counts(problem, problem.guess)
     in_company = problem.trusted[cells.label] | ((cells.judges > 0) & (cells.judges + cells.rules > 1))
-    checked = cells.by_vote(in_company).reshape(cells.shape[0], -1).any(axis=1)
+    checked = cells.by_vote(in_company).reshape(cells.shape[0], -1).sum(axis=1) > 0
     return _maximised(problem, counts), checked
 
 

@@ -32,7 +32,7 @@ def cross_fitted(matrix: Matrix, labels: np.ndarray, weights: np.ndarray) -> tup
     for held in range(_FOLDS):
         seen, unseen = scaled[fold != held], scaled[fold == held]
         for some in (slice(first, first + _LABELS_AT_ONCE) for first in range(0, k, _LABELS_AT_ONCE)):
-            slopes, bias = _fitted(seen, *(np.float32(part[fold != held, some]) for part in (labels, weights)))
+            slopes, bias = _fitted(seen, *(part[fold != held, some].astype(np.float32) for part in (labels, weights)))
             scores[fold == held, some] = unseen @ slopes + bias
             coefficients[:, some] += slopes / _FOLDS
             intercepts[some] += bias / _FOLDS
