@@ -10,6 +10,7 @@ It is read from standard input, as pickled functions would otherwise hold its pa
 
 import itertools
 import json
+import re
 import sys
 import tempfile
 import warnings
@@ -150,6 +151,49 @@ def classifiers():
     return models | {"subset_stream": wl.IncrementalLabelModel.from_model(models["dense"])}
 
 
+def task_models():
+    """Each task has rules, a reader in the column ``read`` and some gold."""
+    classes = ["music", "offer"]
+    for_labels = [
+        wl.Rule("both", classes, keywords=["guitar"]),
+        wl.Rule("free", "offer", against="music", regex="free"),
+        wl.Rule("song", "music", keywords=["song", "voice"]),
+    ]
+    for_spans = [
+        wl.Rule("mine", "music", regex=r"my (\w+)", group=1),
+        wl.Rule("shop", "offer", keywords=["Café", "free"], match_case=True, unless={"keywords": ["the"], "within": 1}),
+    ]
+    sources = {
+        "multilabel": wl.MultiLabelSources([*for_labels, wl.VoteColumn("read")], classes),
+        "tagging": wl.TaggingSources([*for_spans, wl.VoteColumn("read")], classes),
+    }
+    return {task: wl.TaskPipeline(sources[task]).fit(read_texts(task), gold="gold") for task in sources}
+
+
+def read_texts(task, seed=20):
+    table, kinds = texts(seed=seed), {"song": "music", "guitar": "music", "free": "offer", "click": "offer"}
+    marks = [[[*at.span(), kinds[at[0]]] for at in re.finditer("|".join(kinds), text)] for text in table["text"]]
+    cells = pd.Series(map(json.dumps, marks if task == "tagging" else [sorted({at[2] for at in row}) for row in marks]))
+    return table[["text"]].assign(read=cells.where(cells.index % 3 > 0), gold=cells.where(cells.index >= 180))
+
+
+def task_answers(task, pipeline):
+    table = read_texts(task, seed=40).head(12).drop(columns="gold")
+    frames = {"labels": pipeline.label(table), "predictions": pipeline.predict(table)}
+    if task == "multilabel":
+        found = {name: frame[["p_music", "p_offer"]] for name, frame in frames.items()}
+    else:
+        found = {
+            name: [
+                [row, span["start"], span["end"], span["label"] == "offer", span["probability"]]
+                for row, spans in enumerate(frame["weak_spans"])
+                for span in spans
+            ]
+            for name, frame in frames.items()
+        }
+    return found | estimates(pipeline.label_model_)
+
+
 def probability_columns():
     with tempfile.TemporaryDirectory() as folder:
         table = '[[votes]]\nname = "given"\nprobabilities = { ham = "p_ham", spam = "p_spam" }'
@@ -215,6 +259,8 @@ def answers(name, model):
         return {"names": [model.names == ("judge",)]}
     if name == "probability_columns":
         return {"votes": model.apply({"p_ham": [0.2, 0.9], "p_spam": [0.8, 0.1]}).to_proba()}
+    if name in ("multilabel", "tagging"):
+        return task_answers(name, model)
     if isinstance(model, wl.SourceSet):
         return {"votes": model.apply(table).to_array()}
     if isinstance(model, wl.Pipeline):
@@ -251,7 +297,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     folder, expected = Path(sys.argv[1]), {}
     folder.mkdir()
-    for name, model in (label_models() | classifiers() | source_sets() | neural_models()).items():
+    for name, model in (label_models() | classifiers() | task_models() | source_sets() | neural_models()).items():
         model.save(folder / f"{name}.wl")
         found = answers(name, model).items()
         expected[name] = {question: np.asarray(answer, float).round(9).tolist() for question, answer in found}
