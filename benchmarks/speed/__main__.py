@@ -5,7 +5,10 @@ from importlib import import_module
 
 from benchmarks.speed.measure import print_table
 
-PARTS = ["label_model", "summary", "rules", "difference", "command", "stream", "scale"]
+PARTS = [
+    *("label_model", "summary", "rules", "difference", "classifier", "command", "deploy", "stream"),
+    *("tagging", "multilabel", "workbench", "scale"),
+]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
