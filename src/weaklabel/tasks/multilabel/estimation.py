@@ -91,6 +91,11 @@ class Problem:
         least = np.where(cells.judges > 1, constants.shrinkage, constants.lone_shrinkage)
         return (1 - (1 - least) * worth) * (cells.judges > 0)
 
+    @cached_property
+    def share_shrinkage(self) -> np.ndarray:
+        """The same for a label's share, less what independent judges get: their false alarms swamp a rare label."""
+        return np.maximum(self.shrinkage - self.constants.shrinkage * (self.cells.judges > 1), 0)
+
     @property
     def guess(self) -> np.ndarray:
         """The labels that EM starts from."""
@@ -132,7 +137,10 @@ def estimate(cells: Cells, constants: Constants = Constants()) -> tuple[LabelWei
 def _fitted_counts(problem: Problem, start: np.ndarray) -> np.ndarray:
     def step(counts: np.ndarray) -> np.ndarray:
         posterior = _posterior(problem, counts)
-        return problem.counts(posterior + problem.shrinkage * (problem.vote - posterior))
+        pull, labels = problem.vote - posterior, len(problem.trusted)
+        counts = problem.counts(posterior + problem.shrinkage * pull)
+        counts[-labels:] = problem.counts(posterior + problem.share_shrinkage * pull)[-labels:]
+        return counts
 
     return fixed_point(step, problem.counts(start))[0]
 
