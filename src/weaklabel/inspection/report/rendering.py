@@ -16,6 +16,7 @@ from weaklabel.inspection.origin import Origin
 UNCERTAIN_ROWS = 200
 _MOST_VOTES, _FEWEST_ROWS = 10_000, 20
 _VOTE_CHARACTERS = 160
+_SHORT_NAME = 14  # characters, which fit the narrowest column
 
 
 def rows_that_fit(votes: np.ndarray) -> int:
@@ -29,8 +30,8 @@ def votes_that_fit(votes: Sequence[tuple[str, bool]]) -> int:
 
 
 def name_parts(name: object) -> list[str]:
-    """Between these, a long name may break."""
-    return re.split(r"(?<=[_:./])", str(name))
+    """Between these, a long name may break. A short one stays whole, so that a search of the file finds it."""
+    return re.split(r"(?<=[_:./])", str(name)) if len(str(name)) > _SHORT_NAME else [str(name)]
 
 
 def unsaid(warnings: Sequence[str], steps: Sequence[Any]) -> list[str]:
