@@ -33,7 +33,7 @@ def make_table(task, rows=60):
 
 def _ticket(rng, row):
     labels = [label for label in TOPICS if rng.random() < 0.35]
-    return f"Hello there, I write about case {row} " + " and ".join(rng.choice(TOPICS[x]) for x in labels), labels
+    return f"Hello there, I write about case {row} " + " ".join(rng.choice(TOPICS[x]) for x in labels), labels
 
 
 def _note(rng, row):
