@@ -4,14 +4,13 @@ python -m benchmarks.speed.command
 """
 
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.speed.measure import Row, isolated, print_table
-from benchmarks.speed.release import command_seconds, release
+import pandas as pd
 
-Version = Callable[[], AbstractContextManager[None]]
+from benchmarks.speed.measure import Row, isolated, print_table
+from benchmarks.speed.release import command_seconds, compare
 
 TEXTS = 100_000
 _WARM_UP_TEXTS = 35_000  # enough to compile the loops that only long tables use
@@ -58,16 +57,8 @@ def write_rules(path: Path, rules: int = _RULES, classes: int = 2) -> None:
 
 
 def accuracy(out: Path) -> float:
-    import pyarrow.compute as pc
-
-    from weaklabel.io.tables.files import read_chunks
-    from weaklabel.io.tables.paths import find_files
-
-    right = rows = 0
-    for chunk in (chunk for file in find_files([out]) for chunk in read_chunks(file)):
-        right += pc.sum(pc.equal(pc.list_element(pc.split_pattern(chunk["id"], "-"), 0), chunk["weak_label"])).as_py()
-        rows += len(chunk)
-    return right / rows
+    labels = pd.read_csv(out, usecols=["id", "weak_label"])
+    return (labels["id"].str.split("-").str[0] == labels["weak_label"]).mean()
 
 
 def run_command(*arguments: object) -> tuple[float, float]:
@@ -75,27 +66,34 @@ def run_command(*arguments: object) -> tuple[float, float]:
     return isolated(command_seconds, arguments)
 
 
-def timed_label(texts: int, rules: int, classes: int, version: Version = nullcontext) -> tuple[float, float, float]:
-    """The seconds and peak MiB of ``weaklabel label``, and the accuracy of its labels."""
-    with tempfile.TemporaryDirectory() as name:
-        data, toml, out = (Path(name) / file for file in ("texts.csv", "rules.toml", "out.csv"))
-        write_rules(toml, rules, classes)
-        for count in (_WARM_UP_TEXTS, texts):
-            write_texts(data, count, seed=0, classes=classes)
-            with version():
-                seconds, peak = run_command("label", data, "--rules", toml, "--out", out)
-        return seconds, peak, accuracy(out)
+def write_job(folder: Path, texts: int, rules: int, classes: int) -> list[object]:
+    """The arguments of ``weaklabel label``, all but the last: the output."""
+    data, toml = folder / f"{texts}.csv", folder / "rules.toml"
+    write_rules(toml, rules, classes)
+    write_texts(data, texts, seed=0, classes=classes)
+    return ["label", data, "--rules", toml, "--out"]
+
+
+def timed_label(arguments: list[object]) -> tuple[float, float]:
+    """The seconds of a run, and the accuracy of its labels."""
+    with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder) / "out.csv"
+        return command_seconds([*arguments, out]), accuracy(out)
 
 
 def rows() -> Iterator[Row]:
-    base, peak, right = timed_label(**_BASE)
-    old_seconds, old_peak, old_right = timed_label(**_BASE, version=release)
-    note = f"{_RULES} rules; {right:.1%} right; 0.1 has {old_right:.1%} in {old_peak:,.0f} MiB"
-    yield Row(f"`weaklabel label` on {TEXTS:,} texts", "3x", base, peak, "0.1", old_seconds, note)
-    for name, count in _BASE.items():
-        seconds, peak, right = timed_label(**_BASE | {name: 10 * count})
-        note = f"{seconds / base:.1f} times as long; {right:.1%} right"
-        yield Row(f"Ten times the {name}", "at most 10 times as long", seconds, peak, note=note)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        today, old = compare(timed_label, write_job(folder, **_BASE))
+        ((base, right), peak), ((old_seconds, old_right), old_peak) = today, old
+        note = f"{_RULES} rules; {right:.1%} right; 0.1 has {old_right:.1%} in {old_peak:,.0f} MiB"
+        yield Row(f"`weaklabel label` on {TEXTS:,} texts", "3x", base, peak, "0.1", old_seconds, note)
+        for what, count in _BASE.items():
+            sizes = _BASE | {what: 10 * count}
+            isolated(timed_label, write_job(folder, **sizes | {"texts": _WARM_UP_TEXTS}))
+            (seconds, right), peak = isolated(timed_label, write_job(folder, **sizes))
+            note = f"{seconds / base:.1f} times as long; {right:.1%} right"
+            yield Row(f"Ten times the {what}", "at most 10 times as long", seconds, peak, note=note)
     yield Row("`weaklabel --help`", "under 0.5 s", *min(run_command("--help") for _ in range(3)), note="best of 3")
 
 

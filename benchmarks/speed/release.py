@@ -19,6 +19,7 @@ from unittest.mock import patch
 from benchmarks.speed.measure import isolated
 
 COMMIT = "47b568c"
+_TURNS = 3
 Measured = tuple[Any, float]  # a result, and the peak MiB
 
 
@@ -42,16 +43,18 @@ def release() -> Iterator[None]:
 def compare(work: Callable[..., Any], *args: Any, warm_up: Sequence[Any] | None = None) -> tuple[Measured, Measured]:
     """``isolated(work, *args)`` for today's code and for 0.1. The module of ``work`` must import under both.
 
-    Each side first runs ``work(*warm_up)``, by default the same work, which leaves its compiled loops on disk.
+    Each side first runs ``work(*warm_up)``, by default the same work, which leaves its compiled loops on disk. They
+    then take turns, as a shared machine's speed drifts, and each keeps its best: a result starts with its seconds.
     """
 
-    def measured() -> Measured:
-        isolated(work, *(args if warm_up is None else warm_up))
-        return isolated(work, *args)
+    def both(*given: Any) -> tuple[Measured, Measured]:
+        today = isolated(work, *given)
+        with release():
+            return today, isolated(work, *given)
 
-    today = measured()
-    with release():
-        return today, measured()
+    both(*(args if warm_up is None else warm_up))
+    today, old = zip(*(both(*args) for _ in range(_TURNS)), strict=True)
+    return min(today), min(old)
 
 
 def command_seconds(arguments: Sequence[object], repeats: int = 1) -> float:
