@@ -16,6 +16,12 @@ def output_of(program, *arguments):
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.split()
 
 
+def scikit_learn_loads_the_optimiser():
+    """Its older releases do, whatever is imported from them."""
+    program = "import sys, weaklabel.cli.startup as s\nwith s.quick_imports(): import sklearn\nprint(*sys.modules)"
+    return "scipy.optimize" in output_of(program)
+
+
 @pytest.mark.parametrize("kind", ["one class", "release 0.1", "multi-label"])
 def test_predict_loads_nothing_slow_that_it_does_not_use(weaklabel, kind):
     if kind == "one class":
@@ -26,7 +32,8 @@ def test_predict_loads_nothing_slow_that_it_does_not_use(weaklabel, kind):
     write_rows("new.csv", [{"text": f"Check out song {number}", "length": 16, "kind": "calm"} for number in range(20)])
     program = "import atexit, sys, weaklabel.cli; atexit.register(lambda: print(*sys.modules)); weaklabel.cli.main()"
     model = OLD_MODEL if kind == "release 0.1" else "model"
-    unused = UNUSED if kind == "multi-label" else UNUSED | {"scipy.optimize"}
+    is_needed = kind == "multi-label" or scikit_learn_loads_the_optimiser()
+    unused = UNUSED if is_needed else UNUSED | {"scipy.optimize"}
     assert unused.intersection(output_of(program, "predict", "new.csv", "--model", model, "--out", "o.csv")) == set()
     assert len(read_rows("o.csv")) == 20
 

@@ -67,7 +67,7 @@ class GoldFile:
             line = gold_lines(select(self._data.table.slice(row, 1), names).set_axis([row])).assign(gold=cell)
             line = line.rename(columns={name: spelt for name in line for spelt in matching(name, lines.columns)})
             lines, rows = pd.concat([lines, line] if len(lines) else [line], ignore_index=True), np.append(rows, row)
-        lines = lines.astype(object).fillna("")
+        lines = lines.astype(object).mask(lines.isna(), "")
         table = pa.table({name: pa.array(map(str, lines[name]), pa.string()) for name in lines})
         written = []
 
