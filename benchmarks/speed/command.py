@@ -7,8 +7,6 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-import pandas as pd
-
 from benchmarks.speed.measure import Row, isolated, print_table
 from benchmarks.speed.release import command_seconds, compare
 
@@ -57,8 +55,15 @@ def write_rules(path: Path, rules: int = _RULES, classes: int = 2) -> None:
 
 
 def accuracy(out: Path) -> float:
-    labels = pd.read_csv(out, usecols=["id", "weak_label"])
-    return (labels["id"].str.split("-").str[0] == labels["weak_label"]).mean()
+    """Of a CSV file, or a cluster's folder of them. It also runs under release 0.1, so it uses none of our readers."""
+    import pyarrow.compute as pc
+    from pyarrow.dataset import dataset
+
+    right = rows = 0
+    for chunk in dataset(out, format="csv").to_batches(columns=["id", "weak_label"]):
+        right += pc.sum(pc.equal(pc.list_element(pc.split_pattern(chunk["id"], "-"), 0), chunk["weak_label"])).as_py()
+        rows += len(chunk)
+    return right / rows
 
 
 def run_command(*arguments: object) -> tuple[float, float]:
