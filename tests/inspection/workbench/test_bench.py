@@ -65,7 +65,7 @@ def test_a_run_of_gold_is_one_round_and_an_edit_is_another(site):
 def test_a_long_text_is_cut_around_its_match(site):
     site = site(data={"text": ["word " * 500 + "free" + " word" * 500]})
     (cell,) = site.rows()["rows"][0]["cells"]
-    assert (len(cell["text"]) <= 402, cell["text"][slice(*cell["matches"][0])]) == (True, "free")
+    assert (len(cell["text"]), cell["text"][slice(*cell["matches"][0])]) == (399, "free")
     assert len(site.call("GET", "rows/0")["cells"][0]["text"]) == 5004
 
 
