@@ -101,18 +101,21 @@ class Problem:
         """The labels that EM starts from."""
         return np.where(self.cells.judges + self.cells.rules > 0, self.vote, self.unruled[self.cells.label])
 
-    def counts(self, proba: np.ndarray) -> np.ndarray:
-        present = self._sums(proba)
+    def counts(self, for_votes: np.ndarray, for_shares: np.ndarray) -> np.ndarray:
+        """The votes' lines and the labels' lines, each under its own probabilities."""
+        present = self._sums(for_votes, for_shares)
         return np.column_stack([np.maximum(self._totals - present, 0), present])
 
     @cached_property
     def _totals(self) -> np.ndarray:
-        return self._sums(np.ones(len(self.vote)))
+        ones = np.ones(len(self.vote))
+        return self._sums(ones, ones)
 
-    def _sums(self, values: np.ndarray) -> np.ndarray:
+    def _sums(self, for_votes: np.ndarray, for_shares: np.ndarray) -> np.ndarray:
         cells, trusted = self.cells, self.trusted[self.cells.label]
-        checked = values * (trusted | (cells.judges > 0))
-        return np.r_[cells.by_vote(checked), cells.by_label(checked * (trusted | (cells.rules == 0)))]
+        is_checked = trusted | (cells.judges > 0)
+        is_counted = is_checked & (trusted | (cells.rules == 0))
+        return np.r_[cells.by_vote(for_votes * is_checked), cells.by_label(for_shares * is_counted)]
 
 
 def estimate(cells: Cells, constants: Constants = Constants()) -> tuple[LabelWeights, np.ndarray]:
@@ -137,12 +140,10 @@ def estimate(cells: Cells, constants: Constants = Constants()) -> tuple[LabelWei
 def _fitted_counts(problem: Problem, start: np.ndarray) -> np.ndarray:
     def step(counts: np.ndarray) -> np.ndarray:
         posterior = _posterior(problem, counts)
-        pull, labels = problem.vote - posterior, len(problem.trusted)
-        counts = problem.counts(posterior + problem.shrinkage * pull)
-        counts[-labels:] = problem.counts(posterior + problem.share_shrinkage * pull)[-labels:]
-        return counts
+        pull = problem.vote - posterior
+        return problem.counts(posterior + problem.shrinkage * pull, posterior + problem.share_shrinkage * pull)
 
-    return fixed_point(step, problem.counts(start))[0]
+    return fixed_point(step, problem.counts(start, start))[0]
 
 
 def _posterior(problem: Problem, counts: np.ndarray) -> np.ndarray:
