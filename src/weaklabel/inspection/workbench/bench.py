@@ -90,10 +90,11 @@ class Bench:
         return self.gold.read(view.voting.task)
 
     def _label(self) -> None:
-        if self.view is None and self.data.main and not self.rules.is_python:
+        is_starting = self.view is None and not self.rules.is_python
+        if is_starting and self.data.main:
             self.labelling.start("Reading the texts")
             self.voter.warm_up(self.data.main)
-        if (version := self.rules.read()).is_blank and self.view is None and not self.rules.is_python:
+        if (version := self.rules.read()).is_blank and is_starting:
             return
         loaded, files = self.rules.load(version)
         with self._lock:
