@@ -11,10 +11,10 @@ from pathlib import Path
 import pandas as pd
 
 from weaklabel.errors import WeaklabelWarning
-from weaklabel.inspection.workbench.background import Stale
-from weaklabel.inspection.workbench.bench import Bench
-from weaklabel.inspection.workbench.data import Settings
-from weaklabel.inspection.workbench.server import Workbench
+from weaklabel.workbench.background import Stale
+from weaklabel.workbench.bench import Bench
+from weaklabel.workbench.data import Settings
+from weaklabel.workbench.server import Workbench
 
 ROOT = Path(__file__).parents[1]
 COMMENTS = ROOT / "examples" / "comments.csv"

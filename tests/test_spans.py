@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import weaklabel as wl
-from weaklabel.spans import Candidate, tokens
+from weaklabel.text.spans import Candidate, tokens
 
 TEXT = "In rats, severe Pain was not induced by low-dose Aspirin at all."
 ROW = {"text": TEXT, "drug_start": 49, "drug_end": 56, "effect_start": 16, "effect_end": 20}

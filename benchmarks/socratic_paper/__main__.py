@@ -16,7 +16,7 @@ from typing import Any
 from benchmarks.socratic_paper import figures, recovery, tables
 from benchmarks.socratic_paper.methods import CURVES, METHODS, Method, run
 from benchmarks.socratic_paper.tasks import EXPERIMENTS, Folders, Task
-from weaklabel.io.atomic import atomic_path
+from weaklabel.storage.atomic import atomic_path
 
 _WITH_CURVES = ("simulation", "disease", "cdr")
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from weaklabel.socratic.difference import lasso_path
+from weaklabel.classifiers.socratic.difference import lasso_path
 
 FEATURES, RELEVANT = 100, 3
 CORRELATIONS = (0.2, 0.4, 0.6)

@@ -29,7 +29,7 @@ def write_texts(path: Path, rows: int, seed: int, classes: int = 2) -> None:
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    from weaklabel.io.tables.files import write_table
+    from weaklabel.tables.files import write_table
 
     rng, ranks = np.random.default_rng(seed), np.arange(_VOCABULARY)
     words, gold = pa.array([f"w{rank}" for rank in ranks]), rng.integers(classes, size=rows)

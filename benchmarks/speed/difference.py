@@ -14,8 +14,8 @@ from sklearn.linear_model import Lasso, LogisticRegression
 
 import weaklabel as wl
 from benchmarks.speed.measure import Row, best_time, isolated, print_table
+from weaklabel.classifiers.socratic.difference import lasso_path
 from weaklabel.classifiers.wrapper import WrappedClassifier
-from weaklabel.socratic.difference import lasso_path
 
 ROWS, WIDTH, PER_ROW = 12_000, 125_000, 200
 MARKS = (1_000, 20_000, 100_000)

@@ -1,17 +1,15 @@
 """Every public name. Importing them also registers each class that a saved file may hold."""
 
+from weaklabel.analysis.facade import Analysis
+from weaklabel.analysis.shares import class_shares
+from weaklabel.analysis.tasks.facade import TaskAnalysis
 from weaklabel.classifiers.end_models import LogisticModel
+from weaklabel.classifiers.estimator import SocraticClassifier
 from weaklabel.classifiers.neural.models import CNNModel, LSTMModel, TorchModel
-from weaklabel.classifiers.socratic import SocraticClassifier
 from weaklabel.errors import WeaklabelError, WeaklabelWarning
 from weaklabel.features.default import DefaultFeatures
 from weaklabel.features.embeddings import ImageEncoder, TextEncoder
 from weaklabel.features.spans import SpanFeatures
-from weaklabel.inspection.facade import Analysis
-from weaklabel.inspection.report.pages import write_report
-from weaklabel.inspection.shares import class_shares
-from weaklabel.inspection.tasks.facade import TaskAnalysis
-from weaklabel.io.model_files import load
 from weaklabel.label_models.base import BaseLabelModel
 from weaklabel.label_models.default import LabelModel
 from weaklabel.label_models.dependencies import learn_dependencies
@@ -22,21 +20,23 @@ from weaklabel.label_models.papers.data_programming import AugmentedDataProgramm
 from weaklabel.pipeline.cluster import label_dask
 from weaklabel.pipeline.estimator import Pipeline
 from weaklabel.pipeline.tasks.estimator import TaskPipeline
+from weaklabel.report.pages import write_report
 from weaklabel.sources.base import Source
 from weaklabel.sources.functions import ScoreSource, preprocessor, source
+from weaklabel.sources.llm.prompts import PromptSource
 from weaklabel.sources.loading import load_rules
 from weaklabel.sources.models import ClassifierSource, HuggingFaceSource, SimilaritySource, ZeroShotSource
-from weaklabel.sources.prompts import PromptSource
 from weaklabel.sources.rules import Rule, VoteColumn
 from weaklabel.sources.source_set import SourceSet
 from weaklabel.sources.spans import PairLookup, SpanRule
 from weaklabel.sources.task_sets import MultiLabelSources, TaggingSources
-from weaklabel.spans import Spans
+from weaklabel.storage.model_files import load
 from weaklabel.tasks.multilabel.classifier import MultiLabelClassifier
 from weaklabel.tasks.multilabel.model import MultiLabelModel
 from weaklabel.tasks.tagging.label_model import TaggingLabelModel
 from weaklabel.tasks.tagging.scoring import score_spans
 from weaklabel.tasks.tagging.tagger import Tagger
+from weaklabel.text.spans import Spans
 from weaklabel.votes.container import Votes
 
 __all__ = [

@@ -10,7 +10,7 @@ from commands import LABEL, read_rows, snapshot, write_rows
 from forked import Forked
 
 import weaklabel as wl
-from weaklabel.pipeline import partitions
+from weaklabel.tables import partitions
 
 MISTAKES = {
     "label none.csv --rules rules.toml --out o.csv": "no file none.csv",

@@ -13,7 +13,7 @@ import pytest
 from commands import LABEL, column, read_rows, write_rows
 
 import weaklabel as wl
-from weaklabel.io.tables.files import read_table, write_table
+from weaklabel.tables.files import read_table, write_table
 
 PYTHON_RULES = """
 import weaklabel as wl

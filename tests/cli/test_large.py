@@ -7,7 +7,7 @@ import pytest
 from commands import EXAMPLES, column, read_rows, write_rows
 
 import weaklabel as wl
-from weaklabel.io.tables import values
+from weaklabel.tables import values
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ from chat_server import chat_server, completion  # noqa: F401
 from commands import column, read_rows, write_rows
 from task_tables import OUTPUT, RULES, plain, write_task
 
-from weaklabel.io.tables import values
-from weaklabel.io.tables.files import read_table
+from weaklabel.tables import values
+from weaklabel.tables.files import read_table
 
 LABEL = "label data.csv --rules rules.toml"
 QUICK = "--features", ""

@@ -3,8 +3,8 @@ import pytest
 
 from benchmarks.drift import CHANGE_AT, CHANGES, RULES, SEVEN, THREE, alerts_on, changed_stream, judge
 from weaklabel import Votes, load
-from weaklabel.io.model_files import save
 from weaklabel.label_models.drift import DriftMonitor, batch_counts
+from weaklabel.storage.model_files import save
 
 NAMES = list("abcdefg")
 

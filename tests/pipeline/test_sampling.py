@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import weaklabel as wl
-from weaklabel.pipeline.partitions import Partitions, Workers
 from weaklabel.pipeline.voting import SourceOptions, draw_sample, gather_votes
+from weaklabel.tables.partitions import Partitions, Workers
 
 SOURCES = wl.SourceSet([wl.Rule("high", "b", column="n", at_least=30)], ["a", "b"])
 

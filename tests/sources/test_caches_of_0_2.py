@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from weaklabel.sources.calls import spending
+from weaklabel.sources.llm.calls import spending
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "format2" / "caches"
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())

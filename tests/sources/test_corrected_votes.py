@@ -6,9 +6,9 @@ import pytest
 
 import weaklabel as wl
 from weaklabel.compat.snorkel import LabelingFunction, preprocessor
-from weaklabel.io.cache import open_cache
 from weaklabel.sources.identity import _Digest, row_keys
 from weaklabel.sources.rows import as_rows
+from weaklabel.storage.cache import open_cache
 
 CLASSES = (0, 1, 2)
 TEXTS = pd.DataFrame({"text": ["A é"], "drug_start": [0], "drug_end": [1], "score": np.float32([0.7])})

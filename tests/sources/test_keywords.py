@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import weaklabel as wl
 from weaklabel.features.text import tokenise
-from weaklabel.spans import tokens
+from weaklabel.text.spans import tokens
 
 
 def found(keywords, texts):

@@ -17,11 +17,11 @@ import pytest
 from chat_server import KEY, by_keywords, chat_server, completion, error  # noqa: F401
 
 import weaklabel as wl
-from weaklabel.io.cache import open_cache
 from weaklabel.sources.base import SourceError
-from weaklabel.sources.calls import spending
-from weaklabel.sources.prompts import PromptSource
+from weaklabel.sources.llm.calls import spending
+from weaklabel.sources.llm.prompts import PromptSource
 from weaklabel.sources.rows import as_rows
+from weaklabel.storage.cache import open_cache
 
 CLASSES = ("ham", "spam")
 TEXTS = [f"free gift {n}" if n % 2 else f"nice song {n}" for n in range(20)]

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import weaklabel as wl
-from weaklabel.sources.calls import spending
-from weaklabel.sources.prompts import PromptSource
+from weaklabel.sources.llm.calls import spending
+from weaklabel.sources.llm.prompts import PromptSource
 from weaklabel.sources.rows import as_rows
 
 URL, MODEL = os.environ.get("WEAKLABEL_TEST_URL"), os.environ.get("WEAKLABEL_TEST_MODEL", "")

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 import pytest
 
 import weaklabel as wl
-from weaklabel.sources.regexes import Regex, Texts
+from weaklabel.text.regexes import Regex, Texts
 
 # Among them: dotless and dotted i, the Kelvin sign, long s, final sigma, a combining accent, and unusual spaces.
 LETTERS = "aabAiIkKsw_1 \n\n.-éÉß\u0131\u0130\u212a\u017f\u03c2\u03a3я免٣²\u0301\xa0\x1c\x0b\x85\r\0😀"

@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 import weaklabel as wl
-from weaklabel.io.cache import open_cache
-from weaklabel.io.format1 import unpickle
+from weaklabel.storage.cache import open_cache
+from weaklabel.storage.migrations.format1 import unpickle
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "format1_sources"
 ANSWERS = json.loads((FOLDER / "answers.json").read_text())

@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from weaklabel.sources.replies import Reply, ReplyReader
+from weaklabel.sources.llm.replies import Reply, ReplyReader
 
 
 def given(text, answers):

@@ -15,8 +15,8 @@ from sources.test_regexes import LETTERS, random_pattern
 import weaklabel as wl
 from weaklabel.sources.cells import read_spans
 from weaklabel.sources.loading import files_named, rules_from_text
-from weaklabel.sources.regexes import Regex, Texts
 from weaklabel.sources.task_sets import TaggingSources
+from weaklabel.text.regexes import Regex, Texts
 
 HEAD = 'task = "tagging"\nclasses = ["per", "loc"]\n'
 

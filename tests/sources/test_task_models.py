@@ -5,8 +5,8 @@ from chat_server import chat_server, completion  # noqa: F401
 from hub_models import TEXT_ENCODER, available
 
 import weaklabel as wl
-from weaklabel.sources.lists import LabelReader, MentionReader
-from weaklabel.sources.replies import Reply
+from weaklabel.sources.llm.lists import LabelReader, MentionReader
+from weaklabel.sources.llm.replies import Reply
 from weaklabel.sources.task_sets import MultiLabelSources, TaggingSources
 
 LABELS = ("billing", "delivery", "food quality")

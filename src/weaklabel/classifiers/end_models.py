@@ -13,8 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from weaklabel.classifiers.dual_ascent import Design, Solver
 from weaklabel.errors import WeaklabelError, WeaklabelWarning
 from weaklabel.features.inputs import as_matrix, take
-from weaklabel.io.fields import stored
-from weaklabel.io.model_files import Saveable
+from weaklabel.storage.fields import stored
+from weaklabel.storage.model_files import Saveable
 
 _FLOOR = 1e-3  # saved models' answers depend on it
 _TOLERANCE = 1e-3

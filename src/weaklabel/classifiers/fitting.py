@@ -21,12 +21,12 @@ from weaklabel.classifiers.self_training import (
     mixed,
     sharpened,
 )
+from weaklabel.classifiers.socratic.loop import Augmentation, Dialogue, Found
 from weaklabel.classifiers.thresholds import SHIFTED, balancing_bias, decision_shift, measure, resolve_metric
 from weaklabel.classifiers.training_set import TrainingSet
 from weaklabel.features.inputs import take
-from weaklabel.io.fields import stored
 from weaklabel.label_models.base import BaseLabelModel, Evidence
-from weaklabel.socratic.loop import Augmentation, Dialogue, Found
+from weaklabel.storage.fields import stored
 from weaklabel.votes.classes import check_balance
 from weaklabel.votes.container import Votes, named_classes, vote_sources
 from weaklabel.votes.shares import evenly

@@ -16,10 +16,10 @@ from sklearn.base import clone
 from weaklabel.classifiers.end_models import centred
 from weaklabel.classifiers.learners import Linear, fit_stacking, fitted, logistic_learners, summed, weighted
 from weaklabel.classifiers.self_training import hardened
+from weaklabel.classifiers.socratic.loop import log_scores, trust_of
 from weaklabel.classifiers.training_set import TrainingSet
 from weaklabel.errors import WeaklabelWarning
 from weaklabel.label_models.base import BaseLabelModel
-from weaklabel.socratic.loop import log_scores, trust_of
 from weaklabel.votes.container import Votes, vote_rows, vote_sources
 from weaklabel.votes.tallies import chance_right, indicators, names_class
 

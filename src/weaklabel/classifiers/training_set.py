@@ -13,7 +13,7 @@ from weaklabel.features.conditions import Cuts
 from weaklabel.features.default import DefaultFeatures
 from weaklabel.features.inputs import Matrix, Samples, as_matrix, as_samples, stack
 from weaklabel.features.text import Fragments
-from weaklabel.io.fields import stored
+from weaklabel.storage.fields import stored
 from weaklabel.votes.classes import ABSTAIN, encode_gold
 from weaklabel.votes.combining import concatenate
 from weaklabel.votes.container import Votes, from_codes

@@ -12,7 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 from weaklabel.classifiers.end_models import NoiseAwareModel, check_soft_labels
 from weaklabel.errors import WeaklabelError
 from weaklabel.features.inputs import as_samples, take
-from weaklabel.io.fields import stored
+from weaklabel.storage.fields import stored
 
 _NEGLIGIBLE = 0.02  # a row is not repeated for a class with less of its probability
 _MOST_DENSE_COLUMNS = 1_000

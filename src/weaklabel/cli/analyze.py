@@ -34,9 +34,9 @@ def analyze(
 ) -> None:
     """Show how each source does, score against gold, and suggest what to fix."""
     given = dict(locals())
+    from weaklabel.analysis.origin import Origin
+    from weaklabel.analysis.review import Review, analyze_files
     from weaklabel.cli.console import run_of
-    from weaklabel.inspection.origin import Origin
-    from weaklabel.inspection.review import Review, analyze_files
 
     review = Review(report, to_label, gold_files or [], encoding, gold, Origin(data, typed_words(context)))
     with run_of(given, review.outputs) as run:

@@ -13,11 +13,11 @@ from rich.console import Console
 from weaklabel.cli.options import split_names
 from weaklabel.errors import WeaklabelWarning
 from weaklabel.hub.sentences import bars_in
-from weaklabel.pipeline.exports import export_of
-from weaklabel.pipeline.partitions import Progress
+from weaklabel.interchange.exports import export_of
 from weaklabel.pipeline.plans import Run
 from weaklabel.pipeline.voting import SourceOptions
-from weaklabel.sources.calls import Account, spending
+from weaklabel.sources.llm.calls import Account, spending
+from weaklabel.tables.partitions import Progress
 
 
 class _Bars(Progress):

@@ -26,8 +26,8 @@ def explain(
 ) -> None:
     """Show why one row got its label."""
     given = dict(locals())
+    from weaklabel.analysis.review import explain_row
     from weaklabel.cli.console import run_of
-    from weaklabel.inspection.review import explain_row
 
     with run_of(given, {}) as run:
         text = explain_row(run, model, trust_code, row)

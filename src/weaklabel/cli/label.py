@@ -66,10 +66,10 @@ def label(
     """
     given = dict(locals())
     with quick_imports():
+        from weaklabel.analysis.origin import Origin
+        from weaklabel.analysis.review import Review
+        from weaklabel.analysis.summary import label_summary
         from weaklabel.cli.console import run_of, warnings_last
-        from weaklabel.inspection.origin import Origin
-        from weaklabel.inspection.review import Review
-        from weaklabel.inspection.summary import label_summary
         from weaklabel.pipeline.runs import Plan, label_files
 
     names = {name: split_names(given[name]) for name in ("votes", "classes", "features")}

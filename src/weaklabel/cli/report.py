@@ -15,8 +15,8 @@ def report(
     out: Annotated[Path, Option(metavar="FILE", help="The HTML page to write.")],
 ) -> None:
     """Write a stream's report: accuracy over time, and alerts."""
-    from weaklabel.inspection.origin import Origin
-    from weaklabel.inspection.report.pages import save_page, stream_page
+    from weaklabel.analysis.origin import Origin
+    from weaklabel.report.pages import save_page, stream_page
     from weaklabel.stream.state import read_state
 
     if out.suffix.lower() not in (".html", ".htm"):  # which also keeps it from replacing one of the stream's files

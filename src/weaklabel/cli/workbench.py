@@ -30,8 +30,8 @@ def workbench(
     """Edit rules, label rows and refit, in a web page on this machine."""
     for module in ("flask", "tomlkit", "waitress"):
         require(module, "workbench")
-    from weaklabel.inspection.workbench.data import Settings
-    from weaklabel.inspection.workbench.server import serve
+    from weaklabel.workbench.data import Settings
+    from weaklabel.workbench.server import serve
 
     def tell(address: str) -> None:
         print(f"The workbench is at {address}\nEvery change is saved at once. Press Ctrl+C to stop.", flush=True)

@@ -8,8 +8,8 @@ import pandas as pd
 from scipy import sparse
 
 from weaklabel.features.text import TextColumn
-from weaklabel.features.tokens import tokenise
-from weaklabel.io.fields import stored
+from weaklabel.storage.fields import stored
+from weaklabel.text.tokens import tokenise
 
 _FARTHEST = 5.0
 _MOST_CATEGORIES = 10_000

@@ -12,7 +12,7 @@ from weaklabel.features.columns import CategoryColumn, NumberColumn, as_numbers
 from weaklabel.features.default import DefaultFeatures
 from weaklabel.features.inputs import Matrix
 from weaklabel.features.text import TextColumn
-from weaklabel.io.fields import stored
+from weaklabel.storage.fields import stored
 
 _BLOCK = 256  # cuts compared at a time, which bounds the dense scratch space
 _QUANTILE_ROWS = 20_000

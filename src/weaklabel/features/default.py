@@ -17,9 +17,9 @@ from weaklabel.features.columns import Encoder, NumberColumn, learn_encoder
 from weaklabel.features.inputs import Matrix, Samples, as_matrix, as_samples, as_texts, is_numeric
 from weaklabel.features.text import TextColumn
 from weaklabel.hub.sentences import DEFAULT_MODEL, SentenceModel
-from weaklabel.io.atomic import PathLike
-from weaklabel.io.fields import stored
-from weaklabel.io.model_files import Saveable
+from weaklabel.storage.atomic import PathLike
+from weaklabel.storage.fields import stored
+from weaklabel.storage.model_files import Saveable
 
 Name = str | int | None
 

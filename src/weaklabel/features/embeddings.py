@@ -12,10 +12,10 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from weaklabel.errors import WeaklabelError, require
 from weaklabel.features.inputs import as_image, as_texts, image_rows
 from weaklabel.hub import HubModel
-from weaklabel.io.atomic import PathLike
-from weaklabel.io.cache import open_cache
-from weaklabel.io.fields import stored
-from weaklabel.io.model_files import Saveable
+from weaklabel.storage.atomic import PathLike
+from weaklabel.storage.cache import open_cache
+from weaklabel.storage.fields import stored
+from weaklabel.storage.model_files import Saveable
 
 
 class _Encoder(HubModel, Saveable, TransformerMixin, BaseEstimator):

@@ -21,7 +21,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from weaklabel.features.columns import CategoryColumn, Landmarks, NumberColumn
 from weaklabel.features.default import DefaultFeatures
 from weaklabel.features.text import FRAGMENT_WEIGHT, Fragments, TextColumn
-from weaklabel.features.tokens import word_characters
+from weaklabel.text.tokens import word_characters
 
 AS_TEXTS = methodcaller("astype", "string"), methodcaller("fillna", ""), methodcaller("tolist")
 # Python's lower case gives the first two characters, and the second another form at the end of a word.

@@ -12,9 +12,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from weaklabel.errors import WeaklabelError
-from weaklabel.io.fields import stored
-from weaklabel.io.model_files import Saveable
-from weaklabel.spans import Candidate, Spans, Words, tokens
+from weaklabel.storage.fields import stored
+from weaklabel.storage.model_files import Saveable
+from weaklabel.text.spans import Candidate, Spans, Words, tokens
 
 _DISTANCES = (0, 1, 2, 4, 8, 16, 32)
 _SHORT_GAP = 4  # a gap of so few words is also a feature as a whole

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from weaklabel.features.tokens import Tokens, running_total, tokenise
-from weaklabel.io.fields import stored
+from weaklabel.storage.fields import stored
+from weaklabel.text.tokens import Tokens, running_total, tokenise
 
 MOST_TERMS = 100_000
 FRAGMENT_WEIGHT = 0.7  # beside whole words

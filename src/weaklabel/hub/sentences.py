@@ -19,9 +19,9 @@ from rich import progress as bars
 from rich.console import Console
 
 from weaklabel.errors import WeaklabelError, listing, require
-from weaklabel.io.atomic import PathLike
-from weaklabel.io.cache import open_cache
-from weaklabel.io.fields import stored
+from weaklabel.storage.atomic import PathLike
+from weaklabel.storage.cache import open_cache
+from weaklabel.storage.fields import stored
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 

@@ -13,8 +13,8 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from weaklabel.errors import WeaklabelError, WeaklabelWarning
-from weaklabel.io.model_files import Saveable
 from weaklabel.label_models.display import Displayed
+from weaklabel.storage.model_files import Saveable
 from weaklabel.votes.class_order import warn_if_read_as_sorted
 from weaklabel.votes.classes import Classes, class_array, encode_gold
 from weaklabel.votes.container import Votes, row_starts, vote_count, vote_sources

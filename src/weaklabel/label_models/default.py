@@ -11,7 +11,6 @@ from scipy.special import betaincinv
 from weaklabel import limits
 from weaklabel.compiled import over_blocks
 from weaklabel.errors import WeaklabelError, listing
-from weaklabel.io.fields import stored
 from weaklabel.label_models.base import BaseLabelModel, Evidence, check_any_votes
 from weaklabel.label_models.dependencies.declared import declared_pairs
 from weaklabel.label_models.dependencies.pairs import Pair, Pairs, measure_pairs
@@ -28,6 +27,7 @@ from weaklabel.label_models.statistics import (
 )
 from weaklabel.label_models.supervision import corrected, for_rare_class, swapped_classes, within_balance
 from weaklabel.label_models.weights import Weights
+from weaklabel.storage.fields import stored
 from weaklabel.votes.classes import check_balance
 from weaklabel.votes.container import Votes, vote_count
 from weaklabel.votes.matching import as_votes

@@ -13,7 +13,7 @@ import pandas as pd
 from scipy.special import rel_entr
 
 from weaklabel.compiled import kernel, uint64
-from weaklabel.io.fields import stored
+from weaklabel.storage.fields import stored
 from weaklabel.votes.classes import Classes
 from weaklabel.votes.container import (
     Votes,

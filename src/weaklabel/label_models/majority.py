@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from weaklabel.io.fields import stored
 from weaklabel.label_models.base import BaseLabelModel, Evidence
+from weaklabel.storage.fields import stored
 from weaklabel.votes.container import Votes, is_hard, vote_codes, vote_rows, vote_shares
 from weaklabel.votes.tallies import in_rows
 

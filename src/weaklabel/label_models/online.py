@@ -12,7 +12,6 @@ from scipy import sparse
 from scipy.special import softmax
 
 from weaklabel.errors import WeaklabelError, WeaklabelWarning
-from weaklabel.io.fields import stored
 from weaklabel.label_models.default import FITTED, Dependencies, LabelFit, LabelModel, WeightedModel
 from weaklabel.label_models.dependencies.pairs import measure_pairs
 from weaklabel.label_models.drift import Alert, DriftMonitor
@@ -20,6 +19,7 @@ from weaklabel.label_models.estimation import Problem
 from weaklabel.label_models.statistics import VOTED, Block, cast_in, in_memory, stack
 from weaklabel.label_models.subsets import SubsetWeights
 from weaklabel.label_models.weights import Weights, plain_votes
+from weaklabel.storage.fields import stored
 from weaklabel.votes.class_order import warn_if_read_as_sorted
 from weaklabel.votes.classes import encode_gold
 from weaklabel.votes.container import Votes, row_starts, vote_count

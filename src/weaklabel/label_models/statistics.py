@@ -15,8 +15,8 @@ import pandas as pd
 from scipy import sparse
 
 from weaklabel.compiled import in_threads, over_blocks
-from weaklabel.io.fields import stored
 from weaklabel.label_models.weights import Weights, softmax_in_place
+from weaklabel.storage.fields import stored
 from weaklabel.votes.combining import concatenate
 from weaklabel.votes.container import Votes, is_hard, vote_count, vote_rows, vote_sizes, vote_sources
 from weaklabel.votes.sums import VoteSums, fingerprints, vote_sums

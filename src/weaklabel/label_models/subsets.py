@@ -13,8 +13,8 @@ import numpy as np
 from scipy.special import logit
 
 from weaklabel.compiled import kernel
-from weaklabel.io.fields import stored
 from weaklabel.label_models.weights import softmax_in_place
+from weaklabel.storage.fields import stored
 from weaklabel.votes.container import Votes, is_hard, row_starts, vote_cells, vote_rows, vote_sources
 from weaklabel.votes.shares import scaled
 from weaklabel.votes.tallies import chance_right, has_sets, in_rows, leanings, naming_counts, source_totals

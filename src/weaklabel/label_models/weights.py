@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from weaklabel.compiled import kernel, uint64
-from weaklabel.io.fields import stored
 from weaklabel.label_models.base import Evidence
+from weaklabel.storage.fields import stored
 from weaklabel.votes.container import Votes, is_hard
 from weaklabel.votes.sums import VoteSums, vote_sums
 

@@ -16,12 +16,12 @@ from typing import Any
 import numpy as np
 
 from weaklabel.errors import WeaklabelWarning
-from weaklabel.pipeline.partitions import Partitions, Table, as_table
 from weaklabel.pipeline.voting import Ballot, Sample, SourceOptions, Voted, draw_sample, gather_votes
-from weaklabel.sources.calls import Account, spending
-from weaklabel.sources.prompts import PromptSource, cells_of
+from weaklabel.sources.llm.calls import Account, spending
+from weaklabel.sources.llm.prompts import PromptSource, cells_of
 from weaklabel.sources.rows import Rows, as_rows
 from weaklabel.sources.source_set import SourceSet
+from weaklabel.tables.partitions import Partitions, Table, as_table
 from weaklabel.votes.combining import side_by_side
 from weaklabel.votes.container import Votes
 from weaklabel.votes.matching import with_sources

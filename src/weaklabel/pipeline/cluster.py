@@ -20,10 +20,13 @@ import numpy as np
 import pandas as pd
 
 from weaklabel.errors import WeaklabelError, require
-from weaklabel.io.atomic import PathLike
-from weaklabel.io.tables.files import write_table
 from weaklabel.pipeline.estimator import Models, OnError, Pipeline, check_new_columns
-from weaklabel.pipeline.partitions import (
+from weaklabel.pipeline.voting import Ballot, Sample, SourceOptions, Voted, gather_votes
+from weaklabel.sources.base import check_count
+from weaklabel.sources.source_set import SourceSet
+from weaklabel.storage.atomic import PathLike
+from weaklabel.tables.files import write_table
+from weaklabel.tables.partitions import (
     OnDisk,
     Partitions,
     Task,
@@ -33,9 +36,6 @@ from weaklabel.pipeline.partitions import (
     run_task,
     scratch_beside,
 )
-from weaklabel.pipeline.voting import Ballot, Sample, SourceOptions, Voted, gather_votes
-from weaklabel.sources.base import check_count
-from weaklabel.sources.source_set import SourceSet
 
 _PART = "part-"
 

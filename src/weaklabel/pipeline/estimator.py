@@ -14,23 +14,23 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metadata_routing import UNUSED
 
-from weaklabel.classifiers.socratic import SocraticClassifier
+from weaklabel.classifiers.estimator import SocraticClassifier
 from weaklabel.errors import WeaklabelError, listing, warn
 from weaklabel.features.default import DefaultFeatures
 from weaklabel.features.inputs import as_samples
 from weaklabel.features.text import TextColumn
-from weaklabel.io.atomic import PathLike
-from weaklabel.io.fields import stored
-from weaklabel.io.model_files import Saveable
-from weaklabel.io.tables.columns import matching
 from weaklabel.label_models.default import LabelModel
 from weaklabel.label_models.display import Displayed
 from weaklabel.pipeline.budget import gather_within_cap
 from weaklabel.pipeline.feature_columns import chosen_columns
-from weaklabel.pipeline.partitions import Partitions, Table, as_table, in_memory, select
 from weaklabel.pipeline.voting import Ballot, Sample, SourceOptions, Voted, draw_sample
 from weaklabel.sources.base import check_count
 from weaklabel.sources.source_set import SourceSet
+from weaklabel.storage.atomic import PathLike
+from weaklabel.storage.fields import stored
+from weaklabel.storage.model_files import Saveable
+from weaklabel.tables.columns import matching
+from weaklabel.tables.partitions import Partitions, Table, as_table, in_memory, select
 from weaklabel.votes.class_order import warn_if_read_as_sorted
 from weaklabel.votes.classes import Classes, encode_gold
 from weaklabel.votes.container import Votes

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from weaklabel.errors import WeaklabelError
-from weaklabel.io.tables.columns import find_column, matching, unnested
 from weaklabel.sources.rules import ProbabilityColumns, VoteColumn
 from weaklabel.sources.source_set import Sources
+from weaklabel.tables.columns import find_column, matching, unnested
 from weaklabel.votes.classes import ABSTAIN, ClassCoder, Classes, is_missing_word, match_key
 
 _INSPECTED = 2_000

@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from weaklabel.errors import WeaklabelError, listing
-from weaklabel.io.tables.columns import matching
-from weaklabel.io.tables.files import InputFiles, check_output
-from weaklabel.io.tables.paths import check_outputs, find_files, format_of
+from weaklabel.interchange.exports import Export, read_export
 from weaklabel.pipeline.cluster import check_parts_folder, connected
 from weaklabel.pipeline.estimator import Pipeline
-from weaklabel.pipeline.exports import Export, read_export
-from weaklabel.pipeline.partitions import Partitions, Progress, Workers, in_memory, scratch_beside, spool, take_rows
 from weaklabel.pipeline.voting import Sample, SourceOptions, Voted
 from weaklabel.sources.loading import files_opened
 from weaklabel.sources.rules import VoteColumn
 from weaklabel.sources.source_set import SourceSet
+from weaklabel.tables.columns import matching
+from weaklabel.tables.files import InputFiles, check_output
+from weaklabel.tables.partitions import Partitions, Progress, Workers, in_memory, scratch_beside, spool, take_rows
+from weaklabel.tables.paths import check_outputs, find_files, format_of
 from weaklabel.votes.classes import ClassCoder, Classes
 
 if TYPE_CHECKING:  # a run with one class a row does without the tasks' libraries
@@ -112,7 +112,7 @@ class Run:
 
 
 def _task_reader(task: "Task") -> Any:
-    from weaklabel.pipeline.tasks.exports import read_task_export
+    from weaklabel.interchange.task_exports import read_task_export
 
     return partial(read_task_export, task=task)
 

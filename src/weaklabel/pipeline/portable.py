@@ -21,7 +21,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import FeatureUnion, Pipeline
 
 from weaklabel.classifiers.end_models import Blend, LogisticModel
-from weaklabel.classifiers.socratic import SocraticClassifier
+from weaklabel.classifiers.estimator import SocraticClassifier
 from weaklabel.classifiers.training_set import Reader
 from weaklabel.classifiers.wrapper import WrappedClassifier
 from weaklabel.errors import WeaklabelError
@@ -29,7 +29,7 @@ from weaklabel.features.columns import Landmarks
 from weaklabel.features.default import DefaultFeatures
 from weaklabel.features.portable import AS_TEXTS, chain, landmark_features, table_features, text_features
 from weaklabel.features.text import Fragments, TextColumn
-from weaklabel.io.fields import fields_of
+from weaklabel.storage.fields import fields_of
 from weaklabel.tasks.multilabel.classifier import MultiLabelClassifier
 
 _PACKAGES = {"sklearn", "numpy", "scipy", "pandas", "joblib", *sys.stdlib_module_names} - {"__main__"}

@@ -10,22 +10,22 @@ import numpy as np
 import pyarrow as pa
 
 from weaklabel import limits
-from weaklabel.classifiers.socratic import SocraticClassifier
+from weaklabel.classifiers.estimator import SocraticClassifier
 from weaklabel.classifiers.thresholds import check_metric
 from weaklabel.errors import WeaklabelError, listing, warn
 from weaklabel.features.default import DefaultFeatures
 from weaklabel.hub.sentences import DEFAULT_MODEL, SentenceModel
-from weaklabel.io.atomic import atomic_path
-from weaklabel.io.model_files import load
-from weaklabel.io.tables.columns import matching
+from weaklabel.interchange.exports import warn_of_lookalikes, warn_of_other_tasks
 from weaklabel.pipeline.estimator import Models, Pipeline, check_new_columns
-from weaklabel.pipeline.exports import warn_of_lookalikes, warn_of_other_tasks
-from weaklabel.pipeline.partitions import Partitions, Table, select
 from weaklabel.pipeline.plans import CLASSIFICATION, FinishedRun, Opened, Plan, Reviewer, Run
 from weaklabel.pipeline.voting import Ballot, SourceOptions, check_runs_on_cluster
 from weaklabel.sources.loading import load_rules_and_files
 from weaklabel.sources.rules import CLASS_MARK, ProbabilityColumns, VoteColumn, probability_sources
 from weaklabel.sources.source_set import SourceSet
+from weaklabel.storage.atomic import atomic_path
+from weaklabel.storage.model_files import load
+from weaklabel.tables.columns import matching
+from weaklabel.tables.partitions import Partitions, Table, select
 from weaklabel.votes.classes import Classes, Tally, check_classes, infer_classes, tally
 
 if TYPE_CHECKING:  # a run with one class a row does without the tasks' libraries

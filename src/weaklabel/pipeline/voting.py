@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from weaklabel.errors import WeaklabelError, listing, warn
-from weaklabel.io.atomic import PathLike
-from weaklabel.io.tables.columns import matching
-from weaklabel.pipeline.partitions import Partitions, Table, as_table, select, take_rows
 from weaklabel.sources.applying import Failures
-from weaklabel.sources.prompts import PromptSource
+from weaklabel.sources.llm.prompts import PromptSource
 from weaklabel.sources.source_set import SourceSet
 from weaklabel.sources.task_sets import TaskSources
+from weaklabel.storage.atomic import PathLike
+from weaklabel.tables.columns import matching
+from weaklabel.tables.partitions import Partitions, Table, as_table, select, take_rows
 from weaklabel.votes.classes import ClassCoder, Classes, encode_gold
 from weaklabel.votes.combining import concatenate, side_by_side
 from weaklabel.votes.container import Votes

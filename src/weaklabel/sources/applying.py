@@ -20,11 +20,11 @@ import numpy as np
 from scipy import sparse
 
 from weaklabel.errors import WeaklabelError, WeaklabelWarning
-from weaklabel.io.atomic import PathLike
-from weaklabel.io.cache import Cache, open_cache
 from weaklabel.sources.base import FAILED, Answers, Source, SourceError, as_codes, unpacked
 from weaklabel.sources.identity import row_keys, source_key
 from weaklabel.sources.rows import Rows
+from weaklabel.storage.atomic import PathLike
+from weaklabel.storage.cache import Cache, open_cache
 from weaklabel.votes.classes import ABSTAIN, Classes
 from weaklabel.votes.container import vote_place
 

@@ -14,7 +14,7 @@ import pandas as pd
 
 from weaklabel.errors import WeaklabelError, suggestion
 from weaklabel.sources.base import coder
-from weaklabel.sources.keywords import fold
+from weaklabel.text.keywords import fold
 from weaklabel.votes.classes import ABSTAIN, Classes, check_classes, is_missing_word, match_key
 
 Span = tuple[int, int, int]  # start, end, and the position of its class

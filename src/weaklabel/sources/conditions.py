@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from weaklabel.errors import WeaklabelError
-from weaklabel.io.tables.values import as_moments
-from weaklabel.sources.keywords import DOTLESS_I, Keywords, Tokens, fold, hashed_tokens, in_turkish, turkish_tokens
-from weaklabel.sources.regexes import Regex, Texts, mask
 from weaklabel.sources.rows import Rows, arrow_text, float_type, once_per_batch
+from weaklabel.tables.values import as_moments
+from weaklabel.text.keywords import DOTLESS_I, Keywords, Tokens, fold, hashed_tokens, in_turkish, turkish_tokens
+from weaklabel.text.regexes import Regex, Texts, mask
 
 BOUNDS = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt, "at_most": operator.le}
 SEARCHES = ("keywords", "dictionary", "regex")

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from weaklabel.io.tables.columns import MissingColumnError
 from weaklabel.sources.rows import cell_named
+from weaklabel.tables.columns import MissingColumnError
 
 _INDEXERS = ("loc", "iloc", "at", "iat")
 _ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor", "matmul")

@@ -14,10 +14,10 @@ import numpy as np
 
 from weaklabel.sources.applying import Failures, Job, Part
 from weaklabel.sources.base import FAILED, Answers, Source, as_failure, check_one_a_row
-from weaklabel.sources.calls import Account, spending
 from weaklabel.sources.functions import FunctionSource
-from weaklabel.sources.prompts import PromptSource, cells_of
-from weaklabel.sources.replies import Reply
+from weaklabel.sources.llm.calls import Account, spending
+from weaklabel.sources.llm.prompts import PromptSource, cells_of
+from weaklabel.sources.llm.replies import Reply
 from weaklabel.sources.rows import Rows
 from weaklabel.sources.schema import DefinitionError
 from weaklabel.votes.classes import ABSTAIN, Classes

@@ -15,9 +15,9 @@ from weaklabel.sources.conditions import (
     regex_texts,
     turkish_reading,
 )
-from weaklabel.sources.keywords import Keywords, Located, located_tokens, located_turkish_tokens
-from weaklabel.sources.regexes import Regex
 from weaklabel.sources.rows import Rows, arrow_text, once_per_batch
+from weaklabel.text.keywords import Keywords, Located, located_tokens, located_turkish_tokens
+from weaklabel.text.regexes import Regex
 
 NO_SPANS = np.empty((0, 3), np.int64)
 Finder = Callable[[Rows], np.ndarray]

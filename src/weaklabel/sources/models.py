@@ -14,11 +14,11 @@ from scipy.special import expit, softmax
 from weaklabel.errors import WeaklabelError, listing, require, suggestion
 from weaklabel.hub import HubModel
 from weaklabel.hub.sentences import DEFAULT_MODEL, SentenceModel
-from weaklabel.io.atomic import PathLike
-from weaklabel.io.fields import stored
 from weaklabel.sources.base import Source, check_count, check_name, class_code, coder
 from weaklabel.sources.rows import Rows
 from weaklabel.sources.schema import SimilarTable, parse
+from weaklabel.storage.atomic import PathLike
+from weaklabel.storage.fields import stored
 from weaklabel.votes.classes import ABSTAIN, Classes, match_key
 from weaklabel.votes.shares import weakened
 

@@ -10,7 +10,8 @@ from scipy.special import expit, softmax
 from weaklabel.errors import WeaklabelError
 from weaklabel.sources.base import Source, class_code
 from weaklabel.sources.cells import is_scalar, read_labels, read_truth
-from weaklabel.sources.lists import LabelReader
+from weaklabel.sources.llm.lists import LabelReader
+from weaklabel.sources.llm.prompts import PromptSource
 from weaklabel.sources.marks import Marker, Marks, PromptMarker, RuleMarker, unfit
 from weaklabel.sources.models import (
     ClassifierSource,
@@ -21,7 +22,6 @@ from weaklabel.sources.models import (
     naming,
     on_written,
 )
-from weaklabel.sources.prompts import PromptSource
 from weaklabel.sources.rows import Rows
 from weaklabel.sources.rules import ProbabilityColumns, Rule, VoteColumn
 from weaklabel.sources.spans import SpanRule

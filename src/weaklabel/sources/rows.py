@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 
 from weaklabel.errors import WeaklabelError
-from weaklabel.io.tables.columns import Place, find_column
-from weaklabel.io.tables.values import as_python
+from weaklabel.tables.columns import Place, find_column
+from weaklabel.tables.values import as_python
 
 Derived = TypeVar("Derived")
 Column = Any  # a list, a pandas Series or an Arrow array

@@ -13,11 +13,11 @@ import numpy as np
 
 from weaklabel import limits
 from weaklabel.errors import WeaklabelError, suggestion
-from weaklabel.io.fields import stored
 from weaklabel.sources.base import Answers, Source, check_name, class_code, class_codes
 from weaklabel.sources.conditions import BOUNDS, TESTS, Test, compile_condition, doubles, parts
 from weaklabel.sources.rows import Rows
 from weaklabel.sources.schema import ConditionTable, DefinitionError, RuleTable, parse
+from weaklabel.storage.fields import stored
 from weaklabel.votes.classes import ABSTAIN, Classes, match_key, vote_key
 
 CLASS_MARK = "{class}"

@@ -18,7 +18,7 @@ from pydantic import (
 
 from weaklabel.errors import WeaklabelError, listing, suggestion
 from weaklabel.sources.conditions import BOUNDS, TESTS
-from weaklabel.sources.regexes import Regex
+from weaklabel.text.regexes import Regex
 
 TASKS = ("classification", "multilabel", "tagging")
 KeyPath = tuple[str | int, ...]

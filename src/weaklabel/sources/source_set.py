@@ -11,17 +11,17 @@ import pandas as pd
 from scipy import sparse
 
 from weaklabel.errors import WeaklabelError, WeaklabelWarning, suggestion
-from weaklabel.io.atomic import PathLike
-from weaklabel.io.fields import stored
-from weaklabel.io.model_files import Saveable
 from weaklabel.sources.applying import Failures, Job, Part, run_all
 from weaklabel.sources.base import Source, check_count, check_name
-from weaklabel.sources.calls import spending
 from weaklabel.sources.cells import check_labels
 from weaklabel.sources.functions import FunctionSource, LabelingFunctionSource, is_labeling_function
+from weaklabel.sources.llm.calls import spending
 from weaklabel.sources.matches import NO_SPANS, matched
 from weaklabel.sources.rows import Rows, as_rows, place_of
 from weaklabel.sources.rules import Rule
+from weaklabel.storage.atomic import PathLike
+from weaklabel.storage.fields import stored
+from weaklabel.storage.model_files import Saveable
 from weaklabel.votes.classes import check_classes
 from weaklabel.votes.container import Votes, check_sources, from_places, with_soft
 

@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from weaklabel.errors import WeaklabelError
-from weaklabel.io.fields import stored
 from weaklabel.sources.base import Source, check_name, class_code
 from weaklabel.sources.conditions import BOUNDS, parts
-from weaklabel.sources.keywords import DOTLESS_I
 from weaklabel.sources.rows import Rows, once_per_batch
 from weaklabel.sources.rules import Rule, read_text
 from weaklabel.sources.schema import DefinitionError, PairLookupTable, SpanRuleTable, parse
-from weaklabel.spans import Candidate, Spans
+from weaklabel.storage.fields import stored
+from weaklabel.text.keywords import DOTLESS_I
+from weaklabel.text.spans import Candidate, Spans
 from weaklabel.votes.classes import ABSTAIN, Classes, match_key
 from weaklabel.votes.container import as_pandas, is_table
 

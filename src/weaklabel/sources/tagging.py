@@ -14,8 +14,8 @@ from weaklabel.sources.base import Source, class_code
 from weaklabel.sources.cells import Span, is_scalar, read_spans
 from weaklabel.sources.conditions import DEFAULT_COLUMN, SEARCHES, parts
 from weaklabel.sources.functions import ScoreSource
-from weaklabel.sources.keywords import located_tokens
-from weaklabel.sources.lists import MentionReader
+from weaklabel.sources.llm.lists import MentionReader
+from weaklabel.sources.llm.prompts import PromptSource, cells_of
 from weaklabel.sources.marks import Marker, PromptMarker, RuleMarker, unfit
 from weaklabel.sources.matches import compile_marking
 from weaklabel.sources.models import (
@@ -26,10 +26,10 @@ from weaklabel.sources.models import (
     mapped_codes,
     naming,
 )
-from weaklabel.sources.prompts import PromptSource, cells_of
 from weaklabel.sources.rows import Rows
 from weaklabel.sources.rules import ProbabilityColumns, Rule, VoteColumn
 from weaklabel.sources.spans import PairLookup, SpanRule
+from weaklabel.text.keywords import located_tokens
 from weaklabel.votes.classes import ABSTAIN, Classes
 
 TASK = "tagging"

@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 
 from weaklabel.errors import WeaklabelError
-from weaklabel.io.atomic import PathLike
-from weaklabel.io.fields import stored
 from weaklabel.sources import multilabel, tagging
 from weaklabel.sources.applying import Failures, Part
 from weaklabel.sources.base import Source
+from weaklabel.sources.llm.prompts import cells_of
 from weaklabel.sources.marks import Marker, MarkingJob, RuleMarker
-from weaklabel.sources.prompts import cells_of
 from weaklabel.sources.rows import Rows, as_rows, place_of
 from weaklabel.sources.rules import Rule
 from weaklabel.sources.source_set import Progress, Sources, keeps_going, warn_of
+from weaklabel.storage.atomic import PathLike
+from weaklabel.storage.fields import stored
 
 
 class TaskVotes(NamedTuple):

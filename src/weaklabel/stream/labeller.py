@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from weaklabel.errors import WeaklabelError, WeaklabelWarning, suggestion, warn
-from weaklabel.io.tables.values import typed_table
 from weaklabel.label_models.drift import Alert
 from weaklabel.sources.source_set import Failures, SourceSet
 from weaklabel.stream.records import Parsed, field_names, field_values, has_field
 from weaklabel.stream.state import Settings, State
+from weaklabel.tables.values import typed_table
 from weaklabel.votes.classes import ClassCoder
 from weaklabel.votes.combining import concatenate
 from weaklabel.votes.container import Votes

@@ -9,9 +9,9 @@ import numpy as np
 
 from weaklabel import limits
 from weaklabel.errors import WeaklabelError, listing
-from weaklabel.io.tables.columns import Place, matching
-from weaklabel.io.tables.values import as_json
 from weaklabel.stream.files import LongLine
+from weaklabel.tables.columns import Place, matching
+from weaklabel.tables.values import as_json
 from weaklabel.votes.classes import Classes
 
 _DECIMALS = 12  # past these, a probability can depend on how many rows were computed together

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from weaklabel.errors import WeaklabelError
 from weaklabel.label_models.drift import Alert
-from weaklabel.sources.calls import spending
+from weaklabel.sources.llm.calls import spending
 from weaklabel.stream.files import FileWriter, LineReader, Lines, PipeWriter, is_pipe
 from weaklabel.stream.labeller import RecordLabeller
 from weaklabel.stream.records import LineFormat, Parsed

@@ -14,15 +14,15 @@ from typing import Any, NamedTuple, cast
 from filelock import FileLock, Timeout
 
 from weaklabel.errors import WeaklabelError, listing
-from weaklabel.io.atomic import atomic_path
-from weaklabel.io.model_files import load, save
-from weaklabel.io.tables.paths import check_outputs
 from weaklabel.label_models.online import IncrementalLabelModel
 from weaklabel.pipeline.estimator import Pipeline
 from weaklabel.pipeline.runs import check_streams, load_pipeline
 from weaklabel.sources.loading import load_rules_and_files
 from weaklabel.sources.source_set import SourceSet
+from weaklabel.storage.atomic import atomic_path
+from weaklabel.storage.model_files import load, save
 from weaklabel.stream.files import Mark, advanced, is_pipe, past_whole_lines, starts_with
+from weaklabel.tables.paths import check_outputs
 
 CHECKPOINT, PIPELINE, REJECTS, LOCK = "checkpoint.wl", "pipeline.wl", "rejects.jsonl", "lock"
 _TABLES = (".csv", ".tsv", ".parquet", ".xlsx", ".gz", ".zip")

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from weaklabel import limits
 from weaklabel.errors import WeaklabelError, listing
-from weaklabel.io.fields import stored
+from weaklabel.storage.fields import stored
 from weaklabel.votes.classes import ABSTAIN, ClassCoder, Classes, check_classes, class_array, infer_classes, tally
 from weaklabel.votes.packing import pack
 from weaklabel.votes.shares import Layers, checked_shares, is_soft, layers_of, read_shares

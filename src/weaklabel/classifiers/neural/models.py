@@ -18,8 +18,8 @@ from weaklabel.classifiers.end_models import NoiseAwareModel, check_soft_labels
 from weaklabel.errors import WeaklabelError, WeaklabelWarning, require
 from weaklabel.features.inputs import as_image, as_texts, image_rows
 from weaklabel.hub import pick_device
-from weaklabel.io.fields import stored
-from weaklabel.spans import Spans, tokens
+from weaklabel.storage.fields import stored
+from weaklabel.text.spans import Spans, tokens
 
 PADDING, UNKNOWN = 0, 1  # the first two word numbers
 _BATCHES_SORTED_TOGETHER = 20

@@ -8,11 +8,11 @@ import numpy as np
 
 from weaklabel import limits
 from weaklabel.errors import WeaklabelError, listing
-from weaklabel.io.fields import stored
 from weaklabel.label_models.base import BaseLabelModel, Evidence
 from weaklabel.label_models.dependencies.declared import dependent_pairs
 from weaklabel.label_models.papers.accuracies import joint_tables, moments, table_evidence
 from weaklabel.label_models.papers.groups import Groups
+from weaklabel.storage.fields import stored
 from weaklabel.votes.classes import check_balance
 from weaklabel.votes.container import Votes, vote_sizes, vote_sources
 from weaklabel.votes.tallies import chance_right, has_sets, source_totals

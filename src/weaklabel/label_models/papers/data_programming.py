@@ -9,9 +9,9 @@ from scipy import sparse
 from scipy.special import softmax
 
 from weaklabel.errors import WeaklabelError
-from weaklabel.io.fields import stored
 from weaklabel.label_models.base import BaseLabelModel, Evidence
 from weaklabel.label_models.papers.likelihood import maximise_likelihood
+from weaklabel.storage.fields import stored
 from weaklabel.votes.class_order import warn_if_read_as_sorted
 from weaklabel.votes.classes import check_balance
 from weaklabel.votes.container import Votes, vote_sources

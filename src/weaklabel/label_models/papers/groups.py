@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from weaklabel.io.fields import stored
+from weaklabel.storage.fields import stored
 from weaklabel.votes.container import Votes, named_classes, vote_codes, vote_rows, vote_sizes, vote_sources
 from weaklabel.votes.shares import evenly
 

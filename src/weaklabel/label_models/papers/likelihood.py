@@ -24,8 +24,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, log_softmax, logit
 
-from weaklabel.io.fields import stored
 from weaklabel.label_models.base import Evidence
+from weaklabel.storage.fields import stored
 from weaklabel.votes.container import Votes, named_classes, vote_rows, vote_sizes, vote_sources
 from weaklabel.votes.tallies import leanings, naming_counts, unipolar_sources
 

@@ -11,12 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from weaklabel.errors import WeaklabelError, listing, suggestion
-from weaklabel.io.atomic import PathLike
-from weaklabel.io.fields import stored
-from weaklabel.io.model_files import Saveable
-from weaklabel.io.tables.columns import matching
 from weaklabel.pipeline.estimator import Fitted, OnError
-from weaklabel.pipeline.partitions import Partitions, Table, as_table, in_memory
 from weaklabel.pipeline.tasks.multilabel import MultiLabel
 from weaklabel.pipeline.tasks.tagging import Tagging
 from weaklabel.pipeline.tasks.task import Task
@@ -27,6 +22,11 @@ from weaklabel.sources.base import check_count
 from weaklabel.sources.cells import check_labels
 from weaklabel.sources.source_set import SourceSet
 from weaklabel.sources.task_sets import TaskSources
+from weaklabel.storage.atomic import PathLike
+from weaklabel.storage.fields import stored
+from weaklabel.storage.model_files import Saveable
+from weaklabel.tables.columns import matching
+from weaklabel.tables.partitions import Partitions, Table, as_table, in_memory
 
 TASKS: dict[str, type[Task]] = {task.name: task for task in (MultiLabel, Tagging)}
 

@@ -9,14 +9,14 @@ import pandas as pd
 import pyarrow as pa
 
 from weaklabel.errors import WeaklabelError
-from weaklabel.io.tables.columns import matching
 from weaklabel.pipeline.feature_columns import chosen_columns
-from weaklabel.pipeline.partitions import Table, select
 from weaklabel.pipeline.tasks.task import Task, lists_by_row
 from weaklabel.pipeline.tasks.votes import LongVotes
 from weaklabel.pipeline.voting import Sample, has_gold
 from weaklabel.sources.cells import is_scalar, labels_named, read_labels
 from weaklabel.sources.task_sets import MultiLabelSources
+from weaklabel.tables.columns import matching
+from weaklabel.tables.partitions import Table, select
 from weaklabel.tasks.multilabel.classifier import MultiLabelClassifier
 from weaklabel.tasks.multilabel.model import MultiLabelModel
 from weaklabel.tasks.multilabel.votes import read_votes

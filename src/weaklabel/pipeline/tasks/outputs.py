@@ -8,17 +8,17 @@ import numpy as np
 import pyarrow as pa
 
 from weaklabel.errors import warn
-from weaklabel.io.atomic import atomic_path
-from weaklabel.io.tables.files import write_table
-from weaklabel.io.tables.schema import visible
-from weaklabel.io.tables.values import as_json, as_python, as_text
-from weaklabel.pipeline.label_studio import configuration, predicted, shown_field
-from weaklabel.pipeline.partitions import Table, column_names
+from weaklabel.interchange.label_studio import configuration, predicted, shown_field
 from weaklabel.pipeline.plans import Opened
 from weaklabel.pipeline.tasks.estimator import TaskModels
 from weaklabel.pipeline.voting import Ballot
-from weaklabel.sources.prompts import cells_of
+from weaklabel.sources.llm.prompts import cells_of
 from weaklabel.sources.rows import as_rows
+from weaklabel.storage.atomic import atomic_path
+from weaklabel.tables.files import write_table
+from weaklabel.tables.partitions import Table, column_names
+from weaklabel.tables.schema import visible
+from weaklabel.tables.values import as_json, as_python, as_text
 from weaklabel.tasks.tagging.tokens import bio_tags
 
 Part = tuple[pa.Table, dict[str, pa.Array]]  # some rows, and their new columns

@@ -7,15 +7,15 @@ from itertools import chain
 from typing import Any
 
 from weaklabel.errors import WeaklabelError
-from weaklabel.pipeline.partitions import Table, select
+from weaklabel.interchange.task_exports import classes_named, label_counts
+from weaklabel.interchange.vote_lists import columns_of_lists, listed_votes
 from weaklabel.pipeline.plans import Opened, Plan
 from weaklabel.pipeline.tasks.estimator import TaskPipeline
-from weaklabel.pipeline.tasks.exports import classes_named, label_counts
 from weaklabel.pipeline.tasks.tagging import Tagging
 from weaklabel.pipeline.tasks.task import Task
-from weaklabel.pipeline.tasks.vote_lists import columns_of_lists, listed_votes
 from weaklabel.sources.rules import CLASS_MARK, VoteColumn
 from weaklabel.sources.task_sets import TaskSources
+from weaklabel.tables.partitions import Table, select
 from weaklabel.votes.classes import Tally
 
 

@@ -12,16 +12,16 @@ import pandas as pd
 import pyarrow as pa
 
 from weaklabel.errors import WeaklabelError, listing, warn
-from weaklabel.io.tables.columns import matching
 from weaklabel.pipeline.feature_columns import prose_columns
-from weaklabel.pipeline.partitions import Partitions, Table, take_rows
 from weaklabel.pipeline.tasks.task import Task, lists_by_row
 from weaklabel.pipeline.tasks.votes import LongVotes
 from weaklabel.pipeline.voting import Sample, has_gold
 from weaklabel.sources.cells import is_empty, read_spans, span_labels_named
-from weaklabel.sources.prompts import cells_of
+from weaklabel.sources.llm.prompts import cells_of
 from weaklabel.sources.rows import as_rows
 from weaklabel.sources.task_sets import TaggingSources
+from weaklabel.tables.columns import matching
+from weaklabel.tables.partitions import Partitions, Table, take_rows
 from weaklabel.tasks.tagging.inputs import checked, span_frame
 from weaklabel.tasks.tagging.label_model import TaggingLabelModel
 from weaklabel.tasks.tagging.tagger import Tagger

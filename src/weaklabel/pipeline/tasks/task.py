@@ -14,10 +14,10 @@ import pandas as pd
 import pyarrow as pa
 
 from weaklabel.errors import WeaklabelError
-from weaklabel.pipeline.partitions import Partitions, Table
 from weaklabel.pipeline.tasks.votes import LongVotes
 from weaklabel.pipeline.voting import Sample
 from weaklabel.sources.task_sets import TaskSources
+from weaklabel.tables.partitions import Partitions, Table
 from weaklabel.votes.classes import Classes, match_key
 
 

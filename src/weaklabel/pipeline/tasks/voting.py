@@ -12,11 +12,9 @@ import numpy as np
 import pandas as pd
 
 from weaklabel.errors import WeaklabelError, WeaklabelWarning, listing, warn
-from weaklabel.io.tables.columns import matching
-from weaklabel.pipeline.partitions import Partitions, Table, as_table, select
+from weaklabel.interchange.vote_lists import Causes, listed_sources, read_vote_lists
 from weaklabel.pipeline.tasks.multilabel import MultiLabel
 from weaklabel.pipeline.tasks.task import Task
-from weaklabel.pipeline.tasks.vote_lists import Causes, listed_sources, read_vote_lists
 from weaklabel.pipeline.tasks.votes import LongVotes
 from weaklabel.pipeline.voting import (
     Ballot,
@@ -28,9 +26,11 @@ from weaklabel.pipeline.voting import (
     check_paths,
     counted,
 )
-from weaklabel.sources.calls import spending
+from weaklabel.sources.llm.calls import spending
 from weaklabel.sources.rules import CLASS_MARK
 from weaklabel.sources.task_sets import TaskSources
+from weaklabel.tables.columns import matching
+from weaklabel.tables.partitions import Partitions, Table, as_table, select
 from weaklabel.tasks.multilabel.votes import read_gold
 from weaklabel.votes.classes import as_series
 from weaklabel.votes.container import is_table

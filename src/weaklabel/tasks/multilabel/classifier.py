@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 from weaklabel.classifiers.training_set import Reader
 from weaklabel.features.default import DefaultFeatures
 from weaklabel.features.inputs import Matrix, as_samples
-from weaklabel.io.fields import stored
-from weaklabel.io.model_files import Saveable
+from weaklabel.storage.fields import stored
+from weaklabel.storage.model_files import Saveable
 from weaklabel.tasks.multilabel.calibration import curve
 from weaklabel.tasks.multilabel.linear import cross_fitted
 from weaklabel.tasks.multilabel.model import MultiLabelModel, with_gold

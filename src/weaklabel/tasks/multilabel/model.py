@@ -10,9 +10,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from weaklabel.errors import listing, warn
-from weaklabel.io.fields import stored
-from weaklabel.io.model_files import Saveable
 from weaklabel.label_models.base import check_any_votes
+from weaklabel.storage.fields import stored
+from weaklabel.storage.model_files import Saveable
 from weaklabel.tasks.multilabel.cells import Cells, listing_sources
 from weaklabel.tasks.multilabel.estimation import estimate
 from weaklabel.tasks.multilabel.scoring import source_totals

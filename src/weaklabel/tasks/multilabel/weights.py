@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from weaklabel.io.fields import stored
+from weaklabel.storage.fields import stored
 from weaklabel.tasks.multilabel.votes import LabelVotes
 
 

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 import pycrfsuite
 
-from weaklabel.io.fields import stored
+from weaklabel.storage.fields import stored
 from weaklabel.tasks.tagging.chain import Found, likely_spans
 from weaklabel.tasks.tagging.tokens import Tokens
 

@@ -12,12 +12,12 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import logit
 
-from weaklabel.io.fields import stored
 from weaklabel.label_models.dependencies.pairs import measure_pairs
 from weaklabel.label_models.estimation import Constants, Estimate, Problem, estimate
 from weaklabel.label_models.statistics import Block, in_memory
 from weaklabel.label_models.supervision import corrected
 from weaklabel.label_models.weights import Weights
+from weaklabel.storage.fields import stored
 from weaklabel.tasks.tagging.candidates import Candidates
 from weaklabel.tasks.tagging.chain import Found, best_disjoint
 from weaklabel.votes.container import Votes, vote_count, votes_per_row

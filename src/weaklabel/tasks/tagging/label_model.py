@@ -11,8 +11,8 @@ from sklearn.exceptions import NotFittedError
 
 from weaklabel import limits
 from weaklabel.errors import WeaklabelError, listing, warn
-from weaklabel.io.fields import stored
-from weaklabel.io.model_files import Saveable
+from weaklabel.storage.fields import stored
+from weaklabel.storage.model_files import Saveable
 from weaklabel.tasks.tagging.candidates import Candidates, find_candidates
 from weaklabel.tasks.tagging.chain import Found, best_disjoint
 from weaklabel.tasks.tagging.estimation import SpanConstants, fit_weights

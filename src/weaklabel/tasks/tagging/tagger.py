@@ -11,8 +11,8 @@ from scipy.ndimage import maximum_filter1d
 from sklearn.base import BaseEstimator
 
 from weaklabel.errors import WeaklabelError
-from weaklabel.io.fields import stored
-from weaklabel.io.model_files import Saveable
+from weaklabel.storage.fields import stored
+from weaklabel.storage.model_files import Saveable
 from weaklabel.tasks.tagging.abbreviations import with_abbreviations
 from weaklabel.tasks.tagging.candidates import find_candidates
 from weaklabel.tasks.tagging.chain import Found, states_of

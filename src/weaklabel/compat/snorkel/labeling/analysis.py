@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from weaklabel import limits
+from weaklabel.analysis.counts import source_counts
 from weaklabel.errors import WeaklabelError
-from weaklabel.inspection.counts import source_counts
 from weaklabel.votes.classes import encode_gold
 from weaklabel.votes.container import Votes, vote_codes, vote_rows, votes_per_row
 from weaklabel.votes.tallies import indicators

@@ -11,10 +11,10 @@ from weaklabel.compat.snorkel.analysis import Scorer
 from weaklabel.compat.snorkel.labeling.analysis import conditional_table
 from weaklabel.compat.snorkel.utils import probs_to_preds
 from weaklabel.errors import WeaklabelError, WeaklabelWarning, suggestion
-from weaklabel.io import model_files
-from weaklabel.io.atomic import PathLike
 from weaklabel.label_models import default
 from weaklabel.label_models.majority import majority_proba
+from weaklabel.storage import model_files
+from weaklabel.storage.atomic import PathLike
 from weaklabel.votes.classes import ABSTAIN, encode_gold
 from weaklabel.votes.container import Votes
 

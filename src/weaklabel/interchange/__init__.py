@@ -1,0 +1,1 @@
+"""Other tools' files: crowd exports, gold files, Label Studio and CoNLL."""

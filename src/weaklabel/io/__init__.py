@@ -1,1 +1,0 @@
-"""Tables; model files, their formats and migrations."""

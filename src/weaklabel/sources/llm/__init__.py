@@ -1,0 +1,1 @@
+"""A language model as a source: prompts, calls and replies."""

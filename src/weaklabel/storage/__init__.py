@@ -1,0 +1,1 @@
+"""Model files, caches and atomic writes."""

@@ -1,0 +1,1 @@
+"""Open the files that earlier releases stored."""

@@ -1,0 +1,1 @@
+"""Tokens, keywords, regular expressions and spans in a text."""

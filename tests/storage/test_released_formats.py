@@ -1,0 +1,100 @@
+"""Models that any release saved must open, and answer as they did."""
+
+import inspect
+import json
+import re
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hub_models import available
+from saved_models import HOLDS_CODE, NEEDS_HUB, NEEDS_SENTENCES, NEEDS_TORCH, answers
+from sentence_models import default_model
+
+import weaklabel as wl
+from weaklabel.storage.fields import CLASS_OF_TAG, FIELDS
+from weaklabel.storage.model_files import FORMAT
+
+MODELS = Path(__file__).parents[1] / "fixtures" / "format1" / "models"
+EXPECTED = json.loads((MODELS / "expected.json").read_text())
+FOLDERS = {number: MODELS.parents[1] / f"format{number}" / "every_tag" for number in range(1, FORMAT + 1)}
+ANSWERS = {number: json.loads((folder / "expected.json").read_text()) for number, folder in FOLDERS.items()}
+
+
+@pytest.mark.parametrize("name", EXPECTED["labels"])
+def test_a_model_of_format_1_gives_its_old_answers(name):
+    model, rows = wl.load(MODELS / f"{name}.wl"), pd.DataFrame(EXPECTED["rows"])
+    if name in EXPECTED["predictions"]:
+        np.testing.assert_allclose(model.predict_proba(rows)[:, 1], EXPECTED["predictions"][name], atol=1e-5)
+    labels = model.label(rows if name in EXPECTED["predictions"] else np.array(EXPECTED["votes"]))
+    np.testing.assert_allclose(labels["p_spam"], EXPECTED["labels"][name], atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::weaklabel.WeaklabelWarning")
+def test_a_pipeline_of_format_1_starts_a_stream():
+    stream = wl.IncrementalLabelModel.from_model(wl.load(MODELS / "pipeline.wl"))
+    assert stream.partial_fit(np.array(EXPECTED["votes"])).rows_seen_ == len(EXPECTED["votes"])
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize("resaved", [False, True], ids=["as saved", "saved again"])
+@pytest.mark.parametrize(("number", "name"), [(number, name) for number in ANSWERS for name in ANSWERS[number]])
+def test_every_stored_tag_gives_its_old_answers(number, name, resaved, tmp_path):
+    skip_unless_it_runs(name)
+    model = wl.load(FOLDERS[number] / f"{name}.wl", trust_code=name in HOLDS_CODE)
+    if resaved:
+        model.save(tmp_path / "again.wl")
+        model = wl.load(tmp_path / "again.wl", trust_code=name in HOLDS_CODE)
+    found = answers(name, model)
+    for question, expected in ANSWERS[number][name].items():
+        tolerance = 1e-4 if name in {*NEEDS_TORCH, *NEEDS_HUB, *NEEDS_SENTENCES} else 1e-6
+        np.testing.assert_allclose(np.asarray(found[question], float), expected, atol=tolerance, err_msg=question)
+
+
+def stored_objects(node):
+    if isinstance(node, dict) and "object" in node:
+        yield node
+    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+        yield from stored_objects(child)
+
+
+def test_the_present_format_has_a_fixture_for_every_field_and_no_undeclared_one():
+    found = {}
+    for path in FOLDERS[FORMAT].glob("*.wl"):
+        with zipfile.ZipFile(path) as archive:
+            for node in stored_objects(json.loads(archive.read("weaklabel.json"))):
+                found.setdefault(node["object"], set()).update(node["state"])
+    assert found == {tag: set(fields) for tag, fields in our_fields().items()}
+
+
+def test_the_page_of_the_format_lists_every_field():
+    page = (MODELS.parents[3] / "docs" / "format.md").read_text("utf-8")
+    listed = {
+        tag: set(fields.split()) for tag, fields in re.findall(r"^\| `(\w+)` \|.*\| (.*?) ?\|$", page, re.MULTILINE)
+    }
+    assert listed.keys() == our_fields().keys()
+    for tag, fields in our_fields().items():
+        cls = CLASS_OF_TAG[tag]
+        arguments = inspect.signature(cls).parameters if hasattr(cls, "get_params") else ()
+        assert {*listed[tag], *arguments} >= set(fields) >= listed[tag], tag
+
+
+def our_fields():
+    assert wl.__all__  # which registers every class
+    return {tag: fields for tag, fields in FIELDS.items() if CLASS_OF_TAG[tag].__module__.startswith("weaklabel.")}
+
+
+def skip_unless_it_runs(name):
+    if name in NEEDS_SENTENCES:
+        default_model()
+    if name in NEEDS_TORCH:
+        pytest.importorskip("torch")
+    for model in NEEDS_HUB.get(name, ()):
+        available(model)
+    if name in HOLDS_CODE:
+        pytest.importorskip("sklearn", minversion="1.9")
+        if sys.version_info[:2] != (3, 11):
+            pytest.skip("pickled code opens only in the Python that saved it")
