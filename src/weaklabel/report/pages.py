@@ -13,9 +13,10 @@ from weaklabel.analysis.tables import meetings
 from weaklabel.analysis.wording import percent
 from weaklabel.errors import WeaklabelError
 from weaklabel.label_models.online import IncrementalLabelModel
+from weaklabel.report.html import as_html
 from weaklabel.report.plots import confidence_plot, overlap_plot, rounds_plot
 from weaklabel.report.rendering import UNCERTAIN_ROWS, render, rows_that_fit
-from weaklabel.report.stream import stream_context
+from weaklabel.report.stream import stream_facts, stream_sections
 from weaklabel.storage.atomic import PathLike, atomic_path
 from weaklabel.votes.container import vote_sources, votes_per_row
 from weaklabel.votes.tallies import names_class, vote_labels
@@ -46,7 +47,8 @@ def analysis_page(overview: Any) -> str:
 
 
 def stream_page(model: IncrementalLabelModel, labelled: int, rejected: int, origin: Origin | None = None) -> str:
-    return render("stream.html", origin or Origin(), stream_context(model, labelled, rejected))
+    sections, facts = stream_sections(model, labelled, rejected), stream_facts(model, labelled, rejected)
+    return as_html(sections, kind="Stream report", subject=origin.name if origin else "A stream", facts=facts)
 
 
 def save_page(page: str, path: PathLike) -> None:

@@ -1,19 +1,19 @@
-"""What a stream's report shows."""
+"""The sections of a stream's report."""
 
 from collections.abc import Iterator
-from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from weaklabel.analysis.panels import ranked
-from weaklabel.analysis.steps import Step
-from weaklabel.analysis.wording import counted
+from weaklabel.analysis.display.formatting import count_column, counted, names_column, percent_column, with_list
+from weaklabel.analysis.display.sections import Column, Interval, LinePlot, Section, Table
 from weaklabel.label_models.display import estimates
+from weaklabel.label_models.drift import Alert
 from weaklabel.label_models.online import IncrementalLabelModel
 from weaklabel.report.changes import Course, History
-from weaklabel.report.plots import Image, history_plot
 
 _ALERTS_ADVISED = 5
+_LEAST_RANGE = 0.4
 _ADVICE = {
     "accuracy": ("Check a source's votes", "Read some of its latest votes, and add gold to settle who is right."),
     "coverage": ("Check a source's input", "Look for a change in the rows, or in the fields that it reads."),
@@ -26,61 +26,130 @@ _PLOTS = {
 }
 
 
-def stream_context(model: IncrementalLabelModel, labelled: int, rejected: int) -> dict[str, Any]:
-    alerts, sources, history = model.alerts_[::-1], estimates(model), History(model.history_)
-    courses = sorted(history.courses(model.alerts_), key=lambda course: -course.changes[-1].alert.row)
-    changes = {change.alert: change for course in courses for change in course.changes}
-    latest = [history.latest("coverage", name) for name in sources.index]
+def stream_facts(model: IncrementalLabelModel, labelled: int, rejected: int) -> dict[str, str]:
     facts = {
         "Rows labelled": labelled,
-        "Rows learned from": model.rows_seen_,
+        "Rows examined": model.rows_seen_,
         "Lines rejected": rejected,
-        "Sources": len(sources),
-        "Alerts": len(alerts),
+        "Sources": len(model.sources_),
+        "Alerts": len(model.alerts_),
     }
-    return {
-        "facts": {name: f"{count:,}" for name, count in facts.items()},
-        "classes": model.classes_.tolist(),
-        "steps": list(_steps([course for course in courses if not course.is_back], rejected)),
-        "recovered": [_recovery(course) for course in courses if course.is_back],
-        "warnings": model.warnings_,
-        "sources": ranked(sources.assign(coverage=[level.value for level in latest])),
-        "latest_rows": latest[0].rows if latest and model.rows_seen_ else "",
-        "forgets": model.alpha > 0,
-        "changes": [changes[alert] for alert in alerts],
-        "plots": dict(_plots(history.tables, alerts)),
-    }
+    return {name: f"{count:,}" for name, count in facts.items()}
+
+
+def stream_sections(model: IncrementalLabelModel, labelled: int, rejected: int) -> list[Section]:
+    history = History(model.history_)
+    courses = sorted(history.courses(model.alerts_), key=lambda course: -course.changes[-1].alert.row)
+    steps = list(_steps([course for course in courses if not course.is_back], rejected))
+    text = [_recovery(course) for course in courses if course.is_back]
+    if not model.alerts_ and model.rows_seen_:
+        text.append(f"No change was found in the {counted(model.rows_seen_, 'row')} examined.")
+    blind_spots = list(_blind_spots(model, labelled))
+    next_steps = Section(
+        "What to do next", text, parts=steps, warnings=[*blind_spots, *model.warnings_], is_numbered=True
+    )
+    return [next_steps, *_plots(history, model.alerts_), _alerts(model.alerts_, courses), _sources(model, history)]
+
+
+def _blind_spots(model: IncrementalLabelModel, labelled: int) -> Iterator[str]:
+    """What the report cannot see, so that the lack of an alert is not taken for more than it is."""
+    if labelled > model.rows_seen_:
+        unexamined = counted(labelled - model.rows_seen_, "labelled row")
+        yield f"The model has not learned from {unexamined}, and this report says nothing about them."
+    if not model.rows_seen_:
+        yield "No row has been examined yet."
+    elif not model.gold_rows_:
+        yield (
+            "The stream has had no gold, so a source is checked only against the others. This report cannot see a "
+            "source go wrong on rows where it votes alone, or all of them go wrong together. Give a few records their "
+            "gold as they arrive."
+        )
+    else:
+        yield (
+            "On rows without gold, a source is checked only against the others. Where it votes alone, a change in its "
+            "accuracy shows only as fast as gold arrives."
+        )
 
 
 def _subject(course: Course) -> str:
     alert = course.changes[0].alert
     what = "share of class" if alert.kind == "class_balance" else f"{alert.kind} of source"
-    return f"The {what} {alert.name!r}"
+    return f"{what} {alert.name!r}"
 
 
-def _steps(courses: list[Course], rejected: int) -> Iterator[Step]:
+def _steps(courses: list[Course], rejected: int) -> Iterator[Section]:
     for course in courses[:_ALERTS_ADVISED]:
-        (alert, before, after), first = course.changes[-1], course.changes[0].before
-        levels = [level for level in dict.fromkeys([first, before, after, course.latest]) if not pd.isna(level.value)]
-        figures = f"{', '.join(map(str, levels))}{' (estimates, which lag)' * (alert.kind != 'coverage')}"
-        change = f"{_subject(course)} {'rose' if alert.rose else 'fell'} by row {alert.row:,}"
+        alert, before, after = course.changes[-1]
+        levels = dict.fromkeys([course.changes[0].before, before, after, course.latest])
+        figures = ", ".join(str(level) for level in levels if not np.isnan(level.value))
+        sentence = f"The {_subject(course)} {'rose' if alert.rose else 'fell'} at about row {after.first:,}"
+        if figures:
+            sentence += f": {figures}" if alert.kind == "coverage" else f": {figures} (estimates, which lag)"
         title, advice = _ADVICE[alert.kind]
-        yield Step(title, f"{change}{f': {figures}' * bool(levels)}. {advice}")
-    if others := [_subject(course) for course in courses[_ALERTS_ADVISED:]]:
-        yield Step("Read the other alerts", f"{len(others):,} more changed earlier, and are not back.", more=others)
+        yield Section(title, [f"{sentence}. {advice}"])
+    others = [f"the {_subject(course)}" for course in courses[_ALERTS_ADVISED:]]
+    if others:
+        yield Section("Read the other alerts", [with_list("These changed earlier, and are not back: ", others)])
     if rejected:
-        yield Step("Read the rejects", f"{counted(rejected, 'line')} got no label. The rejects file gives each reason.")
+        text = f"{counted(rejected, 'line')} got no label. The rejects file gives each reason."
+        yield Section("Read the rejects", [text])
 
 
 def _recovery(course: Course) -> str:
-    return f"{_subject(course)} changed, and is back: {course.changes[0].before}, and {course.latest}."
+    return f"The {_subject(course)} changed, and is back: {course.changes[0].before}, and {course.latest}."
 
 
-def _plots(tables: dict[Any, pd.DataFrame], alerts: list[Any]) -> Iterator[tuple[str, Image]]:
-    """Whatever raised an alert comes first, and then the sources that vote most, or the largest classes."""
-    for kind in (kind for kind in _PLOTS if kind in tables):
-        is_class = kind == "class_balance"
-        sizes = tables[kind if is_class else "coverage"].mean().sort_values(ascending=False, kind="stable")
-        alerted = [alert.name for alert in alerts if (alert.kind == "class_balance") == is_class]
-        order = [name for name in dict.fromkeys([*alerted, *sizes.index]) if name in tables[kind]]
-        yield _PLOTS[kind], history_plot(tables[kind][order], [alert for alert in alerts if alert.kind == kind])
+def _plots(history: History, alerts: list[Alert]) -> Iterator[Section]:
+    """Whatever raised an alert is named first, and then the sources that vote most, or the largest classes."""
+    for kind, title in _PLOTS.items():
+        if kind not in history.tables:
+            continue
+        table, is_class = history.tables[kind], kind == "class_balance"
+        sizes = history.tables[kind if is_class else "coverage"].mean().sort_values(ascending=False, kind="stable")
+        alerted = [alert.name for alert in alerts[::-1] if (alert.kind == "class_balance") == is_class]
+        order = [name for name in dict.fromkeys([*alerted, *sizes.index]) if name in table]
+        markers = [(alert.row, alert.name) for alert in alerts if alert.kind == kind]
+        plot = LinePlot(table[order], "Rows seen", markers=markers, least_range=_LEAST_RANGE)
+        note = "Counted on each stretch of rows." if kind == "coverage" else "The model's estimates at the time."
+        yield Section(title, figure=plot, note=f"{note} A dotted line marks where an alert was raised.")
+
+
+def _alerts(alerts: list[Alert], courses: list[Course]) -> Section:
+    if not alerts:
+        return Section("Alerts", ["There have been none."])
+    by_alert = {change.alert: change for course in courses for change in course.changes}
+    changes = [by_alert[alert] for alert in alerts[::-1]]
+    events = [
+        f"{change.alert.kind.replace('class_balance', 'share')} {'rose' if change.alert.rose else 'fell'}"
+        for change in changes
+    ]
+    columns = [
+        names_column("Source or class", [change.alert.name for change in changes]),
+        names_column("Change", events),
+        count_column("Began at row", [change.after.first for change in changes]),
+        count_column("Noticed at row", [change.alert.row for change in changes]),
+    ]
+    for heading, levels in {"Before": [c.before for c in changes], "After": [c.after for c in changes]}.items():
+        cells = ["-" if np.isnan(level.value) else str(level) for level in levels]
+        columns.append(Column(heading, cells, [level.value for level in levels]))
+    note = (
+        "Rows are counted from 1. Coverage is counted. Accuracies and shares are the model's estimates at the time, "
+        "which follow a change with some delay."
+    )
+    return Section("Alerts", table=Table(columns, "alert"), note=note)
+
+
+def _sources(model: IncrementalLabelModel, history: History) -> Section:
+    table: pd.DataFrame = estimates(model).sort_values("accuracy", ascending=False, kind="stable")
+    latest = [history.latest("coverage", name) for name in table.index]
+    intervals = [Interval(*line) for line in table[["accuracy", "accuracy_low", "accuracy_high"]].to_numpy()]
+    coverage = f"Coverage, {latest[0].rows}" if latest and model.rows_seen_ else "Coverage"
+    columns = [
+        names_column("Source", table.index),
+        percent_column("Estimated accuracy", table["accuracy"]),
+        Column("95% interval", intervals, table["accuracy_low"].tolist()),
+        percent_column(coverage, [level.value for level in latest]),
+    ]
+    recency = ", in which the latest count most" if model.alpha > 0 else ""
+    note = f"Accuracy is the model's running estimate over all rows{recency}."
+    return Section("Sources", table=Table(columns, "source"), note=note)

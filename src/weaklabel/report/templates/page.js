@@ -48,6 +48,21 @@ function searchAll() {
   const marks = boxes.flatMap(search).map(rangeOf);
   CSS.highlights?.set("found", marks.reduce((all, range) => all.add(range), new Highlight()));
   remember();
+  showExtents();
+}
+
+// A table that scrolls says so, or its last visible line would pass for its last.
+function showExtent(table) {
+  const box = table.parentNode, { top, bottom } = box.getBoundingClientRect();
+  const rows = [...table.tBodies[0].rows].filter((row) => !row.hidden), heading = table.tHead.offsetHeight;
+  const middles = rows.map((row) => row.getBoundingClientRect()).map((place) => place.top + place.height / 2);
+  const first = middles.findIndex((middle) => middle > top + heading), last = middles.findLastIndex((middle) => middle < bottom);
+  const extent = `Showing ${first + 1} to ${last + 1} of ${rows.length} ${table.dataset.noun}. Scroll the table for the others.`;
+  box.nextElementSibling.textContent = box.scrollHeight > box.clientHeight + 1 ? extent : "";
+}
+
+function showExtents() {
+  for (const table of tables) showExtent(table);
 }
 
 function remember() {
@@ -63,11 +78,14 @@ async function copy(button) {
   } catch {
     button.textContent = "Selected";
   }
+  setTimeout(() => (button.textContent = "Copy"), 1500);
 }
 
-const boxes = [...document.querySelectorAll("input[data-table]")];
+const tables = document.querySelectorAll("table[data-noun]"), boxes = [...document.querySelectorAll("input[data-table]")];
 boxes.forEach((input, at) => Object.assign(input, { oninput: searchAll, value: history.state?.[at] ?? "" }));
 for (const button of document.querySelectorAll(".sortable th button")) button.onclick = () => sortBy(button.parentNode);
 for (const button of document.querySelectorAll(".code button")) button.onclick = () => copy(button);
+for (const table of tables) table.parentNode.onscroll = () => showExtent(table);
+onresize = showExtents;
 onhashchange = remember;
 searchAll();
