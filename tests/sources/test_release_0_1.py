@@ -13,7 +13,7 @@ import pytest
 
 import weaklabel as wl
 from weaklabel.storage.cache import open_cache
-from weaklabel.storage.migrations.format1 import unpickle
+from weaklabel.storage.migrations.pickles import load_old_pickle
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "format1_sources"
 ANSWERS = json.loads((FOLDER / "answers.json").read_text())
@@ -37,7 +37,7 @@ def test_every_kind_of_python_source_gives_its_old_votes_and_hits_the_old_cache(
 
 def test_pickled_code_finds_every_public_name_at_its_old_path():
     for module, name in ANSWERS["public"]:
-        assert unpickle(f"c{module}\n{name}\n.".encode()).__name__ == name
+        assert load_old_pickle(f"c{module}\n{name}\n.".encode(), 1).__name__ == name
 
 
 def test_cached_vectors_are_read_beside_new_ones(tmp_path):

@@ -3,27 +3,28 @@
 A ``@stored`` object is kept as its tag and its fields. Any other is pickled, and reading it needs the caller's trust.
 """
 
-import io
 import json
 import math
 import pickle
 import zipfile
 import zlib
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-import cloudpickle
 import numpy as np
 from numpy.lib import format as npy
 from scipy import sparse
 
 from weaklabel import limits
 from weaklabel.errors import WeaklabelError, listing
+from weaklabel.storage import pickles
 from weaklabel.storage.atomic import PathLike, atomic_path
-from weaklabel.storage.fields import TAG_OF_CLASS, Record, blank, built, fields_of, fill
-from weaklabel.storage.migrations import format1
+from weaklabel.storage.fields import TAG_OF_CLASS, Record, built, fields_of, is_stored
+from weaklabel.storage.migrations import migrated
+from weaklabel.storage.migrations.pickles import load_old_pickle
 
-FORMAT = 2
+FORMAT = 3
 _MANIFEST = "weaklabel.json"
 _UNREADABLE = (zipfile.BadZipFile, zlib.error, pickle.UnpicklingError, EOFError, OSError)
 _INCONSISTENT = (LookupError, ValueError, TypeError, AttributeError, OverflowError, RuntimeError)
@@ -59,19 +60,27 @@ def load(path: PathLike, *, trust_code: bool = False) -> Any:
     with open(path, "rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
-                manifest = _read_manifest(archive, path, trust_code)
-                # Each array is handed out once, or naming it again and again would get round the size limit.
-                unread = {info.filename: info for info in archive.infolist()}
-                is_old = manifest["format"] == 1
-                unpickle = (format1.unpickle if is_old else pickle.loads) if trust_code else None
-                root = decode(manifest["root"], lambda at: _read_array(archive, unread.pop(f"{at}.npy")), unpickle)
-                return built(format1.migrated(root) if is_old else root, trust_code)
+                return _read_archive(archive, path, trust_code)
         except WeaklabelError:
             raise
         except ImportError as error:
             raise WeaklabelError(f"{path} holds code that needs a missing module: {error}.") from error
         except (*_UNREADABLE, *_INCONSISTENT) as error:
             raise WeaklabelError(f"{path} is damaged or is not a weaklabel file ({error}).") from error
+
+
+def _read_archive(archive: zipfile.ZipFile, path: PathLike, trust_code: bool) -> Any:
+    manifest = _read_manifest(archive, path, trust_code)
+    saved_format = manifest["format"]
+    # Each array is handed out once, or naming it again and again would get round the size limit.
+    unread = {info.filename: info for info in archive.infolist()}
+
+    def array(number: int) -> np.ndarray:
+        return _read_array(archive, unread.pop(f"{number}.npy"))
+
+    unpickle = pickles.loads if saved_format == FORMAT else partial(load_old_pickle, saved_format=saved_format)
+    root = decode(manifest["root"], array, unpickle if trust_code else None)
+    return built(migrated(root, saved_format), trust_code)
 
 
 def _read_manifest(archive: zipfile.ZipFile, path: PathLike, trust_code: bool) -> dict[str, Any]:
@@ -138,28 +147,19 @@ def encode(value: Any, arrays: list[np.ndarray], code: list[str]) -> Any:
     if sparse.issparse(value):
         value = value.tocsr()
         return {"csr": each([value.data, value.indices, value.indptr]), "shape": value.shape}
-    if kind in TAG_OF_CLASS:
+    if is_stored(kind):
         fields = fields_of(value)
         return {"object": TAG_OF_CLASS[kind], "state": dict(zip(fields, each(fields.values()), strict=True))}
     return _pickled(value, arrays, code)
 
 
-class _Pickler(cloudpickle.Pickler):
-    """Our own objects are kept by tag and field inside other people's too."""
-
-    def reducer_override(self, value: Any) -> Any:
-        if type(value) in TAG_OF_CLASS:
-            return blank, (TAG_OF_CLASS[type(value)],), fields_of(value), None, None, fill
-        return super().reducer_override(value)
-
-
 def _pickled(value: Any, arrays: list[np.ndarray], code: list[str]) -> dict[str, int]:
-    name, pickled = getattr(value, "__name__", type(value).__name__), io.BytesIO()
+    name = getattr(value, "__name__", type(value).__name__)
     try:
-        _Pickler(pickled).dump(value)
+        pickled = pickles.dumps(value)
     except (pickle.PicklingError, TypeError, AttributeError) as error:
         raise WeaklabelError(f"Cannot save {name}: {error}.") from error
-    arrays.append(np.frombuffer(pickled.getvalue(), np.uint8))
+    arrays.append(np.frombuffer(pickled, np.uint8))
     code.append(name)
     return {"pickle": len(arrays) - 1}
 
@@ -178,7 +178,7 @@ def decode(node: Any, array: Callable[[int], np.ndarray], unpickle: Callable[[by
         case {"keys": keys, "values": values}:
             return dict(zip(each(keys), each(values), strict=True))
         case {"objects": items, "shape": shape}:
-            return np.fromiter(built(each(items), unpickle is not None), object, len(items)).reshape(shape)
+            return np.fromiter(each(items), object, len(items)).reshape(shape)
         case {"array": number}:
             return array(number)
         case {"scalar": item}:
