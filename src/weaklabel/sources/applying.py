@@ -45,7 +45,7 @@ class Part(NamedTuple):
     keys: np.ndarray  # one per hard vote: row * width + source * classes + code
     soft: list[tuple[np.ndarray, sparse.csr_array]]  # the other votes: row * sources + source, and their shares
     failures: dict[str, Failures]
-    marks: Sequence[tuple[int, np.ndarray]] = ()  # in place of those, for a ``MarkingJob``
+    annotations: Sequence[tuple[int, np.ndarray]] = ()  # in place of those, for an ``AnnotatingJob``
 
 
 @dataclass(frozen=True)

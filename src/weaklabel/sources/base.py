@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
+from numbers import Real
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -43,6 +44,7 @@ class Source(ABC):
     - ``batch_size``: the most rows in one call of ``vote``.
     - ``concurrency``: the calls in flight at once, in threads.
     - ``exhaustive``: for multi-label and tagging, whether what an answer leaves out is thereby said to be absent.
+    - ``accuracy``: the share of its votes that you expect to be right. Enough gold overrules it.
     """
 
     name: str
@@ -51,6 +53,7 @@ class Source(ABC):
     batch_size: int | None = None
     concurrency: int = 1
     exhaustive: bool = False
+    accuracy: float | None = None
 
     # Members with an underscore are for this folder alone. The mark keeps them clear of a subclass's own names.
     # Rules release the interpreter lock, Python functions need processes, and models bring threads of their own.
@@ -227,6 +230,15 @@ def check_name(name: Any) -> str:
     if not isinstance(name, str) or not name.strip():
         raise WeaklabelError(f"A source needs a name, as text; got {name!r}.")
     return name.strip()
+
+
+def check_accuracy(accuracy: Any, name: str) -> float | None:
+    """A source's stated accuracy, if it has one."""
+    if accuracy is None:
+        return None
+    if isinstance(accuracy, bool) or not isinstance(accuracy, Real) or not 0 < float(accuracy) <= 1:
+        raise WeaklabelError(f"The accuracy of {name!r} is a share above 0 and up to 1, as in 0.95; got {accuracy!r}.")
+    return float(accuracy)
 
 
 def check_count(value: Any, argument: str) -> int:

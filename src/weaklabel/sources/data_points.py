@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from weaklabel.sources.rows import cell_named
+from weaklabel.storage.fields import pickled
 from weaklabel.tables.columns import MissingColumnError
 
 _INDEXERS = ("loc", "iloc", "at", "iat")
@@ -28,6 +29,7 @@ class MissingFieldError(MissingColumnError, KeyError):
         return str(self.args[0])  # a KeyError would quote it
 
 
+@pickled("data_point")
 class DataPoint(SimpleNamespace):
     """Fields by attribute or by key. Anything else goes to a ``Series`` of the cells, and its edits are kept.
 

@@ -21,12 +21,14 @@ from weaklabel.sources.base import (
 )
 from weaklabel.sources.data_points import SERIES_ATTRIBUTES, DataPoint, data_points, has_numpy_cells, isolated
 from weaklabel.sources.rows import Row, Rows, once_per_batch, once_per_row, row_objects
+from weaklabel.storage.fields import pickled
 from weaklabel.votes.classes import Classes
 
 # What 0.1 could get wrong on a row. A helper's first argument is often a text, so a text's methods are left out.
 _CORRECTED_ATTRIBUTES = SERIES_ATTRIBUTES - {"get", "copy", "str", *dir(str)}
 
 
+@pickled("function_source")
 class FunctionSource(Source):
     """Calls a function with each row or, if ``batch_size`` is set, with lists of rows."""
 
@@ -91,6 +93,7 @@ class FunctionSource(Source):
         return answers
 
 
+@pickled("preprocessor")
 class Preprocessor:
     """A function whose result is kept on the row itself, so no two rows can be confused."""
 
@@ -147,6 +150,7 @@ def source(
     return make if function is None else make(function)
 
 
+@pickled("thresholded_score")
 class _Thresholded:
     def __init__(self, score: Callable[[Any], Any], column: str, ranges: list[tuple[float, float, Any]]) -> None:
         self.score, self.column, self.ranges = score, column, ranges
@@ -161,6 +165,7 @@ class _Thresholded:
         return next((name for low, high, name in self.ranges if low <= score < high or score == high == np.inf), None)
 
 
+@pickled("score_source")
 class ScoreSource(FunctionSource):
     """A function from one cell to a number, such as a sentiment score.
 
@@ -244,6 +249,7 @@ class Stage:
         return stage
 
 
+@pickled("labeling_function_call")
 class _Call:
     def __init__(self, function: Callable[..., Any], resources: Any = None, pre: Iterable[Any] = ()) -> None:
         self.function, self.resources, self.pre = function, resources or {}, list(pre)
@@ -252,6 +258,7 @@ class _Call:
         return self.function((stage.after(self.pre) if self.pre else stage).point, **self.resources)
 
 
+@pickled("labeling_function_source")
 class LabelingFunctionSource(FunctionSource):
     """A labelling function as a source. Its rows keep pandas' values, so a missing number is NaN."""
 
@@ -286,6 +293,7 @@ def _had_other_cells(rows: Rows, columns: tuple[str, ...] | None) -> bool:
     return has_numpy_cells(frame) or any(isinstance(cell, np.ndarray) for cell in objects)
 
 
+@pickled("object_source")
 class ObjectSource(LabelingFunctionSource):
     """Takes the user's data points as they are, from the column "point", rather than rows of a table."""
 

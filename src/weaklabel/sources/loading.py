@@ -22,7 +22,6 @@ from weaklabel.sources.conditions import parts
 from weaklabel.sources.functions import is_labeling_function
 from weaklabel.sources.llm.prompts import PromptSource
 from weaklabel.sources.models import HuggingFaceSource, SimilaritySource, ZeroShotSource
-from weaklabel.sources.multilabel import for_multilabel
 from weaklabel.sources.rules import ProbabilityColumns, Rule, VoteColumn, read_text
 from weaklabel.sources.schema import (
     DefinitionError,
@@ -40,9 +39,10 @@ from weaklabel.sources.schema import (
 )
 from weaklabel.sources.source_set import Sources, SourceSet
 from weaklabel.sources.spans import PairLookup, SpanRule
-from weaklabel.sources.tagging import JUDGES_ROWS, for_tagging, text_column
 from weaklabel.sources.task_sets import MultiLabelSources, TaggingSources
 from weaklabel.storage.atomic import PathLike
+from weaklabel.tasks.multilabel.sources import for_multilabel
+from weaklabel.tasks.tagging.sources import JUDGES_ROWS, for_tagging, text_column
 from weaklabel.votes.classes import Classes, check_classes
 
 AnySources = SourceSet | MultiLabelSources | TaggingSources

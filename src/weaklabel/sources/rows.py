@@ -218,6 +218,11 @@ def arrow_text(rows: Rows, name: str) -> pa.LargeStringArray:
     return pa.array(cells, pa.large_string())
 
 
+def cells_of(rows: Rows, column: str) -> list[str]:
+    """A column's cells as the text that rules read, in which 3 and 3.0 are alike, and a missing cell is empty."""
+    return arrow_text(rows, column).fill_null("").to_pylist()
+
+
 def float_type(column: Column) -> type[np.floating[Any]]:
     """The precision of a column's numbers. A float32 0.7 is not 0.7 once it is widened."""
     if isinstance(column, list):

@@ -20,7 +20,7 @@ from weaklabel.sources.matches import NO_SPANS, matched
 from weaklabel.sources.rows import Rows, as_rows, place_of
 from weaklabel.sources.rules import Rule
 from weaklabel.storage.atomic import PathLike
-from weaklabel.storage.fields import stored
+from weaklabel.storage.fields import pickled, stored
 from weaklabel.storage.model_files import Saveable
 from weaklabel.votes.classes import check_classes
 from weaklabel.votes.container import Votes, check_sources, from_places, with_soft
@@ -28,6 +28,7 @@ from weaklabel.votes.container import Votes, check_sources, from_places, with_so
 Progress = bool | Callable[[int], object] | None
 
 
+@pickled("python_sources")
 class PythonSources(tuple[Source, ...]):
     """Sources saved in one pickle, so that those which share a preprocessor or a model still do once loaded."""
 

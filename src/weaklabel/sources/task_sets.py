@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 
 from weaklabel.errors import WeaklabelError
-from weaklabel.sources import multilabel, tagging
+from weaklabel.sources.annotating import AnnotatingJob, BoundRule, BoundSource
 from weaklabel.sources.applying import Failures, Part
 from weaklabel.sources.base import Source
-from weaklabel.sources.llm.prompts import cells_of
-from weaklabel.sources.marks import Marker, MarkingJob, RuleMarker
-from weaklabel.sources.rows import Rows, as_rows, place_of
+from weaklabel.sources.rows import Rows, as_rows, cells_of, place_of
 from weaklabel.sources.rules import Rule
 from weaklabel.sources.source_set import Progress, Sources, keeps_going, warn_of
 from weaklabel.storage.atomic import PathLike
 from weaklabel.storage.fields import stored
+from weaklabel.tasks.multilabel import sources as multilabel
+from weaklabel.tasks.tagging import sources as tagging
 
 
 class TaskVotes(NamedTuple):
@@ -76,22 +76,25 @@ class TaskSources(Sources, ABC):
     ) -> tuple[TaskVotes, dict[str, Failures]]:
         """``apply`` for a caller that reports failed rows itself, and may pass one chunk of a file at a time."""
         rows, markers = as_rows(table), dict(enumerate(self._markers))
-        job = MarkingJob(markers, self.classes, len(self._fields), keeps_going(on_error), first_row)
+        job = AnnotatingJob(markers, self.classes, len(self._fields), keeps_going(on_error), first_row)
         parts, failures = self._parts(job, rows, n_jobs, cache, progress)
         return TaskVotes(self._frame(parts), self._seen_by(parts, len(rows)), len(rows)), failures
 
     @abstractmethod
-    def _marker(self, source: Source) -> Marker: ...
+    def _marker(self, source: Source) -> BoundSource: ...
 
     @cached_property
-    def _markers(self) -> list[Marker]:
+    def _markers(self) -> list[BoundSource]:
         return list(map(self._marker, self.sources))
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_markers"}
 
     def _frame(self, parts: Sequence[Part]) -> pd.DataFrame:
-        found = [(0, np.empty((0, 1 + len(self._fields)), np.int64)), *(pair for part in parts for pair in part.marks)]
+        found = [
+            (0, np.empty((0, 1 + len(self._fields)), np.int64)),
+            *(pair for part in parts for pair in part.annotations),
+        ]
         marks = np.concatenate([some for _, some in found])
         positions = np.repeat([position for position, _ in found], [len(some) for _, some in found])
         order = np.argsort(marks[:, 0] * len(self) + positions, kind="stable")
@@ -120,7 +123,7 @@ class MultiLabelSources(TaskSources):
     task = multilabel.TASK
     _fields = ("label", "present")
 
-    def _marker(self, source: Source) -> Marker:
+    def _marker(self, source: Source) -> BoundSource:
         return multilabel.for_multilabel(source, self.classes)
 
 
@@ -150,7 +153,7 @@ class TaggingSources(TaskSources):
         """The texts that the offsets count in, with "" where one is missing."""
         return cells_of(as_rows(table), self.column) if len(as_rows(table)) else []
 
-    def _marker(self, source: Source) -> Marker:
+    def _marker(self, source: Source) -> BoundSource:
         return tagging.for_tagging(source, self.classes, self.column)
 
     def _with(self, sources: Iterable[Source]) -> Self:
@@ -158,7 +161,7 @@ class TaggingSources(TaskSources):
 
     def _matches(self, rule: Rule, rows: Rows, column: str | None) -> np.ndarray:
         marker = self._markers[self.names.index(rule.name)]
-        if column not in (None, self.column) or not isinstance(marker, RuleMarker):
+        if column not in (None, self.column) or not isinstance(marker, BoundRule):
             return super()._matches(rule, rows, column)
         return marker.find(rows)[:, :3]
 

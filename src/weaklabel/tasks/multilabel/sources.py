@@ -1,4 +1,4 @@
-"""What each kind of source means in a multi-label task. A mark is a class's position, and 1 if present or 0 if not."""
+"""What each kind of source means in a multi-label task. A vote is a class's position, and 1 if present or else 0."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -8,11 +8,11 @@ from scipy import sparse
 from scipy.special import expit, softmax
 
 from weaklabel.errors import WeaklabelError
+from weaklabel.sources.annotating import BoundPrompt, BoundRule, BoundSource, Lines, unfit
 from weaklabel.sources.base import Source, class_code
 from weaklabel.sources.cells import is_scalar, read_labels, read_truth
 from weaklabel.sources.llm.lists import LabelReader
 from weaklabel.sources.llm.prompts import PromptSource
-from weaklabel.sources.marks import Marker, Marks, PromptMarker, RuleMarker, unfit
 from weaklabel.sources.models import (
     ClassifierSource,
     HuggingFaceSource,
@@ -30,12 +30,12 @@ from weaklabel.votes.classes import ABSTAIN, Classes
 TASK = "multilabel"
 
 
-def for_multilabel(source: Source, classes: Classes) -> Marker:
+def for_multilabel(source: Source, classes: Classes) -> BoundSource:
     """Raises ``WeaklabelError`` if the source does not fit the task or the classes."""
     if isinstance(source, Rule | SpanRule):
         return _rule(source, classes)
     if isinstance(source, PromptSource):
-        return PromptMarker(source, LabelReader(source, classes), None)
+        return BoundPrompt(source, LabelReader(source, classes), None)
     if isinstance(source, VoteColumn):
         return _column(source, classes)
     if isinstance(source, ProbabilityColumns):
@@ -44,20 +44,20 @@ def for_multilabel(source: Source, classes: Classes) -> Marker:
         return _model(source, classes)
     source.check(classes)
     if isinstance(source, SimilaritySource):
-        return Marker(source, _one_present)
-    return Marker(source, lambda answer, _: _marks(read_labels(answer, classes, None, bool(source.exhaustive))))
+        return BoundSource(source, _one_present)
+    return BoundSource(source, lambda answer, _: _lines(read_labels(answer, classes, None, bool(source.exhaustive))))
 
 
-def _marks(votes: dict[int, bool] | None) -> Marks:
+def _lines(votes: dict[int, bool] | None) -> Lines:
     return None if votes is None else sorted(votes.items())
 
 
-def _one_present(code: int, _: str) -> Marks:
+def _one_present(code: int, _: str) -> Lines:
     """A model that picks one class says nothing of the others."""
     return None if code == ABSTAIN else [(code, 1)]
 
 
-def _rule(source: Rule | SpanRule, classes: Classes) -> Marker:
+def _rule(source: Rule | SpanRule, classes: Classes) -> BoundSource:
     rule = source.rule if isinstance(source, SpanRule) else source
     rule.refuse_tagging_keys()
     label, where = rule.label, f"The label of the rule {rule.name!r}"
@@ -66,20 +66,20 @@ def _rule(source: Rule | SpanRule, classes: Classes) -> Marker:
     codes = {code for code, _ in votes}
     if not votes or ABSTAIN in codes or len(codes) < len(votes) or not all(isinstance(v, bool) for _, v in named):
         raise WeaklabelError(f"The rule {rule.name!r} needs classes to vote for or against; got {label!r}.")
-    marks = np.array(sorted(votes), np.int64)
+    lines = np.array(sorted(votes), np.int64)
 
     def find(rows: Rows) -> np.ndarray:
         at = np.flatnonzero(source.holds(rows))
-        return np.column_stack([np.repeat(at, len(marks)), np.tile(marks, (len(at), 1))])
+        return np.column_stack([np.repeat(at, len(lines)), np.tile(lines, (len(at), 1))])
 
-    return RuleMarker(source, find)
+    return BoundRule(source, find)
 
 
 def _as_list(labels: Any) -> list[Any]:
     return list(labels) if isinstance(labels, list | tuple | set | frozenset) else [labels]
 
 
-def _column(source: VoteColumn, classes: Classes) -> Marker:
+def _column(source: VoteColumn, classes: Classes) -> BoundSource:
     for label in (label for meant in source.mapping.values() for label in _as_list(meant)):
         class_code(label, classes, f"The mapping of {source.name!r}")
 
@@ -87,41 +87,41 @@ def _column(source: VoteColumn, classes: Classes) -> Marker:
         values = rows.values(source.columns[0])
         return [cell if is_scalar(cell) else _hashable(cell) for cell in values]
 
-    return Marker(source, lambda cell, _: _marks(read_labels(cell, classes, source.mapping)), ask=cells)
+    return BoundSource(source, lambda cell, _: _lines(read_labels(cell, classes, source.mapping)), ask=cells)
 
 
 def _hashable(cell: Any) -> Any:
     return tuple(cell) if isinstance(cell, list | np.ndarray) and all(type(name) is str for name in cell) else cell
 
 
-def _yes_or_no_columns(source: ProbabilityColumns, classes: Classes) -> Marker:
+def _yes_or_no_columns(source: ProbabilityColumns, classes: Classes) -> BoundSource:
     source.check(classes)
     codes = source._codes(classes)
 
-    def read(cells: Sequence[Any], _: str) -> Marks:
+    def read(cells: Sequence[Any], _: str) -> Lines:
         votes = zip(codes, map(read_truth, cells), strict=True)
         return sorted((code, vote) for code, vote in votes if vote is not None) or None
 
-    return Marker(source, read, ask=lambda rows: list(zip(*map(rows.values, source.columns), strict=True)))
+    return BoundSource(source, read, ask=lambda rows: list(zip(*map(rows.values, source.columns), strict=True)))
 
 
-def _model(source: ClassifierSource | HuggingFaceSource | ZeroShotSource, classes: Classes) -> Marker:
+def _model(source: ClassifierSource | HuggingFaceSource | ZeroShotSource, classes: Classes) -> BoundSource:
     if source.soft:
         raise unfit(source, TASK, "each vote is a yes or no. Leave out soft, and see min_confidence.", "soft")
     judging = _classifier(source, classes) if isinstance(source, ClassifierSource) else _hub_model(source, classes)
     if judging is None:
-        return Marker(source, _one_present)
+        return BoundSource(source, _one_present)
     codes, probabilities = judging
     known, least = np.unique(codes[codes != ABSTAIN]), source.min_confidence
 
-    def read(proba: np.ndarray, _: str) -> Marks:
+    def read(proba: np.ndarray, _: str) -> Lines:
         """Of a model's labels that map to one class, the likeliest decides."""
         pooled = np.full(len(classes) + 1, -np.inf)
         np.maximum.at(pooled, codes, np.nan_to_num(proba, nan=0.5))
         sure = known[(np.maximum(pooled, 1 - pooled)[known] >= least) & (pooled[known] != 0.5)]
         return list(zip(sure.tolist(), (pooled[sure] > 0.5).tolist(), strict=True)) or None
 
-    return Marker(source, read, ask=lambda rows: _rows_of(probabilities(rows), len(codes)), exhaustive=True)
+    return BoundSource(source, read, ask=lambda rows: _rows_of(probabilities(rows), len(codes)), exhaustive=True)
 
 
 def _rows_of(proba: np.ndarray, labels: int) -> list[np.ndarray | None]:

@@ -1,8 +1,8 @@
-"""What each kind of source means in a tagging task. A mark is a start, an end and a class's position."""
+"""What each kind of source means in a tagging task. It gives a start, an end and a class's position per span."""
 
 import re
-from collections.abc import Iterable, Iterator
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,13 +10,13 @@ import pyarrow as pa
 from scipy.special import softmax
 
 from weaklabel.errors import WeaklabelError, listing, require
+from weaklabel.sources.annotating import BoundPrompt, BoundRule, BoundSource, unfit
 from weaklabel.sources.base import Source, class_code
 from weaklabel.sources.cells import Span, is_scalar, read_spans
 from weaklabel.sources.conditions import DEFAULT_COLUMN, SEARCHES, parts
 from weaklabel.sources.functions import ScoreSource
 from weaklabel.sources.llm.lists import MentionReader
-from weaklabel.sources.llm.prompts import PromptSource, cells_of
-from weaklabel.sources.marks import Marker, PromptMarker, RuleMarker, unfit
+from weaklabel.sources.llm.prompts import PromptSource
 from weaklabel.sources.matches import compile_marking
 from weaklabel.sources.models import (
     ClassifierSource,
@@ -26,8 +26,9 @@ from weaklabel.sources.models import (
     mapped_codes,
     naming,
 )
-from weaklabel.sources.rows import Rows
+from weaklabel.sources.rows import Rows, cells_of
 from weaklabel.sources.rules import ProbabilityColumns, Rule, VoteColumn
+from weaklabel.sources.schema import DefinitionError
 from weaklabel.sources.spans import PairLookup, SpanRule
 from weaklabel.text.keywords import located_tokens
 from weaklabel.votes.classes import ABSTAIN, Classes
@@ -51,7 +52,13 @@ def text_column(sources: Iterable[Source]) -> str:
     return DEFAULT_COLUMN
 
 
-def for_tagging(source: Source, classes: Classes, column: str) -> Marker:
+def check_kind(kind: str) -> None:
+    """Refuse a kind of table in a rules file that cannot mark spans."""
+    if kind not in ("rule", "votes", "huggingface", "prompt"):
+        raise DefinitionError(f'[[{kind}]] does not fit task = "{TASK}": {JUDGES_ROWS}')
+
+
+def for_tagging(source: Source, classes: Classes, column: str) -> BoundSource:
     """Raises ``WeaklabelError`` if the source does not fit the task, the classes or the text's column."""
     if isinstance(source, _OF_ROWS):
         raise unfit(source, TASK, JUDGES_ROWS)
@@ -61,21 +68,21 @@ def for_tagging(source: Source, classes: Classes, column: str) -> Marker:
         _check_reads(source, source.columns, column, "column")
         tagger = _TokenClassifier(source)
         tagger.check(classes)
-        return Marker(tagger, lambda spans, _: spans, column=column, exhaustive=True)
+        return BoundSource(tagger, lambda spans, _: spans, column=column, exhaustive=True)
     if isinstance(source, PromptSource):
         _check_reads(source, source.columns, column, "template")
-        return PromptMarker(source, MentionReader(source, classes), column)
+        return BoundPrompt(source, MentionReader(source, classes), column)
     if isinstance(source, VoteColumn):
         for label in source.mapping.values():
             class_code(label, classes, f"The mapping of {source.name!r}")
-        return Marker(
+        return BoundSource(
             source,
             lambda cell, text: read_spans(cell, text, classes, source.mapping),
             ask=lambda rows: rows.values(source.columns[0]),
             column=column,
         )
     source.check(classes)
-    return Marker(source, lambda answer, text: read_spans(answer, text, classes), column=column)
+    return BoundSource(source, lambda answer, text: read_spans(answer, text, classes), column=column)
 
 
 def _check_reads(source: Source, columns: Iterable[str], column: str, key: str) -> None:
@@ -84,7 +91,7 @@ def _check_reads(source: Source, columns: Iterable[str], column: str, key: str) 
         raise unfit(source, TASK, f"{remedy}: name it with column = at the top of the file.", key)
 
 
-def _rule(rule: Rule, classes: Classes, column: str) -> Marker:
+def _rule(rule: Rule, classes: Classes, column: str) -> BoundSource:
     condition = rule.condition
     if len(searches := [key for key in SEARCHES if key in condition]) != 1:
         remedy = f"exactly one of {listing(SEARCHES)} marks its spans. Further tests go in also."
@@ -98,13 +105,26 @@ def _rule(rule: Rule, classes: Classes, column: str) -> Marker:
         raise unfit(rule, TASK, "a span has one label.", "against" if isinstance(rule.label, dict) else "label")
     if (code := class_code(labels[0], classes, f"The label of the rule {rule.name!r}")) == ABSTAIN:
         raise WeaklabelError(f"The rule {rule.name!r} needs one of the classes as its label.")
-    marking = cache(lambda: compile_marking(condition))  # on first use: loading checks each rule, and runs none
+    return BoundRule(rule, _SpanFinder(condition, code))
 
-    def find(rows: Rows) -> np.ndarray:
-        spans = marking()(rows)
-        return np.column_stack([spans, np.full(len(spans), code)])
 
-    return RuleMarker(rule, find)
+class _SpanFinder:
+    """Gives the row, start, end and class of each span that a rule marks."""
+
+    def __init__(self, condition: dict[str, Any], code: int) -> None:
+        self.condition, self.code = condition, code
+
+    def __call__(self, rows: Rows) -> np.ndarray:
+        spans = self._compiled(rows)
+        return np.column_stack([spans, np.full(len(spans), self.code)])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _SpanFinder, (self.condition, self.code)
+
+    @cached_property
+    def _compiled(self) -> Callable[[Rows], np.ndarray]:
+        """On first use, since loading checks each rule and runs none."""
+        return compile_marking(self.condition)
 
 
 class _TokenClassifier(HuggingFaceSource):

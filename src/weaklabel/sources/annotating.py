@@ -16,19 +16,19 @@ from weaklabel.sources.applying import Failures, Job, Part
 from weaklabel.sources.base import FAILED, Answers, Source, as_failure, check_one_a_row
 from weaklabel.sources.functions import FunctionSource
 from weaklabel.sources.llm.calls import Account, spending
-from weaklabel.sources.llm.prompts import PromptSource, cells_of
+from weaklabel.sources.llm.prompts import PromptSource
 from weaklabel.sources.llm.replies import Reply
-from weaklabel.sources.rows import Rows
+from weaklabel.sources.rows import Rows, cells_of
 from weaklabel.sources.schema import DefinitionError
 from weaklabel.votes.classes import ABSTAIN, Classes
 
-Marks = Iterable[Sequence[int]] | None
-Read = Callable[[Any, str], Marks]  # from an answer and its row's text, which only tagging has
+Lines = Iterable[Sequence[int]] | None
+Read = Callable[[Any, str], Lines]  # from an answer and its row's text, which only tagging has
 
 _NUMBER = np.dtype("<i4")
 
 
-class Marker(Source):
+class BoundSource(Source):
     """A source as one task sees it. ``ask`` gives its answers on some rows, and ``read`` the marks in one of them."""
 
     def __init__(
@@ -88,7 +88,7 @@ class Marker(Source):
         return codes, cause
 
 
-class RuleMarker(Marker):
+class BoundRule(BoundSource):
     """``find`` gives the marks of a whole batch, each after its row, so no Python runs for each row."""
 
     def __init__(self, source: Source, find: Callable[[Rows], np.ndarray]) -> None:
@@ -101,13 +101,13 @@ class RuleMarker(Marker):
         return np.split(found[:, 1:], np.searchsorted(found[:, 0], np.arange(1, len(rows)))), self._texts(rows)
 
 
-class PromptMarker(Marker):
+class BoundPrompt(BoundSource):
     """``understand`` gives the marks in a reply, or None if it is unreadable, and the items that it left out."""
 
     source: PromptSource
 
     def __init__(
-        self, source: PromptSource, understand: Callable[[Reply, str], tuple[Marks, list[str]]], column: str | None
+        self, source: PromptSource, understand: Callable[[Reply, str], tuple[Lines, list[str]]], column: str | None
     ) -> None:
         super().__init__(source, lambda marks, _: marks, column=column)
         self.understand = understand
@@ -119,7 +119,7 @@ class PromptMarker(Marker):
             marks = {at: self._marks(reply, texts[at], account) for at, reply in replies.items()}
         return self._coded([failures.get(at) or marks.get(at) for at in range(len(rows))], texts)
 
-    def _marks(self, reply: Reply, text: str, account: Account) -> Marks:
+    def _marks(self, reply: Reply, text: str, account: Account) -> Lines:
         marks, left_out = (None, []) if reply.refused else self.understand(reply, text)
         if marks is None:
             account.add_unread(self.name, reply)
@@ -132,7 +132,7 @@ def _is_names(answer: Any) -> bool:
     return type(answer) is str or (type(answer) is tuple and all(type(name) is str for name in answer))
 
 
-def packed(marks: Marks) -> bytes | int:
+def packed(marks: Lines) -> bytes | int:
     return ABSTAIN if marks is None else np.fromiter(chain.from_iterable(marks), _NUMBER).tobytes()
 
 
@@ -141,14 +141,14 @@ def unfit(source: Source, task: str, remedy: str, *place: str | int) -> Definiti
 
 
 @dataclass(frozen=True)
-class MarkingJob(Job):
+class AnnotatingJob(Job):
     """``width`` is the number of integers in a mark. A part's keys are ``position << 32 | row`` for each row read."""
 
     def run(self, rows: Rows, start: int) -> Part:
         read, marks, slow, failures = [np.empty(0, np.int64)], [], {}, dict[str, Failures]()
         for position, source in self.sources.items():
             try:
-                if isinstance(source, RuleMarker):
+                if isinstance(source, BoundRule):
                     marks.append((position, source.find(rows)))
                     continue
             except Exception:
