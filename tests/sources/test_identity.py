@@ -8,6 +8,7 @@ from sklearn.linear_model import LogisticRegression
 
 import weaklabel as wl
 from weaklabel.sources.identity import source_key
+from weaklabel.storage.fields import FIELDS, TAG_OF_CLASS
 
 
 def key(text, **options):
@@ -99,3 +100,16 @@ def test_refitting_a_classifier_changes_its_key(model):
     sources = (wl.ClassifierSource("m", model.fit([[0], [1]], y), column=["a"]) for y in ([0, 1], [0, 1], [1, 0]))
     one, again, two = (source_key(source, (0, 1)) for source in sources)
     assert one == again != two
+
+
+def test_renaming_our_classes_and_attributes_keeps_the_key(monkeypatch):
+    spans = wl.Spans("drug")
+    source = wl.source(lambda row: spans(row), name="f")
+    before = source_key(source, (0, 1))
+    spans.__class__ = type("Renamed", (), {"__module__": "weaklabel.elsewhere"})
+    monkeypatch.setitem(TAG_OF_CLASS, type(spans), "spans")
+    monkeypatch.setitem(FIELDS, "spans", {"spans": "spans", "column": "_text", "new_option": "new_option"})
+    vars(spans).update(_text=vars(spans).pop("column"), new_option=None)
+    assert source_key(source, (0, 1)) == before
+    vars(spans).update(new_option=3)
+    assert source_key(source, (0, 1)) != before

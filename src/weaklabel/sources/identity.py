@@ -3,6 +3,8 @@
 A function's identity is its bytecode and, in turn, every value it can reach. That can be derived only while all of
 it is data, the user's own code, or a library known to compute without looking outside. Anything else, such as a
 file, the clock or a network client, is opaque, and then the user's ``version`` has to stand for it.
+
+Our own classes enter a key by their tags and fields in the file format, so renaming or moving one voids no vote.
 """
 
 import builtins
@@ -14,7 +16,7 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 from hashlib import blake2b
 from inspect import ismodule
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -25,6 +27,8 @@ import pyarrow as pa
 from weaklabel.errors import WeaklabelError, listing
 from weaklabel.sources.base import Source
 from weaklabel.sources.rows import Rows, once_per_batch
+from weaklabel.storage.fields import inherited_tag
+from weaklabel.storage.migrations.cache_keys import lasting_attributes, lasting_name
 from weaklabel.votes.classes import Classes
 
 _SELF_CONTAINED = frozenset(
@@ -49,14 +53,10 @@ _INCIDENTAL = frozenset(
     {"__dict__", "__doc__", "__firstlineno__", "__module__", "__slotnames__", "__weakref__", "__annotations__"}
     | {"__dataclass_fields__", "__dataclass_params__", "_abc_impl", "_stop_words_id"}
 )
-# Attributes that our classes gained after release 0.1, with the values under which they act as they did then.
-_ADDED: dict[str, dict[str, Any]] = {
-    "DefaultFeatures": {"embed": False, "image_side_": 16, "sentence_model_": None},
-    "NumberColumn": {"farthest": 5.0},
-}
 
 
 def source_key(source: Source, classes: Classes) -> bytes:
+    """A digest of everything but the row that decides a source's votes."""
     digest = _Digest()
     try:
         digest.add((source.definition(), source.version, classes))
@@ -67,14 +67,18 @@ def source_key(source: Source, classes: Classes) -> bytes:
             f"The vote cache cannot tell when the source {source.name!r} changes, because it uses "
             f'{listing(sorted(digest.opaque), most=4)}. Give it version="1", and change that whenever its votes would.'
         )
-    return digest.hash.digest() + b"!" * source._corrected_code(digest.row_attributes)
+    key = digest.hash.digest()
+    return key + b"!" if source._corrected_code(digest.row_attributes) else key
 
 
 @once_per_batch
 def row_keys(rows: Rows, columns: tuple[str, ...] | None) -> list[bytes]:
     """A digest of each row's cells in these columns, or in all."""
     names = sorted(rows.names if columns is None else columns)
-    cells = [[repr(cell) if type(cell) in _SCALARS else _cell_key(cell, n) for cell in rows.values(n)] for n in names]
+    cells = [
+        [repr(cell) if type(cell) in _SCALARS else _cell_key(cell, name) for cell in rows.values(name)]
+        for name in names
+    ]
     heading = ascii(names)
     lines = ("\n".join(row) for row in zip([heading] * len(rows), *cells, strict=True))
     return [blake2b(line.encode(), digest_size=16).digest() for line in lines]
@@ -111,6 +115,7 @@ def _is_installed(file: str) -> bool:
 
 
 def _codes(code: CodeType) -> Iterator[CodeType]:
+    """A function's code, and that of the functions and comprehensions inside it."""
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
@@ -118,12 +123,14 @@ def _codes(code: CodeType) -> Iterator[CodeType]:
 
 
 class _Digest:
+    """Hashes a value and all that it reaches. ``opaque`` collects the names of what it could not look into."""
+
     def __init__(self, any_library: bool = False) -> None:
         self.hash = blake2b(digest_size=16)
         self.opaque: set[str] = set()
         self.row_attributes: set[str] = set()  # what the user's functions read from their first argument
         self._any_library = any_library  # a cell is data, whichever library its type comes from
-        self._inside: list[int] = []
+        self._inside: list[int] = []  # the ids of the values being read, outermost first
         self._names: tuple[str, ...] = ()  # the attributes that the function being read mentions
 
     def add(self, value: Any) -> None:
@@ -145,13 +152,16 @@ class _Digest:
         kind = type(value)
         if kind in (list, tuple, dict):
             self._write(f"{kind.__name__} {len(value)}")
-            for item in (part for pair in value.items() for part in pair) if kind is dict else value:
+            for item in chain.from_iterable(value.items()) if kind is dict else value:
                 self.add(item)
         elif kind in (set, frozenset):
             self.add((kind.__name__, sorted(map(self._key_of, value))))
         elif kind is np.ndarray and not value.dtype.names:
             self.add((value.dtype.str, value.shape))
-            self.add(value.tolist()) if value.dtype.kind in "OT" else self.hash.update(value.tobytes())
+            if value.dtype.kind in "OT":  # the array holds pointers
+                self.add(value.tolist())
+            else:
+                self.hash.update(value.tobytes())
         elif kind is np.ndarray:  # padding between fields holds arbitrary bytes
             self.add({name: value[name] for name in value.dtype.names})
         elif isinstance(value, pa.Array | pa.ChunkedArray):  # how pandas holds text
@@ -167,6 +177,7 @@ class _Digest:
             self._add_object(value)
 
     def _key_of(self, item: Any) -> str:
+        """A separate digest of a set's item, by which the items can be sorted."""
         if type(item) in _SCALARS:
             return repr(item)
         outer, self.hash = self.hash, blake2b(digest_size=16)
@@ -186,9 +197,10 @@ class _Digest:
         return trusted
 
     def _add_module(self, module: ModuleType) -> None:
+        library = _library(module.__name__)
         if module.__name__ == "urllib" and not {"request", "robotparser"} & set(self._names):
             self._write("urllib.parse")
-        elif library := _library(module.__name__):
+        elif library:
             self._add_library(library, module.__name__)
         else:
             # Data counts even if unnamed here, since the module may be handed on to a helper.
@@ -204,10 +216,11 @@ class _Digest:
     def _add_definition(self, value: FunctionType | type) -> None:
         # A decorator's wrapper claims the module of what it wraps, so a function is placed by its globals.
         home = value.__globals__.get("__name__") if isinstance(value, FunctionType) else value.__module__
+        library = _library(home)
         if home == "urllib.parse":
             self._write(f"urllib.parse {value.__qualname__}")
-        elif library := _library(home):
-            self._add_library(library, value.__qualname__)
+        elif library:
+            self._add_library(library, lasting_name(value) if isinstance(value, type) else value.__qualname__)
             if isinstance(value, FunctionType) and "<locals>" in value.__code__.co_qualname:
                 self.add(list(_closure(value).values()))
         elif isinstance(value, type):
@@ -218,7 +231,8 @@ class _Digest:
     def _add_function(self, function: FunctionType) -> None:
         codes = list(_codes(function.__code__))
         outer, self._names = self._names, tuple(sorted({name for code in codes for name in code.co_names}))
-        scope, closure, read = {**vars(builtins), **function.__globals__}, _closure(function), {}
+        scope, closure = {**vars(builtins), **function.__globals__}, _closure(function)
+        read = {}  # the globals, free variables and modules that the code reads
         for step, following in (pair for code in codes for pair in pairwise(dis.get_instructions(code))):
             name = step.argval
             if _reads_first_argument(function.__code__, step, following):
@@ -254,10 +268,12 @@ class _Digest:
         elif hasattr(value, "_generate_mapped_data_point"):  # a Snorkel preprocessor, without its memo
             self.add({name: item for name, item in vars(value).items() if name not in ("_cache", "_memoize_key")})
             self.add(None if kind.__name__ == "LambdaMapper" else kind)
-        elif (library := _library(kind.__module__)) is None or self._add_library(library, kind.__qualname__):
-            self._add_state(value)
-        elif isinstance(value, Path):
-            self._write(str(value))
+        else:
+            library = _library(kind.__module__)
+            if library is None or self._add_library(library, lasting_name(kind)):
+                self._add_state(value)
+            elif isinstance(value, Path):
+                self._write(str(value))
 
     def _add_state(self, value: Any) -> None:
         """An object as pickle sees it: how to make one, and what to put in it."""
@@ -275,6 +291,8 @@ class _Digest:
 
 
 class _Unknown:
+    """A module that a function imports as it runs, and that is not known to be self-contained."""
+
     def __init__(self, name: str) -> None:
         self.name = name
 
@@ -304,12 +322,12 @@ def _closure(function: FunctionType) -> dict[str, Any]:
 
 
 def _attributes(state: Any, owner: type) -> dict[Any, Any]:
-    ours = (cls for cls in owner.__mro__ if cls.__module__.startswith("weaklabel."))
-    added = [item for cls in ours for item in _ADDED.get(cls.__name__, {}).items()]
-    return {
+    """Those of an object or a class that may decide a vote, under names that no later release changes."""
+    deciding = {
         name: value
         for name, value in state.items()
-        if name not in _INCIDENTAL
-        and (name, value) not in added
-        and not isinstance(getattr(owner, str(name), None), cached_property)
+        if name not in _INCIDENTAL and not isinstance(getattr(owner, str(name), None), cached_property)
     }
+    if issubclass(owner, Source) and inherited_tag(owner):
+        deciding.pop("accuracy", None)  # it weighs the votes of our own kinds of source, and changes none
+    return lasting_attributes(owner, deciding)

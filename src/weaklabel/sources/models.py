@@ -19,6 +19,7 @@ from weaklabel.sources.rows import Rows
 from weaklabel.sources.schema import SimilarTable, parse
 from weaklabel.storage.atomic import PathLike
 from weaklabel.storage.fields import stored
+from weaklabel.storage.migrations.cache_keys import lasting_attributes, lasting_name
 from weaklabel.votes.classes import ABSTAIN, Classes, match_key
 from weaklabel.votes.shares import weakened
 
@@ -167,10 +168,11 @@ class _HubSource(HubModel, Source):
         return on_written(rows.texts(self.columns[0]), lambda texts: self._codes(texts, classes))
 
     def definition(self) -> Any:
-        ignored = ("name", "batch_size", "device", *["soft"] * (not self.soft))
-        settings = {name: value for name, value in self.__getstate__().items() if name not in ignored}
+        ignored = {"name", "batch_size", "device", "accuracy"} | (set() if self.soft else {"soft"})
+        attributes = lasting_attributes(type(self), self.__getstate__())
+        settings = {name: value for name, value in attributes.items() if name not in ignored}
         self._tokenizer  # noqa: B018  A cache may hold votes that were made without one.
-        return type(self).__name__, self._fingerprint(), settings
+        return lasting_name(type(self)), self._fingerprint(), settings
 
     def _load_model(self) -> None:
         self._loaded  # noqa: B018
