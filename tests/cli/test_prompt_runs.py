@@ -10,7 +10,6 @@ from chat_server import KEY, by_keywords, chat_server, completion, error  # noqa
 from commands import LABEL, column, command_in_example_folder, read_rows, write_rows  # noqa: F401
 
 import weaklabel as wl
-from weaklabel.pipeline.budget import ask_in_rounds
 from weaklabel.votes.tallies import vote_labels
 
 PROMPT = '\n[[prompt]]\nname = "judge"\nmodel = "small"\ntemplate = "{text}"\nretries = 1\n'
@@ -94,21 +93,6 @@ def test_prompts_alone_share_a_cap_and_the_classifier_carries_their_answers(serv
     assert sorted(text[0] for text in server.asked) == ["a"] * 24 + ["b"] * 24
     right = labels["weak_label"] == list(CLASSES) * 100
     assert right[labels["has_votes"] | (columns is None)].all()
-
-
-def test_later_rounds_ask_where_the_labels_are_least_sure():
-    votes, orders = wl.Votes.from_array([[0], [0], [0], [-1], [-1]]), []
-    chance = np.array([0.9, 0.45, 0.3, 0.99, 0.5])
-
-    def ask(order, calls):
-        orders.append((order.tolist(), calls))
-        return votes
-
-    def left():
-        return 7 - sum(calls for _, calls in orders)
-
-    ask_in_rounds(votes, left, lambda _: np.c_[chance, 1 - chance], ask, np.random.default_rng(0))
-    assert orders[1:] == [([4, 3, 1, 2, 0], 2)] * 2
 
 
 def test_soft_answers_stay_soft_under_a_cap(server):

@@ -1,22 +1,19 @@
-"""Spend a limited number of calls on the rows where an answer is worth most.
+"""Spend a cap on calls: on the rows without votes first, and otherwise at random.
 
-Rows that no source votes on go first. Otherwise the first round is random: the rows that look uncertain before any
-answer are no fair sample, and asking only there did worse than chance on some data. Each later round refits the labels,
-and takes the rows whose two likeliest classes are closest, so what the classifier has learned is not asked again.
-
-The choice never sees gold. Gold rows then stay a fair sample of the labels, as scores and class shares need.
+The choice never sees gold, so gold rows stay a fair sample of the labels, as scores and class shares need.
 """
 
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from math import ceil
 from typing import Any
 
 import numpy as np
 
-from weaklabel.errors import WeaklabelWarning
-from weaklabel.pipeline.voting import Ballot, Sample, SourceOptions, Voted, draw_sample, gather_votes
+from weaklabel.pipeline.voting import Ballot, SourceOptions, Voted, gather_votes
+from weaklabel.sources.base import SourceError
 from weaklabel.sources.llm.calls import Account, spending
 from weaklabel.sources.llm.prompts import PromptSource, cells_of
 from weaklabel.sources.rows import Rows, as_rows
@@ -26,28 +23,57 @@ from weaklabel.votes.combining import side_by_side
 from weaklabel.votes.container import Votes
 from weaklabel.votes.matching import with_sources
 
-_ROUNDS = 3
-_CANDIDATES, _CANDIDATES_PER_CALL = 10_000, 5  # whichever gives more
+_LEAST_BLOCK = 10_000  # rows read at a time; each block costs one pass over the table
 
 
-def ask_in_rounds(
-    votes: Votes,
-    calls_left: Callable[[], int],
-    labels: Callable[[Votes], np.ndarray],
-    ask: Callable[[np.ndarray, int], Votes],
-    rng: np.random.Generator,
-) -> Votes:
-    """``ask(order, calls)`` spends that many calls on rows in that order, and gives the votes as they then are."""
-    for rounds_left in range(_ROUNDS, 0, -1):
-        if not calls_left():
-            break
-        lead = np.zeros(len(votes))
-        if rounds_left < _ROUNDS and votes.has_votes.any():
-            second, first = np.sort(labels(votes), axis=1)[:, -2:].T
-            lead = first - second
-        order = np.lexsort([rng.random(len(votes)), lead, votes.has_votes])
-        votes = ask(order, -(-calls_left() // rounds_left))
-    return votes
+def capped_prompts(sources: SourceSet | None, rows: int) -> list[str]:
+    """The names of the prompts, if the current run has calls left but perhaps too few for all the rows."""
+    names = [source.name for source in sources or () if isinstance(source, PromptSource)]
+    with spending() as account:
+        return names if account.left and account.left < rows * len(names) else []
+
+
+def spend_cap(
+    prompts: SourceSet, partitions: Partitions, has_votes: np.ndarray, on_error: str, random_state: int | None
+) -> None:
+    """Buy the replies that the cap allows. They go to the cache, where applying the prompts then finds them.
+
+    ``has_votes`` says of each row whether another source votes on it. The prompts share the calls evenly.
+    """
+    order = np.lexsort([np.random.default_rng(random_state).random(len(has_votes)), has_votes])
+    partitions.progress.start("Asking")
+    # A row that fails does so again, with no new call, when the prompts are applied. There it has its right number.
+    with spending() as account, suppress(SourceError):
+        while account.left and len(order):
+            size = max(_LEAST_BLOCK, 2 * account.left)
+            _ask_evenly(prompts, _rows_at(partitions, order[:size], prompts.columns), account, on_error)
+            order = order[size:]
+
+
+def _ask_evenly(prompts: SourceSet, rows: Rows, account: Account, on_error: str) -> None:
+    """Ask about the rows in their order. The share that one prompt does not need goes to the others."""
+    hungry = list(prompts.names)
+    while hungry and account.left:
+        share = ceil(account.left / len(hungry))
+        for name in list(hungry):
+            with account.limited_to(share):
+                prompts.only([name]).votes_and_failures(rows, on_error=on_error)
+                if account.left:
+                    hungry.remove(name)
+
+
+def _rows_at(partitions: Partitions, positions: np.ndarray, columns: Sequence[str]) -> Rows:
+    """The cells of these rows as a prompt spells them, in the order of ``positions``."""
+    task = partial(_cells_in, np.sort(positions), columns)
+    parts = list(partitions.workers.gather(task, partitions.tables, partitions.starts))
+    in_table_order = as_rows({name: [cell for part in parts for cell in part[name]] for name in columns})
+    return in_table_order.take(np.argsort(np.argsort(positions)).tolist())
+
+
+def _cells_in(positions: np.ndarray, columns: Sequence[str], table: Table, start: int) -> dict[str, list[str]]:
+    own = positions[(positions >= start) & (positions < start + len(table))] - start
+    rows = as_rows(as_table(table))
+    return {name: np.array(cells_of(rows, name), object)[own].tolist() for name in columns}
 
 
 def gather_within_cap(
@@ -57,78 +83,28 @@ def gather_within_cap(
     gold: str | None,
     options: SourceOptions,
     y: Any,
-    labels: Callable[[Sample], np.ndarray],
+    labels: Any,
     random_state: int | None,
 ) -> Voted:
-    """``gather_votes``, choosing the rows if ``options.max_calls`` may not cover all. ``labels`` fits a sample."""
-    prompts = [item for item in sources if isinstance(item, PromptSource)] if isinstance(sources, SourceSet) else []
+    """``gather_votes``, choosing the rows if ``options.max_calls`` may not cover all."""
     with spending(options.max_calls, options.cache) as account:
-        if sources is None or not account.left or account.left >= partitions.rows * len(prompts):
+        capped = capped_prompts(sources, partitions.rows) if isinstance(sources, SourceSet) else []
+        if sources is None or not capped:
             return gather_votes(sources, given, partitions, gold, options, y)
-        paid, size = SourceSet(prompts, sources.classes), max(_CANDIDATES, _CANDIDATES_PER_CALL * account.left)
-        with account.instalment(0):  # answers from earlier runs are free
+        with account.limited_to(0):
             voted = gather_votes(sources, given, partitions, gold, options, y)
-        sample = draw_sample(_without_gold(voted), size, random_state)
-        rows = _cells(voted.partitions, sample.table.index.to_numpy(), paid.columns)
-
-        def quiet_labels(votes: Votes) -> np.ndarray:
-            partitions.progress.start("Choosing the rows to ask about")
-            with warnings.catch_warnings(action="ignore", category=WeaklabelWarning):
-                return labels(replace(sample, votes=votes))
-
-        def ask(order: np.ndarray, calls: int) -> Votes:
-            partitions.progress.start("Asking")
-            answers = _answers(prompts, paid, rows, order, calls, account, options.on_error == "abstain")
-            return _replaced(sample.votes, answers)
-
-        ask_in_rounds(sample.votes, lambda: account.left or 0, quiet_labels, ask, np.random.default_rng(random_state))
-        return _with_answers(voted, gather_votes(paid, None, voted.partitions, None, options))
-
-
-def _without_gold(voted: Voted) -> Voted:
-    ballots = voted.partitions.workers.keep(partial(replace, gold=None), voted.ballots)
-    return replace(voted, ballots=ballots, gold_sizes=[0] * len(ballots))
-
-
-def _answers(
-    prompts: Sequence[PromptSource],
-    paid: SourceSet,
-    rows: Rows,
-    order: np.ndarray,
-    calls: int,
-    account: Account,
-    keep_going: bool,
-) -> Votes:
-    """The prompts share the calls evenly. A row that fails is reported with the final votes, where it has a number."""
-    end = account.calls + calls
-    for done, prompt in enumerate(prompts):
-        with account.instalment(-((account.calls - end) // (len(prompts) - done))):
-            prompt.ask(rows.take(order.tolist()), paid.classes, keep_going)
-    with account.instalment(0):
-        return paid.votes_and_failures(rows, on_error="abstain")[0]
-
-
-def _cells(partitions: Partitions, positions: np.ndarray, columns: Sequence[str]) -> Rows:
-    """From the partitions themselves: a sample's pandas values may be spelt differently, and so be bought again."""
-    ranks, ordered = np.argsort(np.argsort(positions)), np.sort(positions)
-    parts = list(partitions.workers.gather(partial(_cells_in, ordered, columns), partitions.tables, partitions.starts))
-    return as_rows({name: [cell for part in parts for cell in part[name]] for name in columns}).take(ranks.tolist())
-
-
-def _cells_in(positions: np.ndarray, columns: Sequence[str], table: Table, start: int) -> dict[str, list[str]]:
-    rows, own = as_rows(as_table(table)), positions[(positions >= start) & (positions < start + len(table))] - start
-    return {name: np.array(cells_of(rows, name), object)[own].tolist() for name in columns}
-
-
-def _replaced(votes: Votes, answers: Votes) -> Votes:
-    others = tuple(name for name in votes.sources if name not in answers.sources)
-    joined = side_by_side(with_sources(votes, others), answers) if others else answers
-    return replace(with_sources(joined, votes.sources), row_ids=votes.row_ids, lists_silent=votes.lists_silent)
+        has_votes = np.concatenate(voted.map(lambda votes, _: votes.has_votes))
+        spend_cap(sources.only(capped), voted.partitions, has_votes, options.on_error, random_state)
+        return _with_answers(voted, gather_votes(sources.only(capped), None, voted.partitions, None, options))
 
 
 def _with_answers(voted: Voted, answered: Voted) -> Voted:
     def joined(ballot: Ballot, answers: Ballot) -> Ballot:
-        return replace(ballot, votes=_replaced(ballot.votes, answers.votes))
+        votes = ballot.votes
+        others = tuple(name for name in votes.sources if name not in answers.votes.sources)
+        both = side_by_side(with_sources(votes, others), answers.votes) if others else answers.votes
+        both = replace(with_sources(both, votes.sources), row_ids=votes.row_ids, lists_silent=votes.lists_silent)
+        return replace(ballot, votes=both)
 
     voted = replace(voted, ballots=voted.partitions.workers.keep(joined, voted.ballots, answered.ballots))
     return replace(voted, covered=sum(voted.map(lambda votes, _: int(votes.has_votes.sum()))))

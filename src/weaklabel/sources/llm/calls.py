@@ -89,7 +89,7 @@ class Account:
         self.unread[name]["a refusal" if reply.refused else shown + " cut short by max_tokens" * reply.cut] += 1
 
     @contextmanager
-    def instalment(self, calls: int) -> Iterator[None]:
+    def limited_to(self, calls: int) -> Iterator[None]:
         """Spend at most this much of what is left. The rows are met again later, so none is counted here."""
         cap, counted = self.max_calls, (self.unread, self.unfound, self.unasked)
         self.max_calls = self.calls + (calls if self.left is None else min(calls, self.left))
