@@ -1,5 +1,6 @@
 import csv
 import warnings
+from contextlib import nullcontext
 
 import pyarrow as pa
 import pytest
@@ -12,6 +13,7 @@ from weaklabel.errors import WeaklabelError, WeaklabelWarning
 from weaklabel.tables import values
 from weaklabel.tables.columns import find_column
 from weaklabel.tables.files import read_chunks, read_table, write_table
+from weaklabel.tables.schema import check_numbers
 
 CLEAN = 'id,text,gold\n007,"hello, you",ham\n008,NA,\n009,"say ""hi""; 1.50",spam\n'
 COLUMNS = {"id": ["007", "008", "009"], "text": ["hello, you", "NA", 'say "hi"; 1.50'], "gold": ["ham", "", "spam"]}
@@ -82,9 +84,6 @@ def test_lines_that_are_left_out_are_reported(read, content, note):
         ("id,text\n" + "1,a\n" * 500 + "2,b,c\n", "line 502"),
         ('id,text\n1,"open\n2,b\n3,c\n', "line 2: a cell opens with a double quote"),
         ('id,text\n1,"open\n2,b\n3,"c"\n', "line 2: a cell opens with a double quote"),
-        ('id,text\n1,"free\n2,song\n3,12"\n4,b\n', "line 2: a double quote opens a cell that runs to line 4"),
-        ('id;text;n\n1;"free;0\n2;b;12"\n', "line 2: a double quote opens a cell that runs to line 3"),
-        ('id,text\n0,"a, b"\n1,"free\n2,song\n3,12"\n', "line 3: a double quote opens"),
         ('id\ttext\n1\t"two\nlines"\n2\t"open\n', "line 4: a cell opens with a double quote"),
         ("", "is empty"),
         ("id,text\n", "no rows of data"),
@@ -112,7 +111,9 @@ def test_a_file_that_cannot_be_read_whole_is_refused(read, content, message):
         ('id,text\n1,"Hi\nBest, me"\n', {"id": ["1"], "text": ["Hi\nBest, me"]}),
         ('id,text,gold\n1,"a,b"\n', {"id": ["1"], "text": ["a,b"], "gold": [""]}),
         ('id\ttext\n1\t"a\tb\nc"\n', {"id": ["1"], "text": ["a\tb\nc"]}),
-        ('id\ttext\n1\t"free\n2\tsong\n3\t12"\n', {"id": ["1", "2", "3"], "text": ['"free', "song", '12"']}),
+        ('id,text\n1,"free\n2,song\n3,12"\n', {"id": ["1"], "text": ["free\n2,song\n3,12"]}),
+        ('text\n"a\nb"\nc\n', {"text": ["a\nb", "c"]}),
+        ('"id"\t"text"\n1\t"a"\n', {"id": ["1"], "text": ["a"]}),
         ('id\ta\tb\n1\t"x\ty"\n', {"id": ["1"], "a": ['"x'], "b": ['y"']}),
         ("id,text\n,a\n", {"id": [""], "text": ["a"]}),
         ('id\ttext\n1\t"a" b\n2\t"c\n3\td\n', {"id": ["1", "2", "3"], "text": ['"a" b', '"c', "d"]}),
@@ -129,13 +130,46 @@ def test_a_title_with_a_comma_is_no_header_for_two_columns(read, content):
         assert read("Export, March 2024\n" + content) == read(content)
 
 
+@pytest.mark.parametrize("name", ["table.tsv", "table.csv"])
 @pytest.mark.parametrize(
-    ("content", "texts"),
-    [('text\n"a\nb"\nc\n', ["a\nb", "c"]), ('id,text\n1,"f(x\ny,z)"\n2,"a\nb"\n', ["f(x\ny,z)", "a\nb"])],
+    ("rows", "standard", "none"),
+    [
+        ('1\t"free\n2\tsong\n3\t12"\n', ["free\n2\tsong\n3\t12"], ['"free', "song", '12"']),
+        ('1\tsong\n2\t"free"\n', ["song", "free"], ["song", '"free"']),
+    ],
 )
-def test_a_quoted_cell_that_could_be_rows_is_reported(read, content, texts):
-    with pytest.warns(WeaklabelWarning, match="double quotes make one row of lines 2 to 3"):
-        assert read(content)["text"] == texts
+def test_tabbed_text_with_two_readings_needs_the_option(read, name, rows, standard, none):
+    with pytest.raises(WeaklabelError, match="--quotes"):
+        read("id\ttext\n" + rows, name)
+    assert read("id\ttext\n" + rows, name, quotes="standard")["text"] == standard
+    assert read("id\ttext\n" + rows, name, quotes="none")["text"] == none
+
+
+def test_a_file_that_never_quotes_can_say_so(read):
+    assert read('id,text\n1,"a\n2,"b" c\n', quotes="none")["text"] == ['"a', '"b" c']
+
+
+@pytest.mark.parametrize("chunk_rows", [1, 100])
+@pytest.mark.parametrize(
+    ("prices", "weight", "is_doubtful"),
+    [
+        (["40", "1.500", "NA", "12.250"], "2", True),
+        (["1.234.567"], "2,5", True),
+        (["1.500", "2.5"], "2", False),
+        (["1.500", "0.125"], "2", False),
+        (["1.500"], "2.5", False),
+    ],
+)
+def test_points_that_may_mark_thousands_are_refused_where_used(
+    tmp_path, monkeypatch, chunk_rows, prices, weight, is_doubtful
+):
+    monkeypatch.setattr(values, "CHUNK_ROWS", chunk_rows)
+    (tmp_path / "in.csv").write_text("weight;price\n" + "".join(f"{weight};{price}\n" for price in prices))
+    table = read_table([tmp_path / "in.csv"])
+    assert table["price"].to_pylist() == prices
+    check_numbers(table.schema, ["weight"])
+    with pytest.raises(WeaklabelError, match="thousands") if is_doubtful else nullcontext():
+        check_numbers(table.schema, ["Price"])
 
 
 def test_a_repeated_name_is_refused_only_where_it_is_read(tmp_path):
@@ -220,4 +254,4 @@ def test_any_text_survives_and_the_standard_reader_agrees(tmp_path_factory, text
     write_table([pa.Table.from_pylist(rows)], path)
     with path.open(newline="", encoding="utf-8") as file:
         assert list(csv.DictReader(file, delimiter=separator)) == rows
-    assert read_table([path]).to_pylist() == rows
+    assert read_table([path], quotes="standard").to_pylist() == rows

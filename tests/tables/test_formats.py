@@ -145,9 +145,9 @@ def test_a_text_file_that_may_be_something_else_gets_a_note(tmp_path, content, n
     ("content", "message"),
     [
         ('{"rows": [{"a": 1}]}', "a single object, with the keys 'rows'"),
-        ('[{"a": 1},\n 7]', "line 2, character 2 .* not an object"),
-        ('[{"a": 1}\n{"a": 2}]', "line 2.*Expecting a comma"),
-        ('[{"a": 1}] [{"a": 2}]', "ends the file"),
+        ('[{"a": 1},\n 7]', "entry 2 is not an object"),
+        ('[{"a": 1}\n{"a": 2}]', "line 2.*Expecting ','"),
+        ('[{"a": 1}] [{"a": 2}]', "Extra data"),
         ("[]", "no rows"),
     ],
 )
@@ -155,6 +155,15 @@ def test_json_that_is_no_array_of_objects_is_refused(tmp_path, content, message)
     (tmp_path / "in.json").write_text(content)
     with pytest.raises(WeaklabelError, match=message):
         read_table([tmp_path / "in.json"])
+
+
+@pytest.mark.parametrize("name", ["in.json", "in.json.gz"])
+def test_json_over_the_limit_is_refused_before_it_is_read(tmp_path, monkeypatch, name):
+    monkeypatch.setattr("weaklabel.limits.MAX_JSON_BYTES", 1000)
+    unreadable = b"\xff" * 1001
+    (tmp_path / name).write_bytes(gzip.compress(unreadable) if name.endswith(".gz") else unreadable)
+    with pytest.raises(WeaklabelError, match="over the limit"):
+        read_table([tmp_path / name])
 
 
 def test_half_an_emoji_is_read_and_comes_back_as_it_was(tmp_path):

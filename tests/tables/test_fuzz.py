@@ -29,20 +29,18 @@ def rows_with_stray_quotes(rng, separator):
     return [[f"column {at}" for at in range(width)], *rows]
 
 
-@pytest.mark.parametrize(("name", "separator"), [("a.tsv", "\t"), ("a.csv", "\t"), ("a.csv", ","), ("a.csv", ";")])
-def test_stray_quotes_never_lose_a_row(tmp_path, name, separator):
+@pytest.mark.parametrize("name", ["a.tsv", "a.csv"])
+def test_stray_quotes_in_tabbed_text_never_lose_a_row(tmp_path, name):
     for seed in SEEDS:
-        header, *rows = lines = rows_with_stray_quotes(random.Random(seed), separator)
-        (tmp_path / name).write_text("".join(separator.join(line) + "\n" for line in lines), "utf-8")
+        header, *rows = lines = rows_with_stray_quotes(random.Random(seed), "\t")
+        (tmp_path / name).write_text("".join("\t".join(line) + "\n" for line in lines), "utf-8")
         try:
             table = read_table([tmp_path / name])
         except WeaklabelError as error:
-            if separator != "\t" and "double quote" in str(error):
-                continue
-            raise
-        assert (table.column_names, len(table)) == (header, len(rows)), seed
-        if separator == "\t":
-            assert [list(row.values()) for row in table.to_pylist()] == rows, seed
+            if "--quotes" not in str(error):
+                raise
+            table = read_table([tmp_path / name], quotes="none")
+        assert (table.column_names, [list(row.values()) for row in table.to_pylist()]) == (header, rows), seed
 
 
 @pytest.mark.parametrize("separator", ",;\t|")

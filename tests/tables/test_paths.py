@@ -30,15 +30,25 @@ def test_a_folder_or_glob_gives_its_tables_in_natural_order(place):
 @pytest.mark.parametrize(
     ("tables", "others"),
     [
-        (["a.csv", "b.csv.gz"], ["a.csv.gz", "README.txt", "settings.json", "old.jsonl.gz"]),
+        (["a.csv", "b.csv.gz"], ["a.csv.gz", "README.txt", "settings.json"]),
         (["a.jsonl.gz"], ["settings.json"]),
         (["a.json"], ["README.txt"]),
-        (["a.txt"], []),
+        (["notes.txt"], []),
     ],
 )
 def test_notes_and_copies_beside_a_folders_tables_are_passed_over(tables, others):
     touch(*tables, *others)
+    if "settings.json" in others:
+        Path("settings.json").write_text('{"version": 1}')
     assert find_files([Path()]) == list(map(Path, tables))
+
+
+@pytest.mark.parametrize("other", ["b.json", "b.txt", "b.conll", "b.jsonl.gz", "b.xls"])
+def test_no_table_in_a_folder_is_left_out(other):
+    touch("a.csv")
+    Path(other).write_text('[{"a": 1}]')
+    with pytest.raises(WeaklabelError, match=other):
+        find_files([Path()])
 
 
 def test_a_name_that_looks_like_a_glob_is_taken_as_it_is():
@@ -52,7 +62,9 @@ def test_a_name_that_looks_like_a_glob_is_taken_as_it_is():
     [("none.csv", "no file"), ("old.xls", "no known format"), ("empty", "holds no"), (".", "different formats")],
 )
 def test_what_cannot_be_read_is_named(place, message):
-    touch("old.xls", "a.csv", "b.jsonl")
+    touch("a.csv", "b.jsonl")
+    if place == "old.xls":
+        touch(place)
     Path("empty").mkdir()
     with pytest.raises(WeaklabelError, match=message):
         find_files([Path(place)])

@@ -137,10 +137,9 @@ def test_probabilities_are_not_taken_for_classes(values):
 @pytest.mark.parametrize(
     ("values", "one_vote_a_row", "doubted"),
     [
-        ([-1, -1, 0, 1], True, "-1"),
+        ([-1, -1, 0, 1, 2], True, "-1"),
         ([-1, -1, 0, 1, None], False, "-1"),
         ([-1, -1, 0, 1, 1], False, "-1"),
-        ([-2, -1, -1, 0], False, "-1"),
         (["NA", "NA", "EU", "APAC"], False, "NA"),
     ],
 )
@@ -150,6 +149,16 @@ def test_abstentions_that_may_be_a_class_are_counted(values, one_vote_a_row, dou
     with warnings.catch_warnings(action="error"):
         assert infer_classes([tally(values)], [doubted], one_vote_a_row=one_vote_a_row) == classes
         assert infer_classes([tally([-1, -1, -1, 0, 1])]) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("values", "one_vote_a_row", "doubted"),
+    [([-1, 0, 1], True, "-1"), ([-2, -1, 0], False, "-1"), (["None", "Mild", "Severe"], False, "None")],
+)
+def test_a_likely_class_never_abstains_unasked(values, one_vote_a_row, doubted):
+    with pytest.raises(WeaklabelError, match=f"--classes={doubted}"):
+        infer_classes([tally(values)], one_vote_a_row=one_vote_a_row)
+    assert len(infer_classes([tally(values)], [doubted], one_vote_a_row=one_vote_a_row)) == 2
 
 
 def test_positions_that_invert_true_and_false_are_pointed_out():

@@ -10,12 +10,16 @@ from weaklabel.errors import WeaklabelError, listing, warn
 from weaklabel.storage.atomic import atomic_path
 from weaklabel.tables.columns import check_names
 from weaklabel.tables.conll import read_conll
+from weaklabel.tables.datasets import with_class_names
 from weaklabel.tables.delimited import read_delimited, write_delimited
 from weaklabel.tables.grid import Note
-from weaklabel.tables.jsonl import JSON_LINE, array_records, line_records, read_json, write_json
+from weaklabel.tables.hidden import JSON_LINE, visible, visible_names
+from weaklabel.tables.jsonl import array_records, line_records, read_json, write_json
+from weaklabel.tables.lines import read_lines
 from weaklabel.tables.parquet import read_parquet, write_parquet
-from weaklabel.tables.paths import format_of, input_format, read_lines
-from weaklabel.tables.schema import as_saved, common_schema, conform, visible, with_distinct_names
+from weaklabel.tables.paths import format_of, input_format
+from weaklabel.tables.schema import as_saved, common_schema, conform, with_distinct_names
+from weaklabel.tables.tokens import with_tags_as_spans
 from weaklabel.tables.values import in_chunks, is_mixed
 from weaklabel.tables.workbook import check_size, read_workbook, write_workbook
 
@@ -24,10 +28,11 @@ _JSON_READERS = {"jsonl": line_records, "json": array_records}
 
 
 def read_chunks(
-    path: Path, *, encoding: str = "utf-8", sheet: str | None = None, note: Note = warn
+    path: Path, *, encoding: str = "utf-8", sheet: str | None = None, quotes: str | None = None, note: Note = warn
 ) -> Generator[pa.Table, None, None]:
     """One file's rows in order, a bounded number at a time. ``common_schema`` reconciles the chunks' types."""
-    match kind := input_format(path):
+    kind = input_format(path)
+    match kind:
         case "jsonl" | "json":
             chunks = read_json(_JSON_READERS[kind](path, encoding), path)
         case "txt":
@@ -39,19 +44,25 @@ def read_chunks(
         case "xlsx":
             chunks = read_workbook(path, sheet, note)
         case _:
-            chunks = read_delimited(path, encoding, _SEPARATORS[kind], note)
+            chunks = read_delimited(path, encoding, _SEPARATORS[kind], quotes, note)
     for chunk in map(with_distinct_names, chunks):
         check_names(chunk.column_names, path)
-        yield chunk
+        yield with_tags_as_spans(with_class_names(chunk))
 
 
 class InputFiles(NamedTuple):
+    """Some files, and how to read them."""
+
     files: Sequence[Path]
     encoding: str = "utf-8"
     sheet: str | None = None
+    quotes: str | None = None  # "standard" or "none"
 
     def chunks(self, file: Path, note: Note = lambda _: None) -> Generator[pa.Table, None, None]:
-        return read_chunks(file, encoding=self.encoding, sheet=self.sheet, note=note)
+        return read_chunks(file, encoding=self.encoding, sheet=self.sheet, quotes=self.quotes, note=note)
+
+    def table(self) -> pa.Table:
+        return read_table(self.files, encoding=self.encoding, sheet=self.sheet, quotes=self.quotes)
 
 
 def _read_texts(path: Path, encoding: str, note: Note) -> Iterator[pa.Table]:
@@ -70,14 +81,18 @@ def _read_texts(path: Path, encoding: str, note: Note) -> Iterator[pa.Table]:
 
 def read_records(path: Path, encoding: str = "utf-8") -> Iterator[dict[str, Any]]:
     """The objects of a JSON array or of JSON Lines, as plain Python values."""
-    if (kind := input_format(path)) not in _JSON_READERS:
+    kind = input_format(path)
+    if kind not in _JSON_READERS:
         raise WeaklabelError(f"{path} must be a .json or .jsonl file.")
     return (record for record, _ in _JSON_READERS[kind](path, encoding))
 
 
-def read_table(paths: Sequence[Path], *, encoding: str = "utf-8", sheet: str | None = None) -> pa.Table:
+def read_table(
+    paths: Sequence[Path], *, encoding: str = "utf-8", sheet: str | None = None, quotes: str | None = None
+) -> pa.Table:
     """Every row of some files, in memory."""
-    chunks = [(path, chunk) for path in paths for chunk in read_chunks(path, encoding=encoding, sheet=sheet)]
+    source = InputFiles(paths, encoding, sheet, quotes)
+    chunks = [(path, chunk) for path in paths for chunk in source.chunks(path, warn)]
     if not chunks:
         raise no_rows(paths)
     schema = common_schema((path, chunk.schema) for path, chunk in chunks)
@@ -91,8 +106,8 @@ def no_rows(paths: Sequence[Path]) -> WeaklabelError:
 def check_output(schema: pa.Schema, rows: int, path: Path) -> None:
     """Before any work, refuse a table that this file cannot hold, and say which columns it would retype."""
     if format_of(path) == "xlsx":
-        check_size(rows, len(schema))
-    mixed = [field.name for field in schema if is_mixed(field)]
+        check_size(rows, len(visible_names(schema.names)))
+    mixed = visible_names(field.name for field in schema if is_mixed(field))
     is_repeated = format_of(path) in _JSON_READERS and JSON_LINE in schema.names
     if mixed and format_of(path) not in _SEPARATORS and not is_repeated:
         warn(f"No one type holds every value of {listing(mixed)}, so the output has those values as text.")

@@ -1,24 +1,23 @@
-"""JSON Lines and JSON arrays. Each row carries its own text along, so JSON output repeats the input exactly."""
+"""JSON Lines and JSON arrays. Each row carries its own JSON along, so that JSON output keeps its keys and types."""
 
-import io
 import json
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from weaklabel import limits
 from weaklabel.errors import WeaklabelError, listing
-from weaklabel.tables.paths import read_lines
+from weaklabel.tables.hidden import JSON_LINE
+from weaklabel.tables.lines import is_larger_than, read_lines
 from weaklabel.tables.values import as_json, as_python, as_text, in_chunks, typed_table
+from weaklabel.tables.wrench import is_wrench, wrench_records
 
-# A hidden last column. Those before it came from the line, and those after it were added since.
-JSON_LINE = "\0line"
-_SPACE = re.compile(r"[ \t\r\n]*")
-_LINE_BREAK = re.compile(r"[\r\n][ \t\r\n]*")  # never inside a JSON string
+_ARRAY_REMEDY = 'A .json table is an array of objects, such as [{"text": "hello"}].'
+_LARGEST_SETTINGS = 2**20
+_encode = json.JSONEncoder(ensure_ascii=False).encode
 
 JsonRow = tuple[dict[str, Any], str]  # an object, and its text on one line
 
@@ -51,54 +50,47 @@ def line_records(path: Path, encoding: str) -> Iterator[JsonRow]:
 
 
 def array_records(path: Path, encoding: str) -> Iterator[JsonRow]:
-    """The objects of an array, or those that follow each other: Spark and pandas name JSON Lines .json too."""
-    remedy = 'A .json table is an array of objects, such as [{"text": "hello"}].'
-    text = _whole_text(path, encoding)
+    """The objects of a .json file. Spark and pandas give JSON Lines that name too."""
+    if is_larger_than(path, limits.MAX_JSON_BYTES):
+        raise WeaklabelError(
+            f"{path} is over the limit of {limits.MAX_JSON_BYTES // 2**20:,} MiB for .json, which is read whole. "
+            "Save it as JSON Lines, with a name that ends in .jsonl."
+        )
+    text = "".join(read_lines(path, encoding, limits.MAX_JSON_BYTES))
     try:
-        for value, start, end in _values(text):
-            if not isinstance(value, dict):
-                raise json.JSONDecodeError("This is not an object", text, start)
-            if start == _after_space(text, 0) and _after_space(text, end) == len(text):
-                raise WeaklabelError(f"{path} holds a single object, with the keys {listing(value)}. {remedy}")
-            yield value, _LINE_BREAK.sub(" ", text[start:end])
+        records = _records_in(json.loads(text if text.strip() else "[]"), path)
     except WeaklabelError:
         raise
     except (ValueError, RecursionError) as error:
+        if _cause(error) == "Extra data" and text.lstrip().startswith("{"):
+            return line_records(path, encoding)
         where = f", line {error.lineno}, character {error.colno}" if isinstance(error, json.JSONDecodeError) else ""
-        raise WeaklabelError(f"{path}{where} is not a table in JSON ({_cause(error)}). {remedy}") from error
+        raise WeaklabelError(f"{path}{where} is not a table in JSON ({_cause(error)}). {_ARRAY_REMEDY}") from error
+    # Half of a surrogate pair goes back to the escape that it came as.
+    return ((record, _encode(record).encode(errors="backslashreplace").decode()) for record in records)
 
 
-def _whole_text(path: Path, encoding: str) -> str:
-    text, limit = io.StringIO(newline=""), limits.MAX_JSON_BYTES
-    for line in read_lines(path, encoding, limit):
-        if text.tell() + text.write(line) > limit:
-            raise WeaklabelError(f"{path} is over the limit of {limit // 2**20:,} MiB for .json. Use JSON Lines.")
-    return text.getvalue()
+def _records_in(content: Any, path: Path) -> list[dict[str, Any]]:
+    if is_wrench(content):
+        return list(wrench_records(content, path))
+    if isinstance(content, dict):
+        raise WeaklabelError(f"{path} holds a single object, with the keys {listing(content)}. {_ARRAY_REMEDY}")
+    records = content if isinstance(content, list) else [content]
+    for number, record in enumerate(records, 1):
+        if not isinstance(record, dict):
+            raise WeaklabelError(f"{path}, entry {number} is not an object. {_ARRAY_REMEDY}")
+    return records
 
 
-def _values(text: str) -> Iterator[tuple[Any, int, int]]:
-    """The elements of an array, or else the values in a row, each with its start and end."""
-    decode, at = json.JSONDecoder().raw_decode, _after_space(text, 0)
-    if not text.startswith("[", at):
-        while at < len(text):
-            value, end = decode(text, at)
-            yield value, at, end
-            at = _after_space(text, end)
-        return
-    at = _after_space(text, at + 1)
-    more = not text.startswith("]", at)
-    while more:
-        value, end = decode(text, at)
-        yield value, at, end
-        at = _after_space(text, end)
-        if more := text.startswith(",", at):
-            at = _after_space(text, at + 1)
-    if text[at:].rstrip() != "]":
-        raise json.JSONDecodeError("Expecting a comma, or a bracket that ends the file", text, at)
-
-
-def _after_space(text: str, at: int) -> int:
-    return cast(re.Match[str], _SPACE.match(text, at)).end()
+def holds_settings(path: Path) -> bool:
+    """Whether a .json file is one small object, as the metadata beside a table is, and not a table itself."""
+    try:
+        if is_larger_than(path, _LARGEST_SETTINGS):
+            return False
+        content = json.loads("".join(read_lines(path, "utf-8")))
+    except (ValueError, RecursionError):
+        return False
+    return isinstance(content, dict) and not is_wrench(content)
 
 
 def _cause(error: Exception) -> str:

@@ -1,15 +1,13 @@
-"""Which files a command reads, in which format, their lines, and that it writes over none of them."""
+"""Which files a command reads, in which format, and that it writes over none of them."""
 
 import glob
-import gzip
 import re
-import zlib
-from collections.abc import Iterable, Iterator, Mapping
-from functools import partial
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from weaklabel import limits
 from weaklabel.errors import WeaklabelError
+from weaklabel.tables.jsonl import holds_settings
+from weaklabel.tables.lines import is_compressed
 
 _FORMATS = {
     ".csv": "csv",
@@ -25,8 +23,8 @@ _FORMATS = {
 _TEXT_FORMATS = {suffix: kind for suffix, kind in _FORMATS.items() if kind not in ("parquet", "xlsx")}
 _TEXT_FORMATS |= {".txt": "txt", ".conll": "conll"}
 _INPUT_FORMATS = _FORMATS | _TEXT_FORMATS | {suffix + ".gz": kind for suffix, kind in _TEXT_FORMATS.items()}
-_ENCODING_REMEDY = "Name its encoding, as in --encoding cp1252 or --encoding utf-16, or save it as UTF-8."
-_UNDECODED = re.compile("[\udc80-\udcff]")
+_UNREAD_TABLES = (".xls", ".xlsm", ".ods", ".feather")  # refused in a folder, and not passed over
+_NOTES = re.compile(r"(?i)read.?me|licen[cs]e|copying|notice|notes?\b|changelog|citation|requirements")
 PARTITION = re.compile(r"([^=._][^=]*)=(.*)")  # a folder such as lang=en
 
 
@@ -50,11 +48,7 @@ def input_format(path: Path) -> str:
 
 
 def _suffix(path: Path) -> str:
-    return "".join(path.suffixes[-2:] if _is_compressed(path) else [path.suffix]).lower()
-
-
-def _is_compressed(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
+    return "".join(path.suffixes[-2:] if is_compressed(path) else [path.suffix]).lower()
 
 
 def find_files(places: Iterable[Path]) -> list[Path]:
@@ -75,48 +69,27 @@ def _files_at(place: Path) -> list[Path]:
         found, problem = [], f"{place} is a pipe or a device. Save the table as a file first."
     else:
         found, problem = list(map(Path, glob.glob(str(place), recursive=True))), f"There is no file {place}."
-    if not (files := [file for file in found if file.is_file()]):
+    files = [file for file in found if file.is_file()]
+    if not files:
         raise WeaklabelError(problem)
     return sorted(files, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)))
 
 
 def _tables_in(folder: Path) -> list[Path]:
-    """Lock files, markers, notes, settings and compressed copies lie beside tables, and are passed over."""
+    """Every table in a folder, or else in its partitions. Lock files, markers and compressed copies are left out."""
     entries = {entry for entry in folder.iterdir() if entry.name[0] not in "._~"}
-    files = [file for file in entries if _suffix(file) in _INPUT_FORMATS and file.is_file()]
-    files = [file for file in files if not (_is_compressed(file) and file.with_suffix("") in entries)]
-    ranks = {
-        file: ({"json": 1, "txt": 2, "conll": 3}.get(input_format(file), 0), _is_compressed(file)) for file in files
-    }
-    best = min(ranks.values(), default=None)
-    if best is None or best[0]:
-        parts = [entry for entry in entries if PARTITION.fullmatch(entry.name) and entry.is_dir()]
-        if nested := [file for part in parts for file in _tables_in(part) if input_format(file) == "parquet"]:
-            return nested
-    formats = {input_format(file) for file in files if ranks[file] == best}
-    return [file for file in files if input_format(file) in formats]
+    files = [file for file in entries if _suffix(file) in (*_INPUT_FORMATS, *_UNREAD_TABLES) and file.is_file()]
+    files = [file for file in files if not (is_compressed(file) and file.with_suffix("") in entries)]
+    tables = [file for file in files if not _describes_tables(file)]
+    parts = [entry for entry in entries if PARTITION.fullmatch(entry.name) and entry.is_dir()]
+    partitioned = (file for part in parts for file in _tables_in(part) if input_format(file) == "parquet")
+    return tables or list(partitioned) or files
 
 
-def read_lines(path: Path, encoding: str, limit: int | None = None) -> Iterator[str]:
-    """Each line with its own line end, and without a byte-order mark."""
-    limit = limit or limits.MAX_LINE_BYTES
-    opener = gzip.open if _is_compressed(path) else open
-    try:
-        with opener(path, "rt", encoding=encoding, errors="surrogateescape", newline="") as file:
-            for number, line in enumerate(iter(partial(file.readline, limit + 1), ""), 1):
-                if len(line) > limit:
-                    raise WeaklabelError(f"{path}, line {number} is longer than the limit of {limit // 2**20} MiB.")
-                if not line.isascii() and _UNDECODED.search(line):
-                    raise WeaklabelError(f"{path}, line {number} is not {encoding} text. {_ENCODING_REMEDY}")
-                if number == 1 and "\0" in line[:2]:
-                    raise UnicodeError
-                yield line if number > 1 else line.removeprefix("\ufeff")
-    except UnicodeError as error:
-        raise WeaklabelError(f"{path} is not {encoding} text. {_ENCODING_REMEDY}") from error
-    except LookupError as error:
-        raise WeaklabelError(f"There is no encoding named {encoding!r}. Try utf-8, utf-16 or cp1252.") from error
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise WeaklabelError(f"{path} is damaged or is not a gzip file ({error}).") from error
+def _describes_tables(file: Path) -> bool:
+    """Whether a file holds notes or settings, as a README or a data set's metadata does."""
+    kind = input_format(file)
+    return bool(_NOTES.match(file.name)) if kind == "txt" else kind == "json" and holds_settings(file)
 
 
 def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[Path | None]) -> None:
@@ -127,7 +100,8 @@ def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[Path | No
             continue
         if not path.resolve().parent.is_dir():
             raise WeaklabelError(f"{flag} {path}: the folder {path.parent} does not exist.")
-        if (owner := taken.setdefault(_identity(path), flag)) != flag:
+        owner = taken.setdefault(_identity(path), flag)
+        if owner != flag:
             raise WeaklabelError(f"{flag} {path} is also {owner}, which would be overwritten. Choose another name.")
 
 

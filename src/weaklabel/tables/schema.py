@@ -13,13 +13,26 @@ import pyarrow.compute as pc
 
 from weaklabel.errors import WeaklabelError, listing
 from weaklabel.tables.columns import matching, numbered
-from weaklabel.tables.jsonl import JSON_LINE
+from weaklabel.tables.hidden import JSON_LINE, column_behind, visible, visible_names, with_originals
 from weaklabel.tables.values import WIDE, as_text, is_mixed, is_text, mark_of, marked, mixed_array, mixed_field
+
+__all__ = [
+    "as_saved",
+    "check_numbers",
+    "common_schema",
+    "conform",
+    "visible",
+    "with_distinct_names",
+    "with_numbers_marked",
+]
 
 _FAMILIES = (pa.types.is_integer, pa.types.is_floating, pa.types.is_dictionary, pa.types.is_timestamp, is_text)
 _REPEATED = b"weaklabel name"  # the key of the name that a column shares with another in its file
 _COMMAS = b"decimal commas"
 _MAYBE_COMMAS = b"maybe decimal commas"  # whole numbers, or ones like 1,234
+_MAYBE_THOUSANDS = b"maybe thousands"  # whole numbers, and ones like 1.234
+_GROUPED_OR_GAP = r"^\s*([-+]?(\d+|[1-9]\d{0,2}(\.\d{3})+)|[^\d.,]{0,4})\s*$"
+_POINTED_OR_GAP = r"^\s*([-+]?(\d+|\d*\.\d+)([eE][-+]?\d+)?|[^\d.,]{0,4})\s*$"
 _NUMBER_OR_GAP = r"^\s*([-+]?(\d+|\d*,\d+)([eE][-+]?\d+)?|[^\d.,]{0,4})\s*$"
 _NO_THOUSANDS = r"^\s*[-+]?(0?|\d{4,}),|,(\d{1,2}|\d{4,})(\D|$)"
 
@@ -32,9 +45,11 @@ def common_schema(schemas: Iterable[tuple[Path, pa.Schema]]) -> pa.Schema:
         if schema.equals(first, check_metadata=True):
             continue
         names = schema.names if path == first_path else _as_known(schema.names, list(fields))
-        if JSON_LINE not in fields and set(names) != set(fields):
-            differing = listing(sorted(set(names) ^ set(fields)))
-            raise WeaklabelError(f"{path} and {first_path} have different columns: only one of them has {differing}.")
+        differing = sorted(visible_names(set(names) ^ set(fields)))
+        if differing and JSON_LINE not in fields:
+            raise WeaklabelError(
+                f"{path} and {first_path} have different columns: only one of them has {listing(differing)}."
+            )
         for name, field in zip(names, schema, strict=True):
             fields[name] = _common_field(fields.get(name, field), field.with_name(name))
     return pa.schema(sorted(fields.values(), key=lambda field: field.name == JSON_LINE), first.metadata)
@@ -76,17 +91,24 @@ def _joined(first: pa.Field, second: pa.Field) -> pa.Field | None:
         field = pa.unify_schemas([pa.schema([first]), pa.schema([second])], promote_options="permissive").field(0)
     except pa.ArrowException:
         return None
-    shared = mark_of(first) if len(marks) == 1 else _COMMAS if marks == {_COMMAS, _MAYBE_COMMAS} else None
-    return marked(field, WIDE if WIDE in marks else shared)
+    return marked(field, _common_mark(marks))
+
+
+def _common_mark(marks: set[bytes | None]) -> bytes | None:
+    if WIDE in marks:
+        return WIDE
+    telling = marks - {_MAYBE_COMMAS} or marks  # whole numbers go with either way of writing the others
+    return next(iter(telling)) if len(telling) == 1 else None
 
 
 def conform(chunk: pa.Table, schema: pa.Schema) -> pa.Table:
     """A chunk with the columns of ``common_schema``."""
     own_names = dict(zip(_as_known(chunk.column_names, schema.names), chunk.column_names, strict=True))
-    arrays = [
-        _converted(chunk, own_names[field.name], field) if field.name in own_names else pa.nulls(len(chunk), field.type)
-        for field in schema
-    ]
+    arrays = []
+    for field in schema:
+        # Where only other chunks had a column reinterpreted, this one's visible cells are the originals.
+        name = own_names.get(field.name, own_names.get(column_behind(field.name)))
+        arrays.append(pa.nulls(len(chunk), field.type) if name is None else _converted(chunk, name, field))
     return pa.table(arrays, schema=schema)
 
 
@@ -96,8 +118,9 @@ def _converted(chunk: pa.Table, name: str, field: pa.Field) -> pa.Array | pa.Chu
         return pa.nulls(len(chunk), field.type)
     if column.type == field.type:
         return pc.replace_substring(column, ",", ".") if mark_of(field) == _COMMAS else column
-    if is_mixed(field) and JSON_LINE in chunk.column_names:  # as it was written: 1 may have become 1.0 since
-        return mixed_array(json.loads(line).get(name) for line in chunk[JSON_LINE].to_pylist())
+    if is_mixed(field) and JSON_LINE in chunk.column_names and not is_text(column.type):
+        # As it was written, for 1 may have become 1.0 since.
+        return mixed_array(json.loads(line).get(column_behind(name)) for line in chunk[JSON_LINE].to_pylist())
     try:
         if pa.types.is_nested(field.type):  # older Arrow cannot cast between orders of keys
             return pa.array(column.to_pylist(), field.type)
@@ -106,14 +129,40 @@ def _converted(chunk: pa.Table, name: str, field: pa.Field) -> pa.Array | pa.Chu
         raise WeaklabelError(f"The files give {field.name!r} types that cannot be joined ({error}).") from error
 
 
-def with_decimal_commas_marked(chunk: pa.Table) -> pa.Table:
-    """If every chunk agrees that a column holds numbers such as 1,5, ``conform`` spells them 1.5."""
+def with_numbers_marked(chunk: pa.Table) -> pa.Table:
+    """Mark how each column writes its numbers, in a file whose semicolons suggest a decimal comma.
+
+    If every chunk agrees that a column holds numbers such as 1,5, ``conform`` spells them 1.5.
+    """
+    grouped = [_all_match(column, _GROUPED_OR_GAP) for column in chunk.columns]
+    has_decimal_points = any(
+        not is_grouped and _all_match(column, _POINTED_OR_GAP)
+        for column, is_grouped in zip(chunk.columns, grouped, strict=True)
+    )
     fields = []
-    for field, column in zip(chunk.schema, chunk.columns, strict=True):
-        fits = pc.all(pc.match_substring_regex(column, _NUMBER_OR_GAP)).as_py()
-        is_sure = fits and pc.any(pc.match_substring_regex(column, _NO_THOUSANDS)).as_py()
-        fields.append(marked(field, _COMMAS if is_sure else _MAYBE_COMMAS if fits else None))
+    for field, column, is_grouped in zip(chunk.schema, chunk.columns, grouped, strict=True):
+        if _all_match(column, _NUMBER_OR_GAP):
+            is_sure = pc.any(pc.match_substring_regex(column, _NO_THOUSANDS)).as_py()
+            field = marked(field, _COMMAS if is_sure else _MAYBE_COMMAS)
+        elif is_grouped and not has_decimal_points:
+            field = marked(field, _MAYBE_THOUSANDS)
+        fields.append(field)
     return pa.table(chunk.columns, schema=pa.schema(fields))
+
+
+def _all_match(column: pa.ChunkedArray, pattern: str) -> bool:
+    return bool(pc.all(pc.match_substring_regex(column, pattern)).as_py())
+
+
+def check_numbers(schema: pa.Schema, used: Iterable[str]) -> None:
+    """Refuse to use a column whose points could as well mark thousands as decimals."""
+    doubtful = [field.name for field in schema if mark_of(field) == _MAYBE_THOUSANDS]
+    for name in used:
+        if matching(name, doubtful):
+            raise WeaklabelError(
+                f"In the column {name!r}, every point has three digits after it, and the file has semicolons, so the "
+                "points could mark thousands or decimals. Write 1500 for thousands, or 1,5 for a decimal."
+            )
 
 
 def with_distinct_names(chunk: pa.Table) -> pa.Table:
@@ -129,6 +178,7 @@ def with_distinct_names(chunk: pa.Table) -> pa.Table:
 
 def as_saved(chunk: pa.Table, may_repeat_names: bool) -> pa.Table:
     """A chunk to write: spelt as the input was, and without the marks that only reading needs."""
+    chunk = with_originals(chunk)
     fields, columns = [], []
     for field, column in zip(chunk.schema, chunk.columns, strict=True):
         shared_name = (field.metadata or {}).get(_REPEATED)
@@ -136,8 +186,3 @@ def as_saved(chunk: pa.Table, may_repeat_names: bool) -> pa.Table:
         fields.append((field if is_mixed(field) else marked(field, None)).with_name(name))
         columns.append(pc.replace_substring(column, ".", ",") if mark_of(field) == _COMMAS else column)
     return pa.table(columns, schema=pa.schema(fields, chunk.schema.metadata))
-
-
-def visible(table: pa.Table) -> pa.Table:
-    """The user's own columns."""
-    return table.drop_columns([JSON_LINE]) if JSON_LINE in table.column_names else table

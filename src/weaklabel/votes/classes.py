@@ -146,13 +146,16 @@ class ClassCoder:
         """The code of one cell, or None if it is no class."""
         if isinstance(cell, str) and cell.strip() in self._exact:
             return self._exact[cell.strip()]
-        if (code := self._codes.get(key := _class_key(cell))) is not None:
+        key = _class_key(cell)
+        code = self._codes.get(key)
+        if code is not None:
             if self._true_first and key in _BITS and code != ABSTAIN:
                 _warn(
                     "A number is a class's position, so 0 is True here and 1 is False. To swap them, list False first."
                 )
             return code
-        if (label := _unwrapped(cell)) is not cell:
+        label = _unwrapped(cell)
+        if label is not cell:
             return self.code(label)
         return ABSTAIN if is_missing_word(cell) else None
 
@@ -202,7 +205,8 @@ def tally(values: Any, *, lenient: bool = False) -> Tally:
     positions, distinct = _distinct(as_series(values))
     counts = np.bincount(positions + 1, minlength=len(distinct) + 1).tolist()
     found = [pair for pair in zip([None, *map(_unwrapped, distinct)], counts, strict=True) if pair[1]]
-    if not lenient and (several := [label for label, _ in found if _holds_several(label)]):
+    several = [label for label, _ in found if _holds_several(label)]
+    if several and not lenient:
         raise WeaklabelError(
             f"A vote is one class, not several or a mapping; got {several[0]}. "
             "To read sets, or mappings from class to probability, name the classes. "
@@ -218,7 +222,8 @@ def infer_classes(tallies: Iterable[Tally], abstain: Iterable[Any] = (), *, one_
     """
     barred, silent, uses = set(map(_class_key, abstain)), Counter[str](), Counter[tuple[str, Any]]()
     for label, count in chain.from_iterable(tallies):
-        if (key := _class_key(label)) in barred:
+        key = _class_key(label)
+        if key in barred:
             continue
         if key in ("", str(ABSTAIN)) or is_missing_word(label):
             silent[label.strip() if is_missing_word(label) else key] += count
@@ -229,7 +234,7 @@ def infer_classes(tallies: Iterable[Tally], abstain: Iterable[Any] = (), *, one_
     if not order:
         raise WeaklabelError("There are no votes at all: every source abstains on every row.")
     _refuse_probabilities(order)
-    _warn_of_abstentions(silent, order, uses.total(), one_vote_a_row)
+    _check_abstentions(silent, order, uses.total(), one_vote_a_row)
     if len(order) == 1:
         raise WeaklabelError(f"Every vote is {names[order[0]]!r}, so the classes cannot be inferred. Name them.")
     return check_classes(names[key] for key in order)
@@ -245,24 +250,33 @@ def _one_spelling(keys: Collection[str]) -> Collection[str]:
 def _refuse_probabilities(keys: Sequence[str]) -> None:
     fractions = np.array([_fraction(key) for key in keys])
     # Fractions beyond 1 make a scale, as of half stars.
-    if np.any(within := (fractions > 0) & (fractions < 1)) and not np.any(fractions > 1):
+    within = (fractions > 0) & (fractions < 1)
+    if np.any(within) and not np.any(fractions > 1):
         raise WeaklabelError(
             f"Votes such as {listing(np.array(keys)[within].tolist()[:2])} look like probabilities, and a vote is a "
             f"class: {_PROBABILITY_REMEDY}. If they are classes, name them all (--classes)."
         )
 
 
-def _warn_of_abstentions(silent: Counter[str], keys: Sequence[str], votes: int, one_vote_a_row: bool) -> None:
-    """Say so where a value that abstains could as well be a class."""
-    doubtful = []
+def _check_abstentions(silent: Counter[str], keys: Sequence[str], votes: int, one_vote_a_row: bool) -> None:
+    """Stop where a value that would abstain may well be a class, and warn where it only could be."""
+    minus_one, likely, possible = str(ABSTAIN), [], []
     if all(map(_is_number, keys)):
         # Columns of rules' votes are mostly -1, their usual abstention. A scale around zero is not.
-        is_scale = int(keys[0]) < 0 or keys == ["1"] or (keys == list(_BITS) and silent[str(ABSTAIN)] < votes)
-        if one_vote_a_row or len(silent) > 1 or is_scale:
-            doubtful = [str(ABSTAIN)] * (str(ABSTAIN) in silent)
+        is_binary = keys == list(_BITS)
+        if int(keys[0]) < 0 or keys == ["1"] or (is_binary and one_vote_a_row):
+            likely = [minus_one]
+        elif one_vote_a_row or len(silent) > 1 or (is_binary and silent[minus_one] < votes):
+            possible = [minus_one]
     elif not set(keys) <= {*_TRUTHS}:
-        doubtful = sorted(word for word in silent if is_missing_word(word) and match_key(word) not in keys)
-    for value in doubtful:
+        possible = sorted(word for word in silent if is_missing_word(word) and match_key(word) not in keys)
+        likely = [word for word in possible if word == "None"]  # an ordinary word, and often the lowest grade
+    for value in filter(silent.get, likely):
+        raise WeaklabelError(
+            f"{value} stands in {silent[value]:,} cells, and could be a class or mean no vote. If it is a class, name "
+            f"all the classes (--classes={value},...). If it is not, add --abstain={value}, or name the other classes."
+        )
+    for value in filter(silent.get, possible):
         _warn(
             f"{value} was taken for no vote in {silent[value]:,} cells. If it is a class, name it among the classes "
             f"(--classes={value},...); if not, --abstain={value} says so."
