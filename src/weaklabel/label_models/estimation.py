@@ -21,9 +21,11 @@ from scipy import sparse
 from weaklabel.label_models.dependencies.pairs import Pairs
 from weaklabel.label_models.misfit import PairTest
 from weaklabel.label_models.statistics import SILENT, VOTED, Block, Data, by_source, cast_in
+from weaklabel.label_models.unchecked_rules import with_unchecked_rules_heard
 from weaklabel.label_models.weights import Weights, plain_votes
 
 _RARE = 0.6  # of an even share
+_NO_COVOTES = 1e-9
 MOST_PASSES, _LONGEST_STRIDE = 60, 100.0
 _SETTLED, _PRECISION = 0.25, 0.002  # how near each count must be to its fixed point: in standard errors, or as a share
 
@@ -36,15 +38,17 @@ class Constants:
     shared_errors: float = 1  # 0 to 1: how far that prior has the confusions that all sources share
     steps: int = 2  # of the shrunk fit; with more, a group of biased sources wins the others over
     shrinkage: float = 0.5  # the vote's part in its labels
-    company: float = 2  # other votes on its rows with which a source is judged in full
+    covotes: float = 2  # other votes on its rows with which a source is judged in full
     unipolar_share: float = 0.5  # how far even then a unipolar source moves from a plain vote
     broad_discount: float = 1  # 0 to 1: how far one that fires on most rows counts for less
     balance_share: float = 0.75  # of the log class balance, which votes that lean one way exaggerate
     rows_per_parameter: float = 100  # with fewer, the likelihood fit is noisy and gets less trust
     tolerance: float = 0.004  # the misfit up to which trust is full; at twice this there is none
     timid_boost: float = 0.5  # 0 to 1: how far a source whose probabilities are usually unsure has them stretched
-    crowding: float = 0.5  # without trust; see Weights
-    sure: float = 3.5  # in log odds, so about 97%
+    correlation_discount: float = 0.5  # without trust; see Weights
+    logit_cap: float = 3.5  # in log odds, so about 97%
+    ordinal_share: float = 0.6  # without trust, the part of the weights that is a vote for the median
+    ordinal_slope: float = 0.7  # the log odds that such a vote loses with each step away from its class
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,7 @@ class Estimate:
     weights: Weights
     counts: np.ndarray | None  # under the model's labels, where the fit has them already
     judged: np.ndarray  # (sources,), 0 to 1: how far other votes can tell each one's accuracy
+    is_alone: np.ndarray  # (sources,): it votes, but on no row that another source votes on
     trust: float
     misfit: float  # NaN where the votes cannot test the likelihood
     converged: bool  # False only where that is why trust is lacking
@@ -65,6 +70,7 @@ class Problem:
     earlier: np.ndarray | None = None  # the counts of rows that are no longer at hand
     constants: Constants = Constants()
     earlier_vagueness: np.ndarray | float = 0.0  # per vote of those rows
+    ordered: bool = False  # whether the classes are the steps of a scale
 
     @cached_property
     def cast(self) -> np.ndarray:
@@ -93,38 +99,89 @@ class Problem:
 
 
 def estimate(problem: Problem) -> Estimate:
-    found = _estimate(problem)
-    if not problem.vagueness.any():
-        return found
-    gain = np.repeat((1 - problem.vagueness[:, 1]) ** -problem.constants.timid_boost, problem.data.k)
-    return replace(found, weights=replace(found.weights, table=found.weights.table * gain[:, None]), counts=None)
-
-
-def _estimate(problem: Problem) -> Estimate:
-    constants, test = problem.constants, PairTest(problem.pairs, problem.unipolar)
-    trust, misfit, converged = 0.0, np.nan, True
-    if test.power > 0 and constants.tolerance:
-        overlap = problem.pairs.overlap(len(problem.cast), trust=1)
-        enough = min(1, test.rows_per_parameter / constants.rows_per_parameter)
-        counts, converged = _likelihood_fit(problem, overlap, has_many_rows=enough == 1)
-        likely, chances, balance = _maximised(problem, counts, overlap)
-        if (problem.sizes > 1).any():  # the test compares pairs of the members that sets show, not of those meant
-            shown = problem.counts(lambda block: block.expected(likely, evenly=True))
-            chances = _maximised(problem, shown, overlap)[1]
-        misfit = test.misfit(chances, balance)
-        if converged and not np.isnan(misfit):
-            trust = test.power * enough * float(np.clip(2 - misfit / constants.tolerance, 0, 1))
-    if trust == 1:
-        return Estimate(replace(likely, sure=constants.sure), counts, 1.0 * ~problem.unipolar, trust, misfit, converged)
-    copies = problem.pairs.overlap(len(problem.cast), trust=0)
-    judged = np.minimum(_company(problem.data, copies) / constants.company, 1)
+    """The model that the votes alone give: the likelihood fit as far as it is trusted, and otherwise the shrunk fit."""
+    constants, sources = problem.constants, len(problem.cast)
+    likely = _tested_likelihood_fit(problem)
+    if likely is not None and likely.trust == 1:
+        return _finished(likely, problem, None)
+    trust, misfit, converged = (
+        (0.0, np.nan, True) if likely is None else (likely.trust, likely.misfit, likely.converged)
+    )
+    copies = problem.pairs.overlap(sources, trust=0)
+    covotes = _mean_covotes(problem.data, copies)
+    judged = np.minimum(covotes / constants.covotes, 1)
     weights = _shrunk_fit(problem, copies, judged)
-    if trust:
-        parts = {name: getattr(weights, name) for name in ("prior", "voted", "silent", "table")}
-        blended = {name: part + trust * (getattr(likely, name) - part) for name, part in parts.items()}
-        weights = Weights(**blended, overlap=problem.pairs.overlap(len(problem.cast), trust))
-    weights = replace(weights, crowding=constants.crowding * (1 - trust), sure=constants.sure)
-    return Estimate(weights, None, judged * ~problem.unipolar, trust, misfit, converged or misfit > constants.tolerance)
+    if problem.ordered:
+        weights = _towards_the_median(weights, problem)
+    if likely is not None and trust:
+        weights = replace(_blended(weights, likely.weights, trust), overlap=problem.pairs.overlap(sources, trust))
+    discount = constants.correlation_discount * (1 - trust)
+    weights = replace(weights, correlation_discount=discount, logit_cap=constants.logit_cap)
+    is_alone = (covotes < _NO_COVOTES) & problem.cast.any(axis=1) & (trust == 0)
+    found = Estimate(weights, None, judged * ~problem.unipolar, is_alone, trust, misfit, converged)
+    return _finished(found, problem, covotes)
+
+
+def _tested_likelihood_fit(problem: Problem) -> Estimate | None:
+    """The likelihood fit, with the trust that it earns. None where the votes could not test it."""
+    constants, test = problem.constants, PairTest(problem.pairs, problem.unipolar)
+    if not (test.power > 0 and constants.tolerance):
+        return None
+    overlap = problem.pairs.overlap(len(problem.cast), trust=1)
+    enough_rows = min(1, test.rows_per_parameter / constants.rows_per_parameter)
+    counts, converged = _likelihood_fit(problem, overlap, has_many_rows=enough_rows == 1)
+    weights, chances, balance = _maximised(problem, counts, overlap)
+    if (problem.sizes > 1).any():  # the test compares pairs of the members that sets show, not of those meant
+        shown = problem.counts(lambda block: block.expected(weights, evenly=True))
+        chances = _maximised(problem, shown, overlap)[1]
+    misfit, trust = test.misfit(chances, balance), 0.0
+    if converged and not np.isnan(misfit):
+        trust = test.power * enough_rows * float(np.clip(2 - misfit / constants.tolerance, 0, 1))
+    return Estimate(
+        weights=replace(weights, logit_cap=constants.logit_cap),
+        counts=counts,
+        judged=1.0 * ~problem.unipolar,
+        is_alone=np.zeros(len(problem.cast), bool),
+        trust=trust,
+        misfit=misfit,
+        converged=converged or misfit > constants.tolerance,
+    )
+
+
+def _blended(first: Weights, second: Weights, share: float) -> Weights:
+    """``first``, moved by this share of the way to ``second``."""
+
+    def between(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        return one + share * (other - one)
+
+    return replace(
+        first,
+        prior=between(first.prior, second.prior),
+        voted=between(first.voted, second.voted),
+        silent=between(first.silent, second.silent),
+        table=between(first.table, second.table),
+    )
+
+
+def _towards_the_median(weights: Weights, problem: Problem) -> Weights:
+    """Blend in votes whose support falls evenly with the distance from their class. Their sum peaks at the median."""
+    constants, steps = problem.constants, np.arange(problem.data.k)
+    lines = -constants.ordinal_slope * np.abs(steps[:, None] - steps)
+    table = np.tile(lines - lines.mean(axis=1, keepdims=True), (len(problem.cast), 1))
+    table *= np.repeat(problem.cast.any(axis=1), len(steps))[:, None]
+    flat = np.zeros(len(steps))
+    return _blended(weights, replace(weights, prior=flat, voted=flat, table=table), constants.ordinal_share)
+
+
+def _finished(found: Estimate, problem: Problem, covotes: np.ndarray | None) -> Estimate:
+    """The last changes to the weights, for rules that nothing checks and for soft votes."""
+    weights = with_unchecked_rules_heard(found.weights, problem.data, problem.cast, problem.unipolar, covotes)
+    if problem.vagueness.any():
+        # A soft vote counts by its confidence, so a source that is never confident would lose much of its fitted say.
+        confidence = 1 - problem.vagueness[:, 1]
+        gain = np.repeat(confidence**-problem.constants.timid_boost, problem.data.k)
+        weights = replace(weights, table=weights.table * gain[:, None])
+    return found if weights is found.weights else replace(found, weights=weights, counts=None)
 
 
 def _likelihood_fit(problem: Problem, overlap: sparse.csr_array, has_many_rows: bool) -> tuple[np.ndarray, bool]:
@@ -217,7 +274,7 @@ def _weighted_vote(problem: Problem, judged: np.ndarray) -> np.ndarray:
     return 1 - problem.constants.broad_discount * problem.unipolar * judged * (1 - most)
 
 
-def _company(data: Data, overlap: sparse.csr_array) -> np.ndarray:
+def _mean_covotes(data: Data, overlap: sparse.csr_array) -> np.ndarray:
     """The mean number of other votes on each source's rows. A source with no rows at hand gets the usual one."""
 
     def others(block: Block) -> np.ndarray:
@@ -269,7 +326,8 @@ def fixed_point(step: Callable[[np.ndarray], np.ndarray], counts: np.ndarray) ->
 
     stride = _LONGEST_STRIDE
     for _ in range(MOST_PASSES // 2):
-        if is_near(counts, second := step(counts)):
+        second = step(counts)
+        if is_near(counts, second):
             return second, True
         third = step(second)
         velocity, bend, variance = second - counts, third - 2 * second + counts, second + 1

@@ -31,7 +31,7 @@ def majority_proba(votes: Votes) -> np.ndarray:
 class MajorityVote(BaseLabelModel):
     """The class with the most votes; ties share the probability. ``accuracy_`` is agreement with that result."""
 
-    def evidence(self, votes: Votes) -> Evidence:
+    def _evidence(self, votes: Votes) -> Evidence:
         counts = tally(votes)
         behind = counts.max(axis=1, keepdims=True) - counts
         lead = np.where(behind > _TIE, behind, 1).min(axis=1, initial=1)  # less than a vote only if some are split

@@ -42,10 +42,18 @@ def concatenate(parts: Sequence[Votes]) -> Votes:
 
 def side_by_side(votes: Votes, crowd: Votes) -> Votes:
     """The sources of two containers that have the same rows and classes. A crowd need not list its silent members."""
+    knowledge = votes.knowledge.joined(crowd.knowledge)
     if not crowd.sources:
-        return replace(votes, lists_silent=False)
-    names = check_sources([*votes.sources, *crowd.sources])
+        return replace(votes, lists_silent=False, knowledge=knowledge)
     order = np.argsort(np.concatenate([vote_rows(votes), vote_rows(crowd)]), kind="stable")
-    cells = np.concatenate([votes.cells, crowd.cells + len(votes.sources) * len(votes.classes)])[order]
-    indptr, shares = votes.indptr + crowd.indptr, lines_of(_stacked_shares([votes, crowd]), order)
-    return Votes(indptr, cells, votes.classes, names, crowd.row_ids, lists_silent=False, shares=shares)
+    cells = np.concatenate([votes.cells, crowd.cells + len(votes.sources) * len(votes.classes)])
+    return Votes(
+        votes.indptr + crowd.indptr,
+        cells[order],
+        votes.classes,
+        check_sources([*votes.sources, *crowd.sources]),
+        crowd.row_ids,
+        lists_silent=False,
+        shares=lines_of(_stacked_shares([votes, crowd]), order),
+        knowledge=knowledge,
+    )

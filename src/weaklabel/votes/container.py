@@ -14,11 +14,12 @@ from weaklabel import limits
 from weaklabel.errors import WeaklabelError, listing
 from weaklabel.storage.fields import stored
 from weaklabel.votes.classes import ABSTAIN, ClassCoder, Classes, check_classes, class_array, infer_classes, tally
+from weaklabel.votes.knowledge import NOTHING_KNOWN, Knowledge, StatedAccuracy, StatedBalance
 from weaklabel.votes.packing import pack
 from weaklabel.votes.shares import Layers, checked_shares, is_soft, layers_of, read_shares
 
 
-@stored("votes", "indptr cells classes sources row_ids named lists_silent shares")
+@stored("votes", "indptr cells classes sources row_ids named lists_silent shares knowledge")
 @dataclass(frozen=True, eq=False, repr=False)
 class Votes:
     """Which source voted for which class on each row. Abstentions take no memory.
@@ -38,6 +39,7 @@ class Votes:
     named: bool = True  # otherwise sources match by position
     lists_silent: bool = True  # triples cannot mention a source that did not vote
     shares: sparse.csr_array | None = None  # (votes, classes); see votes.shares
+    knowledge: Knowledge = NOTHING_KNOWN
 
     @classmethod
     def from_array(
@@ -177,6 +179,20 @@ class Votes:
 
     def __repr__(self) -> str:
         return f"<Votes: {len(self):,} rows, {len(self.sources):,} sources, {len(self.cells):,} votes>"
+
+
+def with_knowledge(
+    votes: Votes,
+    *,
+    accuracy: StatedAccuracy | None = None,
+    class_balance: StatedBalance | None = None,
+    ordered: bool | None = None,
+) -> Votes:
+    """The same votes, with these statements of the user's checked and added. None leaves a statement as it is."""
+    knowledge = votes.knowledge.updated(
+        votes.classes, votes.sources, accuracy=accuracy, class_balance=class_balance, ordered=ordered
+    )
+    return replace(votes, knowledge=knowledge)
 
 
 def vote_place(source: str, row: Any) -> str:

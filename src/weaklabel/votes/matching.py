@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from weaklabel.errors import WeaklabelError, listing
-from weaklabel.votes.classes import ABSTAIN, ClassCoder, Classes, check_classes, match_key
+from weaklabel.votes.classes import ABSTAIN, ClassCoder, Classes, ClassName, check_classes, match_key
 from weaklabel.votes.container import (
     Votes,
     is_hard,
@@ -22,8 +23,10 @@ from weaklabel.votes.container import (
     with_soft,
 )
 
+VotesLike = Votes | pd.DataFrame | ArrayLike
 
-def as_votes(votes: Any, classes: Iterable[Any] | None = None) -> Votes:
+
+def as_votes(votes: VotesLike, classes: Iterable[ClassName] | None = None) -> Votes:
     """A container, array or data frame of votes, as a container with these classes."""
     classes = None if classes is None else check_classes(classes)
     if isinstance(votes, Votes):
@@ -38,12 +41,15 @@ def as_votes(votes: Any, classes: Iterable[Any] | None = None) -> Votes:
 def _with_classes(votes: Votes, classes: Classes) -> Votes:
     if votes.classes == classes:
         return replace(votes, classes=classes)
-    used = (
-        np.bincount(vote_codes(votes) if is_hard(votes) else vote_shares(votes).indices, minlength=len(votes.classes))
-        > 0
-    )
+    named = vote_codes(votes) if is_hard(votes) else vote_shares(votes).indices
+    used = np.bincount(named, minlength=len(votes.classes)) > 0
     names = [name if is_used else None for name, is_used in zip(votes.classes, used, strict=True)]
     codes = ClassCoder(classes).encode(names, lambda _: "In the votes")
+    steps = np.diff(codes[used])
+    if votes.knowledge.ordered and (steps > 0).any() and (steps < 0).any():
+        raise WeaklabelError(
+            f"The votes' classes are ordered as {list(votes.classes)}. Give them in that order, not as {list(classes)}."
+        )
     if not is_hard(votes):
         moves = sparse.csr_array((codes[:, None] == np.arange(len(classes))).astype(float))
         silent = replace(only_votes(votes, np.zeros(len(votes.cells), bool)), classes=classes)

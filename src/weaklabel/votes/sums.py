@@ -91,6 +91,16 @@ class VoteSums:
         discounted.data = 1 / discounted.data
         return discounted
 
+    @property
+    def worth(self) -> np.ndarray:
+        """What each vote counts for, shape (votes,)."""
+        return self.discounted.data
+
+    @property
+    def leanings(self) -> sparse.csr_array:
+        """What each vote counts for on each class that it names, shape (rows, cells)."""
+        return self.discounted
+
     @cached_property
     def _bundles(self) -> tuple[np.ndarray, "VoteSums"] | None:
         """Each row's byte for each bundle, and the sums over the votes that each byte stands for."""
@@ -162,6 +172,15 @@ class SoftSums(VoteSums):
         else:
             totals = _likelihoods(table) * (self._members.T @ (self._cast.T @ mass / np.exp(self._lines(table))))
         return np.concatenate([totals, np.zeros((spare, *mass.shape[1:]))])
+
+    @property
+    def worth(self) -> np.ndarray:
+        return self._worth
+
+    @cached_property
+    def leanings(self) -> sparse.csr_array:
+        named = scaled(self.votes.layers.named, self._worth * self.votes.layers.confidence)
+        return in_rows(self.votes, in_cells(self.votes, named))
 
     def _lines(self, table: np.ndarray) -> np.ndarray:
         return np.log(self._members @ _likelihoods(table))

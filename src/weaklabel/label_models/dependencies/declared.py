@@ -1,16 +1,17 @@
 """The ``dependencies=`` argument of the label models."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import combinations
-from numbers import Integral
-from typing import Any
 
-from weaklabel.errors import WeaklabelError, suggestion
+from weaklabel.errors import WeaklabelError
 from weaklabel.label_models.dependencies.graph import structure_of
 from weaklabel.votes.container import Votes
+from weaklabel.votes.knowledge import source_position
+
+Dependencies = str | Sequence[Sequence[str | int]] | None
 
 
-def dependent_pairs(dependencies: Any, votes: Votes) -> list[tuple[int, int]]:
+def dependent_pairs(dependencies: Dependencies, votes: Votes) -> list[tuple[int, int]]:
     """Pairs of source positions, the most dependent first, for "learn", None or declared groups."""
     if isinstance(dependencies, str) and dependencies == "learn":
         found = structure_of(votes)
@@ -18,23 +19,15 @@ def dependent_pairs(dependencies: Any, votes: Votes) -> list[tuple[int, int]]:
     return declared_pairs(dependencies, votes.sources)
 
 
-def declared_pairs(dependencies: Any, sources: tuple[str, ...]) -> list[tuple[int, int]]:
+def declared_pairs(dependencies: Dependencies, sources: tuple[str, ...]) -> list[tuple[int, int]]:
     """Every pair within each group of source names or positions."""
     pairs: list[tuple[int, int]] = []
     for group in _items([] if dependencies is None else dependencies):
-        pairs += combinations(sorted({_position(source, sources) for source in _items(group)}), 2)
+        pairs += combinations(sorted({source_position(source, sources, "dependencies") for source in _items(group)}), 2)
     return list(dict.fromkeys(pairs))
 
 
-def _items(value: Any) -> Iterable[Any]:
+def _items(value: object) -> Iterable[object]:
     if isinstance(value, str) or not isinstance(value, Iterable):
         raise WeaklabelError(f"dependencies is 'learn', None, or groups of sources like [('a', 'b')]; got {value!r}.")
     return value
-
-
-def _position(source: Any, sources: tuple[str, ...]) -> int:
-    if str(source) in sources:
-        return sources.index(str(source))
-    if isinstance(source, Integral) and 0 <= int(source) < len(sources):
-        return int(source)
-    raise WeaklabelError(f"dependencies names {source!r}, which is not a source. {suggestion(source, sources)}")

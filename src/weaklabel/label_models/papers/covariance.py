@@ -90,7 +90,7 @@ class CovarianceModel(BaseLabelModel):
             notes.append(f"{split} dependent pairs are treated as independent: their joint table would be too large.")
         return notes
 
-    def evidence(self, votes: Votes) -> Evidence:
+    def _evidence(self, votes: Votes) -> Evidence:
         return table_evidence(votes, self._groups, self._tables, self.class_balance_)
 
 
@@ -126,6 +126,6 @@ class IncrementalCovarianceModel(CovarianceModel):
             raise WeaklabelError(f"alpha is the weight of a new batch, from 0 to 1; got {self.alpha!r}.")
         if not hasattr(self, "classes_"):
             return self.fit(votes, y)
-        if len(batch := self.matched(votes)):
+        if len(batch := self._matched(votes)):
             self._adopt((1 - self.alpha) * self._tables + self.alpha * self._estimate(batch), batch)
         return self

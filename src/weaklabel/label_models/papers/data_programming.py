@@ -12,7 +12,7 @@ from weaklabel.errors import WeaklabelError
 from weaklabel.label_models.base import BaseLabelModel, Evidence
 from weaklabel.label_models.papers.likelihood import maximise_likelihood
 from weaklabel.storage.fields import stored
-from weaklabel.votes.class_order import warn_if_read_as_sorted
+from weaklabel.votes.class_order import check_class_order
 from weaklabel.votes.classes import check_balance
 from weaklabel.votes.container import Votes, vote_sources
 from weaklabel.votes.tallies import cell_counts, chance_right, source_totals
@@ -45,7 +45,7 @@ class DataProgramming(BaseLabelModel):
     def _fit_marked(self, votes: Votes, gold: np.ndarray | None, marks: np.ndarray) -> list[str]:
         balance = None if self.class_balance is None else check_balance(self.class_balance, votes.classes)
         self._parameters, converged = maximise_likelihood(votes, marks, gold, balance)
-        proba, cast = softmax(self.evidence(votes, marks).scores(votes), axis=1), source_totals(votes)
+        proba, cast = softmax(self._evidence(votes, marks).scores(votes), axis=1), source_totals(votes)
         if gold is not None:
             proba[gold >= 0] = np.eye(len(votes.classes))[gold[gold >= 0]]
         right = np.bincount(vote_sources(votes), chance_right(votes, proba), len(cast))
@@ -62,7 +62,7 @@ class DataProgramming(BaseLabelModel):
             )
         return notes
 
-    def evidence(self, votes: Votes, marks: np.ndarray | None = None) -> Evidence:
+    def _evidence(self, votes: Votes, marks: np.ndarray | None = None) -> Evidence:
         subsets = self._parameters.weights.shape[1] - 1
         return self._parameters.evidence(votes, np.zeros((len(votes), subsets), bool) if marks is None else marks)
 
@@ -94,12 +94,12 @@ class AugmentedDataProgramming(DataProgramming):
 
     def predict_proba(self, votes: Any, *, subset_marks: Any = None) -> np.ndarray:
         """Class probabilities, shape (rows, classes), for rows with these marks."""
-        matched = self.matched(votes)
-        warn_if_read_as_sorted(self.classes_)
+        matched = self._matched(votes)
+        check_class_order(self.classes_)
         marks, fitted = _as_marks(subset_marks, len(matched)), self.subset_weights_.shape[1]
         if marks.shape[1] != fitted:
             raise WeaklabelError(f"subset_marks needs the {fitted} columns that fit was given; got {marks.shape[1]}.")
-        return softmax(self.evidence(matched, marks).scores(matched), axis=1)
+        return softmax(self._evidence(matched, marks).scores(matched), axis=1)
 
     def predict(self, votes: Any, *, subset_marks: Any = None) -> np.ndarray:
         """The most probable class of each row."""
@@ -108,8 +108,8 @@ class AugmentedDataProgramming(DataProgramming):
 
     def label(self, votes: Any, *, subset_marks: Any = None) -> pd.DataFrame:
         """A frame with ``weak_label``, one ``p_<class>`` per class and ``has_votes``."""
-        matched = self.matched(votes)
-        return self._labelled(votes, matched, self.predict_proba(matched, subset_marks=subset_marks))
+        matched = self._matched(votes)
+        return self._label_frame(votes, matched, self.predict_proba(matched, subset_marks=subset_marks))
 
 
 def _as_marks(marks: Any, rows: int) -> np.ndarray:
