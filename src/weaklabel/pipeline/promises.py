@@ -1,0 +1,83 @@
+"""Work out a pipeline's promise of precision, by judging its labels on random gold that is held out of the fit."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from weaklabel.classifiers.acceptance import Evidence, Promise, check_share, confidence_in, find_threshold, position_of
+from weaklabel.errors import WeaklabelError, WeaklabelWarning
+from weaklabel.tasks.models import Models
+from weaklabel.votes.annotations import rows_with
+from weaklabel.votes.classes import Classes, ClassName
+from weaklabel.votes.partitioned import Sample
+
+Precision = float | Mapping[ClassName, float]  # for all rows, or as in {"spam": 0.95} for those of one class
+
+_FOLDS = 5
+
+
+def parse_precision(text: str) -> Precision:
+    """From the option ``--precision``, which is like 0.95 or spam=0.95."""
+    label, _, number = text.rpartition("=")
+    try:
+        share = float(number)
+    except ValueError:
+        raise WeaklabelError(f"--precision is a share, as in 0.95 or for one class spam=0.95; got {text!r}.") from None
+    check_share(share, "--precision")
+    return {label: share} if label else share
+
+
+def check_precision(precision: Precision, classes: Classes) -> tuple[float, int | None]:
+    """The share, and the position of the class that it is asked for."""
+    if not isinstance(precision, Mapping):
+        return check_share(precision, "precision"), None
+    if len(precision) != 1:
+        raise WeaklabelError(
+            f"precision is a share, or one class and its share, as in {{'spam': 0.95}}; got {precision}."
+        )
+    ((label, share),) = precision.items()
+    return check_share(share, "precision"), position_of(label, classes)
+
+
+def make_promise(models: Models, sample: Sample, precision: Precision) -> Promise:
+    """The thresholds for models that were fitted on this sample.
+
+    Each fifth of the random gold is labelled by models that were fitted without its rows. Hiding only the gold would
+    not do: a classifier that has seen a row's votes is right there more often than on the new rows of ``predict``.
+    """
+    share, label = check_precision(precision, models.task.classes)
+    ways = [True] if models.classifier is None else [True, False]
+    evidence = {
+        uses_votes: _judged(models, sample.without_gold(sample.known), label, uses_votes) for uses_votes in ways
+    }
+    for rows, refitted in _cross_fitted(models, sample):
+        for uses_votes, whole in evidence.items():
+            part = _judged(refitted, sample[rows], label, uses_votes)
+            whole.confidence[rows], whole.judged[rows], whole.right[rows] = part.confidence, part.judged, part.right
+    thresholds = {uses_votes: find_threshold(found, share) for uses_votes, found in evidence.items()}
+    return Promise(share, label, thresholds[True], thresholds.get(False))
+
+
+def _cross_fitted(models: Models, sample: Sample) -> Iterator[tuple[np.ndarray, Models]]:
+    """Each fold of the rows with random gold, and models that never saw those rows."""
+    gold_rows = np.random.default_rng(0).permutation(np.flatnonzero(sample.random_gold))
+    if len(gold_rows) < _FOLDS:  # too few to promise anything
+        return
+    for fold in np.array_split(gold_rows, _FOLDS):
+        others = np.setdiff1d(np.arange(len(sample)), fold)
+        with warnings.catch_warnings(action="ignore", category=WeaklabelWarning):  # the whole fit has given them
+            refitted = models.fitted(sample[others])
+        yield np.sort(fold), refitted
+
+
+def _judged(models: Models, sample: Sample, label: int | None, uses_votes: bool) -> Evidence:
+    task, rows = models.task, len(sample)
+    scores = models.scores(sample.table, sample.votes if uses_votes else None)
+    predictions = models.predictions(scores)
+    confidence = np.array(confidence_in(label, task.confidence(models, scores, rows), predictions), float)
+    gold = task.gold_annotations(task.no_gold(rows) if sample.gold is None else sample.gold, sample.table)
+    if label is None:  # gold about only some of a row's labels cannot show that all are right
+        return Evidence(confidence, gold.judged.all(axis=1), gold.rows_right(predictions))
+    given = predictions[predictions["label"] == label]
+    return Evidence(confidence, gold.judged[:, label].copy(), ~rows_with(given[~gold.confirms(given)], rows))
