@@ -48,6 +48,7 @@ class ChatServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.answer, self.requests, self.lock = by_keywords, [], threading.Lock()
+        self.headers = []
         self.busy = self.most_busy = 0
 
     @property
@@ -63,6 +64,7 @@ class _Handler(BaseHTTPRequestHandler):
         server, request = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         with server.lock:
             server.requests.append(request | {"key": self.headers["Authorization"], "time": time.monotonic()})
+            server.headers.append(dict(self.headers))
             server.busy += 1
             server.most_busy = max(server.most_busy, server.busy)
         answer = server.answer(request["messages"][-1]["content"])

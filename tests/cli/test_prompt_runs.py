@@ -58,9 +58,10 @@ def test_a_cap_is_spent_on_rows_without_votes_and_is_saved_with_the_model(weakla
     assert len(set(server.asked)) == len(server.requests) == 14
 
 
-def test_gold_has_no_say_in_which_rows_are_asked(weaklabel, server):
-    weaklabel(f"{LABEL} --out a.csv --max-calls 30 --features text --cache a")
-    weaklabel(f"{LABEL} --out b.csv --max-calls 30 --features text --cache b --gold gold")
+def test_gold_has_no_say_in_which_rows_are_asked(weaklabel, server, monkeypatch):
+    weaklabel(f"{LABEL} --out a.csv --max-calls 30 --features text")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(Path("other cache").absolute()))
+    weaklabel(f"{LABEL} --out b.csv --max-calls 30 --features text --gold gold")
     assert any(column("comments.csv", "gold"))
     assert sorted(server.asked[:30]) == sorted(server.asked[30:])
 
@@ -68,7 +69,7 @@ def test_gold_has_no_say_in_which_rows_are_asked(weaklabel, server):
 def test_a_failing_row_under_a_cap_is_named_by_its_place(weaklabel, server):
     server.answer = lambda text: error(400, "too long")
     message = weaklabel.error(f"{LABEL} --out a.csv --max-calls 9")
-    assert f"row {column('comments.csv', 'text').index(*server.asked)}: " in message
+    assert f"row {column('comments.csv', 'text').index(*set(server.asked))}: " in message
 
 
 def test_a_stream_keeps_to_its_cap(weaklabel, server):

@@ -10,7 +10,6 @@ import traceback
 import zipfile
 import zlib
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -61,7 +60,7 @@ def test_the_request_holds_the_system_text_examples_and_options(server):
 
 def test_a_yes_or_no_question_votes_for_one_class(server, recwarn):
     server.answer = lambda text: text
-    replies = ["Yes.", "No, it is ham.", "Yes, it is spam."]
+    replies = ["Yes.", "**No**", "spam"]
     assert codes(judge(mapping={"yes": "spam", "no": None}), replies) == [1, -1, 1]
     assert not [note for note in recwarn if note.category is wl.WeaklabelWarning]
 
@@ -88,9 +87,18 @@ def test_log_probabilities_make_the_vote_soft(server):
     assert three.vote(as_rows(["x"]), ("a", "b", "c")) == pytest.approx(np.array([[0.1, 0.1, 0.8]]))
 
 
-@pytest.mark.parametrize("parameter", ["logprobs", "temperature"])
-def test_a_parameter_that_the_model_refuses_is_left_out(server, parameter):
-    refusal = error(400, f"Unsupported parameter: '{parameter}'")
+@pytest.mark.parametrize(
+    ("parameter", "refusal"),
+    [
+        ("logprobs", error(403, "You are not allowed to request logprobs from this model")),
+        ("logprobs", (400, [{"error": {"message": 'Invalid JSON payload. Unknown name "logprobs"'}}], {})),
+        ("temperature", error(400, "Unsupported value: 'temperature'")),
+        ("response_format", error(400, "This response_format type is unavailable now")),
+        ("response_format", error(500, "invalid JSON schema in format")),
+        ("response_format", error(422, "Bad request")),
+    ],
+)
+def test_a_parameter_that_the_model_refuses_is_left_out(server, parameter, refusal):
     server.answer = lambda text: refusal if parameter in server.requests[-1] else by_keywords(text)
     assert codes(judge()) == RIGHT
     assert len(server.requests) == 21
@@ -117,7 +125,13 @@ def test_retry_after_is_honoured(server):
         (error(503, "busy"), 2, "503: busy"),
         ((200, {"choices": []}, {}), 1, "no chat completion"),
         ((200, b"<html>", {"Content-Type": "text/html"}), 1, "no chat completion"),
-        ((200, b'{"choi', {}), 1, "not valid JSON"),
+        ((200, b'{"choi', {"Retry-After": "0"}), 2, "not valid JSON"),
+        ((200, *error(503, "provider down", code=503)[1:]), 2, "503: provider down"),
+        ((200, {"error": "overloaded"}, {"Retry-After": "0"}), 2, "overloaded"),
+        ((200, *error(400, "too long", code="context_length_exceeded")[1:]), 1, "400: too long"),
+        ((200, completion("spam", finish="error")[1], {"Retry-After": "0"}), 2, "finish_reason: error"),
+        ((200, completion("spam", finish="abort")[1], {"Retry-After": "0"}), 2, "finish_reason: abort"),
+        ((200, completion("", finish=None)[1], {"Retry-After": "0"}), 2, "finish_reason: None"),
     ],
 )
 def test_a_failing_row_costs_no_other_calls_and_is_asked_again_next_time(server, fault, calls, cause):
@@ -128,15 +142,16 @@ def test_a_failing_row_costs_no_other_calls_and_is_asked_again_next_time(server,
     with pytest.raises(SourceError, match=f"'judge', row 7.*{cause}"):
         judge(retries=1).apply(TEXTS)
     server.answer = by_keywords
+    server.requests.clear()
     assert codes(judge()) == RIGHT
-    assert len(server.requests) == 20 + 2 * calls
+    assert server.asked == [TEXTS[7]]
 
 
-def test_a_slow_reply_times_out(server):
+def test_a_slow_reply_is_asked_for_once_more(server):
     server.answer = lambda text: time.sleep(0.5) or "ham"
     with pytest.raises(SourceError, match=r"timeout of 0\.05 seconds"):
-        judge(timeout=0.05, retries=0).apply(TEXTS)
-    assert len(server.requests) <= 1
+        judge(timeout=0.05).apply(TEXTS)
+    assert len(server.requests) <= 2
 
 
 @pytest.mark.parametrize(
@@ -146,8 +161,17 @@ def test_a_slow_reply_times_out(server):
         (error(403, f"{KEY} may not"), 1, r"403: \[key\] may not"),
         (error(404, "not found"), 1, "model 'small'"),
         (error(400, "Invalid model name"), 1, "model 'small'"),
-        (error(429, "no credit"), 3, "no credit"),
-        (error(400, "always"), 10, "10 rows in a row.*always"),
+        (error(400, "Please pass a valid API key"), 1, "rejects the key"),
+        (error(403, "Your account was flagged"), 1, "refuses to go on"),
+        (error(429, "slow down"), 3, "slow down"),
+        (error(429, "slow down", wait=3600), 1, "slow down"),
+        (error(429, "no credit", code="insufficient_quota"), 1, "no credit"),
+        ((200, *error(429, "no credit", code="insufficient_quota")[1:]), 1, "no credit"),
+        ((200, *error(401, code=401)[1:]), 1, "rejects the key"),
+        ((307, {}, {"Location": "/v2"}), 1, "redirects to /v2"),
+        (error(400, "always"), 20, "10 rows in a row.*always"),
+        (completion("", finish="length"), 5, "reached the server's limit"),
+        (completion("<think>It may be spam", finish="length"), 5, "reached the server's limit"),
     ],
 )
 def test_a_fault_that_is_no_rows_stops_at_once(server, fault, calls, cause):
@@ -181,9 +205,10 @@ def test_no_answer_is_bought_twice(server, tmp_path):
     assert len(server.requests) == 40
 
 
-def test_a_named_cache_holds_the_answers_itself(server, tmp_path, monkeypatch):
+def test_both_a_named_cache_and_the_users_own_hold_the_answers(server, tmp_path, monkeypatch):
     judge().apply(TEXTS, cache=tmp_path / "cache")
-    assert list(Path(os.environ["XDG_CACHE_HOME"]).iterdir()) == []
+    assert codes(judge()) == RIGHT
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache" / "no folder"))
     assert codes(judge(), cache=tmp_path / "cache") == RIGHT
     assert (len(server.requests), os.listdir(tmp_path)) == (20, ["cache"])
 

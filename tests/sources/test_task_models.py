@@ -5,81 +5,17 @@ from chat_server import chat_server, completion  # noqa: F401
 from hub_models import TEXT_ENCODER, available
 
 import weaklabel as wl
-from weaklabel.sources.llm.lists import LabelReader, MentionReader
-from weaklabel.sources.llm.replies import Reply
 from weaklabel.sources.task_sets import MultiLabelSources, TaggingSources
 
 LABELS = ("billing", "delivery", "food quality")
-TEXT = "😀 None of Zoë Smith's SMITH, Inc. left New York for York, Straße 5 or the U.S. No NO."
 
 
 def prompt(**options):
     return wl.PromptSource("judge", "small", "{text}", **options)
 
 
-def judged(reply, classes=LABELS, cut=False, **options):
-    marks, _ = LabelReader(prompt(**options), classes)(Reply(reply, cut=cut), "")
-    return marks and "".join(classes[code][0] + "-+"[vote] for code, vote in marks)
-
-
-@pytest.mark.parametrize(
-    ("reply", "expected"),
-    [
-        ("Billing and delivery.", "b+d+f-"),
-        ("The labels are: billing, delivery", "b+d+f-"),
-        ("1. **Billing**\n2. food_quality", "b+d-f+"),
-        ('```json\n{"labels": ["billing"]}\n```', "b+d-f-"),
-        ("['billing', 'delivery']", "b+d+f-"),
-        ("<think>delivery?</think>billing", "b+d-f-"),
-        ("billing, refunds", "b+d-f-"),
-        ("None", "b-d-f-"),
-        ("[]", "b-d-f-"),
-        ("billing: yes\ndelivery: no", "b+d-"),
-        ('{"billing": true}\n{"delivery": 0.1}', "b+d-"),
-        ("This is about billing and delivery.", "d+f-"),
-        ("billing, maybe food quality", "b+d-"),
-        ("not billing", None),
-        ("No idea", None),
-        ("yes", None),
-        ("", None),
-    ],
-)
-def test_a_reply_says_of_each_label_only_what_it_plainly_does(reply, expected):
-    assert judged(reply) == expected
-
-
-def test_a_yes_or_no_is_about_the_mapped_label_or_the_only_one():
-    assert [judged(reply, mapping={"yes": "delivery"}) for reply in ("Yes.", "No, it is not")] == ["d+", "d-"]
-    assert [judged(reply, ("toxic",), cut=True) for reply in ("yes", "no")] == ["t+", "t-"]
-
-
-@pytest.mark.parametrize(
-    ("reply", "expected"),
-    [
-        ('[{"text": "Zoë Smith", "label": "PER"}, {"text": "Paris", "label": "loc"}]', ["Zoë Smith p"]),
-        ('{"per": ["zoe\u0308 smith"], "loc": ["York", "New York"]}', ["Zoë Smith p", "New York l", "York l"]),
-        ('{"text": "Zoë", "type": "per"}\n{"text": "New York", "type": "loc"}', ["Zoë p", "New York l"]),
-        ("[('Zoë', 'per'), ('New York', 'loc')]", ["Zoë p", "New York l"]),
-        ("PER: Zoë.\nLOC: New York, U.S.\nORG: None", ["Zoë p", "New York l", "U.S. l"]),
-        ("Entities:\n- SMITH, Inc. (ORG)\n- STRASSE 5: loc", ["SMITH, Inc. o", "Straße 5 l"]),
-        ("| Mention | Type |\n|---|---|\n| New York | LOC |", ["New York l"]),
-        ("ORG: NO", ["NO o"]),
-        ("None.", []),
-        ("No", []),
-        ('{"entities": []}', []),
-        ("Paris: LOC", None),
-        ("Yor: LOC", None),
-        ('{"text": "Zoë", "type": "per"}\n{"text": "New Y', None),
-        ("I can't do that", None),
-    ],
-)
-def test_a_mention_is_marked_wherever_it_stands_in_the_text_as_whole_words(reply, expected):
-    spans, _ = MentionReader(prompt(), ("per", "loc", "org"))(Reply(reply), TEXT)
-    assert (spans and [f"{TEXT[start:end]} {'plo'[code]}" for start, end, code in spans]) == expected
-
-
 def test_a_prompt_reads_the_rows_that_it_answers_and_tells_what_it_made_up(server, tmp_path):
-    replies = {"😀 Flu, then flu": "flu\nmeasles", "None were ill": "None", "A cough": "I will not", " ": None}
+    replies = {"😀 Flu, then flu": '["flu", "measles"]', "None were ill": "None", "A cough": "I will not", " ": None}
     replies["A cold and a rash"] = completion("cold", finish="length")
     server.answer, rules = replies.get, TaggingSources([prompt()], ["disease"])
     for _ in range(2):

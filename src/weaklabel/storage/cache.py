@@ -1,10 +1,14 @@
-"""Keep costly results, such as votes and embeddings, between runs: one SQLite file that processes may share."""
+"""Keep costly results, such as votes and embeddings, between runs: one SQLite file that processes may share.
 
+Replies and vectors tell much of the rows that they came from, so only the file's owner can read it.
+"""
+
+import os
 import sqlite3
 import time
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +19,7 @@ FORMAT = 1
 _APPLICATION = int.from_bytes(b"wlvc")
 # Scope, key, value and checksum, under the names that they had when only votes were kept.
 _TABLE = "CREATE TABLE votes (source BLOB, row BLOB, code INTEGER, checksum INTEGER, PRIMARY KEY (source, row))"
+_PRIVATE = 0o600
 _LOOKUP = 500  # below any SQLite's limit on parameters
 _UNSAVED_SECONDS = 0.2  # the most work that a killed process loses, beyond the calls in flight
 
@@ -72,12 +77,15 @@ def open_cache(path: PathLike | None, *, vectors: bool = False) -> Iterator[Cach
     file, kind = (_file_in(path), "cache") if vectors else (Path(path), "vote cache")
     if file.is_dir() or not file.absolute().parent.is_dir():
         raise WeaklabelError(f"The {kind} {file} must be a file in a folder that exists.")
+    with suppress(OSError):  # it exists, or SQLite will say what is wrong
+        os.close(os.open(file.resolve(), os.O_CREAT | os.O_EXCL, _PRIVATE))
     try:
         with closing(sqlite3.connect(file.absolute(), timeout=120, isolation_level=None)) as database:
             try:
                 cache = _prepared(database, file, kind, vectors)
             except UnicodeError as error:  # SQLite's message quotes a damaged schema
                 raise sqlite3.DatabaseError(error) from error
+            _make_private(file)
             try:
                 yield cache
             finally:
@@ -88,15 +96,25 @@ def open_cache(path: PathLike | None, *, vectors: bool = False) -> Iterator[Cach
         raise WeaklabelError(f"{file} is damaged or is not a {kind} ({error}). Name another, or delete it.") from error
 
 
+def _make_private(file: Path) -> None:
+    """Close a cache that an earlier release left open to all. One that its owner lets others write stays shared."""
+    with suppress(OSError):
+        mode = file.stat().st_mode
+        if mode & 0o044 and not mode & 0o022:
+            file.chmod(mode & _PRIVATE)
+
+
 def _file_in(folder: PathLike) -> Path:
     try:
-        Path(folder).mkdir(parents=True, exist_ok=True)
+        Path(folder).mkdir(0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise WeaklabelError(f"The cache {folder} must be a folder that can be written to ({error}).") from error
     return Path(folder) / "embeddings-1.sqlite"
 
 
 def _prepared(database: sqlite3.Connection, file: Path, kind: str, vectors: bool) -> Cache:
+    """Give a new file its table, and refuse one that is not ours."""
+
     def one(query: str) -> int:
         return database.execute(query).fetchall()[0][0]
 
@@ -112,7 +130,8 @@ def _prepared(database: sqlite3.Connection, file: Path, kind: str, vectors: bool
                 database.execute(f"PRAGMA user_version = {FORMAT}")
     if one("PRAGMA application_id") != _APPLICATION:
         raise WeaklabelError(f"{file} is a database, but not a {kind}. Name another file.")
-    if (found := one("PRAGMA user_version")) > FORMAT:
+    found = one("PRAGMA user_version")
+    if found > FORMAT:
         raise WeaklabelError(
             f"The {kind} {file} has format {found}, newer than this version reads ({FORMAT}). "
             "Upgrade weaklabel, or name another file."

@@ -1,235 +1,289 @@
-"""Read a language model's reply that lists labels, or mentions with their labels."""
+"""Read a reply that lists labels, or mentions with their labels. A list with any prose in it is no answer."""
 
-import json
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from weaklabel.errors import WeaklabelError
-from weaklabel.sources.base import class_code
-from weaklabel.sources.cells import Span, literal, read_truth
-from weaklabel.sources.llm.prompts import PromptSource
-from weaklabel.sources.llm.replies import Reply, ReplyReader, spelling
+from weaklabel.sources.llm.readers import Prompt, Reader, one_answer
+from weaklabel.sources.llm.replies import (
+    Constraint,
+    Reply,
+    json_in,
+    says_nothing,
+    spelling,
+    under_heading,
+    unwrappings,
+    without_remarks,
+)
 from weaklabel.sources.matches import NO_SPANS, apart
 from weaklabel.text.keywords import Keywords, located_tokens
-from weaklabel.votes.classes import ABSTAIN, Classes
+from weaklabel.votes.classes import Classes
 
-_DECORATION = " \t*_\"'`\u2018\u2019\u201c\u201d"
+LabelVotes = list[tuple[int, int]]  # a label's position, and 1 if it is present or 0 if not
+SpanVotes = list[tuple[int, int, int]]  # a start, an end and a class's position
+_Mention = tuple[str, list[int] | None]  # with its classes, or None if its label is unknown
+
+_YES_OR_NO = {"yes": True, "true": True, "no": False, "false": False}
+_TRUTHS = _YES_OR_NO | {"1": True, "present": True, "0": False, "absent": False}
 _BULLET = re.compile(r"^\s*(?:[-*\u2022]|\d{1,3}[.)])\s+")
-_NOTHING = re.compile(
-    r"(?i)none|nothing|n/a|none (of the(se| above| labels)|appl(y|ies)|found|mentioned)( appl(y|ies))?|"
-    r"(there (is|are) )?no [\w ]{1,40}"
-)
-_PLAIN_NO = re.compile(r"(?i:none|nothing|n/a)|[Nn]o")  # no mention even if the text has the word, as NO the gas is
-_FULL_STOP = re.compile(r"(?<!\.\w)\.(?=[*_\"'`\s]*$)")  # not the last of "U.S."
-_NO_ANSWER = re.compile(r"(?i)\b(idea|way|answer|clue|comment|text|input|access|information|context)\b")
-_PAIR = re.compile(r"\s*(?::|\t|\||->|=>|=|\s[-\u2013\u2014]\s|,|[(\[](?=[^()\[\]]*[)\]]$))\s*")
-_NEXT_VALUE = re.compile(r"[\s,]*([\[{])")
-_TEXT_KEYS = ("text", "mention", "entity", "span", "name", "word", "phrase", "value")
+_NEXT_LABEL = re.compile(r"(?i)[;,|](?:\s*and\s)?")
+_AND = re.compile(r"(?i)\s(?:and|&)\s")
+_BEFORE_A_LABEL = re.compile(r"\s*(?::|\t|\||->|\s[-\u2013\u2014]\s|\((?=[^()]*\)\.?$))\s*")
+_MENTION_KEYS = ("mention", "text", "entity", "span", "name", "word", "phrase")
 _LABEL_KEYS = ("label", "type", "class", "category", "tag", "entity_type", "entity_group", "entity")
+_OFFSET_KEYS = re.compile(r"(start|end|begin)\w*|offsets?")
 _LONGEST_LINE = 2_000
 
 
-class _Names:
-    """What each answer of a prompt stands for: the positions of none, one or several classes."""
-
-    def __init__(self, source: PromptSource, classes: Classes) -> None:
-        self.classes, self.codes = classes, {spelling(str(name)): [code] for code, name in enumerate(classes)}
-        for answer, meant in source.mapping.items():
-            labels = meant if isinstance(meant, list | tuple) else [meant]
-            codes = [class_code(label, classes, f"The mapping of {source.name!r}") for label in labels]
-            self.codes[spelling(answer)] = [code for code in codes if code != ABSTAIN]
-
-    def __call__(self, name: Any) -> list[int] | None:
-        keys = [spelling(str(name)), key := spelling(_bare(str(name))), key.removesuffix("s")]
-        return next((self.codes[key] for key in keys if key in self.codes), None)
-
-    def within(self, phrases: list[str]) -> set[int]:
-        """The classes that these mention, whether to affirm or to deny them."""
-        text = spelling("; ".join(phrases))
-        return {c for name, codes in self.codes.items() if re.search(rf"(?<!\w){re.escape(name)}", text) for c in codes}
+class _NotPlain(Exception):
+    """Some part of a reply is not what a list holds."""
 
 
-class LabelReader:
+class LabelReader(Reader[LabelVotes]):
     """Reads a list of labels, which says that the rest are absent; labels each with a yes or no; or a plain yes or no.
 
-    A plain one is about the labels that ``mapping`` gives "yes", or about the only label. A list that was cut short
-    says nothing of the rest, and no list says anything of a label that stands in a part which cannot be read.
+    A plain one is about the labels that the mapping gives "yes", or about the only label. A list that was cut short
+    says nothing of the rest.
     """
 
-    def __init__(self, source: PromptSource, classes: Classes) -> None:
-        self._names = _Names(source, classes)
-        self._yes_or_no = ReplyReader(["yes", "true", "no", "false"], [1, 1, 0, 0])
-        self._asked = self._names("yes") or ([0] if len(classes) == 1 else [])
+    maps_to_lists = True
 
-    def __call__(self, reply: Reply, _: str) -> tuple[list[tuple[int, int]] | None, list[str]]:
-        if self._asked and (chances := self._yes_or_no.chances(reply)) is not None:
-            return [(code, int(chances[:2].sum() > 0.5)) for code in self._asked], []
-        text = _answer(reply)
-        judged, named, left_out, says_none = dict[int, int](), [], [], False
-        for name, vote in self._items(text) if (value := _json(text)) is None else self._in_json(value):
-            if (codes := self._names(name)) is None:
-                says_none |= _says_nothing(str(name))
-                left_out += [] if _says_nothing(str(name)) else [str(name)]
-            elif vote is None:
-                named += codes
-                says_none |= not codes
-            else:
-                judged |= dict.fromkeys(codes, int(vote))
-        if named or (says_none and not judged and not left_out):
-            rest = set() if reply.cut else set(self._asked or range(len(self._names.classes)))
-            judged = dict.fromkeys(rest - self._names.within(left_out), 0) | dict.fromkeys(named, 1) | judged
-        return sorted(judged.items()) or None, left_out
-
-    def _in_json(self, value: Any) -> Iterator[tuple[Any, bool | None]]:
-        if isinstance(value, list):
-            yield from (pair for item in value or ["none"] for pair in self._in_json(item))
-        elif not isinstance(value, Mapping):
-            yield value, None
+    def __init__(self, prompt: Prompt, classes: Classes) -> None:
+        super().__init__(prompt, classes)
+        self._asked = self.codes("yes") or []
+        if self._asked:
+            self.form = Constraint("answer", ["yes", "no"])
+        elif len(classes) == 1:
+            self._asked = [0]
+            self.form = Constraint("answer", list(dict.fromkeys(["yes", "no", *self.meanings, "none"])))
         else:
-            for key, item in value.items():
-                if self._names(key) is not None and (vote := _truth(item)) is not None:
-                    yield key, vote
-                elif isinstance(item, list | Mapping):
+            self.form = Constraint("labels", list(self.meanings))
+            # A prompt that names only some labels may judge only those, and a list would deny the others.
+            named = self._reach(filter(prompt._mentions, self.meanings))
+            self.constrains = len(named) in (0, len(classes))
+
+    def __call__(self, reply: Reply, text: str = "") -> tuple[LabelVotes | None, list[str]]:
+        yes = _truth(one_answer(reply), _YES_OR_NO)
+        if self._asked and yes is not None:
+            return [(code, int(yes)) for code in self._asked], []
+        try:
+            value = json_in(reply.answer)
+            items = self._in_text(reply.answer, reply.cut) if value is None else list(self._in_json(value))
+            return sorted(self._votes(items, reply.cut).items()) or None, []
+        except _NotPlain:
+            return None, []
+
+    def _votes(self, items: list[tuple[list[int], bool | None]], cut: bool) -> dict[int, int]:
+        """Each item is some labels, with a yes or a no, or with None if they were just listed."""
+        votes: dict[int, int] = {}
+        for codes, present in items:
+            vote = int(present is not False)
+            if any(votes.setdefault(code, vote) != vote for code in codes):
+                raise _NotPlain
+        if cut or any(present is not None for _, present in items):
+            return votes
+        return dict.fromkeys(self._asked or range(len(self.classes)), 0) | votes
+
+    def _in_json(self, value: Any) -> Iterator[tuple[list[int], bool | None]]:
+        if isinstance(value, dict) and all(self._is_judgement(*pair) for pair in without_remarks(value).items()):
+            if not without_remarks(value):
+                raise _NotPlain
+            yield from (self._item(f"{name}: {truth}") for name, truth in without_remarks(value).items())
+            return
+        value = under_heading(value)
+        if isinstance(value, list):
+            for item in value:
+                if isinstance(item, dict) or (len(value) == 1 and isinstance(item, str)):
                     yield from self._in_json(item)
-                elif str(key).lower() in (*_LABEL_KEYS, "labels", "name", "answer"):
-                    yield from self._items(str(item))
+                else:
+                    yield self._item(str(item))
+        elif isinstance(value, str):
+            yield from self._in_text(value, cut=False)
+        elif isinstance(value, dict) and all(self._is_judgement(*pair) for pair in value.items()):
+            yield from self._in_json(value)
+        else:
+            raise _NotPlain
 
-    def _items(self, text: str) -> Iterator[tuple[str, bool | None]]:
-        for line in _lines(text):
-            for item in [line] if self._names(line) is not None else re.split(r"[;,|]", line):
-                head, colon, tail = item.partition(":")
-                if colon and self._names(head) is not None and self._names(item) is None:  # "a: yes", or "a: a reason"
-                    vote = _truth(tail.split()[0]) if tail.split() else None
-                    yield (head, vote) if vote is not None or len(tail.split()) < 2 else (item, None)
-                    continue
-                item = item if self._names(item) is not None else item.rpartition(":")[2]
-                names = [item] if self._names(item) is not None else re.split(r"(?i)(?:^|\s)(?:and|&)\s", item)
-                yield from ((_bare(name), None) for name in names if _bare(name))
+    def _is_judgement(self, name: Any, truth: Any) -> bool:
+        return self.codes(str(name)) is not None and _truth(str(truth), _TRUTHS) is not None
+
+    def _in_text(self, text: str, cut: bool) -> list[tuple[list[int], bool | None]]:
+        if self.codes(text) is None and says_nothing(text):
+            return []
+        for layer in unwrappings(text):
+            pieces = [piece for line in _lines(layer) for piece in self._pieces(line)]
+            if cut and pieces and self.may_be_cut(pieces[-1]):
+                pieces.pop()
+            try:
+                if pieces:
+                    return list(map(self._item, pieces))
+            except _NotPlain:
+                continue
+        raise _NotPlain
+
+    def _pieces(self, line: str) -> Iterator[str]:
+        """A label's own name may hold a comma or an "and"."""
+        for piece in [line] if self.codes(line) is not None else filter(str.strip, _NEXT_LABEL.split(line)):
+            yield from [piece] if self.codes(piece) is not None else _AND.split(piece)
+
+    def _item(self, piece: str) -> tuple[list[int], bool | None]:
+        codes = self.codes(piece)
+        if codes is not None:
+            return codes, None
+        name, _, verdict = piece.replace(":**", "**:").rpartition(":")
+        codes, present = self.codes(name), _truth(verdict, _TRUTHS)
+        if codes is None or present is None:
+            raise _NotPlain
+        return codes, present
 
 
-class MentionReader:
+class MentionReader(Reader[SpanVotes]):
     """Reads mentions, as JSON or one a line, and marks every place where one stands in the text as whole words.
 
     A mention's capitals count, unless it is found nowhere with them. With one class, no labels are needed.
     """
 
-    def __init__(self, source: PromptSource, classes: Classes) -> None:
-        self._names = _Names(source, classes)
-        self._default = [0] if len(classes) == 1 else None
+    maps_to_lists = True
 
-    def __call__(self, reply: Reply, text: str) -> tuple[list[Span] | None, list[str]]:
+    def __init__(self, prompt: Prompt, classes: Classes) -> None:
+        super().__init__(prompt, classes)
+        self.form = Constraint("mentions", list(self.meanings))
+        self._only_class = [0] if len(classes) == 1 else None
+
+    def __call__(self, reply: Reply, text: str) -> tuple[SpanVotes | None, list[str]]:
         if reply.cut:  # its silence on the rest of the text would be taken for "no entity"
             return None, []
-        answer = _answer(reply)
-        value = _json(answer)
-        listed = list(self._in_lines(answer, text) if value is None else self._in_json(value, self._default))
-        found, left_out, understood = [np.empty((0, 4), np.int64)], [], False
-        for mention, codes in listed:
-            spans = NO_SPANS if _PLAIN_NO.fullmatch(mention) else _occurrences(mention, text)
-            if len(spans) and codes is not None:
-                found += [np.column_stack([spans, np.full(len(spans), code)]) for code in codes[:1]]
-            elif not (_says_nothing(mention) or _PLAIN_NO.fullmatch(mention)):
+        try:
+            value = json_in(reply.answer)
+            mentions = self._in_text(reply.answer, text) if value is None else list(self._in_json(value, None))
+        except _NotPlain:
+            return None, []
+        found, left_out = [np.empty((0, 4), np.int64)], []
+        for mention, codes in mentions:
+            spans = _occurrences(mention, text)
+            if codes is None or not len(spans):
                 left_out.append(mention)
-                continue
-            understood = True
-        if not understood and (listed or value is None):
+            elif codes:
+                found.append(np.column_stack([spans, np.full(len(spans), codes[0])]))
+        if mentions and len(left_out) == len(mentions):
             return None, []
         return [(start, end, code) for _, start, end, code in apart(np.concatenate(found)).tolist()], left_out
 
-    def _in_json(self, value: Any, codes: list[int] | None) -> Iterator[tuple[str, list[int] | None]]:
-        if isinstance(value, Mapping):
-            lowered = {str(key).lower(): item for key, item in value.items()}
-            if said := next((key for key in _TEXT_KEYS if isinstance(lowered.get(key), str)), None):
-                labels = [lowered[key] for key in _LABEL_KEYS if key in lowered and key != said]
-                yield lowered[said], self._names(labels[0]) if labels else self._names(said) or codes
-                return
-            for key, item in value.items():
-                if self._names(key) is None and isinstance(item, str) and self._names(item) is not None:
-                    yield str(key), self._names(item)
-                elif self._names(key) is not None:
-                    yield from self._in_json(item, self._names(key))
-                elif isinstance(item, list | Mapping):  # under a heading such as "entities", or else another type
-                    yield from self._in_json(item, codes if len(value) == 1 else None)
-                else:
-                    yield str(key), None
-        elif isinstance(value, list):
+    def _label(self, name: Any) -> list[int] | None:
+        """A heading is often a plural."""
+        codes = self.codes(str(name))
+        return self.codes(re.sub(r"(?i)s(?=\W*$)", "", str(name))) if codes is None else codes
+
+    def _in_json(self, value: Any, label: str | None) -> Iterator[_Mention]:
+        """``label`` is the key that this value stands under, if any."""
+        if isinstance(value, str) and (label or self._only_class):
+            if not says_nothing(value):
+                yield value, self._only_class if label is None else self._label(label)
+        elif isinstance(value, list | tuple):
             for item in value:
                 is_pair = isinstance(item, list | tuple) and list(map(type, item)) == [str, str]
-                yield from [(item[0], self._names(item[1]))] if is_pair else self._in_json(item, codes)
-        elif value is not None:
-            yield str(value), codes
+                yield from [(item[0], self._label(item[1]))] if is_pair else self._in_json(item, label)
+        elif isinstance(value, dict) and label is None:
+            yield from self._in_object(value)
+        else:
+            raise _NotPlain
 
-    def _in_lines(self, answer: str, text: str) -> Iterator[tuple[str, list[int] | None]]:
-        heading = self._default
-        for line in _lines(answer):
-            if _bare(line).endswith(":"):
-                heading = self._default if (named := self._names(_bare(line)[:-1])) is None else named
+    def _in_object(self, given: dict[Any, Any]) -> Iterator[_Mention]:
+        """One mention with its label; mentions under a heading; mentions by label; or labels by mention."""
+        fields = {str(key).lower(): value for key, value in without_remarks(given).items()}
+        if given and not fields:
+            raise _NotPlain
+        mention_key = next((key for key in _MENTION_KEYS if isinstance(fields.get(key), str)), None)
+        if mention_key is not None and self._label(mention_key) is None:
+            others = [key for key in fields if key != mention_key and not _OFFSET_KEYS.fullmatch(key)]
+            if len(others) > 1 or not set(others) <= set(_LABEL_KEYS):
+                raise _NotPlain
+            yield fields[mention_key], self._label(fields[others[0]]) if others else self._only_class
+        elif under_heading(given) is not given and self._label(next(iter(fields))) is None:
+            yield from self._in_json(under_heading(given), None)
+        else:
+            for key, value in without_remarks(given).items():
+                if self._label(key) is None and isinstance(value, str):
+                    yield str(key), self._label(value)
+                else:
+                    yield from self._in_json([] if value is None else value, str(key))
+
+    def _in_text(self, answer: str, text: str) -> list[_Mention]:
+        if says_nothing(answer) or re.fullmatch(r"[Nn]o\.?", answer):  # but "NO" may be the gas
+            return []
+        for layer in unwrappings(answer):
+            try:
+                if _lines(layer):
+                    return list(self._in_lines(_lines(layer), text))
+            except _NotPlain:
                 continue
-            for piece in [line] if len(_occurrences(_bare(line), text)) else re.split(r";|(?<=\)),", line):
-                mentions, codes = self._labelled(_FULL_STOP.sub("", piece).strip(" |"), heading)
-                for one in [mentions] if len(_occurrences(_bare(mentions), text)) else mentions.split(","):
-                    if _bare(one):
-                        as_written = one.strip(_DECORATION)
-                        yield as_written if len(_occurrences(as_written, text)) else _bare(one), codes
+        raise _NotPlain
 
-    def _labelled(self, line: str, heading: list[int] | None) -> tuple[str, list[int] | None]:
-        """From "Paris: LOC", "Paris (LOC)" or "LOC: Paris, Rome"."""
-        if cuts := list(_PAIR.finditer(line)):
-            if (codes := self._names(line[cuts[-1].end() :].rstrip(")]"))) is not None:
-                return line[: cuts[-1].start()], codes
-            if (codes := self._names(line[: cuts[0].start()])) is not None:
-                return line[cuts[0].end() :], codes
-        return line, heading
+    def _in_lines(self, lines: list[str], text: str) -> Iterator[_Mention]:
+        heading = self._only_class
+        for line in lines:
+            if line.rstrip("*").endswith(":"):
+                heading = self._label(line.strip("*:"))
+                if heading is None:
+                    raise _NotPlain
+            else:
+                for piece in [line] if _as_written(line, text) else re.split(r";|(?<=\)),", line):
+                    yield from self._in_line(piece.strip(), heading, text)
+
+    def _in_line(self, line: str, heading: list[int] | None, text: str) -> list[_Mention]:
+        """From "Paris: LOC", "Paris (LOC)", "LOC: Paris, Rome", or mentions alone under a heading."""
+        cuts = list(_BEFORE_A_LABEL.finditer(line.replace(":**", "**:")))
+        if not cuts:
+            return _listed(line, heading, text)
+        line = line.replace(":**", "**:")
+        mention, last = line[: cuts[-1].start()], line[cuts[-1].end() :].rstrip(").")
+        first, rest = line[: cuts[0].start()], line[cuts[0].end() :]
+        if self._label(last) is not None and (_as_written(mention, text) or self._label(first) is None):
+            return [(_as_written(mention, text) or mention, self._label(last))]
+        if self._label(first) is not None:
+            return _listed(rest, self._label(first), text)
+        if _as_written(line, text):
+            return _listed(line, heading, text)
+        if _as_written(mention, text) and len(last.split()) == 1:
+            return [(mention, None)]  # of a type that is not one of the classes
+        raise _NotPlain
+
+
+def _listed(mentions: str, codes: list[int] | None, text: str) -> list[_Mention]:
+    """Mentions with commas between them. Only their being in the text tells them from prose."""
+    if says_nothing(mentions):
+        return []
+    mentions = re.sub(r"(?<!\.\w)\.\s*$", "", mentions)  # a full stop, but not the last of "U.S."
+    whole = _as_written(mentions, text)
+    found = [whole] if whole else [_as_written(piece, text) for piece in mentions.split(",")]
+    if codes is None or not all(found):
+        raise _NotPlain
+    return [(mention, codes) for mention in found]
+
+
+def _as_written(mention: str, text: str) -> str:
+    """The mention without its wrapping, or "" if it is not in the text."""
+    return next((layer for layer in unwrappings(mention) if len(_occurrences(layer, text))), "")
 
 
 def _occurrences(mention: str, text: str) -> np.ndarray:
     if mention.strip() and len(mention) <= _LONGEST_LINE:
         mention, texts = mention.encode(errors="replace").decode(), pa.array([text], pa.large_string())
         for match_case in (False,) if mention.islower() else (True, False):
-            if len(spans := Keywords([mention], match_case).spans_in(located_tokens(texts, match_case))):
+            spans = Keywords([mention], match_case).spans_in(located_tokens(texts, match_case))
+            if len(spans):
                 return spans
     return NO_SPANS
 
 
-def _answer(reply: Reply) -> str:
-    """Without what a model thought aloud, which mentions every answer."""
-    text = reply.text.rpartition("</think>")[2]
-    return "" if "<think>" in text else text
-
-
-def _json(text: str) -> Any:
-    """The list or object in a reply, whatever words or fences surround it; a list of them if they follow each other."""
-    values, opening = [], re.search(r"(?m)(?:^|[:`]|json)\s*([\[{])", text)
-    with suppress(ValueError, RecursionError):
-        while opening:
-            value, end = json.JSONDecoder().raw_decode(text, opening.start(1))
-            values.append(value)
-            opening = _NEXT_VALUE.match(text, end)
-    if opening:  # no JSON, or only some of it
-        return value if isinstance(value := literal(text), list | dict) else None
-    return values[0] if len(values) == 1 else values or None
-
-
 def _lines(text: str) -> list[str]:
-    lines = (_BULLET.sub("", line[:_LONGEST_LINE]).strip() for line in text.splitlines())
-    return [line for line in lines if _bare(line) and not line.startswith("```")]
+    """Without bullets or numbers. A very long line is prose."""
+    lines = [_BULLET.sub("", line).strip() for line in text.splitlines() if line.strip()]
+    return lines if all(len(line) <= _LONGEST_LINE for line in lines) else []
 
 
-def _bare(text: str) -> str:
-    text = text.strip(_DECORATION).rstrip(".!").strip(_DECORATION)
-    return text.strip("[]").strip(_DECORATION)
-
-
-def _says_nothing(text: str) -> bool:
-    return bool(_NOTHING.fullmatch(_bare(text))) and not _NO_ANSWER.search(text)
-
-
-def _truth(value: Any) -> bool | None:
-    with suppress(WeaklabelError):
-        return read_truth(_bare(str(value)).rstrip(","))
-    return None
+def _truth(text: str, words: dict[str, bool]) -> bool | None:
+    return next((words[layer] for layer in map(spelling, unwrappings(text)) if layer in words), None)

@@ -1,21 +1,76 @@
-"""Read a language model's reply: which of the expected answers it gives, and how sure the model was of each."""
+"""A language model's reply, and the wrapping that may be taken off it without changing what it says.
 
-import math
+A reply votes only if all of it is an answer. Prose is never searched for one, because "no evidence that this is spam"
+mentions a class just as "spam" does.
+"""
+
+import ast
+import json
 import re
 import unicodedata
-from collections.abc import Sequence
-from typing import NamedTuple
-
-import numpy as np
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
 Token = tuple[str, dict[str, float]]  # what the model wrote, and the log probabilities of what it might have written
 
-_MARKS = r"""[\s*_"'`\[\]{}<>#\u2018\u2019\u201c\u201d\u00ab\u00bb]{0,12}"""
-_STOP = r"(?:[;:!\n()\u2013\u2014\u3002]|[.,](?!\d)|\s-\s)"
-_BEFORE = rf"(?:^-?\s|^|<\w+>|{_STOP}|\b(?:is|'s|as|be)\s(?:an?\s)?)"
-_AFTER = rf"(?=$|{_STOP}|/\w+>|(?<=\s)(?:because|since)\b)"
-_DOUBT = re.compile(r"(?i)\b(?:not|never|cannot|unable|neither|if|whether|might|may|could)\b|n['\u2019]t\b")
-_DENIAL = re.compile(rf"(?i):{_MARKS}(?:no|false){_MARKS}(?:$|{_STOP})")
+_REASONING = r"think|thinking|thought|reasoning"
+_REASONING_START = re.compile(rf"(?i)[<\[\u25c1](?:{_REASONING})[>\]\u25b7]|<\|channel\|>analysis")
+_REASONING_END = re.compile(rf"(?i)[<\[\u25c1]/(?:{_REASONING})[>\]\u25b7]|<\|channel\|>final<\|message\|>")
+# Words that only announce an answer, as in "Label: spam". Any other heading, such as "Unlikely:", may deny it.
+_HEADING = (
+    r"(?:(?:final|predicted|named)[ _])?(?:answers?|labels?|class(?:es|ification)?|categor(?:y|ies)|tags?|result|"
+    r"output|response|prediction|verdict|decision|sentiment|topics?|intents?|rating|entities|mentions|spans)"
+)
+_WRAPPINGS = [
+    re.compile(pattern, re.IGNORECASE | re.DOTALL)
+    for pattern in (
+        r"```(?:\w*\n|json)?(?P<inner>.*)```",
+        r"(?P<inner>.*)[.!\u3002\uff01]",
+        r"(?P<mark>[*_`\"'$])(?P<inner>.*)(?P=mark)",
+        r"[\u2018\u201c\u00ab\u300c](?P<inner>.*)[\u2019\u201d\u00bb\u300d]",
+        r"\[(?P<inner>.*)\]",
+        r"\((?P<inner>.*)\)",
+        r"\\(?:boxed|text)\{(?P<inner>.*)\}",
+        rf"<(?P<tag>{_HEADING})>(?P<inner>.*)</(?P=tag)>",
+        r"(?:[-*\u2022]|#+) (?P<inner>[^\n]*)",
+        rf"\**(?:here are )?(?:the )?{_HEADING}(?:(?: is| are)?\**[:\uff1a](?:\*\*(?=\s))?| is | are )(?P<inner>.*)",
+        r"(?:this is|it is|it['\u2019]s) (?P<inner>.*)",
+    )
+]
+_MOST_WRAPPINGS = 12
+_NOTHING = {"none", "nothing", "n/a", "none of these", "none of the above", "none apply", "none found"}
+_NO_ITEMS = re.compile(rf"(?:there are )?no {_HEADING}(?: found| apply)?")
+_REMARKS = {"reason", "reasoning", "explanation", "rationale", "justification"}
+_CONFIDENCES = {"confidence", "probability"}
+
+
+class Constraint(NamedTuple):
+    """The form of reply that a server is held to: a JSON object whose one field may use only these answers."""
+
+    field: Literal["answer", "labels", "mentions"]
+    answers: Sequence[str]
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        """In the part of JSON Schema that OpenAI's strict mode, Ollama, llama.cpp, vLLM and Gemini all take."""
+        answer = {"type": "string", "enum": list(self.answers)}
+        mention = _object_schema(mention={"type": "string"}, label=answer)
+        forms = {
+            "answer": answer,
+            "labels": {"type": "array", "items": answer},
+            "mentions": {"type": "array", "items": mention},
+        }
+        return _object_schema(**{self.field: forms[self.field]})
+
+    @property
+    def tokens_needed(self) -> int:
+        """A lower limit on a reply's tokens was chosen for plain text, and might cut its JSON short."""
+        return 50 if self.field == "answer" else 1_000
+
+
+def _object_schema(**fields: Any) -> dict[str, Any]:
+    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
 
 
 class Reply(NamedTuple):
@@ -25,6 +80,13 @@ class Reply(NamedTuple):
     tokens: Sequence[Token] = ()  # none, if the server gives no log probabilities
     refused: bool = False
     cut: bool = False  # at the limit of tokens
+    constraint: Constraint | None = None  # the one that the server applied
+
+    @property
+    def answer(self) -> str:
+        """The text after any reasoning. It is empty for a refusal, and for reasoning that never ended."""
+        text = _REASONING_END.split(self.text)[-1]
+        return "" if self.refused or _REASONING_START.search(text) else text.strip()
 
 
 def spelling(text: str) -> str:
@@ -32,69 +94,68 @@ def spelling(text: str) -> str:
     return re.sub(r"(?<=\w)-(?=\w)|[\s_]+", " ", unicodedata.normalize("NFKC", text).casefold()).strip()
 
 
-class ReplyReader:
-    """Finds one of ``answers`` in replies.
+def unwrappings(text: str) -> Iterator[str]:
+    """The text, and then what is left as each layer of quotes, emphasis, heading or full stop comes off.
 
-    A reply gives an answer where that is a clause by itself ("**Spam.**", "Label: spam", "Yes, it is") or ends a
-    plain statement ("This is spam"). A mere mention does not count, since "not spam" and "no idea" are mentions too.
+    A class's own name may look like wrapping, as "U.S." does, so callers take the first layer that they can read.
     """
-
-    def __init__(self, answers: Sequence[str], meanings: Sequence[int], preferred: int = 0) -> None:
-        """Answers with equal ``meanings`` agree. The first few are ``preferred``: "No, it is ham" may mean "No"."""
-        self._answers, self._meanings, self._preferred = list(map(spelling, answers)), meanings, preferred
-        longest_first = sorted(range(len(answers)), key=lambda at: -len(self._answers[at]))
-        either = "|".join(
-            f"(?P<a{at}>" + r"[\s_-]+".join(map(re.escape, self._answers[at].split())) + ")" for at in longest_first
-        )
-        self._stated = re.compile(f"{_BEFORE}{_MARKS}(?:{either}){_MARKS}{_AFTER}")
-
-    def chances(self, reply: Reply) -> np.ndarray | None:
-        """The probability of each answer, or None for a reply that gives none of them, or several."""
-        found = None if reply.refused else self._find(_folded(reply.text))
-        if found is None:
-            return None
-        pieces = [_folded(text) for text, _ in reply.tokens]
-        in_tokens = self._find("".join(pieces))
-        if in_tokens is None or in_tokens[0] != found[0]:
-            return np.eye(len(self._answers))[found[0]]
-        first = int(np.searchsorted(np.cumsum(list(map(len, pieces))), in_tokens[1], "right"))
-        chances = self._weigh(found[0], reply.tokens[first:])
-        return chances / chances.sum()
-
-    def _find(self, text: str) -> tuple[int, int] | None:
-        """The one answer that the text gives, and where it starts."""
-        skipped = len(text) - len(text.rpartition("</think>")[2])  # a model that reasons aloud mentions every answer
-        text, starts = text[skipped:], dict[int, int]()
-        for found in () if "<think>" in text else self._stated.finditer(text):
-            start = found.start(group := str(found.lastgroup))
-            clause = re.split(_STOP, text[max(0, start - 200) : start])[-1]
-            if not _DOUBT.search(clause) and not _DENIAL.match(text, found.end()):
-                starts.setdefault(int(group[1:]), skipped + start)
-        given = [at for at in starts if at < self._preferred] or list(starts)
-        return (given[0], starts[given[0]]) if len({self._meanings[at] for at in given}) == 1 else None
-
-    def _weigh(self, given: int, tokens: Sequence[Token]) -> np.ndarray:
-        """Follow the answer's tokens until they fit no other answer. Each road not taken counts for those it leads to.
-
-        So "No", "no" and " no" add up, and "card arrival" is told from "card linking" at the second word.
-        """
-        chances, written, reach = np.zeros(len(self._answers)), "", 1.0
-        for text, options in tokens:
-            for option, logprob in options.items():
-                if option != text and (answers := self._beginning_with(written + option)):
-                    chances[answers] += reach * math.exp(logprob) / len(answers)
-            written, reach = written + text, reach * math.exp(options.get(text, 0.0))
-            if len(self._beginning_with(written)) < 2:
-                break
-        chances[given] += max(reach, 1e-12)
-        return chances
-
-    def _beginning_with(self, written: str) -> list[int]:
-        start = spelling(re.sub(rf"^{_MARKS}|[.,!]?{_MARKS}$", "", written))
-        if start in self._answers:
-            return [self._answers.index(start)]
-        return [at for at, answer in enumerate(self._answers) if start and answer.startswith(start)]
+    for _ in range(_MOST_WRAPPINGS):
+        text = text.strip()
+        yield text
+        wrapped = next(filter(None, (wrapping.fullmatch(text) for wrapping in _WRAPPINGS)), None)
+        if wrapped is None:
+            return
+        text = wrapped["inner"]
 
 
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
+def says_nothing(text: str) -> bool:
+    """Whether the text stands for an empty list, as "None." does."""
+    return any(layer in _NOTHING or _NO_ITEMS.fullmatch(layer) for layer in map(spelling, unwrappings(text)))
+
+
+def json_in(text: str) -> Any:
+    """The list or object that is the whole text, wrapping aside, or else None. JSON Lines make a list."""
+    for layer in unwrappings(text):
+        if layer.startswith(("[", "{")):
+            is_lines = layer.startswith("{") and re.search(r"\}\s*\n\s*\{", layer)
+            value = _parsed(f"[{','.join(filter(str.strip, layer.splitlines()))}]" if is_lines else layer)
+            if isinstance(value, list | dict):
+                return value
+    return None
+
+
+def _parsed(text: str) -> Any:
+    """Small models often write Python's spelling of JSON."""
+    try:
+        try:
+            return json.loads(text, object_pairs_hook=_unless_repeated)
+        except ValueError:
+            with warnings.catch_warnings(action="ignore"):
+                return ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return None
+
+
+def _unless_repeated(pairs: list[tuple[str, Any]]) -> dict[str, Any] | None:
+    fields = dict(pairs)
+    return fields if len(fields) == len(pairs) else None
+
+
+def without_remarks(fields: Mapping[Any, Any]) -> dict[Any, Any]:
+    """An object less its explanation and its confidence. A confidence below a half stays, as it denies the answer."""
+
+    def is_remark(key: str, value: Any) -> bool:
+        if key in _CONFIDENCES:
+            return isinstance(value, int | float) and 0.5 <= value <= 1
+        return key in _REMARKS and isinstance(value, str)
+
+    return {key: value for key, value in fields.items() if not is_remark(str(key).lower(), value)}
+
+
+def under_heading(value: Any) -> Any:
+    """What an object such as ``{"label": "spam"}`` announces. Any other value is returned as it is."""
+    if isinstance(value, dict) and len(without_remarks(value)) == 1:
+        ((key, inner),) = without_remarks(value).items()
+        if re.fullmatch(_HEADING, str(key), re.IGNORECASE):
+            return inner
+    return value
