@@ -11,9 +11,10 @@ import pandas as pd
 import pyarrow as pa
 
 from weaklabel.errors import WeaklabelError, listing, warn
+from weaklabel.interchange.crowd.label_studio import AnnotatedItem, read_tasks
 from weaklabel.interchange.gold.matching import LOST, by_partition, match_rows
 from weaklabel.interchange.gold.sheets import GOLD, GoldSheet, cell_text, is_label_studio, read_sheet, unescaped
-from weaklabel.interchange.label_studio import ROW_TEXT, AnnotatedTask, read_tasks
+from weaklabel.interchange.studio_tasks import ROW_TEXT
 from weaklabel.tables.columns import matching
 from weaklabel.tables.conll import SPANS
 from weaklabel.tables.files import read_table
@@ -150,7 +151,7 @@ def _tell_of_lost(placed: PlacedSheet) -> None:
 
 def _label_studio_table(path: Path, task: "Task") -> pd.DataFrame:
     """A Label Studio export as a table of its tasks' data, with the gold that their annotations give."""
-    items = read_tasks([path], classes=task.classes, kind=task.name)
+    items = read_tasks([path], task)
     gold = [_agreed_cell(item, task, f"{path}, task {item.id}") for item in items]
     if None in gold:
         warn(f"The annotators are evenly split on {gold.count(None):,} of the tasks in {path}, which give no gold.")
@@ -160,7 +161,7 @@ def _label_studio_table(path: Path, task: "Task") -> pd.DataFrame:
     return pd.DataFrame({**cells, GOLD: gold}, dtype=object)
 
 
-def _agreed_cell(item: AnnotatedTask, task: "Task", where: str) -> str | None:
+def _agreed_cell(item: AnnotatedItem, task: "Task", where: str) -> str | None:
     """What the annotations marked as ground truth say, or else most annotations. None is for a tie."""
     given = [annotation for annotation in item.annotations if annotation.label is not None]
     cells = [annotation.label for annotation in given if annotation.ground_truth] or [each.label for each in given]

@@ -1,0 +1,1 @@
+"""Votes as crowd platforms and labelling tools export them, for every task."""
