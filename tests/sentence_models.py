@@ -43,7 +43,10 @@ def tiny_model(folder, states=STATES, *, quantised=False, output="last_hidden_st
     onnx.save(make.make_model(graph, opset_imports=[make.make_opsetid("", 13)], ir_version=8), folder / "model.onnx")
     tokeniser = tokenizers.Tokenizer(tokenizers.models.WordLevel({word: at for at, word in enumerate(WORDS)}, "?"))
     tokeniser.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
-    tokeniser.enable_padding(length=16)
+    if hasattr(tokenizers, "Padding"):  # from version 1.0
+        tokeniser.padding = tokenizers.Padding(length=16)
+    else:
+        tokeniser.enable_padding(length=16)
     tokeniser.save(str(folder / "tokenizer.json"))
     for path, content in dict(files).items():
         (folder / path).parent.mkdir(exist_ok=True)

@@ -1,12 +1,16 @@
 """Compiled loops, and running them over blocks of rows on several cores."""
 
+import hashlib
+import inspect
 import os
+import pickle
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import cache, cached_property, partial
+from contextlib import contextmanager, suppress
+from functools import cache, cached_property
 from itertools import pairwise
+from types import CodeType
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -35,11 +39,22 @@ class _Kernel:
     def _compiled(self) -> Any:
         import numba
 
-        jit = partial(numba.njit, self._function, nogil=True, error_model="numpy")
-        try:
-            return jit(cache=True)
-        except RuntimeError:  # neither the package's folder nor the user's home can be written to
-            return jit()
+        compiled = numba.njit(self._function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+        with suppress(RuntimeError):  # neither the package's folder nor the user's home can be written to
+            compiled._cache = _disk_cache_class()(self._function, self._compiled_in)
+        return compiled
+
+    @cached_property
+    def _compiled_in(self) -> str:
+        """A digest of the kernels that this one calls and the constants that it reads, whatever file they are in."""
+        digest = hashlib.sha256()
+        for name in _global_names(self._function.__code__):
+            value = self._function.__globals__.get(name)
+            if isinstance(value, _Kernel) and value is not self:
+                digest.update(inspect.getsource(value._function).encode() + value._compiled_in.encode())
+            elif isinstance(value, int | float | str | tuple | np.generic | np.ndarray):
+                digest.update(repr(value.tolist() if isinstance(value, np.ndarray) else value).encode())
+        return digest.hexdigest()
 
     @property
     def _numba_type_(self) -> Any:
@@ -48,6 +63,40 @@ class _Kernel:
 
     def __call__(self, *args: Any, **named: Any) -> Any:
         return self._compiled(*args, **named)
+
+
+def _global_names(code: CodeType) -> list[str]:
+    inner = [name for item in code.co_consts if isinstance(item, CodeType) for name in _global_names(item)]
+    return [*code.co_names, *inner]
+
+
+@cache
+def _disk_cache_class() -> type:
+    from numba.core.caching import FunctionCache
+
+    class DiskCache(FunctionCache):
+        """Numba's cache notices only changes to a function's own file, and raises if one of its files is damaged."""
+
+        def __init__(self, function: Callable[..., object], compiled_in: str) -> None:
+            super().__init__(function)
+            self._compiled_in = compiled_in
+
+        def _index_key(self, signature: object, codegen: object) -> tuple[object, str]:
+            return super()._index_key(signature, codegen), self._compiled_in
+
+        def load_overload(self, signature: object, context: object) -> object:
+            try:
+                return super().load_overload(signature, context)
+            except Exception:  # unpickling a damaged file can raise anything
+                with suppress(OSError):
+                    self.flush()
+                return None
+
+        def save_overload(self, signature: object, compiled: object) -> None:
+            with suppress(OSError, EOFError, pickle.UnpicklingError):  # a full disk only costs the next run its time
+                super().save_overload(signature, compiled)
+
+    return DiskCache
 
 
 def kernel(function: Function) -> Function:
@@ -62,10 +111,20 @@ def one_blas_thread() -> Iterator[None]:
         yield
 
 
+def usable_cores() -> int:
+    """The cores that this process may run on, or ``OMP_NUM_THREADS``, through which joblib and Dask limit a worker."""
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    if limit.isdecimal() and int(limit) > 0:
+        return int(limit)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    if len(items) == 1:
-        return [work(items[0])]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    """``work(item)`` for each item, in order, on all usable cores. It pays where ``work`` frees the interpreter."""
+    threads = min(len(items), usable_cores())
+    if threads <= 1:
+        return [work(item) for item in items]
+    with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(work, items))
 
 

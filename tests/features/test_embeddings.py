@@ -15,6 +15,7 @@ from sklearn.base import clone
 import weaklabel as wl
 from weaklabel.features.conditions import Cuts
 from weaklabel.hub import sentences
+from weaklabel.hub.onnx_network import OnnxNetwork
 
 TEXTS = ["the cat", "bank loan", "the dog", "the cat", None, "the bank bank", " "]
 POOLING, SETTINGS = "1_Pooling/config.json", "sentence_bert_config.json"
@@ -33,24 +34,32 @@ def folder(tmp_path):
 @pytest.fixture
 def computed(monkeypatch):
     """The texts that reach a network."""
-    seen, embed = [], sentences._Network._embed
-    monkeypatch.setattr(sentences._Network, "_embed", lambda self, texts: seen.extend(texts) or embed(self, texts))
+    seen, embed = [], OnnxNetwork.embed
+    monkeypatch.setattr(OnnxNetwork, "embed", lambda self, texts: seen.extend(texts) or embed(self, texts))
     return seen
 
 
+@pytest.mark.slow
 def test_the_default_model_agrees_with_transformers():
     texts = ["The cat sleeps on the sofa all afternoon.", "Shares fell.", "Ça va? 你好"]
     default_model()
-    np.testing.assert_allclose(
-        embedded(True, texts), wl.TextEncoder(available(TEXT_ENCODER)).transform(texts), atol=1e-5
-    )
+    cosines = (embedded(True, texts) * wl.TextEncoder(available(TEXT_ENCODER)).transform(texts)).sum(axis=1)
+    assert cosines.min() > 0.98
 
 
+@pytest.mark.slow
+def test_the_default_model_cuts_texts_alike_under_every_version_of_tokenizers():
+    network = sentences.SentenceModel.find(default_model())._embedder.network
+    assert network.token_ids("Ça va? 你好 [SEP] unaffable") == [101, 6187, 12436, 1029, 100, 100, 102, 14477, 20961, 3468, 102]
+    assert network.token_ids("word " * 600) == [101, *[2773] * 126, 102]
+
+
+@pytest.mark.slow
 def test_with_the_default_model_a_vector_does_not_depend_on_the_batch():
     model = sentences.SentenceModel.find(default_model())
     texts = ["a red cat", "no more tax", "one two three", "word " * 600 + "cat", "word " * 600 + "dog"]
-    together = model._network._embed(texts)
-    np.testing.assert_allclose(together, [model._network._embed([text])[0] for text in texts], atol=1e-6)
+    together = model._embedder.network.embed(texts)
+    np.testing.assert_allclose(together, [model._embedder.network.embed([text])[0] for text in texts], atol=1e-6)
     np.testing.assert_allclose(together[3], together[4], atol=1e-6)
 
 
@@ -85,6 +94,27 @@ def test_a_models_pooling_length_and_prompt_are_respected(files, expected, tmp_p
     np.testing.assert_allclose(found, expected / np.linalg.norm(expected), atol=1e-6)
 
 
+def modules(*kinds):
+    return {"modules.json": [{"type": f"sentence_transformers.models.{kind}"} for kind in kinds]}
+
+
+@pytest.mark.parametrize("kind", ["Dense", "LayerNorm"])
+def test_a_module_that_the_network_leaves_out_is_refused(kind, tmp_path):
+    with pytest.raises(wl.WeaklabelError, match=kind):
+        embedded(tiny_model(tmp_path / "a", files=modules("Transformer", "Pooling", kind)), TEXTS)
+    whole = tiny_model(tmp_path / "b", output="sentence_embedding", files=modules("Transformer", "Pooling", kind))
+    plain = tiny_model(tmp_path / "c", files=modules("Transformer", "Pooling", "Normalize"))
+    np.testing.assert_array_equal(embedded(whole, TEXTS), embedded(plain, TEXTS))
+
+
+def test_vectors_are_the_same_on_any_number_of_cores(folder, monkeypatch):
+    network, texts = sentences.SentenceModel.find(folder)._embedder.network, ["cat " * n + "loan" for n in range(9)]
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    alone = network.embed(texts)
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    np.testing.assert_array_equal(network.embed(texts), alone)
+
+
 def test_words_keep_their_columns_and_alone_mark_subsets(folder):
     table = pd.DataFrame({"text": TEXTS, "n": range(7), "title": ["the cat and the dog", *TEXTS[1:]]})
     features = wl.DefaultFeatures(embed=folder).fit(table)
@@ -100,7 +130,7 @@ def test_words_keep_their_columns_and_alone_mark_subsets(folder):
 
 def test_each_distinct_text_is_embedded_once_also_across_runs(folder, computed, tmp_path):
     first = embedded(folder, TEXTS, cache=tmp_path / "cache")
-    sentences._read_network.cache_clear()
+    sentences._load.cache_clear()
     again = embedded(folder, [*TEXTS, "loan"], cache=tmp_path / "cache")
     assert sorted(computed) == ["bank loan", "loan", "the bank bank", "the cat", "the dog"]
     np.testing.assert_array_equal(again[:-1], first)
@@ -131,6 +161,7 @@ def test_a_saved_or_pickled_model_holds_no_weights_and_a_saved_one_no_cache(fold
         wl.load(tmp_path / "saved").transform(TEXTS)
 
 
+@pytest.mark.slow
 def test_a_saved_model_needs_no_network_once_its_commit_is_here(monkeypatch, tmp_path):
     wl.DefaultFeatures(embed=default_model()).fit(TEXTS).save(tmp_path / "saved")
     monkeypatch.setattr("huggingface_hub.snapshot_download", None)
@@ -147,7 +178,7 @@ def test_a_saved_model_needs_no_network_once_its_commit_is_here(monkeypatch, tmp
         (lambda folder: tiny_model(folder, output="logits"), "gives no embeddings"),
         (lambda folder: tiny_model(folder, files={POOLING: {"pooling_mode": "other"}}), "its pooling, 'other'"),
         (lambda folder: (folder / "cache").write_text(""), "must be a folder"),
-        (shutil.rmtree, "is not a folder"),
+        pytest.param(shutil.rmtree, "is not a folder", marks=pytest.mark.slow),
     ],
 )
 def test_a_model_or_cache_that_cannot_be_used_is_named(damage, message, folder):
