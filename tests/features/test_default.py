@@ -115,3 +115,15 @@ def test_any_texts_give_rows_of_unit_or_no_length(texts):
     lengths = np.linalg.norm(dense(wl.DefaultFeatures().fit_transform(texts)), axis=1)
     assert len(lengths) == len(texts)
     assert np.all(np.isclose(lengths, 1) | (lengths == 0))
+
+
+@pytest.mark.parametrize("threads", ["1", "3"])
+def test_features_do_not_depend_on_blocks_threads_or_fitting_at_once(threads, monkeypatch):
+    words = np.random.default_rng(0).choice([*"abcdefghijklmnopqrstuvwxyz", "", "9"], (400, 5))
+    texts = pd.Series([" ".join(row) for row in words] * 2, index=range(800, 0, -1))
+    expected = wl.DefaultFeatures().fit(texts).transform(texts).toarray()
+    monkeypatch.setenv("OMP_NUM_THREADS", threads)
+    monkeypatch.setattr("weaklabel.features.text._BLOCK_TEXTS", 70)
+    features = wl.DefaultFeatures()
+    np.testing.assert_array_equal(features.fit_transform(texts).toarray(), expected)
+    np.testing.assert_array_equal(features.transform(texts).toarray(), expected)

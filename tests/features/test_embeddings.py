@@ -50,7 +50,19 @@ def test_the_default_model_agrees_with_transformers():
 @pytest.mark.slow
 def test_the_default_model_cuts_texts_alike_under_every_version_of_tokenizers():
     network = sentences.SentenceModel.find(default_model())._embedder.network
-    assert network.token_ids("Ça va? 你好 [SEP] unaffable") == [101, 6187, 12436, 1029, 100, 100, 102, 14477, 20961, 3468, 102]
+    assert network.token_ids("Ça va? 你好 [SEP] unaffable") == [
+        101,
+        6187,
+        12436,
+        1029,
+        100,
+        100,
+        102,
+        14477,
+        20961,
+        3468,
+        102,
+    ]
     assert network.token_ids("word " * 600) == [101, *[2773] * 126, 102]
 
 

@@ -1,4 +1,6 @@
 import os
+import re
+import shutil
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from sklearn.base import clone
 import weaklabel as wl
 from weaklabel.features.embeddings import TextEncoder
 
+pytestmark = pytest.mark.slow
 transformers = pytest.importorskip("transformers")
 TINY = {"hidden_size": 4, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 4}
 TEXTS = ["The cat sleeps on the sofa all afternoon.", "Shares fell.", "A kitten is napping.", "Shares fell.", None]
@@ -59,6 +62,33 @@ def test_new_weights_in_a_folder_never_get_old_vectors(encoder, tmp_path):
     stale, fresh = old.transform(texts), clone(old).transform(texts)
     assert np.array_equal(fresh, wl.TextEncoder(folder).transform(texts))
     assert not np.isclose(fresh, stale).all(axis=1).any()
+
+
+@pytest.mark.parametrize("first_use", ["fit", "transform"])
+def test_a_saved_encoder_notices_new_weights_but_not_a_copy_of_its_own(encoder, first_use, tmp_path):
+    folder, config = tmp_path / "model", transformers.BertConfig(**TINY)
+    encoder._loaded.preprocessor.save_pretrained(folder)
+    transformers.BertModel(config).save_pretrained(folder)
+    shutil.copytree(folder, tmp_path / "copy", copy_function=shutil.copyfile)
+    before, own = wl.TextEncoder(folder).transform(TEXTS), wl.TextEncoder(folder)
+    getattr(own, first_use)(TEXTS)
+    own.save(tmp_path / "saved")
+    transformers.BertModel(config).save_pretrained(folder)
+    with pytest.raises(wl.WeaklabelError, match="has changed"):
+        wl.load(tmp_path / "saved").transform(TEXTS)
+    assert not np.allclose(wl.load(tmp_path / "saved").fit().transform(TEXTS), before)
+    shutil.copytree(tmp_path / "copy", folder, dirs_exist_ok=True)
+    np.testing.assert_array_equal(wl.load(tmp_path / "saved").transform(TEXTS), before)
+
+
+def test_a_saved_encoder_asks_the_hub_for_its_own_commit(encoder, monkeypatch, tmp_path):
+    clone(encoder).fit().save(tmp_path / "saved")
+    asked, real = [], transformers.AutoModel.from_pretrained
+    monkeypatch.setattr(
+        transformers.AutoModel, "from_pretrained", lambda *name, **given: asked.append(given) or real(*name, **given)
+    )
+    wl.load(tmp_path / "saved").transform(["a"])
+    assert re.fullmatch("[0-9a-f]{40}", asked[0]["revision"])
 
 
 @pytest.mark.parametrize("family", ["GPT2", "T5"])

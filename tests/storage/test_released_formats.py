@@ -11,14 +11,22 @@ import pytest
 from hub_models import available
 from saved_models import HOLDS_CODE, NEEDS_HUB, NEEDS_SENTENCES, NEEDS_TORCH, answers
 from sentence_models import default_model
+from sklearn.base import BaseEstimator
 
 import weaklabel as wl
-from weaklabel.storage.fields import FIELDS
+from weaklabel.storage.fields import FIELDS, TAG_OF_CLASS
 
 MODELS = Path(__file__).parents[1] / "fixtures" / "format1" / "models"
 EXPECTED = json.loads((MODELS / "expected.json").read_text())
 FOLDERS = {number: MODELS.parents[1] / f"format{number}" / "every_tag" for number in (1, 2)}
 ANSWERS = {number: json.loads((folder / "expected.json").read_text()) for number, folder in FOLDERS.items()}
+
+SLOW = {*NEEDS_TORCH, *NEEDS_HUB, *NEEDS_SENTENCES}
+CASES = [
+    pytest.param(number, name, marks=[pytest.mark.slow] if name in SLOW else [])
+    for number in ANSWERS
+    for name in ANSWERS[number]
+]
 
 
 @pytest.mark.parametrize("name", EXPECTED["labels"])
@@ -38,7 +46,7 @@ def test_a_pipeline_of_format_1_starts_a_stream():
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.parametrize("resaved", [False, True], ids=["as saved", "saved again"])
-@pytest.mark.parametrize(("number", "name"), [(number, name) for number in ANSWERS for name in ANSWERS[number]])
+@pytest.mark.parametrize(("number", "name"), CASES)
 def test_every_stored_tag_gives_its_old_answers(number, name, resaved, tmp_path):
     skip_unless_it_runs(name)
     model = wl.load(FOLDERS[number] / f"{name}.wl", trust_code=name in HOLDS_CODE)
@@ -47,9 +55,23 @@ def test_every_stored_tag_gives_its_old_answers(number, name, resaved, tmp_path)
         assert undeclared_fields(tmp_path / "again.wl") == set(), "a migration must drop or rename these"
         model = wl.load(tmp_path / "again.wl", trust_code=name in HOLDS_CODE)
     found = answers(name, model)
+    assert all(estimator.get_params(deep=False) is not None for estimator in estimators_in(model, set()))
     for question, expected in ANSWERS[number][name].items():
-        tolerance = 1e-4 if name in {*NEEDS_TORCH, *NEEDS_HUB, *NEEDS_SENTENCES} else 1e-6
+        tolerance = 1e-4 if name in SLOW else 1e-6
         np.testing.assert_allclose(np.asarray(found[question], float), expected, atol=tolerance, err_msg=question)
+
+
+def estimators_in(value, seen):
+    """An estimator that lacks one of its arguments cannot be shown, cloned or fitted again."""
+    if id(value) in seen:
+        return
+    seen.add(id(value))
+    if isinstance(value, BaseEstimator):
+        yield value
+    if isinstance(value, dict | list | tuple) or type(value) in TAG_OF_CLASS:
+        parts = value if isinstance(value, dict | list | tuple) else vars(value)
+        for part in parts.values() if isinstance(parts, dict) else parts:
+            yield from estimators_in(part, seen)
 
 
 def stored_objects(node):

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from weaklabel.features.privacy import ROWS_FOR_A_VALUE, may_keep
 from weaklabel.features.text import TextColumn
 from weaklabel.storage.fields import stored
 from weaklabel.text.tokens import tokenise
@@ -16,6 +17,7 @@ _MOST_CATEGORIES = 10_000
 _MOSTLY = 0.9  # a few cells such as "n/a" do not turn a column of numbers into categories
 _INSPECTED = 2_000
 _MOST_LANDMARKS, _MOST_CELLS = 500, 15_000_000
+_ROWS_PER_LANDMARK = 5
 _GAMMA = 0.5  # rows have a mean squared length of one
 
 
@@ -45,9 +47,14 @@ class NumberColumn:
     def learn(cls, values: pd.Series) -> Self:
         numbers = as_numbers(values)
         known = numbers[~np.isnan(numbers)]
-        if not len(known):
-            return cls(0.0, 1.0, 0)
+        if not may_keep(len(known), ROWS_FOR_A_VALUE, len(known), len(numbers)):
+            return cls.unused()  # the mean and spread of a few numbers would give them away
         return cls(float(known.mean()), float(known.std()) or 1.0, 1 + (len(known) < len(numbers)))
+
+    @classmethod
+    def unused(cls) -> Self:
+        """The encoder of a column that gives no features."""
+        return cls(0.0, 1.0, 0)
 
     def encode(self, values: pd.Series) -> np.ndarray:
         if not self.width:
@@ -62,14 +69,16 @@ class NumberColumn:
 @stored("category_column", "categories")
 @dataclass(eq=False)
 class CategoryColumn:
-    """One mark per category seen twice, whatever its letter case and outer spaces."""
+    """A column of 0 or 1 for each common category, whatever its letter case and outer spaces."""
 
     categories: list[str]
 
     @classmethod
     def learn(cls, values: pd.Series) -> Self:
         counts = _names(values).value_counts().sort_index()
-        return cls(sorted(counts[counts > 1].nlargest(_MOST_CATEGORIES).index))
+        rows = counts.to_numpy(int)
+        is_common = (rows > 1) & may_keep(rows, ROWS_FOR_A_VALUE, rows, len(values))
+        return cls(sorted(counts[is_common].nlargest(_MOST_CATEGORIES).index))
 
     @property
     def width(self) -> int:
@@ -84,33 +93,39 @@ class CategoryColumn:
         return [f"{column}={category}" for category in self.categories]
 
 
-Encoder = TextColumn | NumberColumn | CategoryColumn
+ColumnEncoder = TextColumn | NumberColumn | CategoryColumn
 
 
-def learn_encoder(name: str | int | None, values: pd.Series) -> Encoder:
-    """Judge a column by what it holds and not by its type, as every column of a CSV file is text."""
+def encoder_class(name: str | int | None, values: pd.Series) -> type[ColumnEncoder] | None:
+    """Judge a column by what it holds and not by its type, as every column of a CSV file is text.
+
+    Images, lists and the like give no features, and so have no encoder.
+    """
     if values.dtype == object and not all(map(pd.api.types.is_scalar, values.iloc[:_INSPECTED])):
-        return NumberColumn(0.0, 1.0, 0)  # images, lists and the like give no features
+        return None
     if name in (None, "text"):
-        return TextColumn.learn(values)
+        return TextColumn
     if isinstance(values.dtype, pd.CategoricalDtype) or pd.api.types.is_bool_dtype(values):
-        return CategoryColumn.learn(values)
+        return CategoryColumn
     if pd.api.types.is_numeric_dtype(values):
-        return NumberColumn.learn(values)
+        return NumberColumn
     names = _names(values)
     filled = names[names != ""]
     sample = filled.iloc[:: len(filled) // _INSPECTED + 1]
     if not len(sample) or np.isfinite(as_numbers(sample)).mean() >= _MOSTLY:
-        return NumberColumn.learn(values)
+        return NumberColumn
     tokens_per_cell = len(tokenise(sample).positions) / len(sample)
     repeats = sample.nunique() <= len(sample) / 5
-    return (CategoryColumn if tokens_per_cell <= (3 if repeats else 1.5) else TextColumn).learn(values)
+    return CategoryColumn if tokens_per_cell <= (3 if repeats else 1.5) else TextColumn
 
 
 @stored("landmarks", "centre scale points mixing")
 @dataclass(frozen=True, eq=False)
 class Landmarks:
-    """Similarities to a few hundred rows, for curved boundaries: Nystroem's approximation to a Gaussian kernel."""
+    """Similarities to up to 500 points, for curved boundaries: Nystroem's approximation to a Gaussian kernel.
+
+    Each point is the mean of five similar training rows, so that a saved model holds none of the rows themselves.
+    """
 
     centre: np.ndarray
     scale: np.ndarray
@@ -119,17 +134,17 @@ class Landmarks:
 
     @classmethod
     def learn(cls, shuffled: np.ndarray) -> Self:
-        """The first rows become the landmarks."""
         from sklearn.kernel_approximation import Nystroem  # slow to load, and predicting does without them
         from sklearn.preprocessing import StandardScaler
 
         scaler = StandardScaler().fit(shuffled)
         centre = scaler.mean_.astype(np.float32)
         scale = (np.sqrt(_GAMMA / max(1, int(np.count_nonzero(scaler.var_)))) / scaler.scale_).astype(np.float32)
-        count = np.clip(_MOST_CELLS // len(shuffled), 1, _MOST_LANDMARKS)
-        points = (np.unique(shuffled[:count], axis=0) - centre) * scale
+        count = int(np.clip(_MOST_CELLS // len(shuffled), 1, _MOST_LANDMARKS))
+        sample = pd.DataFrame(shuffled[: count * _ROWS_PER_LANDMARK]).drop_duplicates().to_numpy()
         # In double precision, as near-identical landmarks magnify rounding errors.
-        kernel = Nystroem(gamma=1, n_components=len(points), random_state=0).fit(points.astype(float))
+        points = _group_means(((sample - centre) * scale).astype(float))
+        kernel = Nystroem(gamma=1, n_components=len(points), random_state=0).fit(points)
         return cls(centre, scale, kernel.components_, kernel.normalization_.T)
 
     def extend(self, matrix: np.ndarray) -> np.ndarray:
@@ -142,3 +157,17 @@ class Landmarks:
         similarities -= np.square(points).sum(axis=1)
         np.exp(np.minimum(similarities, 0, out=similarities), out=similarities)
         return np.hstack([matrix, similarities @ self.mixing], dtype=np.float32)
+
+
+def _group_means(rows: np.ndarray) -> np.ndarray:
+    """Microaggregation: each row that is still free forms a group with its nearest free neighbours.
+
+    The groups are disjoint and of one size, so no row can be worked out from their means. ``rows`` are centred.
+    """
+    squared_lengths, is_free, means = np.square(rows).sum(axis=1), np.ones(len(rows), bool), []
+    for _ in range(len(rows) // _ROWS_PER_LANDMARK):
+        distances = np.where(is_free, squared_lengths - 2 * (rows @ rows[is_free.argmax()]), np.inf)
+        group = np.argpartition(distances, _ROWS_PER_LANDMARK - 1)[:_ROWS_PER_LANDMARK]
+        is_free[group] = False
+        means.append(rows[group].mean(axis=0))
+    return np.array(means) if means else np.zeros((1, rows.shape[1]))

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from weaklabel.features.columns import CategoryColumn, NumberColumn, as_numbers
-from weaklabel.features.default import DefaultFeatures
+from weaklabel.features.default import DefaultFeatures, column_blocks, input_columns
 from weaklabel.features.inputs import Matrix
 from weaklabel.features.text import TextColumn
 from weaklabel.storage.fields import stored
@@ -77,7 +77,7 @@ class Cuts:
         present = ~graded
         if isinstance(features, DefaultFeatures) and features.encoders_:
             graded, present = np.zeros((2, width), bool)
-            for _, encoder, own in features.blocks_:
+            for _, encoder, own in column_blocks(features):
                 present[own] = True
                 if isinstance(encoder, NumberColumn):
                     graded[own][:1], present[own][:1] = True, False
@@ -121,7 +121,7 @@ def condition_of(cuts: Cuts, index: int, matrix: Matrix, features: Any, rows: An
     if isinstance(features, DefaultFeatures) and (found := _input_of(features, column)):
         name, encoder, position = found
         if isinstance(encoder, NumberColumn) and position == 0:
-            return _bounded(name, operator, _own_precision(features.input_columns(rows)[name]), above)
+            return _bounded(name, operator, _own_precision(input_columns(features, rows)[name]), above)
         if isinstance(encoder, NumberColumn) and is_presence:
             return Condition(name, "missing")
         if isinstance(encoder, TextColumn) and is_presence:
@@ -140,8 +140,10 @@ def condition_of(cuts: Cuts, index: int, matrix: Matrix, features: Any, rows: An
 
 def _input_of(features: DefaultFeatures, column: int) -> tuple[Any, Any, int] | None:
     """The name and encoder of the input behind a column of the matrix, and the column's position among its own."""
-    inside = ((name, encoder, block) for name, encoder, block in features.blocks_ if block.start <= column < block.stop)
-    return next(((name, encoder, column - block.start) for name, encoder, block in inside), None)
+    for name, encoder, block in column_blocks(features):
+        if block.start <= column < block.stop:
+            return name, encoder, column - block.start
+    return None
 
 
 def _feature_name(features: Any, column: int) -> str | int:

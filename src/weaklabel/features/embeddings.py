@@ -47,14 +47,51 @@ class _Encoder(HubModel, Saveable, TransformerMixin, BaseEstimator):
         """A tensor of shape (items, width)."""
 
     def fit(self, X: Any = None, y: Any = None) -> Self:
-        """Does nothing: the network is frozen."""
+        """Pin the model's weights as they are now. The network itself is frozen, so nothing is learned.
+
+        Parameters
+        ----------
+        X, y : ignored
+            Present for scikit-learn's pipelines.
+
+        Returns
+        -------
+        TextEncoder or ImageEncoder
+            This object.
+
+        Examples
+        --------
+        >>> import weaklabel as wl
+        >>> wl.TextEncoder("sentence-transformers/all-MiniLM-L6-v2").fit().save("encoder.wl")
+        """
+        if "_loaded" not in vars(self):
+            vars(self).pop("_pinned", None)
+        self._pin()
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        """One vector of length 1 per row, shape (rows, width)."""
+        """Compute a vector for each text or image.
+
+        Parameters
+        ----------
+        X : list, column or one-column table
+            The texts or images.
+
+        Returns
+        -------
+        array of shape (rows, width)
+            Vectors of unit length.
+
+        Examples
+        --------
+        >>> import weaklabel as wl
+        >>> wl.TextEncoder("sentence-transformers/all-MiniLM-L6-v2").transform(["A cat.", "A dog."]).shape
+        (2, 384)
+        """
         torch = require("torch", "neural")
         if self.batch_size < 1:
             raise WeaklabelError(f"batch_size must be 1 or more; got {self.batch_size}.")
+        self._pin()
         identity = f"{type(self).__name__} {self._fingerprint()} ".encode()
         key_of_row, known = dict[int, bytes](), dict[bytes, bytes]()
         with open_cache(self.cache, vectors=True) as cache, torch.inference_mode():
@@ -62,7 +99,8 @@ class _Encoder(HubModel, Saveable, TransformerMixin, BaseEstimator):
                 keys = [hashlib.sha256(identity + self._content(item)).digest() for item in items]
                 key_of_row.update(zip(rows.tolist(), keys, strict=True))
                 known |= cache.get(keys)
-                if new := {key: item for key, item in zip(keys, items, strict=True) if key not in known}:
+                new = {key: item for key, item in zip(keys, items, strict=True) if key not in known}
+                if new:
                     vectors = torch.nn.functional.normalize(self._embed(list(new.values()))).cpu().numpy()
                     known.update(zip(new, map(bytes, vectors.astype("<f4")), strict=True))
                     cache.put({key: known[key] for key in new})
@@ -71,7 +109,27 @@ class _Encoder(HubModel, Saveable, TransformerMixin, BaseEstimator):
         return np.stack([np.frombuffer(known[key_of_row[row]], "<f4") for row in range(len(key_of_row))])
 
     def set_params(self, **params: Any) -> Self:
-        self.__dict__.pop("_loaded", None)
+        """Change some of the constructor's arguments. A new ``model`` or ``revision`` is pinned anew.
+
+        Parameters
+        ----------
+        **params
+            The arguments, by name.
+
+        Returns
+        -------
+        TextEncoder or ImageEncoder
+            This object.
+
+        Examples
+        --------
+        >>> import weaklabel as wl
+        >>> wl.TextEncoder("my-model").set_params(batch_size=8)
+        TextEncoder(batch_size=8, model='my-model')
+        """
+        vars(self).pop("_loaded", None)
+        if params.keys() & {"model", "revision"}:
+            vars(self).pop("_pinned", None)
         return super().set_params(**{name: _plain(value) for name, value in params.items()})
 
     def __sklearn_tags__(self) -> Any:
@@ -80,12 +138,34 @@ class _Encoder(HubModel, Saveable, TransformerMixin, BaseEstimator):
         return tags
 
 
-@stored("pretrained_text", "model revision batch_size device cache")
+@stored("pretrained_text", "model revision batch_size device cache", pinned="_pinned")
 class TextEncoder(_Encoder):
-    """Texts as the mean of a frozen model's last layer over their tokens.
+    """Turn texts into vectors with a frozen Hugging Face model: the mean of its last layer over their tokens.
 
-    ``model`` is a name on the Hugging Face hub or a folder, and ``revision`` pins a hub model's commit. With a
-    ``cache`` folder, vectors are kept between calls and runs. A text past the model's length limit loses its end.
+    A text past the model's length limit loses its end. The weights are not saved, but they are pinned on first use: a
+    saved encoder loads the same commit from the hub, and refuses a folder whose files have changed. This needs the
+    ``neural`` extra.
+
+    Parameters
+    ----------
+    model : str or path
+        A name on the Hugging Face hub, or a folder written by ``save_pretrained``.
+    revision : str, optional
+        A hub model's branch, tag or commit. By default it is the latest commit.
+    batch_size : int, default=32
+        How many texts go through the network at once.
+    device : str, optional
+        A torch device. By default it is a GPU if there is one.
+    cache : str or path, optional
+        A folder in which the vectors are kept between calls and runs.
+
+    Examples
+    --------
+    >>> import weaklabel as wl
+    >>> encoder = wl.TextEncoder("sentence-transformers/all-MiniLM-L6-v2")
+    >>> cat, kitten, loan = encoder.transform(["a cat", "a kitten", "a bank loan"])
+    >>> bool(cat @ kitten > cat @ loan)
+    True
     """
 
     def _load(self) -> tuple[Any, Any]:
@@ -108,9 +188,33 @@ class TextEncoder(_Encoder):
         return (network(**batch).last_hidden_state * mask).sum(1) / mask.sum(1).clamp(min=1)
 
 
-@stored("pretrained_image", "model revision batch_size device cache")
+@stored("pretrained_image", "model revision batch_size device cache", pinned="_pinned")
 class ImageEncoder(_Encoder):
-    """Images (paths, Pillow images or arrays) as a frozen model's pooled last layer. Options are ``TextEncoder``'s."""
+    """Turn images into vectors with a frozen Hugging Face model: the mean of its last layer.
+
+    An image is a path, a Pillow image or an array of pixels. The weights are pinned as those of ``TextEncoder`` are.
+    This needs the ``neural`` extra.
+
+    Parameters
+    ----------
+    model : str or path
+        A name on the Hugging Face hub, or a folder written by ``save_pretrained``.
+    revision : str, optional
+        A hub model's branch, tag or commit. By default it is the latest commit.
+    batch_size : int, default=32
+        How many images go through the network at once.
+    device : str, optional
+        A torch device. By default it is a GPU if there is one.
+    cache : str or path, optional
+        A folder in which the vectors are kept between calls and runs.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import weaklabel as wl
+    >>> wl.ImageEncoder("microsoft/resnet-18").transform([np.zeros((32, 32, 3), np.uint8)]).shape
+    (1, 512)
+    """
 
     def _load(self) -> tuple[Any, Any]:
         return self._part("AutoImageProcessor"), self._part("AutoModel")

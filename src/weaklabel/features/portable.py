@@ -19,7 +19,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 from weaklabel.features.columns import CategoryColumn, Landmarks, NumberColumn
-from weaklabel.features.default import DefaultFeatures
+from weaklabel.features.default import DefaultFeatures, column_blocks, main_column, non_text_scale
 from weaklabel.features.text import FRAGMENT_WEIGHT, Fragments, TextColumn
 from weaklabel.text.tokens import word_characters
 
@@ -58,20 +58,21 @@ def _tfidf(terms: list[str], idf: np.ndarray, **options: Any) -> TfidfVectorizer
 def table_features(features: DefaultFeatures, columns: list[str], fragments: Fragments | None) -> Pipeline:
     """From a data frame to the same matrix as ours. ``columns`` has its name for each of the encoders."""
     parts, places, numbers = [], [], {}  # ``places`` says where in our matrix each column of the parts lies
-    for column, (name, encoder, block) in zip(columns, features.blocks_, strict=True):
+    scaled = methodcaller("__mul__", non_text_scale(features))
+    for column, (name, encoder, block) in zip(columns, column_blocks(features), strict=True):
         if isinstance(encoder, TextColumn) and encoder.width:
-            own = fragments if name == features.main_column_ else None
+            own = fragments if name == main_column(features) else None
             parts.append(chain(itemgetter(column), *AS_TEXTS, text_features(encoder, own)))
             end = features.embedding_columns_.stop
             places += [*range(block.start, block.stop), *range(end, end + len(own.pieces if own else ()))]
         elif isinstance(encoder, CategoryColumn) and encoder.width:
-            parts.append(chain(itemgetter(column), *_categories(encoder), methodcaller("__mul__", features.share_)))
+            parts.append(chain(itemgetter(column), *_categories(encoder), scaled))
             places += range(block.start, block.stop)
         elif isinstance(encoder, NumberColumn) and encoder.width:
             numbers[column] = encoder, block.start
     if numbers:
         encoders = [encoder for encoder, _ in numbers.values()]
-        parts.append(chain(itemgetter(list(numbers)), *_numbers(encoders), methodcaller("__mul__", features.share_)))
+        parts.append(chain(itemgetter(list(numbers)), *_numbers(encoders), scaled))
         places += [at + mark for mark in (0, 1) for encoder, at in numbers.values() if mark < encoder.width]
     union = FeatureUnion([(f"part_{at}", part) for at, part in enumerate(parts)])
     return chain(union, itemgetter((slice(None), np.argsort(places))))

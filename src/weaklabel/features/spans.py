@@ -1,9 +1,9 @@
 """Features of one or two spans in a text, for mention and relation tasks."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from itertools import chain, compress, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from weaklabel.errors import WeaklabelError
+from weaklabel.features.privacy import may_keep, texts_needed
 from weaklabel.storage.fields import stored
 from weaklabel.storage.model_files import Saveable
 from weaklabel.text.spans import Candidate, Spans, Words, tokens
@@ -19,15 +20,35 @@ from weaklabel.text.spans import Candidate, Spans, Words, tokens
 _DISTANCES = (0, 1, 2, 4, 8, 16, 32)
 _SHORT_GAP = 4  # a gap of so few words is also a feature as a whole
 _SUFFIX = 4
-_MIN_ROWS = 2
 
 
 @stored("span_features", "spans window names_")
 class SpanFeatures(Saveable, TransformerMixin, BaseEstimator):
-    """Sparse 0/1 features: each span's words, shape and windows, and the order, distance and words between two.
+    """Describe one or two spans of a text, to classify a mention or a relation.
 
-    ``window`` is the number of words on each side of a span. A feature of a single training row is dropped. The
-    names read as English, such as ``between: induced by``, so that they explain the subsets they mark.
+    The features are 0 or 1: each span's words and shape, the words around it, and the order, distance and words
+    between two spans. Their names read as English, such as ``between: induced by``, so that they explain the subsets
+    that they mark. As in ``DefaultFeatures``, only what several different texts have in common is kept.
+
+    Parameters
+    ----------
+    spans : Spans
+        Which columns hold the text and the spans' offsets.
+    window : int, default=3
+        The number of words on each side of a span that are read.
+
+    Attributes
+    ----------
+    names_ : list of str
+        The name of each feature.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import weaklabel as wl
+    >>> table = pd.DataFrame({"text": ["took aspirin", "took codeine"], "drug_start": 5, "drug_end": 12})
+    >>> wl.SpanFeatures(wl.Spans("drug")).fit(table).names_
+    ['before span: took', 'just before span: took', 'span shape: a']
     """
 
     def __init__(self, spans: Spans, *, window: int = 3) -> None:
@@ -35,22 +56,85 @@ class SpanFeatures(Saveable, TransformerMixin, BaseEstimator):
         self.window = window
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn which features exist from a table."""
+        """Learn which features exist.
+
+        Parameters
+        ----------
+        X : data frame
+            The training rows, with the text and the spans' offsets.
+        y : ignored
+            Present for scikit-learn's pipelines.
+
+        Returns
+        -------
+        SpanFeatures
+            This object, fitted.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import weaklabel as wl
+        >>> table = pd.DataFrame({"text": ["took aspirin", "took codeine"], "drug_start": 5, "drug_end": 12})
+        >>> len(wl.SpanFeatures(wl.Spans("drug")).fit(table).names_)
+        3
+        """
         self.fit_transform(X)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> sparse.csr_array:
-        described = list(self._describe(X))
-        counts = Counter(name for row in described for name in row)
-        self.names_ = sorted(name for name, count in counts.items() if count >= _MIN_ROWS)
+        """Fit on a table and return its features, reading each row only once.
+
+        Parameters
+        ----------
+        X : data frame
+            The training rows, with the text and the spans' offsets.
+        y : ignored
+            Present for scikit-learn's pipelines.
+
+        Returns
+        -------
+        sparse matrix of shape (rows, features)
+            The same as ``fit(X).transform(X)``.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import weaklabel as wl
+        >>> table = pd.DataFrame({"text": ["took aspirin", "took codeine"], "drug_start": 5, "drug_end": 12})
+        >>> wl.SpanFeatures(wl.Spans("drug")).fit_transform(table).shape
+        (2, 3)
+        """
+        candidates = list(self.spans.candidates(X))
+        described = [self._describe(candidate) for candidate in candidates]
+        self.names_ = _common_names(described, [candidate.text for candidate in candidates])
         if not self.names_:
-            raise WeaklabelError(f"No span feature occurs in {_MIN_ROWS} rows or more. Fit on more rows.")
+            raise WeaklabelError("No span feature occurs in several rows. Fit on more rows.")
         return self._matrix(described)
 
     def transform(self, X: Any) -> sparse.csr_array:
-        """The features of a table, shape (rows, features)."""
+        """Compute the features of a table.
+
+        Parameters
+        ----------
+        X : data frame
+            Rows with the text and the spans' offsets.
+
+        Returns
+        -------
+        sparse matrix of shape (rows, features)
+            1 where a row has a feature.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import weaklabel as wl
+        >>> table = pd.DataFrame({"text": ["took aspirin", "took codeine"], "drug_start": 5, "drug_end": 12})
+        >>> features = wl.SpanFeatures(wl.Spans("drug")).fit(table)
+        >>> features.transform(table.assign(text="some heparin")[:1]).toarray().tolist()
+        [[0.0, 0.0, 1.0]]
+        """
         check_is_fitted(self)
-        return self._matrix(self._describe(X))
+        return self._matrix(map(self._describe, self.spans.candidates(X)))
 
     def _matrix(self, described: Iterable[set[str]]) -> sparse.csr_array:
         position = {name: column for column, name in enumerate(self.names_)}
@@ -60,13 +144,48 @@ class SpanFeatures(Saveable, TransformerMixin, BaseEstimator):
         return sparse.csr_array((np.ones(len(indices)), indices, indptr), shape=(len(rows), len(position)))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name each column of the result of ``transform``.
+
+        Parameters
+        ----------
+        input_features : ignored
+            Present for scikit-learn's pipelines.
+
+        Returns
+        -------
+        array of str
+            The same names as ``names_``.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import weaklabel as wl
+        >>> table = pd.DataFrame({"text": ["took aspirin", "took codeine"], "drug_start": 5, "drug_end": 12})
+        >>> wl.SpanFeatures(wl.Spans("drug")).fit(table).get_feature_names_out()[0]
+        'before span: took'
+        """
         check_is_fitted(self)
         return np.array(self.names_, dtype=object)
 
-    def _describe(self, table: Any) -> Iterator[set[str]]:
-        for candidate in self.spans.candidates(table):
-            names = {name for span in range(len(candidate.offsets)) for name in _of_span(candidate, span, self.window)}
-            yield names.union(_of_pair(candidate)) if len(candidate.offsets) == 2 else names
+    def _describe(self, candidate: Candidate) -> set[str]:
+        names = {name for span in range(len(candidate.offsets)) for name in _of_span(candidate, span, self.window)}
+        return names.union(_of_pair(candidate)) if len(candidate.offsets) == 2 else names
+
+
+def _common_names(described: list[set[str]], texts: list[str]) -> list[str]:
+    """The features that a model may keep. A text with several candidates has several rows, but counts once."""
+    names_in_text = defaultdict[str, set[str]](set)
+    for text, names in zip(texts, described, strict=True):
+        names_in_text[text.casefold()] |= names
+    different_texts = Counter(chain.from_iterable(names_in_text.values()))
+    rows = Counter(chain.from_iterable(described))
+    repeated = sorted(name for name, count in rows.items() if count > 1)
+    # The part before the colon is ours, and its digits are nobody's number.
+    needed = texts_needed([name.partition(": ")[2] for name in repeated], len(texts))
+    allowed = may_keep(
+        [different_texts[name] for name in repeated], needed, [rows[name] for name in repeated], len(texts)
+    )
+    return list(compress(repeated, allowed))
 
 
 def _of_span(candidate: Candidate, span: int, window: int) -> Iterator[str]:

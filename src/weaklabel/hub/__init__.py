@@ -1,15 +1,17 @@
 """Choose a torch device, and load Hugging Face models. Nothing here imports torch until it is called."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from weaklabel.errors import WeaklabelError, require
 
 _UNSTATED_LENGTH = 10**9  # a tokenizer that states no limit reports about 1e30
+_MODEL_SUFFIXES = (".bin", ".json", ".model", ".safetensors", ".txt")
 
 
 def pick_device(device: str | None) -> Any:
@@ -71,6 +73,7 @@ class HubModel(ABC):
     model: str
     revision: str | None
     device: str | None
+    _pinned: str | None = None  # a hub model's commit, or a digest of a folder's files, once ``_pin`` has run
 
     @abstractmethod
     def _load(self) -> tuple[Any, Any]:
@@ -90,7 +93,7 @@ class HubModel(ABC):
         # Without its files, a tokenizer is a TypeError in transformers 4, and has no words in transformers 5.
         with _loading(self.model), suppress(TypeError) if is_tokenizer else nullcontext():
             # A saved file can name any model, so code that comes with one must never run.
-            part = loader.from_pretrained(self.model, revision=self.revision, trust_remote_code=False, **options)
+            part = loader.from_pretrained(self.model, revision=self._revision, trust_remote_code=False, **options)
         if is_tokenizer and (part is None or len(part.get_vocab().keys() - set(part.all_special_tokens)) < 2):
             raise WeaklabelError(
                 f"The model {self.model!r} has no tokenizer files. Save them beside it, with tokenizer.save_pretrained."
@@ -102,12 +105,47 @@ class HubModel(ABC):
         if "_loaded" in vars(self):  # the files may have changed since
             return self._loaded.fingerprint
         if Path(self.model).is_dir():
-            files = sorted(file for file in Path(self.model).resolve().iterdir() if file.is_file())
-            return repr([(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files])
+            return repr([(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in self._files()])
+        return f"{self.model}@{self._commit()}"
+
+    def _pin(self) -> None:
+        """Tie this object to the weights as they are now. If it is tied already, make sure that they are the same."""
+        if self._pinned is not None and "_loaded" in vars(self):
+            return
+        if not Path(self.model).is_dir():
+            self._pinned = self._pinned or self._commit()
+            return
+        files = (file for file in self._files() if file.suffix in _MODEL_SUFFIXES)
+        digest = _digest_of_files(tuple((file, file.stat().st_mtime_ns, file.stat().st_ctime_ns) for file in files))
+        if self._pinned not in (None, digest):
+            raise WeaklabelError(
+                f"The model {self.model!r} has changed since it was fitted on, so its answers would mean something "
+                "else. Put the old files back, or fit again."
+            )
+        self._pinned = digest
+
+    @property
+    def _revision(self) -> str | None:
+        return self.revision if Path(self.model).is_dir() else self._pinned or self.revision
+
+    def _commit(self) -> str:
         download = require("huggingface_hub", "neural").hf_hub_download
         with _loading(self.model):
-            return f"{self.model}@{Path(download(self.model, 'config.json', revision=self.revision)).parent.name}"
+            return Path(download(self.model, "config.json", revision=self._revision)).parent.name
+
+    def _files(self) -> list[Path]:
+        return sorted(file for file in Path(self.model).resolve().iterdir() if file.is_file())
 
     def __getstate__(self) -> dict[str, Any]:
         cached = {name for name in vars(self) if isinstance(getattr(type(self), name, None), cached_property)}
         return {name: value for name, value in vars(self).items() if name not in cached}
+
+
+@lru_cache(maxsize=16)
+def _digest_of_files(stamped_files: tuple[tuple[Path, int, int], ...]) -> str:
+    """Of their content alone, so a copy on another machine has the same. The times only tell when to read again."""
+    whole = hashlib.sha256()
+    for path, *_ in stamped_files:
+        with path.open("rb") as file:
+            whole.update(hashlib.file_digest(file, "sha256").digest())
+    return whole.hexdigest()

@@ -165,7 +165,7 @@ def built(value: Any, trusted: bool = False) -> Any:
     instance = fill(blank(value.tag), built(value.fields, trusted))
     if not is_stored(type(instance)) and not trusted:
         raise TypeError(f"a {value.tag!r} belongs in a pickle")
-    distrust = getattr(type(instance), "_distrust", None) or getattr(type(instance), "distrust", None)
+    distrust = getattr(type(instance), "_distrust", None)
     if distrust and not trusted:
         distrust(instance)
     return instance
