@@ -2,7 +2,7 @@
 
 from weaklabel.analysis.facade import Analysis
 from weaklabel.analysis.shares import class_shares
-from weaklabel.analysis.tasks.facade import TaskAnalysis
+from weaklabel.classifiers.acceptance import accept_threshold
 from weaklabel.classifiers.end_models import LogisticModel
 from weaklabel.classifiers.estimator import SocraticClassifier
 from weaklabel.classifiers.neural.models import CNNModel, LSTMModel, TorchModel
@@ -19,17 +19,15 @@ from weaklabel.label_models.papers.covariance import CovarianceModel, Incrementa
 from weaklabel.label_models.papers.data_programming import AugmentedDataProgramming, DataProgramming
 from weaklabel.pipeline.cluster import label_dask
 from weaklabel.pipeline.estimator import Pipeline
-from weaklabel.pipeline.tasks.estimator import TaskPipeline
+from weaklabel.pipeline.rules_file import load_rules
+from weaklabel.pipeline.source_set import SourceSet
 from weaklabel.report.pages import write_report
 from weaklabel.sources.base import Source
 from weaklabel.sources.functions import ScoreSource, preprocessor, source
 from weaklabel.sources.llm.prompts import PromptSource
-from weaklabel.sources.loading import load_rules
 from weaklabel.sources.models import ClassifierSource, HuggingFaceSource, SimilaritySource, ZeroShotSource
 from weaklabel.sources.rules import Rule, VoteColumn
-from weaklabel.sources.source_set import SourceSet
 from weaklabel.sources.spans import PairLookup, SpanRule
-from weaklabel.sources.task_sets import MultiLabelSources, TaggingSources
 from weaklabel.storage.model_files import load
 from weaklabel.tasks.multilabel.classifier import MultiLabelClassifier
 from weaklabel.tasks.multilabel.model import MultiLabelModel
@@ -58,7 +56,6 @@ __all__ = [
     "MajorityVote",
     "MultiLabelClassifier",
     "MultiLabelModel",
-    "MultiLabelSources",
     "PairLookup",
     "Pipeline",
     "PromptSource",
@@ -73,9 +70,6 @@ __all__ = [
     "Spans",
     "Tagger",
     "TaggingLabelModel",
-    "TaggingSources",
-    "TaskAnalysis",
-    "TaskPipeline",
     "TextEncoder",
     "TorchModel",
     "VoteColumn",
@@ -83,6 +77,7 @@ __all__ = [
     "WeaklabelError",
     "WeaklabelWarning",
     "ZeroShotSource",
+    "accept_threshold",
     "class_shares",
     "label_dask",
     "learn_dependencies",

@@ -13,7 +13,7 @@ from rich.console import Console
 from weaklabel.cli.options import split_names
 from weaklabel.errors import WeaklabelWarning
 from weaklabel.hub.sentences import bars_in
-from weaklabel.interchange.exports import export_of
+from weaklabel.interchange.crowd.exports import export_of
 from weaklabel.pipeline.plans import Run
 from weaklabel.pipeline.voting import SourceOptions
 from weaklabel.sources.llm.calls import Account, spending
@@ -70,8 +70,8 @@ def run_of(given: Mapping[str, Any], outputs: Mapping[str, Path | None]) -> Iter
     files = {name: given[name] for name in ("data", "out", "encoding", "sheet", "prefix", "scheduler") if name in given}
     with shown_spending(how.max_calls, given["cache"], quiet) as account, shown_progress(quiet) as progress:
         account.on_change = progress.note
-        to = given["to"].value if given.get("to") else None
-        yield Run(**files, to=to, outputs=outputs, export=export, source_options=how, progress=progress)
+        choices = {name: given[name].value for name in ("to", "quotes") if given.get(name)}
+        yield Run(**files, **choices, outputs=outputs, export=export, source_options=how, progress=progress)
 
 
 @contextmanager

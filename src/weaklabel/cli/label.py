@@ -1,7 +1,7 @@
 """``weaklabel label``"""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Context, Option
 
@@ -21,7 +21,7 @@ def label(
         Option(metavar="COLUMNS", help="Columns of votes, as in a,b or 'lf_*'; of probabilities, as in 'p_{class}'."),
     ] = None,
     task: Annotated[
-        options.Task | None,
+        options.TaskName | None,
         Option(help="One class a row, several labels, or spans. [default: the rules', or classification]"),
     ] = None,
     triples: options.Triples = None,
@@ -46,8 +46,38 @@ def label(
         str | None, Option(metavar="NAME", help="Embed with this Hugging Face model or folder.")
     ] = None,
     metric: Annotated[
-        str, Option(metavar="NAME", help="What to maximise: accuracy, f1, macro_f1, balanced_accuracy or log_loss.")
+        str,
+        Option(
+            metavar="NAME",
+            help="What the labels should maximise: accuracy, f1, macro_f1, balanced_accuracy or log_loss. "
+            "It moves the threshold that picks a label, and never a probability.",
+        ),
     ] = "auto",
+    class_balance: Annotated[
+        str | None,
+        Option(metavar="SHARES", help="The share of rows that you expect in each class, as in other=0.93,praise=0.07."),
+    ] = None,
+    accuracy: Annotated[
+        list[str] | None,
+        Option(
+            metavar="SOURCE=SHARE",
+            help="The share of a source's votes that you expect to be right, as in judge=0.95. May be repeated.",
+        ),
+    ] = None,
+    ordered: Annotated[
+        bool, Option("--ordered", help="Treat the classes as the steps of a scale, such as ratings, in their order.")
+    ] = False,
+    catch_all: Annotated[
+        str | None, Option(metavar="CLASS", help="The class for rows that fit no other. It needs no source of its own.")
+    ] = None,
+    precision: Annotated[
+        str | None,
+        Option(
+            metavar="SHARE",
+            help="Add the column accepted, and promise that at least this share of the accepted rows is right, "
+            "as in 0.95, or spam=0.95 for one class. It needs random gold.",
+        ),
+    ] = None,
     sample_size: Annotated[int, Option(metavar="N", min=1, help="The most rows the classifier trains on.")] = 100_000,
     cache: options.Cache = None,
     max_calls: options.MaxCalls = None,
@@ -58,11 +88,14 @@ def label(
     prefix: options.Prefix = "",
     encoding: options.Encoding = "utf-8",
     sheet: options.Sheet = None,
+    quotes: options.Quotes = None,
+    in_full: Annotated[bool, Option("--all", help="Print the whole analysis after the summary.")] = False,
     quiet: options.Quiet = False,
 ) -> None:
     """Label every row of a table, and train a classifier.
 
-    The votes come from any of --rules, --votes, and an export (--triples or --from).
+    The votes come from any of --rules, --votes, and an export (--triples or --from). Without votes, it learns from
+    --gold alone, or from the names of the classes with --classes and --embed.
     """
     given = dict(locals())
     with quick_imports():
@@ -70,11 +103,26 @@ def label(
         from weaklabel.analysis.review import Review
         from weaklabel.analysis.summary import label_summary
         from weaklabel.cli.console import run_of, warnings_last
-        from weaklabel.pipeline.runs import Plan, label_files
+        from weaklabel.pipeline.plans import Plan
+        from weaklabel.pipeline.promises import parse_precision
+        from weaklabel.pipeline.runs import label_files
 
-    names = {name: split_names(given[name]) for name in ("votes", "classes", "features")}
-    fit: dict[str, Any] = {"embed": embed_model or embed, "metric": metric, "sample_size": sample_size, **names}
-    plan = Plan(rules, gold=gold, task=task and task.value, **fit)
+    plan = Plan(
+        rules,
+        votes=split_names(votes),
+        classes=split_names(classes),
+        gold=gold,
+        features=split_names(features),
+        embed=embed_model or embed,
+        metric=None if metric == "auto" else metric,
+        sample_size=sample_size,
+        task=None if task is None else str(task),
+        class_balance=options.class_shares(class_balance),
+        ordered=ordered,
+        accuracy=options.named_shares("--accuracy", accuracy, "judge=0.95"),
+        catch_all=catch_all,
+        precision=None if precision is None else parse_precision(precision),
+    )
     review = Review(report, to_label, gold_files or [], encoding, gold, Origin(data, typed_words(context)))
     with warnings_last():
         with run_of(given, {"--model": model, **review.outputs}) as run:

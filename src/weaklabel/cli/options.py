@@ -7,6 +7,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from weaklabel.errors import WeaklabelError
+from weaklabel.tasks import TASKS
+
 Data = Annotated[
     list[Path],
     Argument(metavar="DATA", help="A CSV, TSV, JSON, Parquet, .xlsx, .txt or .conll file, or a folder or glob."),
@@ -53,10 +56,22 @@ Tool = Annotated[
 ]
 
 
-class Task(StrEnum):
-    CLASSIFICATION = "classification"
-    MULTILABEL = "multilabel"
-    TAGGING = "tagging"
+TaskName = StrEnum("TaskName", list(TASKS))  # type: ignore[misc]
+
+
+class QuoteStyle(StrEnum):
+    STANDARD = "standard"
+    NONE = "none"
+
+
+Quotes = Annotated[
+    QuoteStyle | None,
+    Option(
+        "--quotes",
+        help="Whether double quotes in a delimited file enclose a cell (standard) or are ordinary characters (none). "
+        "It is needed only for a tab-separated file that can be read both ways.",
+    ),
+]
 
 
 class Target(StrEnum):
@@ -65,7 +80,7 @@ class Target(StrEnum):
 
 To = Annotated[
     Target | None,
-    Option("--to", help="For multilabel and tagging: write this tool's tasks, with the labels as predictions."),
+    Option("--to", help="Write this tool's tasks in place of a table, with the labels as predictions."),
 ]
 
 
@@ -107,3 +122,31 @@ def split_names(text: str | None) -> list[str] | None:
     if text is None:
         return None
     return [name.strip() for row in csv.reader([text], skipinitialspace=True) for name in row if name.strip()]
+
+
+def named_shares(flag: str, texts: list[str] | None, example: str) -> dict[str, float] | None:
+    """From the values of an option that may be repeated, each like ``a=0.9,b=0.1``."""
+    if not texts:
+        return None
+    shares: dict[str, float] = {}
+    for pair in (pair for text in texts for pair in split_names(text) or [""]):
+        name, _, number = (part.strip() for part in pair.rpartition("="))
+        try:
+            share = float(number.removesuffix("%")) / (100 if number.endswith("%") else 1)
+        except ValueError:
+            name = ""
+        if not name:
+            raise WeaklabelError(f"{flag} takes names with their shares, as in {example}; got {pair!r}.")
+        if shares.setdefault(name, share) != share:
+            raise WeaklabelError(f"{flag} gives {name!r} two different shares.")
+    return shares
+
+
+def class_shares(text: str | None) -> dict[str, float] | list[float] | None:
+    """From ``--class-balance``, which has shares by name or in the order of the classes."""
+    if text is None:
+        return None
+    try:
+        return [float(number) for number in text.split(",")]
+    except ValueError:
+        return named_shares("--class-balance", [text], "other=0.93,praise=0.07")

@@ -30,6 +30,7 @@ def predict(
     prefix: options.Prefix = "",
     encoding: options.Encoding = "utf-8",
     sheet: options.Sheet = None,
+    quotes: options.Quotes = None,
     quiet: options.Quiet = False,
 ) -> None:
     """Label new rows with a saved classifier."""

@@ -5,23 +5,17 @@ The choice never sees gold, so gold rows stay a fair sample of the labels, as sc
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from math import ceil
-from typing import Any
 
 import numpy as np
 
-from weaklabel.pipeline.voting import Ballot, SourceOptions, Voted, gather_votes
+from weaklabel.pipeline.source_set import SourceSet, apply_sources
 from weaklabel.sources.base import SourceError
 from weaklabel.sources.llm.calls import Account, spending
 from weaklabel.sources.llm.prompts import PromptSource, cells_of
 from weaklabel.sources.rows import Rows, as_rows
-from weaklabel.sources.source_set import SourceSet
 from weaklabel.tables.partitions import Partitions, Table, as_table
-from weaklabel.votes.combining import side_by_side
-from weaklabel.votes.container import Votes
-from weaklabel.votes.matching import with_sources
 
 _LEAST_BLOCK = 10_000  # rows read at a time; each block costs one pass over the table
 
@@ -57,7 +51,7 @@ def _ask_evenly(prompts: SourceSet, rows: Rows, account: Account, on_error: str)
         share = ceil(account.left / len(hungry))
         for name in list(hungry):
             with account.limited_to(share):
-                prompts.only([name]).votes_and_failures(rows, on_error=on_error)
+                apply_sources(prompts.only([name]), rows, on_error=on_error)
                 if account.left:
                     hungry.remove(name)
 
@@ -74,37 +68,3 @@ def _cells_in(positions: np.ndarray, columns: Sequence[str], table: Table, start
     own = positions[(positions >= start) & (positions < start + len(table))] - start
     rows = as_rows(as_table(table))
     return {name: np.array(cells_of(rows, name), object)[own].tolist() for name in columns}
-
-
-def gather_within_cap(
-    sources: SourceSet | None,
-    given: Votes | None,
-    partitions: Partitions,
-    gold: str | None,
-    options: SourceOptions,
-    y: Any,
-    labels: Any,
-    random_state: int | None,
-) -> Voted:
-    """``gather_votes``, choosing the rows if ``options.max_calls`` may not cover all."""
-    with spending(options.max_calls, options.cache) as account:
-        capped = capped_prompts(sources, partitions.rows) if isinstance(sources, SourceSet) else []
-        if sources is None or not capped:
-            return gather_votes(sources, given, partitions, gold, options, y)
-        with account.limited_to(0):
-            voted = gather_votes(sources, given, partitions, gold, options, y)
-        has_votes = np.concatenate(voted.map(lambda votes, _: votes.has_votes))
-        spend_cap(sources.only(capped), voted.partitions, has_votes, options.on_error, random_state)
-        return _with_answers(voted, gather_votes(sources.only(capped), None, voted.partitions, None, options))
-
-
-def _with_answers(voted: Voted, answered: Voted) -> Voted:
-    def joined(ballot: Ballot, answers: Ballot) -> Ballot:
-        votes = ballot.votes
-        others = tuple(name for name in votes.sources if name not in answers.votes.sources)
-        both = side_by_side(with_sources(votes, others), answers.votes) if others else answers.votes
-        both = replace(with_sources(both, votes.sources), row_ids=votes.row_ids, lists_silent=votes.lists_silent)
-        return replace(ballot, votes=both)
-
-    voted = replace(voted, ballots=voted.partitions.workers.keep(joined, voted.ballots, answered.ballots))
-    return replace(voted, covered=sum(voted.map(lambda votes, _: int(votes.has_votes.sum()))))

@@ -1,5 +1,5 @@
 """Moved to ``tasks.feature_columns``."""
 
-from weaklabel.tasks.feature_columns import chosen_columns, prose_columns
+from weaklabel.tasks.feature_columns import chosen_columns
 
-__all__ = ["chosen_columns", "prose_columns"]
+__all__ = ["chosen_columns"]

@@ -5,28 +5,39 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Protocol
 
 import numpy as np
+import pyarrow as pa
 
-from weaklabel.errors import WeaklabelError, listing
-from weaklabel.interchange.exports import Export, read_export
+from weaklabel.errors import WeaklabelError
+from weaklabel.interchange.crowd.exports import Export, read_export
+from weaklabel.interchange.outputs import Role, check_replaceable
 from weaklabel.pipeline.cluster import check_parts_folder, connected
+from weaklabel.pipeline.driver import is_fitted, vote
 from weaklabel.pipeline.estimator import Pipeline
-from weaklabel.pipeline.voting import Sample, SourceOptions, Voted
-from weaklabel.sources.loading import files_opened
+from weaklabel.pipeline.promises import Precision
+from weaklabel.pipeline.source_set import SourceSet, with_sources
+from weaklabel.pipeline.voting import SourceOptions, with_chosen_gold, with_gold_files
+from weaklabel.sources.base import Source
 from weaklabel.sources.rules import VoteColumn
-from weaklabel.sources.source_set import SourceSet
-from weaklabel.tables.columns import matching
 from weaklabel.tables.files import InputFiles, check_output
 from weaklabel.tables.partitions import Partitions, Progress, Workers, in_memory, scratch_beside, spool, take_rows
 from weaklabel.tables.paths import check_outputs, find_files, format_of
-from weaklabel.votes.classes import ClassCoder, Classes
+from weaklabel.tables.schema import check_numbers
+from weaklabel.tasks.base import Task
+from weaklabel.votes.classes import ClassCoder
+from weaklabel.votes.knowledge import StatedAccuracy, StatedBalance
+from weaklabel.votes.long import TaskVotes
+from weaklabel.votes.partitioned import Sample, VotedPartitions
 
-if TYPE_CHECKING:  # a run with one class a row does without the tasks' libraries
-    from weaklabel.pipeline.tasks.task import Task
-
-CLASSIFICATION = "classification"
+_ROLES: dict[str, Role] = {
+    "--out": "labels",
+    "--model": "model",
+    "--report": "report",
+    "--to-label": "sheet",
+    "--review": "sheet",
+}
 
 
 @dataclass(frozen=True)
@@ -38,12 +49,14 @@ class Run:
     outputs: Mapping[str, Path | None] = field(default_factory=dict)  # the other files that it writes, by option
     encoding: str = "utf-8"
     sheet: str | None = None
+    quotes: str | None = None
     export: Export | None = None
     source_options: SourceOptions = field(default_factory=SourceOptions)
     prefix: str = ""
     scheduler: str | None = None
     progress: Progress = field(default_factory=Progress)
     to: str | None = None  # a tool, whose tasks are written in place of a table
+    out_role: Role = "labels"
 
     @property
     def layout(self) -> str | None:
@@ -56,7 +69,7 @@ class Run:
         return [file for place in self.data for file in find_files([place])] if self.export else find_files(self.data)
 
     def check(self, read: Iterable[Path | None] = ()) -> None:
-        """Refuse an output that cannot be written, or would replace the data or a file that the run has ``read``."""
+        """Refuse an output that cannot be written, or would replace anything but an earlier output like it."""
         if self.to and self.out and self.out.suffix.lower() != ".json":
             raise WeaklabelError(f"--to {self.to} writes JSON, so the name after --out must end in .json.")
         if self.out and not self.layout:
@@ -71,50 +84,41 @@ class Run:
                 check_parts_folder(path)
             elif path and path.is_dir():
                 raise WeaklabelError(f"{flag} {path} is a folder. Name a file.")
+            if flag in _ROLES:
+                check_replaceable(flag, path, self.out_role if flag == "--out" else _ROLES[flag])
 
-    def check_task(self, task: "Task | None") -> None:
-        """Refuse what does not apply to a task. None stands for one class a row."""
-        name = task.name if task else CLASSIFICATION
-        if self.layout == "conll" and name != "tagging":
-            raise WeaklabelError(f"CoNLL holds spans, and this is {name}. Write .csv, .jsonl or .parquet instead.")
-        if self.to and not task:
-            raise WeaklabelError(f"--to is for multilabel and tagging. --to-label FILE.json writes {self.to} tasks.")
+    def check_task(self, task: Task) -> None:
+        """Refuse the options that do not go together, or with this task."""
+        if self.layout == "conll" and not task.has_spans:
+            raise WeaklabelError(f"CoNLL holds spans, and this is {task.name}. Write .csv, .jsonl or .parquet instead.")
         if self.prefix and self.layout:
             raise WeaklabelError(f"{self.out} gets no new columns, so leave out --prefix.")
-        if self.scheduler and task:
-            raise WeaklabelError(
-                f"{name} runs on one machine, which reads large files in parts. Leave out --scheduler."
-            )
+        if self.scheduler and self.layout:
+            raise WeaklabelError("A cluster writes a table in parts. Write .csv, .jsonl or .parquet instead.")
+        if self.scheduler and self.export:
+            raise WeaklabelError("An export's votes are grouped on one machine, so leave out --scheduler.")
         if self.export:
-            self.export.check(name)
+            self.export.check(task)
 
     @contextmanager
-    def opened(
-        self, classes: Classes | None, gold: str | None = None, task: "Task | None" = None
-    ) -> Iterator["Opened"]:
+    def opened(self, task: Task, gold: str | None = None) -> Iterator["Opened"]:
+        """Read the data. ``gold`` names its column of gold."""
         self.check_task(task)
-        source, votes = InputFiles(self.files, self.encoding, self.sheet), None
+        files, options = InputFiles(self.files, self.encoding, self.sheet, self.quotes), self.source_options
         self.progress.start("Reading")
         with ExitStack() as stack:
             if self.export:
-                if self.scheduler:
-                    raise WeaklabelError("An export's votes are grouped on one machine, so leave out --scheduler.")
-                read = partial(read_export, classes=classes) if task is None else _task_reader(task)
-                partitions, votes = read(self.export, source, gold=gold, options=self.source_options)
-                partitions, schema = replace(partitions, progress=self.progress), partitions.tables[0].schema
+                items = read_export(self.export, files, task, gold, options.abstain, options.on_error == "abstain")
+                partitions = replace(items.partitions, progress=self.progress)
+                opened = Opened(self, partitions, items.table.schema, items.task, gold, items.votes, items.gold_column)
             else:
                 scratch = stack.enter_context(scratch_beside(self.out))
                 workers = stack.enter_context(connected(self.scheduler)) if self.scheduler else Workers(scratch)
-                partitions, schema = spool(source, workers, scratch, self.progress)
+                partitions, schema = spool(files, workers, scratch, self.progress)
+                opened = Opened(self, partitions, schema, task.located(partitions), gold)
             if self.out and not self.layout:
-                check_output(schema, max(partitions.sizes) if self.scheduler else partitions.rows, self.out)
-            yield Opened(self, partitions, votes)
-
-
-def _task_reader(task: "Task") -> Any:
-    from weaklabel.interchange.task_exports import read_task_export
-
-    return partial(read_task_export, task=task)
+                check_output(opened.schema, max(partitions.sizes) if self.scheduler else partitions.rows, self.out)
+            yield opened
 
 
 @dataclass(frozen=True)
@@ -123,61 +127,60 @@ class Opened:
 
     run: Run
     partitions: Partitions
-    votes: Any = None  # an export's
+    schema: pa.Schema
+    task: Task
+    gold: str | None = None  # a column
+    votes: TaskVotes | None = None  # an export's
+    tool_gold: str | None = None  # the column with an export's own ground truth, which is no random sample
 
     def only(self, row: int) -> "Opened":
         """One of the rows, with its votes."""
         part = int(np.searchsorted(self.partitions.starts, row, "right")) - 1
         take = partial(take_rows, positions=np.array([row - self.partitions.starts[part]]))
         (table,) = self.partitions.workers.gather(take, [self.partitions.tables[part]])
-        return Opened(self.run, in_memory(table), None if self.votes is None else self.votes[row])
+        return replace(self, partitions=in_memory(table), votes=None if self.votes is None else self.votes[row])
 
-    def check_new_columns(self, task: "Task", with_votes: bool) -> None:
-        new = [] if self.run.layout else task.new_columns + ["has_votes"] * with_votes
-        if taken := [column for name in new for column in matching(self.run.prefix + name, self.partitions.columns)]:
-            raise WeaklabelError(
-                f"The table already has the columns {listing(taken)}, which would be overwritten. "
-                "Rename them, or give the command a prefix for the new ones, as in --prefix new_."
-            )
-
-    def vote(self, pipeline: Any, gold: str | None = None) -> Voted:
-        """The votes of the pipeline's sources, of the export, or of both."""
+    def vote(self, pipeline: Pipeline, gold_files: Sequence[Path] = ()) -> VotedPartitions:
+        """The votes of the pipeline's sources, of the export, or of both; with the gold of the column and the files."""
         options = self.run.source_options
-        if pipeline.sources and options.abstain:
-            pipeline.sources = _abstaining(pipeline, options.abstain)
+        if pipeline.sources is not None:
+            check_numbers(self.schema, pipeline.sources.columns)
+            pipeline.sources = _abstaining(pipeline.sources, options.abstain)
         if self.run.out is None and options.max_calls is None and pipeline.max_calls is not None:
             options = options._replace(max_calls=0)  # a look at a capped run shows the answers that it bought
-        with files_opened() as read:  # a function may open its word list only when it is called
-            if hasattr(pipeline, "feature_columns_") or not isinstance(pipeline, Pipeline):
-                voted = pipeline.vote(self.partitions, self.votes, gold, options)
-            else:
-                voted = pipeline.gather(pipeline.sources, self.votes, self.partitions, gold, options)
-        self.run.check(read)
-        return voted
+        fitted_sources = pipeline.label_model_.sources_ if is_fitted(pipeline) else ()
+        voted = vote(pipeline, self.task, self.partitions, self.votes, self.gold, options, fitted_sources)
+        if self.tool_gold is not None:
+            (table,) = self.partitions.tables
+            voted = with_chosen_gold(voted, self.task.read_gold_column(table, self.tool_gold), self.task)
+        return with_gold_files(voted, gold_files, self.task, self.run.encoding, self.gold) if gold_files else voted
 
 
-def _abstaining(pipeline: Any, values: Sequence[str]) -> Any:
+def _abstaining(sources: SourceSet, values: Sequence[str]) -> SourceSet:
     """The columns of votes take the values into their mappings, so that a saved pipeline knows them too."""
-    ClassCoder(pipeline.sources.classes, values)  # refuses a value that is a class
+    if not values:
+        return sources
+    ClassCoder(sources.classes, values)  # refuses a value that is a class
 
-    def extended(source: VoteColumn) -> VoteColumn:
-        return VoteColumn(source.columns[0], name=source.name, mapping=dict.fromkeys(values) | source.mapping)
+    def extended(source: Source) -> Source:
+        if not isinstance(source, VoteColumn):
+            return source
+        mapping = dict.fromkeys(values) | source.mapping
+        return VoteColumn(source.columns[0], name=source.name, mapping=mapping, accuracy=source.accuracy)
 
-    sources = [extended(item) if isinstance(item, VoteColumn) else item for item in pipeline.sources]
-    if isinstance(pipeline.sources, SourceSet):
-        return SourceSet(sources, pipeline.sources.classes)
-    return pipeline.settings().source_set(sources)
+    return with_sources(sources, map(extended, sources))
 
 
 @dataclass(frozen=True)
 class FinishedRun:
     """What a summary tells."""
 
-    pipeline: Any  # a Pipeline or a TaskPipeline
+    pipeline: Pipeline
     opened: Opened
     counts: np.ndarray  # how often each class was given
     covered: int | None  # rows with a vote, if sources were used
-    sample: Any = None  # the Sample of a fit
+    sample: Sample | None = None  # that of a fit
+    accepted: int = 0  # rows, if there is a promise of precision
 
     @property
     def written(self) -> list[Path]:
@@ -194,9 +197,14 @@ class Plan:
     gold: str | None = None
     features: Sequence[str] | None = None
     embed: bool | str = False
-    metric: str = "auto"
+    metric: str | None = None
     sample_size: int = 100_000
     task: str | None = None
+    class_balance: StatedBalance | None = None
+    ordered: bool = False
+    accuracy: StatedAccuracy | None = None
+    catch_all: str | None = None
+    precision: Precision | None = None
 
 
 class Reviewer(Protocol):
@@ -206,6 +214,4 @@ class Reviewer(Protocol):
 
     def check(self) -> None: ...
 
-    def with_gold(self, voted: Voted, pipeline: Any) -> Voted: ...
-
-    def write(self, pipeline: Any, sample: Sample, partitions: Partitions, staged: ExitStack) -> None: ...
+    def write(self, pipeline: Pipeline, sample: Sample, partitions: Partitions, staged: ExitStack) -> None: ...

@@ -1,224 +1,210 @@
-"""Apply sources to every partition, leave the votes beside it, and draw the sample that a classifier trains on."""
+"""Gather the votes and gold on every partition of a table, and leave them beside it."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from weaklabel.errors import WeaklabelError, listing, warn
-from weaklabel.sources.applying import Failures
+from weaklabel.errors import WeaklabelError, listing
+from weaklabel.interchange.crowd.vote_lists import ListedSources, listed_sources, read_vote_lists
+from weaklabel.interchange.gold.labels import GoldLabels, read_gold_files
+from weaklabel.interchange.gold.matching import by_partition
+from weaklabel.pipeline.budget import capped_prompts, spend_cap
+from weaklabel.pipeline.source_set import SourceSet, apply_sources
+from weaklabel.sources.llm.calls import spending
 from weaklabel.sources.llm.prompts import PromptSource
-from weaklabel.sources.source_set import SourceSet
-from weaklabel.sources.task_sets import TaskSources
 from weaklabel.storage.atomic import PathLike
 from weaklabel.tables.columns import matching
-from weaklabel.tables.partitions import Partitions, Table, as_table, select, take_rows
-from weaklabel.votes.classes import ClassCoder, Classes, encode_gold
-from weaklabel.votes.combining import concatenate, side_by_side
-from weaklabel.votes.container import Votes
+from weaklabel.tables.partitions import Partitions, Table, as_table
+from weaklabel.tasks.base import Task
+from weaklabel.votes.long import TaskVotes
+from weaklabel.votes.partitioned import Causes, PartitionVotes, VotedPartitions, counted, has_gold
+
+Voter = Callable[[Table, int], tuple[TaskVotes, Causes]]  # from a partition and the number of its first row
 
 
 class SourceOptions(NamedTuple):
+    """How to apply the sources."""
+
     n_jobs: int | None = None
     cache: PathLike | None = None
     on_error: str = "raise"
     abstain: Sequence[str] = ()  # more values that mean no vote, or no gold
     max_calls: int | None = None  # of all prompts together
+    random_state: int | None = 0  # for choosing the rows to spend those calls on
 
 
 @dataclass(frozen=True)
-class Ballot:
-    """One partition's votes and gold, and per failing source the number of rows and the first cause."""
+class Voters:
+    """Where a table's votes come from. Votes that are ``given`` under a source's name stand in for that source."""
 
-    votes: Any  # Votes, or a task's LongVotes
-    gold: np.ndarray | None = None
-    failures: dict[str, tuple[int, str]] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Voted:
-    """Partitions with a ``Ballot``, or a stand-in for one, each. Label models fit on it through ``map``."""
-
-    partitions: Partitions
-    ballots: Sequence[Any]
-    covered: int  # rows with a vote
-    gold_sizes: Sequence[int]  # rows with gold in each partition
-
-    def map(self, function: Callable[[Votes, np.ndarray | None], Any]) -> list[Any]:
-        return list(self.partitions.workers.gather(partial(_on_ballot, function), self.ballots))
-
-
-def has_gold(gold: np.ndarray) -> np.ndarray:
-    """Gold is class codes with -1 where unknown, or a task's answers with None."""
-    return pd.notna(gold) if gold.dtype == object else gold >= 0
-
-
-def _on_ballot(function: Callable[[Votes, np.ndarray | None], Any], ballot: Ballot) -> Any:
-    return function(ballot.votes, ballot.gold)
+    sources: SourceSet | None = None
+    vote_lists: Sequence[str] = ()  # columns whose cells list their row's votes
+    given: TaskVotes | None = None
+    some_absent: bool = False  # a fitted model knows sources, such as a crowd's workers, that need not vote here
 
 
 def gather_votes(
-    sources: SourceSet | None,
-    given: Votes | None,
-    partitions: Partitions,
-    gold: str | None,
-    options: SourceOptions,
-    y: Any = None,
-) -> Voted:
-    """The votes of the sources, then the ``given`` ones. Either may be None.
-
-    ``gold`` names a column. ``y`` holds the gold itself, for a table in one part.
-    """
-    voters, workers, progress = _checked(sources, given, partitions), partitions.workers, partitions.progress
-    check_gold_arguments(gold, y)
-    column = None if gold is None else partitions.find(gold, "There is no gold column")
-    known = column if y is None else encode_gold(y, voters.classes, partitions.rows)
-    progress.start("Applying sources", partitions.rows)
-    options, advance = (options._replace(n_jobs=1), None) if workers.remote else (options, progress.advance)
-    task = partial(_ballot, sources, given, voters.classes, known, options, advance)
-    tables, ballots = workers.keep_by_row(task, partitions.tables, partitions.starts)
-    return counted(replace(partitions, tables=tables), ballots)
+    task: Task, voters: Voters, partitions: Partitions, gold: str | np.ndarray | None, options: SourceOptions
+) -> VotedPartitions:
+    """The votes on every partition. ``gold`` names a column or, for a table in one part, holds the answers."""
+    _check(task, voters, partitions, gold)
+    sources = voters.sources
+    if sources is not None and voters.given is not None:
+        sources = sources.only(name for name in sources.names if name not in voters.given.sources)
+    with spending(options.max_calls, options.cache):
+        capped = capped_prompts(sources, partitions.rows)
+        if sources is None or not capped:
+            return _gather(task, replace(voters, sources=sources), partitions, gold, options)
+        # The other votes show which rows most need a prompt's.
+        others = sources.only(name for name in sources.names if name not in capped)
+        voted = _gather(task, replace(voters, sources=others), partitions, gold, options)
+        has_votes = np.concatenate(voted.map(lambda votes, _: votes.has_votes))
+        spend_cap(sources.only(capped), partitions, has_votes, options.on_error, options.random_state)
+        answered = _gather(task, Voters(sources.only(capped)), partitions, None, options)
+    return counted(partitions, partitions.workers.keep(partial(_joined, task), voted.parts, answered.parts))
 
 
-def check_gold_arguments(gold: Any, y: Any) -> None:
-    if y is not None and (gold is not None or isinstance(y, str)):
-        raise WeaklabelError("Give the gold one way: as y, a value for each row, or as gold=, the name of a column.")
-    if not isinstance(gold, str | None):
-        raise WeaklabelError(f"gold is the name of a column of the table; got a {type(gold).__name__}. Pass it as y.")
+def _joined(task: Task, first: PartitionVotes, second: PartitionVotes) -> PartitionVotes:
+    return replace(first, votes=task.join([first.votes, second.votes]), failures={})
 
 
-def _checked(sources: Any, given: Votes | None, partitions: Partitions) -> SourceSet | Votes:
-    """Whichever of the two says what the classes are."""
-    if given is not None and (sources is None or given.sources) and len(given) != partitions.rows:
+def _check(task: Task, voters: Voters, partitions: Partitions, gold: str | np.ndarray | None) -> None:
+    """Refuse what can be refused before any source runs."""
+    given = voters.given
+    if given is not None and len(given) != partitions.rows:
         raise WeaklabelError(f"There are votes for {len(given):,} rows, but the table has {partitions.rows:,}.")
-    if sources is None:
-        if given is None:
-            raise WeaklabelError("This pipeline has no sources, so it needs votes: pass votes=, or --triples.")
-        return given
-    if isinstance(sources, TaskSources):
-        raise WeaklabelError(f"These are {sources.task} rules, and Pipeline gives one class a row. Use TaskPipeline.")
-    if not isinstance(sources, SourceSet):
-        raise WeaklabelError(f"sources must be a SourceSet, as from load_rules(path); got {type(sources).__name__}.")
+    for name in task.gold_columns(gold, partitions.columns) if isinstance(gold, str) else ():
+        partitions.find(name, "There is no gold column")
+    for name in voters.vote_lists:
+        partitions.find(name, "The votes are missing: the table has no column")
+    if voters.sources is None:
+        return
     if partitions.workers.remote:
-        check_runs_on_cluster(sources)
-    check_paths(sources.columns, partitions)
-    return sources
-
-
-def check_paths(columns: Sequence[str], partitions: Partitions) -> None:
-    """One part may lack a nested field, so only the whole table shows a misspelt path."""
-    for name in columns:
+        check_runs_on_cluster(voters.sources)
+    for name in voters.sources.columns:  # one part may lack a nested field, so only all of them show a misspelt path
         if not matching(name, partitions.columns) and matching(name.partition(".")[0], partitions.columns):
             partitions.find(name)
 
 
 def check_runs_on_cluster(sources: SourceSet) -> None:
-    if names := [source.name for source in sources if isinstance(source, PromptSource)]:
+    prompts = [source.name for source in sources if isinstance(source, PromptSource)]
+    if prompts:
         raise WeaklabelError(
-            f"A prompt ({listing(names)}) cannot run on a cluster, whose workers share neither its paid answers nor "
+            f"A prompt ({listing(prompts)}) cannot run on a cluster, whose workers share neither its paid answers nor "
             "its limits on calls. Run on one machine, which reads large files in parts, and raise its concurrency."
         )
 
 
-def _ballot(
-    sources: SourceSet | None,
-    given: Any,
-    classes: Classes,
-    gold: Any,
-    options: SourceOptions,
-    advance: Callable[[int], None] | None,
-    table: Table,
-    start: int,
-) -> Ballot:
-    if isinstance(gold, str):  # gold goes first, so that a slip in it shows before costly sources run
-        gold = gold_codes(table, gold, ClassCoder(classes, options.abstain), start)
-    if sources is None:
-        return Ballot(given, gold)
-    how: dict[str, Any] = {"n_jobs": options.n_jobs, "cache": options.cache, "on_error": options.on_error}
-    votes, failures = sources.votes_and_failures(as_table(table), progress=advance, first_row=start, **how)
-    if given is not None:
-        votes = side_by_side(votes, given[start : start + len(votes)])
-    return Ballot(votes, gold, causes_of(failures))
+def _gather(
+    task: Task, voters: Voters, partitions: Partitions, gold: str | np.ndarray | None, options: SourceOptions
+) -> VotedPartitions:
+    workers, each = partitions.workers, list[Voter]()
+    if voters.vote_lists:
+        names = listed_sources(task, voters.vote_lists, partitions)
+        each.append(partial(_listed, task, voters.vote_lists, names, options))
+    if voters.sources is not None and len(voters.sources):
+        # A cluster's workers already use its cores, and cannot move the client's progress bar.
+        local = options._replace(n_jobs=1) if workers.remote else options
+        each.append(partial(_applied, voters.sources, local, None if workers.remote else partitions.progress.advance))
+    if voters.given is not None:
+        each.append(partial(_sliced, voters.given))
+    if voters.some_absent or not each:
+        each.append(partial(_nobody, task))
+    partitions.progress.start("Applying sources", partitions.rows)
+    work = partial(_partition_votes, task, each, gold, options.abstain)
+    tables, parts = workers.keep_by_row(work, partitions.tables, partitions.starts)
+    return counted(replace(partitions, tables=tables), parts)
 
 
-def causes_of(failures: dict[str, Failures]) -> dict[str, tuple[int, str]]:
-    return {name: (len(failed.rows), f"row {failed.rows[0]}: {failed.first}") for name, failed in failures.items()}
+def _partition_votes(
+    task: Task, voters: Sequence[Voter], gold: str | np.ndarray | None, abstain: Sequence[str], table: Table, start: int
+) -> PartitionVotes:
+    # Gold goes first, so that a slip in it shows before costly sources run.
+    answers = task.read_gold_column(table, gold, abstain, start) if isinstance(gold, str) else gold
+    votes, failures = [], Causes()
+    for voter in voters:
+        own_votes, own_failures = voter(table, start)
+        votes.append(own_votes)
+        failures |= own_failures
+    return PartitionVotes(task.join(votes), answers, failures)
 
 
-def gold_codes(table: Table, gold: str, coder: ClassCoder, start: int = 0) -> np.ndarray:
-    return coder.encode(select(table, [gold])[gold], lambda row: f"Column {gold!r}, row {start + row}")
-
-
-def counted(partitions: Partitions, ballots: Sequence[Any]) -> Voted:
-    """Count what the ballots hold, and warn once about each source that failed."""
-    covered, gold_sizes, failed, first = 0, [], Counter[str](), dict[str, str]()
-    counts = partitions.workers.gather(_count, ballots)
-    for size, (with_votes, with_gold, failures) in zip(partitions.sizes, counts, strict=True):
-        covered += with_votes
-        gold_sizes.append(with_gold)
-        for name, (rows, cause) in failures.items():
-            failed[name] += rows
-            first.setdefault(name, cause)
-        if partitions.workers.remote:
-            partitions.progress.advance(size)
-    for name, rows in failed.items():
-        share = f"{rows:,} of {partitions.rows:,} rows"
-        warn(f"Source {name!r} failed on {share} and abstains there. The first was {first[name]}")
-    return Voted(partitions, ballots, covered, gold_sizes)
-
-
-def _count(ballot: Ballot) -> tuple[int, int, dict[str, tuple[int, str]]]:
-    gold = 0 if ballot.gold is None else int(has_gold(ballot.gold).sum())
-    return int(ballot.votes.has_votes.sum()), gold, ballot.failures
-
-
-@dataclass(frozen=True)
-class Sample:
-    table: pd.DataFrame  # indexed by position among all rows
-    votes: Any  # as in a Ballot
-    gold: np.ndarray | None
-
-
-def draw_sample(voted: Voted, size: int, random_state: int | None) -> Sample:
-    """``size`` rows in the partitions' order, or all if there are no more, however the rows are partitioned.
-
-    Gold is scarce, so it may fill up to half.
-    """
-    partitions, rng = voted.partitions, np.random.default_rng(random_state)
-    gold = sum(voted.gold_sizes)
-    others, size = partitions.rows - gold, min(size, partitions.rows)
-    with_gold = min(gold, max(size // 2, size * gold // partitions.rows, size - others))
-    gold_ranks = _split(rng.choice(gold, with_gold, replace=False), voted.gold_sizes)
-    other_sizes = [rows - known for rows, known in zip(partitions.sizes, voted.gold_sizes, strict=True)]
-    other_ranks = _split(rng.choice(others, size - with_gold, replace=False), other_sizes)
-    arguments = partitions.tables, voted.ballots, partitions.starts, gold_ranks, other_ranks
-    parts = [
-        part for part in partitions.workers.gather(partial(_take, partitions.order), *arguments) if len(part.votes)
-    ]
-    first, *later = votes = [part.votes for part in parts]
-    return Sample(
-        pd.concat([part.table for part in parts]),
-        concatenate(votes) if isinstance(first, Votes) else first.followed_by(later),
-        np.concatenate([part.gold for part in parts if part.gold is not None]) if with_gold else None,
+def _applied(
+    sources: SourceSet, options: SourceOptions, advance: Callable[[int], None] | None, table: Table, start: int
+) -> tuple[TaskVotes, Causes]:
+    votes, failures = apply_sources(
+        sources,
+        as_table(table),
+        n_jobs=options.n_jobs,
+        cache=options.cache,
+        on_error=options.on_error,
+        progress=advance,
+        first_row=start,
     )
+    return votes, {name: (len(each.rows), f"row {each.rows[0]}: {each.first}") for name, each in failures.items()}
 
 
-def _split(ranks: np.ndarray, sizes: Sequence[int]) -> list[np.ndarray]:
-    """Ranks among all rows as ranks within each partition."""
-    ranks, ends = np.sort(ranks), np.cumsum(sizes)
-    parts = np.split(ranks, np.searchsorted(ranks, ends[:-1]))
-    return [part - start for part, start in zip(parts, ends - sizes, strict=True)]
+def _sliced(given: TaskVotes, table: Table, start: int) -> tuple[TaskVotes, Causes]:
+    return given if len(given) == len(table) else given[start : start + len(table)], {}
 
 
-def _take(
-    order: np.ndarray | None, table: Table, ballot: Ballot, start: int, gold_ranks: np.ndarray, other_ranks: np.ndarray
-) -> Sample:
-    order = np.arange(len(table)) if order is None else order
-    known = np.zeros(len(table), bool) if ballot.gold is None else has_gold(ballot.gold[order])
-    rows = order[np.union1d(np.flatnonzero(known)[gold_ranks], np.flatnonzero(~known)[other_ranks])]
-    gold = None if ballot.gold is None else ballot.gold[rows]
-    return Sample(take_rows(table, rows).set_axis(start + rows), ballot.votes[rows], gold)
+def _nobody(task: Task, table: Table, start: int) -> tuple[TaskVotes, Causes]:
+    return task.no_votes(len(table)), {}
+
+
+def _listed(
+    task: Task, columns: Sequence[str], names: ListedSources, options: SourceOptions, table: Table, start: int
+) -> tuple[TaskVotes, Causes]:
+    return read_vote_lists(task, table, columns, names, start, options.abstain, options.on_error == "abstain")
+
+
+def with_gold_files(
+    voted: VotedPartitions, paths: Sequence[Path], task: Task, encoding: str = "utf-8", gold_column: str | None = None
+) -> VotedPartitions:
+    """With the gold of some files, which takes the place of a gold column's value on the same row."""
+    labels = read_gold_files(paths, voted.partitions, task, encoding=encoding, gold_column=gold_column)
+    return _with_labels(voted, labels, task)
+
+
+def with_chosen_gold(voted: VotedPartitions, gold: np.ndarray, task: Task) -> VotedPartitions:
+    """A table in one part, with this gold, which is not random, on the rows that have none."""
+    (part,) = voted.parts
+    rows = np.flatnonzero(has_gold(gold) if part.gold is None else has_gold(gold) & ~has_gold(part.gold))
+    none = np.zeros(len(rows), bool)
+    return _with_labels(voted, GoldLabels(rows, gold[rows], for_scoring=none, is_random=none), task)
+
+
+def _with_labels(voted: VotedPartitions, labels: GoldLabels, task: Task) -> VotedPartitions:
+    additions = [
+        GoldLabels(rows, labels.answers[at], labels.for_scoring[at], labels.is_random[at])
+        for at, rows in by_partition(labels.rows, voted.partitions)
+    ]
+    voted = voted.changed(partial(_with_gold, task), additions)
+    return replace(voted, gold_sizes=list(voted.partitions.workers.gather(_gold_size, voted.parts)))
+
+
+def _with_gold(task: Task, part: PartitionVotes, added: GoldLabels) -> PartitionVotes:
+    rows = len(part.votes)
+    gold = task.no_gold(rows) if part.gold is None else part.gold.copy()
+    not_random = np.zeros(rows, bool) if part.not_random is None else part.not_random.copy()
+    scoring_only = np.zeros(rows, bool)
+    gold[added.rows], not_random[added.rows], scoring_only[added.rows] = (
+        added.answers,
+        ~added.is_random,
+        added.for_scoring,
+    )
+    return replace(part, gold=gold, not_random=not_random, scoring_only=scoring_only)
+
+
+def _gold_size(part: PartitionVotes) -> int:
+    return 0 if part.gold is None else int(has_gold(part.gold).sum())
+
+
+# Until their last callers have moved.
+from weaklabel.votes.partitioned import Sample, draw_sample  # noqa: E402, F401
+
+Ballot, Voted = PartitionVotes, VotedPartitions

@@ -1,8 +1,8 @@
 """Run any source for a task in which it may say several things about a row.
 
-Each such thing is a *mark*, a few integers: a class and whether it is present, or a start, an end and a class. A row's
-code is the bytes of its marks, so failures, the vote cache and worker processes treat it like any other vote. No bytes
-mean that the source read the row and marked nothing, which differs from abstaining.
+Each such thing is a line of a few integers: a class and whether it is present, or a start, an end and a class. A row's
+code is the bytes of its lines, so failures, the vote cache and worker processes treat it like any other vote. No bytes
+mean that the source read the row and found nothing, which differs from abstaining.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -15,26 +15,30 @@ import numpy as np
 from weaklabel.sources.applying import Failures, Job, Part
 from weaklabel.sources.base import FAILED, Answers, Source, as_failure, check_one_a_row
 from weaklabel.sources.functions import FunctionSource
-from weaklabel.sources.llm.calls import Account, spending
 from weaklabel.sources.llm.prompts import PromptSource
-from weaklabel.sources.llm.replies import Reply
+from weaklabel.sources.llm.readers import Reader
 from weaklabel.sources.rows import Rows, cells_of
 from weaklabel.sources.schema import DefinitionError
 from weaklabel.votes.classes import ABSTAIN, Classes
 
 Lines = Iterable[Sequence[int]] | None
-Read = Callable[[Any, str], Lines]  # from an answer and its row's text, which only tagging has
+ReadAnswer = Callable[[Any, str], Lines]  # from an answer and its row's text, which only tagging has
 
 _NUMBER = np.dtype("<i4")
 
 
+def as_given(lines: Lines, text: str) -> Lines:
+    """Read an answer that is already in lines."""
+    return lines
+
+
 class BoundSource(Source):
-    """A source as one task sees it. ``ask`` gives its answers on some rows, and ``read`` the marks in one of them."""
+    """A source as one task runs it. ``ask`` gives its answers on some rows, and ``read`` the lines in one of them."""
 
     def __init__(
         self,
         source: Source,
-        read: Read,
+        read: ReadAnswer,
         *,
         ask: Callable[[Rows], Any] | None = None,
         column: str | None = None,
@@ -51,7 +55,7 @@ class BoundSource(Source):
         return self.source.vote(rows, classes) if self.ask is None else self.ask(rows), self._texts(rows)
 
     def definition(self) -> Any:
-        return "marks", self.column, self.exhaustive, self.source.definition()
+        return "marks", self.column, self.exhaustive, self.source.definition()  # users' caches are keyed on this
 
     def _texts(self, rows: Rows) -> list[str]:
         return [""] * len(rows) if self.column is None else cells_of(rows, self.column)
@@ -72,27 +76,29 @@ class BoundSource(Source):
         return self._coded(*answers)
 
     def _coded(self, answers: Iterable[Any], texts: list[str]) -> Answers:
-        codes, cause, known = np.full(len(texts), ABSTAIN, object), None, dict[Any, Any]()
+        codes, cause = np.full(len(texts), ABSTAIN, object), None
+        seen: dict[Any, bytes | int] = {}  # a column of labels has few distinct cells
         for at, (answer, text) in enumerate(zip(answers, texts, strict=False)):
             if answer is None:
                 continue
-            repeats = not text and _is_names(answer)  # a column of labels has few distinct cells
+            may_repeat = not text and _is_names(answer)
             try:
                 if isinstance(answer, Exception):
                     raise answer
-                codes[at] = known[answer] if repeats and answer in known else packed(self.read(answer, text))
+                codes[at] = seen[answer] if may_repeat and answer in seen else _packed(self.read(answer, text))
             except (Exception, SystemExit) as error:  # a generator runs the user's code only as it is read
                 codes[at], cause = FAILED, cause or as_failure(error)
-            else:
-                known |= {answer: codes[at]} if repeats else {}
+                continue
+            if may_repeat:
+                seen[answer] = codes[at]
         return codes, cause
 
 
 class BoundRule(BoundSource):
-    """``find`` gives the marks of a whole batch, each after its row, so no Python runs for each row."""
+    """``find`` gives the lines of a whole batch, each after its row, so no Python runs for each row."""
 
     def __init__(self, source: Source, find: Callable[[Rows], np.ndarray]) -> None:
-        super().__init__(source, lambda marks, _: marks)
+        super().__init__(source, as_given)
         self.find = find
         self._runs_on = "threads"  # type: ignore[misc]
 
@@ -102,38 +108,26 @@ class BoundRule(BoundSource):
 
 
 class BoundPrompt(BoundSource):
-    """``understand`` gives the marks in a reply, or None if it is unreadable, and the items that it left out."""
+    """A prompt, with the task's ``reader`` of its replies."""
 
     source: PromptSource
 
-    def __init__(
-        self, source: PromptSource, understand: Callable[[Reply, str], tuple[Lines, list[str]]], column: str | None
-    ) -> None:
-        super().__init__(source, lambda marks, _: marks, column=column)
-        self.understand = understand
+    def __init__(self, source: PromptSource, reader: Reader, column: str | None) -> None:
+        super().__init__(source, as_given, column=column)
+        self.reader = reader
 
     def _outcome(self, rows: Rows, classes: Classes, keep_going: bool) -> Answers:
         texts = self._texts(rows)
-        with spending() as account:
-            replies, failures = self.source.replies(rows, keep_going)
-            marks = {at: self._marks(reply, texts[at], account) for at, reply in replies.items()}
-        return self._coded([failures.get(at) or marks.get(at) for at in range(len(rows))], texts)
-
-    def _marks(self, reply: Reply, text: str, account: Account) -> Lines:
-        marks, left_out = (None, []) if reply.refused else self.understand(reply, text)
-        if marks is None:
-            account.add_unread(self.name, reply)
-        elif left_out:
-            account.unfound[self.name].update(left_out)
-        return marks
+        votes, failures = self.source._ask(rows, self.reader, keep_going, texts)
+        return self._coded([failures.get(at) or votes.get(at) for at in range(len(rows))], texts)
 
 
 def _is_names(answer: Any) -> bool:
     return type(answer) is str or (type(answer) is tuple and all(type(name) is str for name in answer))
 
 
-def packed(marks: Lines) -> bytes | int:
-    return ABSTAIN if marks is None else np.fromiter(chain.from_iterable(marks), _NUMBER).tobytes()
+def _packed(lines: Lines) -> bytes | int:
+    return ABSTAIN if lines is None else np.fromiter(chain.from_iterable(lines), _NUMBER).tobytes()
 
 
 def unfit(source: Source, task: str, remedy: str, *place: str | int) -> DefinitionError:
@@ -142,26 +136,33 @@ def unfit(source: Source, task: str, remedy: str, *place: str | int) -> Definiti
 
 @dataclass(frozen=True)
 class AnnotatingJob(Job):
-    """``width`` is the number of integers in a mark. A part's keys are ``position << 32 | row`` for each row read."""
+    """``width`` is the number of integers in a line. A part's keys are ``position << 32 | row`` for each row read."""
 
     def run(self, rows: Rows, start: int) -> Part:
-        read, marks, slow, failures = [np.empty(0, np.int64)], [], {}, dict[str, Failures]()
-        for position, source in self.sources.items():
-            try:
-                if isinstance(source, BoundRule):
-                    marks.append((position, source.find(rows)))
-                    continue
-            except Exception:
-                pass
-            slow[position] = source
-        job = Job(slow, self.classes, self.width, self.keep_going, self.first_row, self.cache, self.cache_keys)
+        found, others = self._found_at_once(rows)
+        read, failures = [np.empty(0, np.int64)], dict[str, Failures]()
+        job = Job(others, self.classes, self.width, self.keep_going, self.first_row, self.cache, self.cache_keys)
         for position, codes in job._codes(rows, start, failures):
-            at = np.flatnonzero([isinstance(code, bytes) for code in codes])
-            numbers = np.frombuffer(b"".join(codes[at]), _NUMBER).reshape(-1, self.width)
-            counts = np.fromiter(map(len, codes[at]), np.int64, len(at)) // (self.width * _NUMBER.itemsize)
-            marks.append((position, np.column_stack([np.repeat(at, counts), numbers])))
-            if slow[position].exhaustive:
-                read.append(position << 32 | at + start)
-        for _, found in marks:
-            found[:, 0] += start
-        return Part(len(rows), np.concatenate(read), [], failures, marks)
+            answered = np.flatnonzero([isinstance(code, bytes) for code in codes])
+            lines = np.frombuffer(b"".join(codes[answered]), _NUMBER).reshape(-1, self.width)
+            sizes = np.fromiter(map(len, codes[answered]), np.int64, len(answered))
+            line_rows = np.repeat(answered, sizes // (self.width * _NUMBER.itemsize))
+            found.append((position, np.column_stack([line_rows, lines])))
+            if others[position].exhaustive:
+                read.append(position << 32 | answered + start)
+        for _, lines in found:
+            lines[:, 0] += start
+        return Part(len(rows), np.concatenate(read), [], failures, found)
+
+    def _found_at_once(self, rows: Rows) -> tuple[list[tuple[int, np.ndarray]], dict[int, Source]]:
+        """The rules' lines, and the other sources. A rule that fails is among those, so that its row is found."""
+        found, others = [], {}
+        for position, source in self.sources.items():
+            if not isinstance(source, BoundRule):
+                others[position] = source
+                continue
+            try:
+                found.append((position, source.find(rows)))
+            except Exception:
+                others[position] = source
+        return found, others

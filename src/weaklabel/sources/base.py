@@ -10,9 +10,10 @@ from numbers import Real
 from typing import Any, ClassVar, Literal
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
-from weaklabel.errors import WeaklabelError
+from weaklabel.errors import WeaklabelError, printable
 from weaklabel.sources.rows import Rows
 from weaklabel.votes.classes import ABSTAIN, ClassCoder, Classes
 from weaklabel.votes.shares import checked_shares, is_soft, read_shares
@@ -79,6 +80,20 @@ class Source(ABC):
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r}>"
+
+    def _repr_html_(self) -> str:
+        lines = {name: printable(value) for name, value in self._summary().items() if value is not None}
+        return pd.Series(lines, name=printable(self.name)).to_frame().to_html(border=0)
+
+    def _summary(self) -> dict[str, Any]:
+        """What a notebook shows of the source."""
+        reads = "any column" if self.columns is None else ", ".join(self.columns)
+        return {"kind": type(self).__name__, "reads": reads, "stated accuracy": self.accuracy}
+
+    def _state_accuracy(self, accuracy: float | None) -> None:
+        """The attribute is set only if there is one, since a source's attributes may be its key in the vote cache."""
+        if accuracy is not None:
+            self.accuracy = check_accuracy(accuracy, self.name)
 
     def _corrected_code(self, row_attributes: set[str]) -> bool:
         """Whether a cache of 0.1 may hold wrong votes of this source, whose code reads these attributes of a row."""

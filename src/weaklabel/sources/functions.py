@@ -128,6 +128,7 @@ def source(
     batch_size: int | None = None,
     concurrency: int = 1,
     exhaustive: bool = False,
+    accuracy: float | None = None,
 ) -> Any:
     """Make a source of a function that takes a row and returns a class, or None to abstain.
 
@@ -145,6 +146,7 @@ def source(
         made = kind(function, name, columns=columns, version=version, batch_size=batch_size, concurrency=concurrency)
         if exhaustive:
             made.exhaustive = True
+        made._state_accuracy(accuracy)
         return made
 
     return make if function is None else make(function)
@@ -182,11 +184,13 @@ class ScoreSource(FunctionSource):
         column: str = "text",
         version: str | int | None = None,
         concurrency: int = 1,
+        accuracy: float | None = None,
     ) -> None:
         if not callable(score):
             raise WeaklabelError(f"Source {name!r} needs a function that gives a score; got {score!r}.")
         self._ranges = _ranges(name, thresholds)
         super().__init__(_Thresholded(score, column, self._ranges), name, column, version, None, concurrency)
+        self._state_accuracy(accuracy)
 
     def check(self, classes: Classes) -> None:
         for *_, label in self._ranges:

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from weaklabel.errors import WeaklabelError
 from weaklabel.tables.columns import Place, find_column
+from weaklabel.tables.datasets import from_dataset, is_dataset
 from weaklabel.tables.values import as_python
 
 Derived = TypeVar("Derived")
@@ -150,7 +151,9 @@ def as_rows(table: Any) -> Rows:
     if isinstance(table, pd.DataFrame):
         names = list(map(str, table.columns))
         return Rows(names, lambda name: table[table.columns[names.index(name)]], len(table))
-    if hasattr(table, "to_arrow"):
+    if is_dataset(table):
+        table = from_dataset(table)
+    elif hasattr(table, "to_arrow"):
         table = table.to_arrow()
     if isinstance(table, pa.Table | pa.RecordBatch):
         return Rows(table.column_names, table.column, table.num_rows)

@@ -4,10 +4,11 @@ import copy
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from datetime import date
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -23,24 +24,94 @@ from weaklabel.votes.classes import ABSTAIN, Classes, match_key, vote_key
 CLASS_MARK = "{class}"
 
 
-@stored("rule", "name label condition columns")
-class Rule(Source):
-    """Votes for ``label`` where a condition holds. The keyword arguments are the keys of a TOML rule.
+Bound = int | float | date
+Conditions = Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
-    A list as the label means "one of these classes", or in a multi-label task all of them. A dictionary file is read at
-    once and kept in the rule.
+
+@stored("rule", "name label condition columns accuracy")
+class Rule(Source):
+    """A source that votes for a label on the rows where a condition holds. It is a ``[[rule]]`` of a rules file.
+
+    Give at least one test. Where there are several, all must hold.
+
+    Parameters
+    ----------
+    name : str
+        What reports call the rule.
+    label : str, int or list
+        The class to vote for. A list means "one of these classes", or in a multi-label task all of them.
+    column : str, default="text"
+        The column to test. A dotted path leads into a nested one.
+    keywords : list of str, optional
+        Holds where the cell has one of these words or phrases, in any letter case.
+    dictionary : path, optional
+        Like ``keywords``, from a file with one entry a line. The file is read at once and kept in the rule.
+    regex : str, optional
+        Holds where this regular expression is found in the cell.
+    equals : value or list, optional
+        Holds where the whole cell is this value, or one of these.
+    above, at_least, below, at_most : number or date, optional
+        Bounds on the cell's value.
+    measure : {"words", "characters"}, optional
+        Makes the bounds apply to the length of the cell.
+    missing : bool, optional
+        Holds where the cell is blank or, if False, where it is not.
+    match_case : bool, optional
+        Whether keywords and dictionary entries must match in letter case.
+    also, unless : dict or list of dict, optional
+        Further conditions with the same keys. All of ``also`` must hold, and none of ``unless``.
+    against : str or list, optional
+        For multi-label: the labels to vote against.
+    group : int or str, optional
+        For tagging: the group of ``regex`` that is the span.
+    accuracy : float, optional
+        The share of the rule's votes that you expect to be right.
+    **other_keys
+        Any other key of a ``[[rule]]``, such as ``labels``.
+
+    Examples
+    --------
+    >>> import weaklabel as wl
+    >>> offer = wl.Rule("offer", "spam", keywords=["free", "gift card"], unless={"keywords": ["feel free"]})
+    >>> wl.SourceSet([offer], ["ham", "spam"]).apply(["FREE phones", "Feel free to ask"]).to_array().ravel().tolist()
+    [1, -1]
     """
 
     _runs_on = "threads"
 
-    def __init__(self, name: str, label: Any = None, **condition: Any) -> None:
+    def __init__(
+        self,
+        name: str,
+        label: Any = None,
+        *,
+        column: str | None = None,
+        keywords: Collection[str] | None = None,
+        dictionary: str | os.PathLike[str] | None = None,
+        regex: str | None = None,
+        equals: Any = None,
+        above: Bound | None = None,
+        at_least: Bound | None = None,
+        below: Bound | None = None,
+        at_most: Bound | None = None,
+        measure: Literal["words", "characters"] | None = None,
+        missing: bool | None = None,
+        match_case: bool | None = None,
+        also: Conditions | None = None,
+        unless: Conditions | None = None,
+        against: Any = None,
+        group: int | str | None = None,
+        accuracy: float | None = None,
+        **other_keys: Any,
+    ) -> None:
+        arguments = dict(locals())
+        keys = {key: value for key, value in arguments.items() if key in RuleTable.model_fields and value is not None}
         try:
-            self._define({"name": name, "label": label, **condition}, Path())
+            self._define({"name": name, "label": label, **keys, **other_keys}, Path())
         except DefinitionError as error:
             raise WeaklabelError(f"Rule {name!r}: {error}") from None
 
     @classmethod
-    def from_table(cls, table: Mapping[str, Any], folder: Path) -> "Rule":
+    def _from_table(cls, table: Mapping[str, Any], folder: Path) -> "Rule":
         rule = cls.__new__(cls)
         rule._define(table, folder)
         return rule
@@ -48,47 +119,77 @@ class Rule(Source):
     def _define(self, table: Mapping[str, Any], folder: Path) -> None:
         condition = parse(RuleTable, table).model_dump(exclude_none=True)
         self.name, self.label = check_name(condition.pop("name")), condition.pop("label", None)
+        self._state_accuracy(condition.pop("accuracy", None))
         if isinstance(self.label, tuple | set | frozenset) and len(self.label) > 1:
             self.label = sorted(self.label, key=str)
         self.condition = _with_dictionaries(condition, folder)
         self.columns = _columns(condition)
 
     def with_unless(self, unless: Mapping[str, Any]) -> "Rule":
-        """A copy that also abstains where this condition holds."""
-        added = _with_dictionaries(parse(ConditionTable, unless).model_dump(exclude_none=True), Path())
-        rule = copy.copy(self)
-        rule.condition = {**self.condition, "unless": [*self.condition.get("unless", ()), added]}
-        rule.columns = _columns(rule.condition)
-        return rule
+        """Make a copy of the rule with one more exception.
 
-    def on_column(self, column: str) -> "Rule":
-        """A copy that reads this column, unless the rule names another."""
-        rule = copy.copy(self)
-        rule.condition = {"column": column, **self.condition}
-        rule.columns = _columns(rule.condition)
-        return rule
+        Parameters
+        ----------
+        unless : dict
+            A condition on which the copy abstains.
+
+        Returns
+        -------
+        Rule
+
+        Examples
+        --------
+        >>> import weaklabel as wl
+        >>> wl.Rule("offer", "spam", keywords=["free"]).with_unless({"keywords": ["feel"]}).condition
+        {'keywords': ['free'], 'unless': [{'keywords': ['feel']}]}
+        """
+        added = _with_dictionaries(parse(ConditionTable, unless).model_dump(exclude_none=True), Path())
+        return self._with_condition({**self.condition, "unless": [*self.condition.get("unless", ()), added]})
 
     def to_toml(self) -> str:
-        """The rule as it stands in a rules file."""
+        """Write the rule as it would stand in a rules file.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import weaklabel as wl
+        >>> print(wl.Rule("offer", "spam", keywords=["free"]).to_toml())
+        [[rule]]
+        name = "offer"
+        label = "spam"
+        keywords = ["free"]
+        """
         votes = {"label": self.label}
         if isinstance(self.label, Mapping):
             sides = {"label": True, "against": False}
             votes = {key: [name for name, vote in self.label.items() if vote == side] for key, side in sides.items()}
             votes = {key: names for key, names in votes.items() if names}
-        return "\n".join(["[[rule]]", *_toml_pairs({"name": self.name, **votes, **self.condition}), ""])
+        stated = {} if self.accuracy is None else {"accuracy": self.accuracy}
+        return "\n".join(["[[rule]]", *_toml_pairs({"name": self.name, **votes, **self.condition, **stated}), ""])
 
-    def holds(self, rows: Rows) -> np.ndarray:
-        """Whether the condition holds on each row."""
-        return self._holds(rows)
+    def _on_column(self, column: str) -> "Rule":
+        """A copy that reads this column, unless the rule names another."""
+        return self._with_condition({"column": column, **self.condition})
 
-    def refuse_tagging_keys(self) -> None:
+    def _with_condition(self, condition: dict[str, Any]) -> "Rule":
+        rule = copy.copy(self)
+        rule.condition, rule.columns = condition, _columns(condition)
+        return rule
+
+    def _summary(self) -> dict[str, Any]:
+        return super()._summary() | {"votes for": self.label, "where": "; ".join(_toml_pairs(self.condition))}
+
+    def _refuse_tagging_keys(self) -> None:
         for part, _, place in parts(self.condition):
             for key in ("group", "within"):
                 if key in part:
                     raise DefinitionError(f'{key}, in the rule {self.name!r}, needs task = "tagging".', (*place, key))
 
     def check(self, classes: Classes) -> None:
-        self.refuse_tagging_keys()
+        self._refuse_tagging_keys()
         if isinstance(self.label, Mapping):
             message = f'The rule {self.name!r} votes against a label, which needs task = "multilabel".'
             raise DefinitionError(message, ("against",))
@@ -148,17 +249,44 @@ def _toml(value: Any) -> str:
     return str(value) if isinstance(value, float) else json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
 
 
-@stored("vote_column", "name columns mapping")
+@stored("vote_column", "name columns mapping accuracy")
 class VoteColumn(Source):
-    """A column that already holds votes. ``mapping`` turns its values into classes, lists of them, or None."""
+    """A source whose votes are already in a column, such as a worker's answers or an old model's labels.
+
+    Parameters
+    ----------
+    column : str
+        The column. A blank cell abstains.
+    name : str, optional
+        What reports call the source. The default is the column's name.
+    mapping : dict, optional
+        Turns values of the column into classes, into lists of classes, or into None to abstain.
+    accuracy : float, optional
+        The share of its votes that you expect to be right.
+
+    Examples
+    --------
+    >>> import weaklabel as wl
+    >>> stars = wl.VoteColumn("stars", mapping={1: "bad", 3: None, 5: "good"})
+    >>> wl.SourceSet([stars], ["bad", "good"]).apply({"stars": [5, 3, 1]}).to_array().ravel().tolist()
+    [1, -1, 0]
+    """
 
     _runs_on = "threads"
     exhaustive = True
     columns: tuple[str]
 
-    def __init__(self, column: str, *, name: str | None = None, mapping: Mapping[Any, Any] | None = None) -> None:
+    def __init__(
+        self,
+        column: str,
+        *,
+        name: str | None = None,
+        mapping: Mapping[Any, Any] | None = None,
+        accuracy: float | None = None,
+    ) -> None:
         self.name, self.columns = check_name(column if name is None else name), (column,)
         self.mapping = {match_key(value): label for value, label in (mapping or {}).items()}
+        self._state_accuracy(accuracy)
 
     def check(self, classes: Classes) -> None:
         for label in self.mapping.values():
@@ -170,7 +298,7 @@ class VoteColumn(Source):
         return [meant.get(vote_key(value), value) for value in values] if meant else values
 
 
-@stored("probability_columns", "name columns labels")
+@stored("probability_columns", "name columns labels accuracy")
 class ProbabilityColumns(Source):
     """Columns that hold one source's probabilities, by class. Classes without a column share what is left of 1."""
 

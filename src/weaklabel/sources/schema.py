@@ -1,6 +1,5 @@
 """What a rule may say, checked the same way in a rules file and in Python."""
 
-import re
 import sys
 from collections.abc import Mapping
 from datetime import date
@@ -11,6 +10,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     PositiveInt,
+    StrictBool,
     ValidationError,
     field_validator,
     model_validator,
@@ -20,7 +20,6 @@ from weaklabel.errors import WeaklabelError, listing, suggestion
 from weaklabel.sources.conditions import BOUNDS, TESTS
 from weaklabel.text.regexes import Regex
 
-TASKS = ("classification", "multilabel", "tagging")
 KeyPath = tuple[str | int, ...]
 Model = TypeVar("Model", bound="_Table")
 
@@ -61,6 +60,12 @@ class _Table(BaseModel):
                 raise DefinitionError(f"{key!r} is given twice.", (key,))
             table[_lowered(key)] = value
         return table
+
+
+class SourceTable(_Table):
+    """What the table of any source may say."""
+
+    accuracy: Any = None
 
 
 class ConditionTable(_Table):
@@ -150,12 +155,15 @@ class ConditionTable(_Table):
         return self
 
 
-class RuleTable(ConditionTable):
+class SubsetTable(ConditionTable):
     name: str
+    unless: Annotated[list[ConditionTable], BeforeValidator(_one_or_more)] | None = None
+
+
+class RuleTable(SubsetTable, SourceTable):
     label: Any = None
     labels: Any = None
     against: Annotated[list[Any], BeforeValidator(_one_or_more)] | None = None
-    unless: Annotated[list[ConditionTable], BeforeValidator(_one_or_more)] | None = None
 
     @model_validator(mode="after")
     def _has_one_label(self) -> Self:
@@ -176,7 +184,7 @@ class RuleTable(ConditionTable):
         return self
 
 
-class VotesTable(_Table):
+class VotesTable(SourceTable):
     column: str | None = None
     name: str | None = None
     mapping: dict[str, Any] | None = None
@@ -191,7 +199,7 @@ class VotesTable(_Table):
         return self
 
 
-class _HubTable(_Table):
+class _HubTable(SourceTable):
     name: str
     column: str | None = None
     min_confidence: float | None = None
@@ -220,7 +228,7 @@ class SpanRuleTable(RuleTable):
     window: PositiveInt = 3
 
 
-class PairLookupTable(_Table):
+class PairLookupTable(SourceTable):
     name: str
     label: Any
     pairs: Any
@@ -237,7 +245,7 @@ class PairLookupTable(_Table):
         return self
 
 
-class SimilarTable(_Table):
+class SimilarTable(SourceTable):
     name: str
     to: dict[Any, list[str]]
     column: str | None = None
@@ -261,22 +269,14 @@ class SimilarTable(_Table):
 _Tables = Annotated[list[dict[str, Any]], BeforeValidator(_one_or_more)]
 
 
-def task_named(value: Any) -> str | None:
-    """The task that a value spells, as "Multi-label" does, if any."""
-    name = re.sub(r"[\s_-]", "", value.lower()) if isinstance(value, str) else None
-    return name if name in TASKS else None
-
-
-def _task(value: Any) -> str:
-    if (task := task_named(value)) is None:
-        raise ValueError(f"{value!r} is not a task. {suggestion(value, TASKS)}")
-    return task
-
-
 class RulesFile(_Table):
-    task: Annotated[str, BeforeValidator(_task)] = "classification"
+    task: Any = None
     classes: list[Any]
     column: str | None = None
+    class_balance: dict[str, Any] | list[Any] | None = None
+    ordered: StrictBool = False
+    catch_all: str | int | None = None
+    subset: _Tables = []
     rule: _Tables = []
     votes: _Tables = []
     similar: _Tables = []

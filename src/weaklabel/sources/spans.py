@@ -61,7 +61,7 @@ def _parts(rows: Rows, key: tuple[Spans, int]) -> Rows:
     return Rows(list(dict.fromkeys([*_PARTS, *rows.names])), fetch, len(rows))
 
 
-@stored("span_rule", "rule name spans window columns")
+@stored("span_rule", "rule name spans window columns accuracy")
 class SpanRule(Source):
     """A ``Rule`` whose ``column`` may also be a part of the row's candidate.
 
@@ -73,10 +73,10 @@ class SpanRule(Source):
         self._define(Rule(name, label, **condition), spans, window)
 
     @classmethod
-    def from_table(cls, table: Mapping[str, Any], folder: Path) -> "SpanRule":
+    def _from_table(cls, table: Mapping[str, Any], folder: Path) -> "SpanRule":
         given, source = parse(SpanRuleTable, table).model_dump(exclude_none=True), cls.__new__(cls)
         spans, window = Spans(*given.pop("spans"), column=given.pop("text")), given.pop("window")
-        source._define(Rule.from_table(given, folder), spans, window)
+        source._define(Rule._from_table(given, folder), spans, window)
         return source
 
     def _define(self, rule: Rule, spans: Spans, window: int) -> None:
@@ -84,6 +84,7 @@ class SpanRule(Source):
         if not isinstance(spans, Spans):
             raise WeaklabelError(f"Source {name!r} needs a Spans, such as Spans('drug', 'effect'); got {spans!r}.")
         self.name, self.spans, self.window = self.rule.name, spans, window
+        self._state_accuracy(rule.accuracy)
         read = self.rule.columns or ()
         self.columns = tuple(dict.fromkeys([*spans.columns, *(column for column in read if column not in _PARTS)]))
         if len(spans.spans) == 1 and (of_pair := [column for column in read if column in _OF_PAIR]):
@@ -95,9 +96,9 @@ class SpanRule(Source):
     def vote(self, rows: Rows, classes: Classes) -> np.ndarray:
         return self.rule.vote(_parts(rows, (self.spans, self.window)), classes)
 
-    def holds(self, rows: Rows) -> np.ndarray:
+    def _holds(self, rows: Rows) -> np.ndarray:
         """Whether the condition holds on each row."""
-        return self.rule.holds(_parts(rows, (self.spans, self.window)))
+        return self.rule._holds(_parts(rows, (self.spans, self.window)))
 
     def definition(self) -> Any:
         definition = self.rule.label, self.rule.condition, self.spans.columns, self.window
@@ -115,7 +116,7 @@ def _was_misread(tests: Mapping[str, Any], column: str) -> bool:
     )
 
 
-@stored("pair_lookup", "name label otherwise spans columns pairs")
+@stored("pair_lookup", "name label otherwise spans columns pairs accuracy")
 class PairLookup(Source):
     """Votes for ``label`` where a row's two entities are a known pair, whatever their letter case and spacing.
 
@@ -132,8 +133,10 @@ class PairLookup(Source):
         pairs: Any,
         symmetric: bool = False,
         otherwise: Any = None,
+        accuracy: float | None = None,
     ) -> None:
         self.name, self.label, self.otherwise = check_name(name), label, otherwise
+        self._state_accuracy(accuracy)
         self.spans = entities if isinstance(entities, Spans) else None
         self.columns = entities.columns if isinstance(entities, Spans) else tuple(entities)
         if isinstance(entities, str) or len(self.spans.spans if self.spans else self.columns) != 2:
@@ -142,7 +145,7 @@ class PairLookup(Source):
         self.pairs = sorted(known | {(second, first) for first, second in known} if symmetric else known)
 
     @classmethod
-    def from_table(cls, table: Mapping[str, Any], folder: Path) -> "PairLookup":
+    def _from_table(cls, table: Mapping[str, Any], folder: Path) -> "PairLookup":
         """``pairs`` is a list of pairs, or a file with one a line: CSV, or else with a tab between."""
         given = parse(PairLookupTable, table).model_dump()
         spans, text, columns, pairs = (given.pop(key) for key in ("spans", "text", "columns", "pairs"))

@@ -7,7 +7,7 @@ import pickle
 import secrets
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -20,40 +20,76 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from weaklabel.errors import WeaklabelError, warn
-from weaklabel.features.inputs import as_samples
+from weaklabel.errors import WeaklabelError, listing, warn
 from weaklabel.tables.columns import check_names, column_in, find_column, locate, matching, name_key
+from weaklabel.tables.datasets import from_dataset, is_dataset
 from weaklabel.tables.files import InputFiles, no_rows, write_table
 from weaklabel.tables.schema import common_schema, conform, visible
 from weaklabel.tables.values import as_text
 
 Table: TypeAlias = pd.DataFrame | pa.Table
-Task = Callable[..., Any]
+Work = Callable[..., Any]  # what is done to one partition
 
 _MOST_NOTES = 10
 
 
 def as_table(table: Any) -> Table:
-    """From a pandas, Polars or Arrow table, a dict of columns, a list of dicts, or texts (the column ``text``)."""
+    """From a pandas, Polars, Arrow or Hugging Face table, a dict of columns, a list of dicts, or a list of texts.
+
+    Bare texts become the column ``text``.
+    """
     if type(table).__module__.startswith("dask."):
         raise WeaklabelError("For a Dask data frame use weaklabel.label_dask, or its own map_partitions.")
+    if is_dataset(table):
+        return from_dataset(table)
     if hasattr(table, "columns") and hasattr(table, "to_arrow"):
         table = table.to_arrow()
     if isinstance(table, pa.Table):
         return visible(table)
-    rows = pd.DataFrame(table) if isinstance(table, Mapping) else as_samples(table, "table")
-    if not isinstance(rows, pd.DataFrame):
-        if rows.ndim != 1:
-            raise WeaklabelError("Sources find columns by name, so the table must be a data frame or a list of texts.")
-        index = table.index if isinstance(table, pd.Series) else None
-        is_records = len(rows) and isinstance(rows[0], dict)
-        rows = pd.DataFrame(list(rows) if is_records else {"text": rows}, index)
-    check_names(column_names(rows), "The table")
-    return rows.set_axis(column_names(rows), axis=1)
+    frame = _as_frame(table)
+    check_names(column_names(frame), "The table")
+    return frame.set_axis(column_names(frame), axis=1)
+
+
+def _as_frame(table: Any) -> pd.DataFrame:
+    if isinstance(table, pd.DataFrame | Mapping):
+        return table if isinstance(table, pd.DataFrame) else pd.DataFrame(table)
+    if hasattr(table, "columns"):
+        return table.to_pandas()
+    if isinstance(table, str | bytes) or not isinstance(table, Iterable):
+        raise WeaklabelError(f"table must be a data frame, or a list of texts or dicts; got {type(table).__name__}.")
+    index = table.index if isinstance(table, pd.Series) else None
+    cells = [] if getattr(table, "ndim", 1) != 1 else list(np.asarray(table) if hasattr(table, "__array__") else table)
+    if getattr(table, "ndim", 1) != 1 or (cells and isinstance(cells[0], list | tuple)):
+        raise WeaklabelError("Sources find columns by name, so the table must be a data frame or a list of texts.")
+    is_records = bool(cells) and isinstance(cells[0], dict)
+    return pd.DataFrame(cells if is_records else {"text": np.fromiter(cells, object, len(cells))}, index)
+
+
+def bare_texts(given: Any) -> np.ndarray | None:
+    """A list, array or column of texts, of which some may be missing; None for any other form of table."""
+    if not isinstance(given, list | tuple | np.ndarray | pd.Series) or getattr(given, "ndim", 1) != 1:
+        return None
+    if isinstance(given, list | tuple):
+        cells = np.fromiter(given, object, len(given))
+    elif given.dtype.kind in "OUT":
+        cells = np.asarray(given, object)
+    else:
+        return None
+    return None if len(cells) and isinstance(cells[0], dict | list | tuple) else cells
 
 
 def column_names(table: Table) -> list[str]:
     return visible(table).column_names if isinstance(table, pa.Table) else list(map(str, table.columns))
+
+
+def check_new_columns(columns: Sequence[str], new: Sequence[str]) -> None:
+    taken = [column for name in new for column in matching(name, columns)]
+    if taken:
+        raise WeaklabelError(
+            f"The table already has the columns {listing(taken)}, which would be overwritten. "
+            "Rename them, or give the command a prefix for the new ones, as in --prefix new_."
+        )
 
 
 def select(table: Table, names: Sequence[str]) -> pd.DataFrame:
@@ -80,14 +116,14 @@ def _to_pandas(table: pa.Table) -> pd.DataFrame:
 
 
 class OnDisk(ABC):
-    """Stands for a value that is read only when a task needs it."""
+    """Stands for a value that is read only when it is worked on."""
 
     @abstractmethod
     def load(self) -> Any: ...
 
 
-def run_task(task: Task, *arguments: Any) -> Any:
-    return task(*(argument.load() if isinstance(argument, OnDisk) else argument for argument in arguments))
+def run_work(work: Work, *arguments: Any) -> Any:
+    return work(*(argument.load() if isinstance(argument, OnDisk) else argument for argument in arguments))
 
 
 class Progress:
@@ -104,7 +140,7 @@ class Progress:
 
 
 class Workers:
-    """Runs tasks in this process. As with ``map``, each sequence gives a task one argument per partition.
+    """Does the work in this process. As with ``map``, each sequence gives it one argument per partition.
 
     With a ``scratch`` folder, kept results wait on disk, so memory holds one partition at a time.
     """
@@ -114,23 +150,25 @@ class Workers:
     def __init__(self, scratch: Path | None = None) -> None:
         self.scratch = scratch
 
-    def gather(self, task: Task, *sequences: Sequence[Any]) -> Iterator[Any]:
+    def gather(self, work: Work, *sequences: Sequence[Any]) -> Iterator[Any]:
         """The results, in order."""
-        return (run_task(task, *arguments) for arguments in zip(*sequences, strict=True))
+        return (run_work(work, *arguments) for arguments in zip(*sequences, strict=True))
 
-    def keep(self, task: Task, *sequences: Sequence[Any]) -> list[Any]:
-        """A stand-in for each result, to pass to later tasks."""
-        return [_Kept(result, self.scratch) if self.scratch else result for result in self.gather(task, *sequences)]
+    def keep(self, work: Work, *sequences: Sequence[Any]) -> list[Any]:
+        """A stand-in for each result, to pass to later work."""
+        return [_Kept(result, self.scratch) if self.scratch else result for result in self.gather(work, *sequences)]
 
-    def keep_by_row(self, task: Task, tables: Sequence[Any], *more: Sequence[Any]) -> tuple[Sequence[Any], list[Any]]:
+    def keep_by_row(
+        self, work: Work, tables: Sequence[Any], *more: Sequence[Any], reads_table: bool = True
+    ) -> tuple[Sequence[Any], list[Any]]:
         """``keep``, for results that go row by row with the tables. Also gives the tables to use with them."""
-        return tables, self.keep(task, tables, *more)
+        return tables, self.keep(work, tables if reads_table else [None] * len(tables), *more)
 
-    def write(self, path: Path, done: Callable[[Any], None], task: Task, *sequences: Sequence[Any]) -> None:
-        """The task returns a table and a small result. The tables are written in order; ``done`` gets the results."""
+    def write(self, path: Path, done: Callable[[Any], None], work: Work, *sequences: Sequence[Any]) -> None:
+        """The work returns a table and a small result. The tables are written in order; ``done`` gets the results."""
 
         def tables() -> Iterator[pa.Table]:
-            for table, result in self.gather(task, *sequences):
+            for table, result in self.gather(work, *sequences):
                 yield table
                 done(result)
 
@@ -182,6 +220,8 @@ class Partitions:
             if not alike and {"*", "?"} & set(pattern) and matching(pattern.partition(".")[0], self.columns):
                 nested = self.workers.gather(partial(_paths, pattern), self.tables)
                 alike = _alike(pattern, [path for paths in nested for path in paths])
+            if not alike and not matching(pattern, self.columns):  # a list that was spread over name.0, name.1, ...
+                alike = [name for name in _alike(f"{pattern}.*", self.columns) if name.rpartition(".")[2].isdecimal()]
             found += alike if alike and not matching(pattern, self.columns) else [self.find(pattern)]
         return list(dict.fromkeys(found))
 
@@ -228,8 +268,8 @@ def spool(source: InputFiles, workers: Workers, scratch: Path, progress: Progres
     """Read the files once, into chunks on disk that share one schema."""
     files = [file.resolve() if workers.remote else file for file in source.files]
     chunks, notes = [], []
-    task = partial(_spool_file, source._replace(files=()), scratch)
-    for file, (found, noted) in zip(source.files, workers.gather(task, files), strict=True):
+    work = partial(_spool_file, source._replace(files=()), scratch)
+    for file, (found, noted) in zip(source.files, workers.gather(work, files), strict=True):
         chunks += [(file, chunk) for chunk in found]
         notes += noted
     for note in notes[:_MOST_NOTES]:

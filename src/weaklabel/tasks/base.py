@@ -13,6 +13,7 @@ Each can be turned into annotations (``votes.annotations``), which mean the same
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
@@ -20,14 +21,19 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
-from weaklabel.errors import WeaklabelError
+from weaklabel import limits
+from weaklabel.errors import WeaklabelError, listing
 from weaklabel.sources.applying import Job, Part
 from weaklabel.sources.base import Source
+from weaklabel.sources.matches import matched
+from weaklabel.sources.rows import Rows
+from weaklabel.sources.rules import Rule
 from weaklabel.tables.partitions import Partitions, Table, select
 from weaklabel.tasks.feature_columns import chosen_columns
 from weaklabel.tasks.models import FitOptions, Model, Models, Scores
 from weaklabel.votes.annotations import GoldAnnotations
-from weaklabel.votes.classes import Classes, Tally, as_series, match_key
+from weaklabel.votes.classes import Classes, ClassName, Tally, as_series, check_balance, match_key
+from weaklabel.votes.knowledge import StatedAccuracy, StatedBalance
 from weaklabel.votes.long import Readers, TaskVotes
 from weaklabel.votes.partitioned import Sample, VotedPartitions
 
@@ -50,6 +56,7 @@ class Task(ABC, Generic[OwnVotes]):
     exclusive: ClassVar[bool] = False  # each row has exactly one label, and the votes are a packed ``Votes``
     has_spans: ClassVar[bool] = False
     learns_online: ClassVar[bool] = False  # a stream can go on fitting its label model
+    predicts_with_rules: ClassVar[bool] = False  # plain predict applies the saved rules beside the classifier
     noun: ClassVar[str] = "label"  # what to call one annotation
     learner: ClassVar[str] = "classifier"  # what to call the end model
     metric: ClassVar[str] = "F1"  # what to call ``annotations.f1_score``
@@ -70,6 +77,12 @@ class Task(ABC, Generic[OwnVotes]):
         for name, value in given.items():
             if value is not None and value is not False and name not in self.options:
                 raise WeaklabelError(f"{name} does not apply to {self.name}, so leave it out.")
+
+    def check_balance(self, class_balance: StatedBalance | None) -> dict[ClassName, float] | None:
+        """A stated class balance, checked, as each class's share of the rows."""
+        if class_balance is None:
+            return None
+        return dict(zip(self.classes, check_balance(class_balance, self.classes).tolist(), strict=True))
 
     def reading(self, columns: Sequence[str] | str | None) -> Self:
         """The task for a model with these feature columns, which for spans name the text."""
@@ -105,6 +118,11 @@ class Task(ABC, Generic[OwnVotes]):
     def collect(self, parts: Sequence[Part], bound: Sequence[Source], rows: int) -> OwnVotes:
         """The votes in the results of ``job``."""
 
+    def matches(self, rule: Rule, rows: Rows, column: str | None) -> np.ndarray:
+        """The row, start and end of what a rule matches in a column, on the rows that it votes on."""
+        found = matched(rule.condition, rows, column)
+        return found[rule._holds(rows)[found[:, 0]]]
+
     # Votes
 
     @abstractmethod
@@ -122,6 +140,16 @@ class Task(ABC, Generic[OwnVotes]):
     @abstractmethod
     def join(self, parts: Sequence[OwnVotes]) -> OwnVotes:
         """The votes of several groups of sources on the same rows."""
+
+    def no_votes(self, rows: int) -> OwnVotes:
+        """The votes of no source. Joined to others, they say that sources may be absent, as a crowd's workers are."""
+        return self.votes_of([], pd.Categorical([], pd.Index([], dtype=object)), [], rows)
+
+    @abstractmethod
+    def with_knowledge(
+        self, votes: OwnVotes, accuracy: StatedAccuracy, class_balance: StatedBalance | None, ordered: bool
+    ) -> OwnVotes:
+        """The votes, carrying what the user knows to whichever model is fitted on them."""
 
     # Cells
 
@@ -164,8 +192,28 @@ class Task(ABC, Generic[OwnVotes]):
         """The labels that some cells name, and how often, for a run whose classes are not known yet."""
 
     @abstractmethod
-    def with_classes_in(self, tallies: Iterable[Tally], abstain: Sequence[str] = ()) -> Self:
-        """With the tallied labels as its classes."""
+    def with_classes_in(
+        self, tallies: Iterable[Tally], abstain: Sequence[str] = (), one_vote_a_row: bool = False
+    ) -> Self:
+        """With the tallied labels as its classes. An export has ``one_vote_a_row``, and seldom lists abstentions."""
+
+    def with_classes_of_gold(self, partitions: Partitions, gold: str, abstain: Sequence[str] = ()) -> Self:
+        """With the labels in a column of gold as its classes."""
+        work = partial(self.tally_columns, [partitions.find(gold, "There is no gold column")], False)
+        tallies = list(partitions.workers.gather(work, partitions.tables))
+        if not any(match_key(label) for tally in tallies for label, _ in tally):
+            raise WeaklabelError(f"The column {gold!r} holds no gold, and there are no votes to learn from either.")
+        return self.with_classes_in(tallies, abstain)
+
+    def tally_columns(self, columns: Sequence[str], lenient: bool, table: Table) -> Tally:
+        found = {name: self.tally(cells, lenient) for name, cells in select(table, columns).items()}
+        crowded = [name for name, labels in found.items() if len(labels) > 4 * limits.MAX_CLASSES]
+        if crowded:
+            raise WeaklabelError(
+                f"{listing(crowded)} cannot hold votes: there are thousands of different values. Name columns of "
+                "probabilities as in --votes 'p_{class}'. Scores become votes through rules with at_least."
+            )
+        return [entry for labels in found.values() for entry in labels]
 
     @abstractmethod
     def cell_of(self, vote: Mapping[str, Any]) -> Any:
@@ -267,6 +315,10 @@ class Task(ABC, Generic[OwnVotes]):
     @abstractmethod
     def scores(self, models: Models, table: Table, votes: OwnVotes | None) -> Scores:
         """From the votes and the features together, or without votes from the classifier alone."""
+
+    def quick_scores(self, models: Models, given: Any) -> Scores | None:
+        """``scores`` for rows as a program passes them, if that can be had without making a table of them."""
+        return None
 
     @abstractmethod
     def with_gold(self, scores: Scores, gold: np.ndarray) -> Scores:

@@ -17,7 +17,8 @@ def labels_in(tallies: Iterable[Tally], abstain: Sequence[str]) -> Classes:
     """The distinct labels, sorted, each in its commonest spelling."""
     uses = Counter[Any]()
     for tally in tallies:
-        uses.update(dict(tally))
+        for label, count in tally:
+            uses[label] += count
     commonest_last = sorted(uses, key=lambda label: (uses[label], str(label)))
     spelling = {_key(label): label for label in commonest_last}
     keys = sorted(spelling.keys() - {"", *map(_key, abstain)}, key=lambda key: (key.isdecimal() and len(key), key))

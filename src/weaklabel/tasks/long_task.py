@@ -5,7 +5,7 @@ import warnings
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Self
 
@@ -23,12 +23,15 @@ from weaklabel.tasks.cells import labels_in, warn_of_lookalikes
 from weaklabel.tasks.models import Model, Models
 from weaklabel.votes.annotations import annotations_of
 from weaklabel.votes.classes import Classes, Tally
+from weaklabel.votes.knowledge import StatedAccuracy, StatedBalance
 from weaklabel.votes.long import LongVotes, Readers, join_sources
-from weaklabel.votes.partitioned import Sample, VotedPartitions
+from weaklabel.votes.partitioned import Sample, VotedPartitions, has_gold
 
 
 class LongTask(Task[LongVotes]):
     """A task whose votes are a data frame of ``row``, ``source`` and its ``vote_columns``."""
+
+    predicts_with_rules = True
 
     @abstractmethod
     def labels_named(self, cell: Any) -> list[Any]:
@@ -81,15 +84,27 @@ class LongTask(Task[LongVotes]):
     def join(self, parts: Sequence[LongVotes]) -> LongVotes:
         return parts[0] if len(parts) == 1 else join_sources(parts)
 
+    def with_knowledge(
+        self, votes: LongVotes, accuracy: StatedAccuracy, class_balance: StatedBalance | None, ordered: bool
+    ) -> LongVotes:
+        self.check_options({"accuracy": accuracy or None})
+        return votes
+
     def tally(self, cells: Iterable[Any], lenient: bool = False) -> Tally:
-        """A cell that cannot be read is passed over here, and reported with its row once the classes are known."""
-        counts = Counter[Any]()
+        """A cell that cannot be read is reported with its row once the classes are known, or here if none can be."""
+        counts, problems = Counter[Any](), list[WeaklabelError]()
         for cell in cells:
-            with suppress(WeaklabelError):
+            try:
                 counts.update(self.labels_named(cell))
+            except WeaklabelError as error:
+                problems = problems or [error]
+        if problems and not counts and not lenient:
+            raise problems[0]
         return list(counts.items())
 
-    def with_classes_in(self, tallies: Iterable[Tally], abstain: Sequence[str] = ()) -> Self:
+    def with_classes_in(
+        self, tallies: Iterable[Tally], abstain: Sequence[str] = (), one_vote_a_row: bool = False
+    ) -> Self:
         classes = labels_in(tallies, abstain)
         warn_of_lookalikes(classes)
         return replace(self, classes=classes)
@@ -110,10 +125,20 @@ class LongTask(Task[LongVotes]):
     def fit(self, plan: Models, sample: Sample, voted: VotedPartitions | None = None) -> Model:
         votes, gold = sample.votes, sample.training_gold
         assert isinstance(votes, LongVotes)
+        if not votes.sources:
+            return self._fit_gold_alone(plan, sample)
         if voted is not None and not len(votes.frame):
             raise WeaklabelError("No source votes on any row of the sample. Raise --sample-size.")
         with _sample_blamed(votes, voted):
             return self.fit_sample(plan, sample, votes, None if gold is None else self.y_of(gold))
+
+    def _fit_gold_alone(self, plan: Models, sample: Sample) -> Model:
+        """The label models need a source, so the gold serves as one. Rows without gold are left out."""
+        gold = self.no_gold(len(sample)) if sample.training_gold is None else sample.training_gold
+        rows = np.flatnonzero(has_gold(gold))
+        source = pd.Categorical.from_codes(np.zeros(len(rows), int), ["gold"])
+        votes = self.votes_of(range(len(rows)), source, gold[rows].tolist(), len(rows))
+        return self.fit_sample(plan, sample[rows], votes, self.y_of(gold[rows]))
 
 
 def lists_by_row(rows: np.ndarray, values: pa.Array, size: int) -> pa.Array:

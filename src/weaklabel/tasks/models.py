@@ -1,5 +1,6 @@
 """A task's fitted models with the columns that they read: all that is needed to label some rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
@@ -8,9 +9,15 @@ import pandas as pd
 import pyarrow as pa
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from weaklabel.tables.partitions import Table
+from weaklabel.classifiers.acceptance import Promise
+from weaklabel.sources.applying import run_all
+from weaklabel.sources.base import Source
+from weaklabel.sources.regions import OfferedRegions
+from weaklabel.sources.rows import as_rows
+from weaklabel.tables.columns import matching
+from weaklabel.tables.partitions import Table, as_table, bare_texts, column_names
 from weaklabel.votes.long import TaskVotes
-from weaklabel.votes.partitioned import Sample, VotedPartitions
+from weaklabel.votes.partitioned import Sample, VotedPartitions, has_gold
 
 if TYPE_CHECKING:
     from weaklabel.tasks.base import Task
@@ -39,6 +46,9 @@ class Models:
     columns: list[str] = field(default_factory=list)
     plain_column: bool = False  # whether the classifier takes its one column bare, as scikit-learn's vectorisers do
     options: FitOptions = field(default_factory=FitOptions)
+    regions: OfferedRegions | None = None
+    rules: Sequence[Source] = ()  # bound to the task; they help the classifier where no votes are given
+    promise: Promise | None = None  # of precision among the accepted rows
 
     @property
     def classifier(self) -> Model | None:
@@ -51,20 +61,46 @@ class Models:
     @property
     def without_classifier(self) -> Self:
         """The label model alone."""
-        return replace(self, model=self.label_model, columns=[])
+        return replace(self, model=self.label_model, columns=[], regions=None, rules=())
 
     def fitted(self, sample: Sample, voted: VotedPartitions | None = None) -> Self:
         """New models with the same settings, fitted on a sample. ``voted`` has all rows, if the sample lacks any."""
         return replace(self, model=self.task.fit(self, sample, voted))
+
+    def as_table(self, given: Any) -> Table:
+        """A table from any form that a program may pass. Bare texts are the models' one column, whatever its name."""
+        columns = [self.task.column] if self.task.column else self.columns
+        texts = bare_texts(given) if len(columns) == 1 else None
+        if texts is None:
+            return as_table(given)
+        return pd.DataFrame({columns[0]: texts}, given.index if isinstance(given, pd.Series) else None)
+
+    def regions_of(self, table: Table) -> pd.DataFrame | None:
+        """The ``regions`` that the classifier takes."""
+        return None if self.regions is None else self.regions.frame(table)
 
     def inputs(self, table: Table) -> Any:
         """The ``X`` that the classifier takes."""
         return self.task.inputs(table, self.columns, self.plain_column)
 
     def scores(self, table: Table, votes: TaskVotes | None, gold: np.ndarray | None = None) -> Scores:
-        """From votes and features together or, without votes, from the classifier alone. Gold is kept as it is."""
-        scores = self.task.scores(self, table, votes)
+        """From votes and features together or, without votes, as plain ``predict`` does. Gold is kept as it is."""
+        scores = self.task.scores(self, table, self._rule_votes(table) if votes is None else votes)
         return scores if gold is None else self.task.with_gold(scores, gold)
+
+    def _rule_votes(self, table: Table) -> TaskVotes | None:
+        """The votes of those rules whose columns the table has."""
+        names = column_names(table) if self.rules else []
+
+        def is_there(column: str) -> bool:
+            return bool(matching(column, names) or matching(column.partition(".")[0], names))
+
+        rules = [rule for rule in self.rules if all(map(is_there, rule.columns or ()))]
+        if not rules:
+            return None
+        parts = run_all(self.task.job(rules, keep_going=False, first_row=0), as_rows(table), None, lambda _: None)
+        votes = self.task.collect(list(parts), rules, len(table))
+        return self.task.join([votes, self.task.no_votes(len(table))])
 
     def predictions(self, scores: Scores) -> pd.DataFrame:
         """The annotations that these scores give, each with its ``probability``."""
@@ -76,7 +112,12 @@ class Models:
 
     def output_columns(self, with_votes: bool) -> list[str]:
         """The names of the columns that a labelled table gains."""
-        return [*self.task.output_columns, *(["has_votes"] if with_votes else [])]
+        names = list(self.task.output_columns)
+        if with_votes:
+            names.append("has_votes")
+        if self.promise is not None:
+            names.append("accepted")
+        return names
 
     def output(
         self, table: Table, votes: TaskVotes | None, gold: np.ndarray | None = None, scores: Scores | None = None
@@ -90,7 +131,13 @@ class Models:
         arrays = self.task.output_arrays(scores, predictions, table)
         if votes is not None:
             arrays.append(pa.array(votes.has_votes))
-        return Output(dict(zip(self.output_columns(votes is not None), arrays, strict=True)), predictions)
+        accepted = None
+        if self.promise is not None:
+            confidence, known = self.task.confidence(self, scores, len(table)), None if gold is None else has_gold(gold)
+            accepted = self.promise.accepts(confidence, predictions, used_votes=votes is not None, known=known)
+            arrays.append(pa.array(accepted))
+        columns = dict(zip(self.output_columns(votes is not None), arrays, strict=True))
+        return Output(columns, scores, predictions, accepted)
 
 
 @dataclass(frozen=True)
@@ -98,7 +145,9 @@ class Output:
     """The labels of some rows, both as new columns and as annotations."""
 
     columns: dict[str, pa.Array]
+    scores: Scores
     predictions: pd.DataFrame
+    accepted: np.ndarray | None = None
 
     def frame(self, table: Table) -> pd.DataFrame:
         """The new columns under the table's own index. Lists are Python's."""

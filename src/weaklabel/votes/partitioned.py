@@ -109,6 +109,13 @@ class VotedPartitions:
         """``function(votes, training gold)`` for each partition. A label model is fitted through this."""
         return list(self.partitions.workers.gather(partial(_on_votes, function), self.parts))
 
+    def changed(self, change: Callable[..., PartitionVotes], *more: Sequence[Any]) -> Self:
+        """With ``change(part, ...)`` in place of each part. Each sequence in ``more`` has an argument per partition."""
+        tables, parts = self.partitions.workers.keep_by_row(
+            partial(_on_part, change), self.partitions.tables, self.parts, *more, reads_table=False
+        )
+        return replace(self, partitions=replace(self.partitions, tables=tables), parts=parts)
+
     def map_rows(self, function: Callable[[Table, PartitionVotes], Result]) -> Iterator[Result]:
         """``function(table, part)`` for each partition."""
         return self.partitions.workers.gather(function, self.partitions.tables, self.parts)
@@ -116,6 +123,10 @@ class VotedPartitions:
 
 def _on_votes(function: Callable[[Any, np.ndarray | None], Result], part: PartitionVotes) -> Result:
     return function(part.votes, part.training_gold)
+
+
+def _on_part(change: Callable[..., PartitionVotes], table: Table | None, *arguments: Any) -> PartitionVotes:
+    return change(*arguments)
 
 
 class _Counts(NamedTuple):

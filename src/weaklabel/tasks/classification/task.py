@@ -13,11 +13,13 @@ from scipy import sparse
 
 from weaklabel.classifiers.estimator import SocraticClassifier
 from weaklabel.errors import WeaklabelError, warn
+from weaklabel.features.default import DefaultFeatures
+from weaklabel.features.text import TextColumn
 from weaklabel.label_models.base import BaseLabelModel
 from weaklabel.sources.applying import Job, Part
 from weaklabel.sources.base import Source, coder
 from weaklabel.tables.columns import name_key
-from weaklabel.tables.partitions import Table
+from weaklabel.tables.partitions import Table, bare_texts
 from weaklabel.tasks.base import Task, Where
 from weaklabel.tasks.cells import warn_of_lookalikes
 from weaklabel.tasks.classification.fitting import fit_models
@@ -44,8 +46,10 @@ from weaklabel.votes.container import (
     vote_shares,
     vote_sizes,
     vote_sources,
+    with_knowledge,
     with_soft,
 )
+from weaklabel.votes.knowledge import StatedAccuracy, StatedBalance
 from weaklabel.votes.long import Readers
 from weaklabel.votes.matching import as_votes
 from weaklabel.votes.partitioned import Sample, VotedPartitions
@@ -62,7 +66,20 @@ class Classification(Task[Votes]):
     spelling = "write the row's class. An empty cell is unknown."
     vote_columns = ("label",)
     model_types = (BaseLabelModel, SocraticClassifier)
-    options = frozenset({"classifier", "features", "metric", "catch_all", "class_balance", "ordered", "subsets"})
+    options = frozenset(
+        {
+            "accuracy",
+            "catch_all",
+            "class_balance",
+            "classifier",
+            "features",
+            "metric",
+            "ordered",
+            "probabilities",
+            "subsets",
+            "vote_lists",
+        }
+    )
 
     @classmethod
     def check_classes(cls, classes: Iterable[Any]) -> Classes:
@@ -105,6 +122,13 @@ class Classification(Task[Votes]):
         joined = side_by_side(self.join(parts[:middle]), self.join(parts[middle:]))
         return replace(joined, lists_silent=all(part.lists_silent for part in parts))
 
+    def with_knowledge(
+        self, votes: Votes, accuracy: StatedAccuracy, class_balance: StatedBalance | None, ordered: bool
+    ) -> Votes:
+        if not len(accuracy) and class_balance is None and not ordered:
+            return votes
+        return with_knowledge(votes, accuracy=accuracy, class_balance=class_balance, ordered=ordered)
+
     def read_cell(self, cell: Any, text: str) -> int | None:
         code = coder(*self.classes).code(cell)
         if code is None:
@@ -135,8 +159,10 @@ class Classification(Task[Votes]):
     def tally(self, cells: Iterable[Any], lenient: bool = False) -> Tally:
         return tally(_as_column(cells), lenient=lenient)
 
-    def with_classes_in(self, tallies: Iterable[Tally], abstain: Sequence[str] = ()) -> Self:
-        classes = infer_classes(tallies, abstain)
+    def with_classes_in(
+        self, tallies: Iterable[Tally], abstain: Sequence[str] = (), one_vote_a_row: bool = False
+    ) -> Self:
+        classes = infer_classes(tallies, abstain, one_vote_a_row=one_vote_a_row)
         warn_of_lookalikes(classes)
         warn_of_other_tasks(classes)
         return replace(self, classes=classes)
@@ -218,6 +244,18 @@ class Classification(Task[Votes]):
             return models.model.predict_proba(votes)
         return models.model.label_proba(models.inputs(table), votes)
 
+    def quick_scores(self, models: Models, given: Any) -> np.ndarray | None:
+        """A table takes longer to make than one prediction, so one column of text goes straight to the classifier."""
+        if len(models.columns) != 1 or not _reads_one_text(models.model):
+            return None
+        (name,) = models.columns
+        if isinstance(given, pd.DataFrame) and given.columns.is_unique and name in given.columns:
+            given = given[name]
+        elif isinstance(given, list) and all(isinstance(row, dict) and type(row.get(name)) is str for row in given):
+            given = [row[name] for row in given]
+        texts = bare_texts(given)
+        return None if texts is None or not len(texts) else models.model.predict_proba(texts)
+
     def with_gold(self, scores: Scores, gold: np.ndarray) -> np.ndarray:
         proba, known = np.array(scores, np.float64), np.flatnonzero(gold >= 0)
         proba[known] = 0
@@ -246,6 +284,13 @@ class Classification(Task[Votes]):
     def plain_predictions(self, frame: Callable[[], pd.DataFrame], models: Models, scores: Scores) -> np.ndarray:
         """Class names, as from any scikit-learn classifier."""
         return class_array(self.classes)[self._chosen(models, scores)]
+
+
+def _reads_one_text(classifier: SocraticClassifier) -> bool:
+    features = classifier.features_
+    if not isinstance(features, DefaultFeatures) or classifier.end_model_.takes_raw_input:
+        return False
+    return [type(encoder) for encoder in features.encoders_.values()] == [TextColumn]
 
 
 def _as_column(cells: Iterable[Any]) -> pd.Series:

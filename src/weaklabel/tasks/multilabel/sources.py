@@ -59,7 +59,7 @@ def _one_present(code: int, _: str) -> Lines:
 
 def _rule(source: Rule | SpanRule, classes: Classes) -> BoundSource:
     rule = source.rule if isinstance(source, SpanRule) else source
-    rule.refuse_tagging_keys()
+    rule._refuse_tagging_keys()
     label, where = rule.label, f"The label of the rule {rule.name!r}"
     named = label.items() if isinstance(label, Mapping) else [(name, True) for name in _as_list(label)]
     votes = {(class_code(name, classes, where), vote) for name, vote in named if isinstance(vote, bool)}
@@ -69,7 +69,7 @@ def _rule(source: Rule | SpanRule, classes: Classes) -> BoundSource:
     lines = np.array(sorted(votes), np.int64)
 
     def find(rows: Rows) -> np.ndarray:
-        at = np.flatnonzero(source.holds(rows))
+        at = np.flatnonzero(source._holds(rows))
         return np.column_stack([np.repeat(at, len(lines)), np.tile(lines, (len(at), 1))])
 
     return BoundRule(source, find)

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import islice
 from typing import Any, Self
 
@@ -13,14 +12,15 @@ import pyarrow as pa
 from scipy import sparse
 
 from weaklabel.errors import WeaklabelError, listing, warn
+from weaklabel.sources.annotating import BoundRule
 from weaklabel.sources.base import Source
 from weaklabel.sources.cells import is_empty, read_spans, span_labels_named
-from weaklabel.sources.rows import as_rows, cells_of
+from weaklabel.sources.rows import Rows, as_rows, cells_of
 from weaklabel.sources.rules import Rule
 from weaklabel.tables.columns import matching
-from weaklabel.tables.partitions import Partitions, Table, take_rows
+from weaklabel.tables.partitions import Partitions, Table
 from weaklabel.tables.values import as_json
-from weaklabel.tasks.feature_columns import prose_columns
+from weaklabel.tasks.feature_columns import main_text
 from weaklabel.tasks.long_task import LongTask, lists_by_row
 from weaklabel.tasks.models import Model, Models, Scores
 from weaklabel.tasks.tagging.candidates import find_candidates
@@ -39,7 +39,7 @@ SpanList = list[tuple[int, int, Any]]
 
 _SCORED = [*KEY, "probability"]
 _CHARACTERS_AT_ONCE = 1_000_000  # the models hold some numbers for each token and tag
-_INSPECTED = 2_000  # rows that show which column is the text, and spans that show how offsets count
+_INSPECTED = 2_000  # spans that show how offsets count
 _FEWEST_SPANS = 5
 _ROW_LENGTH = 2**32  # row * _ROW_LENGTH + offset orders the places of a whole table
 
@@ -63,17 +63,10 @@ class Tagging(LongTask):
         return replace(self, column=self.column or next(iter(named), None))
 
     def located(self, partitions: Partitions) -> Self:
-        if self.column is not None or matching("text", partitions.columns):
-            partitions.find(self.column or "text", "The text to tag is missing: the table has no column")
-            return replace(self, column=self.column or "text")
-        take_first = partial(take_rows, positions=np.arange(min(partitions.sizes[0], _INSPECTED)))
-        (rows,) = partitions.workers.gather(take_first, partitions.tables[:1])
-        found = prose_columns(rows)
-        if len(found) != 1:
-            raise WeaklabelError(
-                f"Name the column of text to tag, as in --features text, from {listing(found or partitions.columns)}."
-            )
-        return replace(self, column=found[0])
+        if self.column is None:
+            return replace(self, column=main_text(partitions, partitions.columns, "to tag"))
+        partitions.find(self.column, "The text to tag is missing: the table has no column")
+        return self
 
     def texts(self, table: Table) -> list[str]:
         return cells_of(as_rows(table), str(self.column)) if len(table) else []
@@ -86,10 +79,16 @@ class Tagging(LongTask):
         """By default the text is the column that the rules search. If it is named, rules search it by default."""
         if self.column is None:
             return replace(self, column=text_column(sources)), sources
-        return self, [source.on_column(self.column) if isinstance(source, Rule) else source for source in sources]
+        return self, [source._on_column(self.column) if isinstance(source, Rule) else source for source in sources]
 
     def bind(self, source: Source) -> Source:
         return for_tagging(source, self.classes, str(self.column))
+
+    def matches(self, rule: Rule, rows: Rows, column: str | None) -> np.ndarray:
+        bound = self.bind(rule)
+        if column not in (None, self.column) or not isinstance(bound, BoundRule):
+            return super().matches(rule, rows, column)
+        return bound.find(rows)[:, :3]
 
     def read_votes(self, votes: Any, table: Table, seen_by: Readers | None = None) -> LongVotes:
         marked = checked(self.texts(table), votes, seen_by, None, self.classes or None)

@@ -1,1 +1,0 @@
-"""One driver for multi-label and tagging. What differs between the two is in ``multilabel`` and ``tagging``."""
