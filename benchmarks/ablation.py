@@ -28,7 +28,7 @@ MECHANISMS = {
     "shared_errors": (0, [0.5, 1]),
     "steps": (1, [2, 3, 5]),
     "shrinkage": (0, [0.25, 0.5, 0.75]),
-    "company": (1e-9, [1, 2, 4]),
+    "covotes": (1e-9, [1, 2, 4]),
     "unipolar_share": (0, [0.25, 0.5, 1]),
     "broad_discount": (0, [1]),
     "balance_share": (0, [0.5, 0.75, 1]),

@@ -281,7 +281,7 @@ def test_a_given_balance_stops_eager_rules_from_winning_too_many_rows():
     votes = one_sided_votes(rng, gold, [0, 0, 0, 1, 2], 0.9 * length, np.array([0.5, 0.5, 0.5, 0.02, 0.02]) * length)
     free, given = (wl.LabelModel(range(3), class_balance=b).fit(votes) for b in (None, {0: 10, 1: 45, 2: 45}))
     np.testing.assert_allclose(given.class_balance_, [0.1, 0.45, 0.45])
-    np.testing.assert_allclose(given.predict_proba(np.full((1, 5), -1))[0], [0.1, 0.45, 0.45])
+    np.testing.assert_allclose(given.predict_proba(votes).mean(axis=0), [0.1, 0.45, 0.45], atol=0.01)
     assert (given.predict(votes) == 0).mean() < 0.15 < 0.3 < (free.predict(votes) == 0).mean()
     assert right(given, votes, gold) > right(free, votes, gold) + 0.1
 

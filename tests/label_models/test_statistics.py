@@ -101,9 +101,9 @@ def test_the_gold_rows_kept_are_bounded_and_do_not_depend_on_row_order():
 
 
 @given(st.integers(0, 10_000), st.integers(2, 5), st.floats(0, 0.4))
-def test_damping_keeps_the_label_and_never_adds_confidence(seed, k, crowding):
+def test_damping_keeps_the_label_and_never_adds_confidence(seed, k, discount):
     codes, weights = random_case(seed, 50, 8, k, [], scale=5)
-    weights = replace(weights, crowding=crowding, sure=3.5)
+    weights = replace(weights, correlation_discount=discount, logit_cap=3.5)
     proba, plain = (
         weights.proba(VoteSums(Votes.from_array(codes, range(k)), weights.overlap)),
         softmax(dense_scores(codes, weights), axis=1),
@@ -122,7 +122,8 @@ def test_probabilities_are_the_damped_dense_scores(rows, k):
     scores *= np.maximum(distinct, 1)[:, None] ** -0.3
     lead = np.diff(np.sort(scores)[:, -2:])
     scores *= (np.minimum(lead, 3.5) + np.log1p(np.maximum(lead - 3.5, 0))) / lead
-    proba = replace(weights, crowding=0.3, sure=3.5).proba(VoteSums(Votes.from_array(codes, range(k)), weights.overlap))
+    weights = replace(weights, correlation_discount=0.3, logit_cap=3.5)
+    proba = weights.proba(VoteSums(Votes.from_array(codes, range(k)), weights.overlap))
     np.testing.assert_allclose(proba, softmax(scores, axis=1), atol=1e-9)
 
 

@@ -17,7 +17,7 @@ from weaklabel.errors import WeaklabelError, WeaklabelWarning
 from weaklabel.label_models.decisions import MOST_PROBABLE, DecisionRule
 from weaklabel.label_models.display import Displayed
 from weaklabel.storage.model_files import Saveable
-from weaklabel.votes.class_order import check_class_order
+from weaklabel.votes.class_order import check_class_order, check_order_for_scoring
 from weaklabel.votes.classes import Classes, ClassName, class_array, encode_gold
 from weaklabel.votes.container import Votes, row_starts, vote_count, vote_rows, vote_sources, votes_per_row
 from weaklabel.votes.knowledge import NOTHING_KNOWN, Knowledge
@@ -67,6 +67,8 @@ class BaseLabelModel(Saveable, Displayed, BaseEstimator):
     accuracy_ : ndarray of shape (n_sources,)
         The estimated share of each source's votes that are right. It is NaN where neither another source nor gold can
         check a source. Unless ``learn`` sets these three estimates, they are counted against the model's own labels.
+    gold_rows_ : int
+        The number of rows with gold that the fit learned from.
     warnings_ : list of str
         The warnings of the last fit.
 
@@ -86,6 +88,7 @@ class BaseLabelModel(Saveable, Displayed, BaseEstimator):
     class_balance_: np.ndarray
     coverage_: np.ndarray
     accuracy_: np.ndarray
+    gold_rows_ = 0
     _decision: DecisionRule = MOST_PROBABLE
     _knowledge: Knowledge = NOTHING_KNOWN
 
@@ -151,6 +154,7 @@ class BaseLabelModel(Saveable, Displayed, BaseEstimator):
         estimates = "accuracy_", "coverage_", "class_balance_"
         for name in estimates:
             vars(self).pop(name, None)
+        self.gold_rows_ = 0 if gold is None else int((gold >= 0).sum())
         notes = self.learn(votes, gold) or []
         if not all(hasattr(self, name) for name in estimates):
             for name, value in _counted_estimates(votes, self.probabilities(votes), gold).items():
@@ -246,6 +250,7 @@ class BaseLabelModel(Saveable, Displayed, BaseEstimator):
     def _training_input(self, votes: VotesLike, y: ArrayLike | None) -> tuple[Votes, np.ndarray | None]:
         votes = as_votes(votes, self.classes)
         check_any_votes(vote_count(votes))
+        check_order_for_scoring(class_array(votes.classes))
         return votes, None if y is None else encode_gold(y, votes.classes, len(votes))
 
     def _label_frame(self, votes: VotesLike, matched: Votes, proba: np.ndarray) -> pd.DataFrame:

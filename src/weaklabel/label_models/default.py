@@ -10,7 +10,6 @@ from weaklabel import limits
 from weaklabel.compiled import over_blocks
 from weaklabel.errors import WeaklabelError
 from weaklabel.label_models.base import BaseLabelModel, Evidence, check_any_votes
-from weaklabel.label_models.decisions import DecisionRule
 from weaklabel.label_models.dependencies.declared import Dependencies, declared_pairs
 from weaklabel.label_models.dependencies.pairs import Pair, measure_pairs
 from weaklabel.label_models.diagnosis import diagnosis, fit_warnings, named_dependencies, overruled_warning

@@ -47,8 +47,8 @@ class Constants:
     timid_boost: float = 0.5  # 0 to 1: how far a source whose probabilities are usually unsure has them stretched
     correlation_discount: float = 0.5  # without trust; see Weights
     logit_cap: float = 3.5  # in log odds, so about 97%
-    ordinal_share: float = 0.6  # without trust, the part of the weights that is a vote for the median
-    ordinal_slope: float = 0.7  # the log odds that such a vote loses with each step away from its class
+    ordinal_share: float = 0.35  # without trust, the part of the weights that is a vote for the median
+    ordinal_slope: float = 1.0  # the log odds that such a vote loses with each step away from its class
 
 
 @dataclass(frozen=True)
@@ -104,9 +104,7 @@ def estimate(problem: Problem) -> Estimate:
     likely = _tested_likelihood_fit(problem)
     if likely is not None and likely.trust == 1:
         return _finished(likely, problem, None)
-    trust, misfit, converged = (
-        (0.0, np.nan, True) if likely is None else (likely.trust, likely.misfit, likely.converged)
-    )
+    trust, misfit, converged = (likely.trust, likely.misfit, likely.converged) if likely else (0.0, np.nan, True)
     copies = problem.pairs.overlap(sources, trust=0)
     covotes = _mean_covotes(problem.data, copies)
     judged = np.minimum(covotes / constants.covotes, 1)

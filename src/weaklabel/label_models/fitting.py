@@ -50,7 +50,9 @@ def fit_labels(problem: Problem, stated: Statements, gold: Block | None) -> tupl
     weights = held_to(anchored(found.weights, data, stated), data, stated)
     if gold is not None:
         weights = corrected(weights, gold, found.trust)
-        weights = held_to(weights, data, replace(stated, accuracy=np.full_like(stated.accuracy, np.nan)))
+        # Gold that was picked by class must not move the balance, but any gold can show a source to be wrong.
+        no_accuracies = replace(stated, accuracy=np.full_like(stated.accuracy, np.nan))
+        weights = held_to(weights, data, stated if stated.is_revised else no_accuracies)
 
     is_corrected = weights is not found.weights
     counts = None if is_corrected else found.counts

@@ -27,9 +27,34 @@ def majority_proba(votes: Votes) -> np.ndarray:
     return leading / leading.sum(axis=1, keepdims=True)
 
 
-@stored("majority_vote", "classes accuracy_ coverage_ class_balance_ classes_ sources_ warnings_", named="_named")
+@stored(
+    "majority_vote", "classes accuracy_ coverage_ class_balance_ classes_ sources_ warnings_ gold_rows_", named="_named"
+)
 class MajorityVote(BaseLabelModel):
-    """The class with the most votes; ties share the probability. ``accuracy_`` is agreement with that result."""
+    """The baseline: each row gets the class with the most votes, and tied classes share the probability.
+
+    Parameters
+    ----------
+    classes : list, optional
+        The names of the classes. By default, those of the votes.
+
+    Attributes
+    ----------
+    accuracy_ : ndarray of shape (n_sources,)
+        How often each source agrees with the majority. It is NaN for a source that shares no row with another.
+    classes_, sources_, class_balance_, coverage_
+        As in ``BaseLabelModel``.
+
+    Examples
+    --------
+    >>> import weaklabel as wl
+    >>> votes = [[1, 1, 0], [0, -1, 0]]
+    >>> wl.MajorityVote(["ham", "spam"]).fit(votes).predict(votes).tolist()
+    ['spam', 'ham']
+    """
+
+    def learn(self, votes: Votes, gold: np.ndarray | None) -> None:
+        self.gold_rows_ = 0  # no gold changes a majority
 
     def _evidence(self, votes: Votes) -> Evidence:
         counts = tally(votes)

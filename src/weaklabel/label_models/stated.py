@@ -3,8 +3,8 @@
 Each statement is a moment of the labels: the share of a source's votes that they take to be right, or the share of the
 rows that they give to a class. The model gets one more weight for each such source and one more bias for each class,
 fitted so that its probabilities have those moments. Of all probabilities that do, these are the nearest to the model's
-own. They are also what a logistic regression on the true labels would give, since that depends on the labels only
-through the same moments.
+own. They are also what a logistic regression on the true labels would add to the model's scores, since that depends on
+the labels only through the same moments.
 """
 
 from collections.abc import Callable
@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import expit, gammaln, logit
 
 from weaklabel.label_models.statistics import Block, Data
-from weaklabel.label_models.weights import Adjustment, Weights
+from weaklabel.label_models.weights import Adjustment, Weights, normalised
 from weaklabel.votes.container import named_classes, vote_rows, vote_sources
 from weaklabel.votes.shares import evenly
 from weaklabel.votes.tallies import in_rows, names_class
@@ -34,6 +34,7 @@ _UNLIKE_RANDOM = 4.0  # standard errors
 class Statements:
     accuracy: np.ndarray  # (sources,), NaN where none is stated
     balance: np.ndarray | None  # (classes,)
+    is_revised: bool = False  # by random gold
 
     def __bool__(self) -> bool:
         return self.balance is not None or not np.isnan(self.accuracy).all()
@@ -49,8 +50,9 @@ def revised_by_gold(stated: Statements, gold: Block, data: Data) -> Statements:
     right = np.bincount(vote_sources(votes), count * names_class(votes, codes), len(votes.sources))
     accuracy = revised_rate(stated.accuracy, right, tried)
     if stated.balance is None:
-        return Statements(accuracy, None)
-    return Statements(accuracy, _revised_shares(stated.balance, np.bincount(codes, gold.multiplicity, data.k)))
+        return Statements(accuracy, None, is_revised=True)
+    balance = _revised_shares(stated.balance, np.bincount(codes, gold.multiplicity, data.k))
+    return Statements(accuracy, balance, is_revised=True)
 
 
 def revised_rate(stated: np.ndarray, hits: np.ndarray, tried: np.ndarray) -> np.ndarray:
@@ -131,8 +133,8 @@ def _calibration(others: Weights, data: Data, cells: np.ndarray, log_ratios: np.
         sums = block.sums(others.overlap)
         named = sums.leanings[:, cells].toarray() > 0
         scores = others.scores(sums) * others.discounts(sums)[:, None]
-        before, prior = _normalised(scale * scores + bias)
-        after, posterior = _normalised(scale * scores + bias + named * log_ratios)
+        before, prior = normalised(scale * scores + bias)
+        after, posterior = normalised(scale * scores + bias + named * log_ratios)
         error = (prior - posterior) * block.multiplicity[:, None]
         return np.r_[block.multiplicity @ (before - after), (error * scores).sum(), error.sum(axis=0)]
 
@@ -186,18 +188,10 @@ def _moments(block: Block, weights: Weights, sources: np.ndarray) -> np.ndarray:
     """The sum of the rows' log normalisers, then its gradient: these sources' right votes, and each class's rows."""
     assert weights.adjustment is not None
     k, sums = len(weights.prior), block.sums(weights.overlap)
-    normalisers, proba = _normalised(weights.damped_scores(sums) + weights.adjustment.scores(sums))
+    normalisers, proba = normalised(weights.damped_scores(sums) + weights.adjustment.scores(sums))
     mass = proba * block.multiplicity[:, None]
     right = np.einsum("jyy->j", (sums.leanings.T @ mass).reshape(-1, k, k))
     return np.r_[block.multiplicity @ normalisers, right[sources], mass.sum(axis=0)]
-
-
-def _normalised(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's log normaliser, and its softmax."""
-    best = scores.max(axis=1)
-    unnormalised = np.exp(scores - best[:, None])
-    totals = unnormalised.sum(axis=1)
-    return best + np.log(totals), unnormalised / totals[:, None]
 
 
 def _minimum(loss: Callable[[np.ndarray], tuple[float, np.ndarray]], bounds: list[tuple[float, float]]) -> np.ndarray:

@@ -12,6 +12,7 @@ from weaklabel.label_models.weights import Weights, softmax_in_place
 _SPREADS = {"scale": 0.3, "voted": 0.4, "silent": 1.0, "vote": 0.7}
 _TRUSTED_SPREAD = 0.3
 _MISSED_ROWS = 8  # gold without a class that it should have met this often was picked by class
+_ERRORS_SEEN = 5  # gold can vouch for an error rate of this many in all its rows
 _RULED_OUT = 1e3  # in log odds
 _SHARPNESS = 3.0  # a softmax stands in for the argmax, so that the counts of labels change smoothly
 _BINS, _WIDEST_LOG_ODDS = 400, 10.0
@@ -53,15 +54,21 @@ def corrected(weights: Weights, gold: Block, trust: float) -> Weights:
         gradient = np.concatenate([[(error * scaled).sum()], by_bias, by_silent_bias, by_cell])
         return standard @ standard / 2 - (count * truth * logs).sum(), standard + gradient * spread
 
-    options = {"method": "L-BFGS-B", "bounds": [(-10, 10)] * len(spread), "tol": 1e-12, "options": {"maxiter": 500}}
+    options = {"method": "L-BFGS-B", "bounds": [(-40, 40)] * len(spread), "tol": 1e-12, "options": {"maxiter": 500}}
     scale, bias, silent_bias, by_vote = unpack(minimize(loss, np.zeros(len(spread)), jac=True, **options).x)
     table = scale * weights.table
     table[seen, seen % k] += by_vote
-    return replace(weights, voted=scale * weights.voted + bias, silent=weights.silent + silent_bias, table=table)
+    return replace(
+        weights,
+        voted=scale * weights.voted + bias,
+        silent=weights.silent + silent_bias,
+        table=table,
+        logit_cap=max(weights.logit_cap, np.log(count.sum() / _ERRORS_SEEN)),
+    )
 
 
 def balanced_shift(weights: Weights, data: Data, balance: np.ndarray) -> np.ndarray:
-    """A ``DecisionRule``'s shift under which no class wins more rows than it has. Rows without votes fill shortfalls."""
+    """A ``DecisionRule``'s shift under which no class wins more rows than it has. Silent rows fill a shortfall."""
     shift = np.zeros(len(balance))
 
     def won(block: Block) -> np.ndarray:

@@ -27,7 +27,11 @@ def with_unchecked_rules_heard(
     is_unchecked = ((cast > 0) & is_rule[:, None] & (is_alone[:, None] | ~chosen)).ravel()
     if not chosen.any() or not is_unchecked.any():
         return weights
-    without_rules = replace(weights, table=weights.table * np.repeat(~unipolar, data.k)[:, None])
+    is_chooser = np.repeat(~unipolar, data.k)[:, None]
+    # What such a source seems to say of a class that only rules name is noise, so it gets the average class's score.
+    neutral = weights.table[:, chosen].mean(axis=1, keepdims=True)
+    table = np.where(is_chooser & cast.any(axis=0) & ~chosen, neutral, weights.table)
+    without_rules = replace(weights, table=table * is_chooser)
 
     def lead_moments(block: Block) -> np.ndarray:
         """For each cell: its votes, and the sums of the leads that they give their class and of those squared."""
@@ -42,6 +46,5 @@ def with_unchecked_rules_heard(
     cells = np.flatnonzero(count)
     mean = total[cells] / count[cells]
     spread = np.sqrt(np.maximum(squares[cells] / count[cells] - mean**2, 0))
-    table = weights.table.copy()
     table[cells, cells % data.k] += np.maximum(_LEAST_LEAD - (mean - spread), 0)
     return replace(weights, table=table)

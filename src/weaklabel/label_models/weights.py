@@ -9,8 +9,8 @@ from weaklabel.compiled import kernel, uint64
 from weaklabel.label_models.base import Evidence
 from weaklabel.storage.fields import stored
 from weaklabel.votes.container import Votes, is_hard, vote_sources
-from weaklabel.votes.tallies import leanings
 from weaklabel.votes.sums import VoteSums, vote_sums
+from weaklabel.votes.tallies import leanings
 
 
 @stored("adjustment", "by_cell bias")
@@ -34,7 +34,10 @@ class Adjustment:
 
 
 @stored(
-    "weights", "prior voted silent table overlap runners_up adjustment", crowding="correlation_discount", sure="logit_cap"
+    "weights",
+    "prior voted silent table overlap runners_up adjustment",
+    crowding="correlation_discount",
+    sure="logit_cap",
 )
 @dataclass(frozen=True)
 class Weights:
@@ -117,6 +120,14 @@ class Weights:
 def plain_votes(sources: int, k: int) -> np.ndarray:
     """Lines of a table, as ``[source, vote, class]``, for sources that know half the time and otherwise guess."""
     return np.tile(np.log(k + 1) * np.eye(k), (sources, 1, 1))
+
+
+def normalised(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's log normaliser, and its softmax."""
+    best = scores.max(axis=1)
+    unnormalised = np.exp(scores - best[:, None])
+    totals = unnormalised @ np.ones(scores.shape[1])
+    return best + np.log(totals), unnormalised / totals[:, None]
 
 
 def softmax_in_place(scores: np.ndarray, factor: np.ndarray | float = 1.0) -> np.ndarray:

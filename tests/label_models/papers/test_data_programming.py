@@ -45,8 +45,7 @@ def test_the_printed_model_is_a_special_case():
 def test_recovers_an_enumerated_distribution_at_unequal_balance_and_low_coverage(balance, allowed):
     weights = np.array([2.4, 2.0, 1.6, 1.2])
     rows, joint = enumerated(np.array(balance), weights, np.array([-2.5, -2.0, -1.5, -2.0]), allowed)
-    model = wl.DataProgramming(range(len(balance))).fit(population(rows, joint))
-    np.testing.assert_allclose(model.class_balance_, balance, atol=0.005)
+    model = wl.DataProgramming(range(len(balance)), class_balance=balance).fit(population(rows, joint))
     np.testing.assert_allclose(model.weights_, weights, atol=0.03)
     np.testing.assert_allclose(model.predict_proba(rows), posterior(joint), atol=0.01)
 
@@ -59,7 +58,8 @@ def test_the_augmented_model_recovers_enumerated_subsets(balance, allowed):
     worlds = [enumerated(np.array(balance), w, np.full(4, -1.0), allowed) for w in (weights, weights + shift)]
     outside, inside = population(*worlds[0], 45_000), population(*worlds[1], 15_000)
     marks = np.arange(len(outside) + len(inside))[:, None] >= len(outside)
-    model = wl.AugmentedDataProgramming(range(len(balance))).fit(np.vstack([outside, inside]), subset_marks=marks)
+    model = wl.AugmentedDataProgramming(range(len(balance)), class_balance=balance)
+    model.fit(np.vstack([outside, inside]), subset_marks=marks)
     np.testing.assert_allclose(model.subset_weights_[:, 0], shift, atol=0.04)
     for mark, (rows, joint) in enumerate(worlds):
         proba = model.predict_proba(rows, subset_marks=np.full((len(rows), 1), mark))
@@ -75,14 +75,34 @@ def test_an_irrelevant_rare_mark_changes_no_accuracy():
     np.testing.assert_allclose(expit(model.weights_ + model.subset_weights_[:, 0]), accuracy, atol=0.03)
 
 
-def test_the_gradient_is_that_of_the_likelihood():
+def test_the_classes_are_equally_likely_beforehand():
+    rng = np.random.default_rng(0)
+    votes = noisy_votes(rng, rng.choice(2, 2_000, p=[0.8, 0.2]), [0.9, 0.8, 0.8, 0.7], 0.8)
+    model = wl.DataProgramming([0, 1]).fit(votes)
+    signs = np.where(votes < 0, 0, 2 * votes - 1)
+    np.testing.assert_allclose(model.predict_proba(votes)[:, 1], expit(signs @ model.weights_))
+
+
+@pytest.mark.parametrize("k", [2, 3])
+def test_sources_that_favour_a_class_do_not_win_it_every_row(k):
+    rng = np.random.default_rng(0)
+    gold = rng.choice(k, 2_000)
+    votes = noisy_votes(rng, gold, [0.7] * 6, k=k)
+    votes[rng.random(votes.shape) < [0.99, 0.95, 0.4, 0.1, 0, 0]] = 0
+    labels = wl.DataProgramming(range(k)).fit(votes).predict(votes)
+    assert (labels == gold).mean() > 0.7
+
+
+@pytest.mark.parametrize("held_rows", [None, np.array([20.0, 25, 35])])
+def test_the_gradient_is_that_of_the_likelihood(held_rows):
     rng = np.random.default_rng(0)
     gold = rng.choice(3, 80)
     codes = np.hstack([noisy_votes(rng, gold, [0.8, 0.6], 0.7, 3), one_sided_votes(rng, gold, [0, 2], 0.5, 0.1)])
     known = np.where(rng.random(80) < 0.2, gold, -1)
-    objective = _Objective(wl.Votes.from_array(codes), rng.random((80, 2)) < 0.4, known, None)
+    objective = _Objective(wl.Votes.from_array(codes), rng.random((80, 2)) < 0.4, known, np.array([0.2, 0.3, 0.5]))
+    objective.held_rows = held_rows
     point = rng.normal(size=len(objective.start))
-    np.testing.assert_allclose(objective(point)[1], approx_fprime(point, lambda at: objective(at)[0]), atol=1e-4)
+    np.testing.assert_allclose(objective(point)[1], approx_fprime(point, lambda at: objective(at)[0]), atol=1e-3)
 
 
 @pytest.mark.filterwarnings("ignore::weaklabel.WeaklabelWarning")

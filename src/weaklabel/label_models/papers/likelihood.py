@@ -7,12 +7,16 @@ Given the class y and a row's subset marks x, source j casts vote v with odds, a
 For two classes w is twice the paper's phi. Three corrections are made:
 
 - The paper fixes b = -w / 2, so that no source can abstain on more than a third of the rows. Here b is free.
-- The paper's classes are balanced. Here there is a prior.
+- The paper's classes are balanced. Here another balance may be given.
 - The paper has one partition function for all rows, which makes W explain how frequent a mark is. Here each
   row is normalised given its marks.
 
 A source with a choice of classes then abstains independently of y, and b drops out. For a source that only ever
 votes for one class b remains, and its silence counts against that class.
+
+One accuracy cannot describe a source that favours a class, so the likelihood may explain such sources by putting every
+row in that class. Where it has emptied a class like that, the weights are fitted again with the labels held to the
+class balance. That is a constraint on the fit; the model that scores rows is the same.
 
 For a set, ``[v = y]`` is whether it holds y. A soft vote is fitted as the class that it names, and then adds w times
 its confidence.
@@ -22,15 +26,17 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit, log_softmax, logit
+from scipy.special import expit, logit
 
 from weaklabel.label_models.base import Evidence
+from weaklabel.label_models.weights import normalised
 from weaklabel.storage.fields import stored
-from weaklabel.votes.container import Votes, named_classes, vote_rows, vote_sizes, vote_sources
-from weaklabel.votes.tallies import leanings, naming_counts, unipolar_sources
+from weaklabel.votes.container import Votes, named_classes, vote_rows, vote_shares, vote_sizes, vote_sources
+from weaklabel.votes.tallies import in_rows, leanings, naming_counts, unipolar_sources
 
 # Weak Gaussian priors keep the weights finite where sources never disagree.
 _START_ACCURACY, _WEIGHT_SPREAD, _SHIFT_SPREAD, _FIRING_SPREAD = 0.7, 2.0, 1.0, 10.0
+_COLLAPSED = 0.25  # a class has been emptied if it gets less than this part of its share of the votes
 
 
 @stored("data_programming_parameters", "log_prior weights firing only_class")
@@ -67,74 +73,93 @@ def _distinct_rows(marks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 class _Objective:
-    """The negative log posterior and its gradient. Rows with the same marks share their weights and normaliser."""
+    """The negative log posterior and its gradient. Rows with the same marks share their weights and normaliser.
 
-    def __init__(self, votes: Votes, marks: np.ndarray, gold: np.ndarray | None, balance: np.ndarray | None) -> None:
-        (rows, m), k, used = votes.shape, len(votes.classes), naming_counts(votes) > 0
+    A point is the change from ``start`` in the weights and then the firing odds, in units of about a standard error.
+    """
+
+    def __init__(self, votes: Votes, marks: np.ndarray, gold: np.ndarray | None, balance: np.ndarray) -> None:
+        rows, k = len(votes), len(votes.classes)
         self.design, self.pattern = _distinct_rows(marks)
-        slots = self.pattern[vote_rows(votes)] * m + vote_sources(votes)
-        shape = rows * k, len(self.design) * m
+        self.members = sparse.csr_array((np.ones(rows), (self.pattern, np.arange(rows))), (len(self.design), rows))
+        self.pattern_rows = self.members.sum(axis=1)[:, None]
+        self._count_votes(votes)
+        self.one_class = unipolar_sources(votes)
+        self.only_class = (naming_counts(votes) > 0) & self.one_class[:, None]
+        self.ruled_out = False if gold is None else (gold[:, None] >= 0) & (gold[:, None] != np.arange(k))
+        self.log_prior = np.log(balance)
+        self.held_rows: np.ndarray | None = None  # of each class, if the labels are held to those
+
+        total_cast = self.cast.sum(axis=0)
+        weights, firing = np.zeros((2, len(votes.sources), self.design.shape[1]))
+        weights[:, 0] = (total_cast > 0) * (logit(_START_ACCURACY) + np.log(k - 1))
+        firing[:, 0] = self.one_class * (logit((total_cast + 0.5) / (rows + 1)) - weights[:, 0] / k)
+        weight_spread = np.full_like(weights, _SHIFT_SPREAD)
+        weight_spread[:, 0] = _WEIGHT_SPREAD
+        self.start = _flat(weights, firing)
+        self.pull = _flat(weight_spread, np.full_like(firing, _FIRING_SPREAD)) ** -2
+        information = self.cast.T @ self.design / 5
+        self.scale = (_flat(information, information) + self.pull) ** -0.5
+
+    def _count_votes(self, votes: Votes) -> None:
+        """A *slot* is one source on the rows of one pattern."""
+        (rows, sources), k = votes.shape, len(votes.classes)
+        slots, slot_count = self.pattern[vote_rows(votes)] * sources + vote_sources(votes), len(self.design) * sources
         named = named_classes(votes).tocoo()
-        self.tally = sparse.csc_array(
-            (named.data, (vote_rows(votes)[named.row] * k + named.col, slots[named.row])), shape
-        )
+        places = vote_rows(votes)[named.row] * k + named.col
+        self.tally = sparse.csc_array((named.data, (places, slots[named.row])), (rows * k, slot_count))
         # A vote that names s classes is right by chance with odds of s to k - s.
         sizes = vote_sizes(votes)
         present = np.flatnonzero(np.bincount(sizes))
         self.chance = np.log((k - present) / present)[:, None, None]
-        self.by_size = np.array([np.bincount(slots, sizes == size, shape[1]).reshape(-1, m) for size in present])
-        self.members = sparse.csr_array((np.ones(rows), (self.pattern, np.arange(rows))), (len(self.design), rows))
-        self.cast, self.sizes = self.by_size.sum(axis=0), self.members.sum(axis=1)[:, None]
-        self.one_class = unipolar_sources(votes)
-        self.only_class = used & self.one_class[:, None]
-        self.ruled_out = False if gold is None else (gold[:, None] >= 0) & (gold[:, None] != np.arange(k))
-        self.learns_prior = balance is None
-
-        weights, firing = np.zeros((2, m, self.design.shape[1]))
-        weights[:, 0] = used.any(axis=1) * (logit(_START_ACCURACY) + np.log(k - 1))
-        firing[:, 0] = self.one_class * (logit((self.cast.sum(axis=0) + 0.5) / (rows + 1)) - weights[:, 0] / k)
-        spreads = np.full_like(weights, _SHIFT_SPREAD), np.full_like(firing, _FIRING_SPREAD)
-        spreads[0][:, 0] = _WEIGHT_SPREAD
-        self.start = _flat(np.zeros(k) if balance is None else np.log(balance), weights, firing)
-        self.pull = _flat(np.zeros(k), *(spread**-2 for spread in spreads))
-        information = self.cast.T @ self.design / 5
-        self.scale = (_flat(np.full(k, 1 + rows / 5), information, information) + self.pull) ** -0.5
+        by_size = [np.bincount(slots, sizes == size, slot_count) for size in present]
+        self.by_size = np.array(by_size).reshape(len(present), -1, sources)
+        self.cast = self.by_size.sum(axis=0)
 
     def parameters(self, point: np.ndarray) -> Parameters:
-        flat, (m, k) = self.start + self.scale * point, self.only_class.shape
-        weights, firing = flat[k:].reshape(2, m, -1)
-        return Parameters(log_softmax(flat[:k]), weights, firing, self.only_class)
+        weights, firing = (self.start + self.scale * point).reshape(2, len(self.only_class), -1)
+        return Parameters(self.log_prior, weights, firing, self.only_class)
+
+    def labels(self, now: Parameters) -> tuple[float, np.ndarray]:
+        """The sum of the rows' log normalisers, and their probabilities."""
+        by_votes = (self.tally @ (self.design @ now.weights.T).ravel()).reshape(len(self.pattern), -1)
+        without_votes = now.log_prior + now.silence(self.design)
+        scores = np.where(self.ruled_out, -np.inf, by_votes + without_votes[self.pattern])
+        if self.held_rows is not None:
+            return _held_labels(scores, self.held_rows)
+        normalisers, proba = normalised(scores)
+        return normalisers.sum(), proba
 
     def __call__(self, point: np.ndarray) -> tuple[float, np.ndarray]:
-        now, k = self.parameters(point), self.only_class.shape[1]
+        now, offset = self.parameters(point), self.scale * point
         weights, firing = self.design @ now.weights.T, self.design @ now.firing.T
-        scores = (self.tally @ weights.ravel()).reshape(-1, k) + (now.log_prior + now.silence(self.design))[
-            self.pattern
-        ]
-        scores = np.where(self.ruled_out, -np.inf, scores)
-        top = scores.max(axis=1, keepdims=True)
-        proba = np.exp(scores - top)
-        total = proba.sum(axis=1, keepdims=True)
-        proba /= total
-
+        log_evidence, proba = self.labels(now)
         choosing = np.logaddexp(weights, self.chance)
-        normalisers = np.where(
-            self.one_class,
-            self.sizes * np.logaddexp(0, firing) - self.cast * firing,
-            (self.by_size * choosing).sum(axis=0),
-        )
-        offset = self.scale * point
-        value = (top + np.log(total)).sum() - normalisers.sum() + now.log_prior.sum() - self.pull @ offset**2 / 2
+        of_rules = self.pattern_rows * np.logaddexp(0, firing) - self.cast * firing
+        normalisers = np.where(self.one_class, of_rules, (self.by_size * choosing).sum(axis=0))
+        value = log_evidence - normalisers.sum() - self.pull @ offset**2 / 2
 
-        class_rows = self.members @ proba
-        own_rows = class_rows @ self.only_class.T
+        own_rows = self.members @ proba @ self.only_class.T
         hits = own_rows * expit(firing + weights)
         right = (self.tally.T @ proba.ravel()).reshape(weights.shape)
         by_weight = right - np.where(self.one_class, hits, (self.by_size * np.exp(weights - choosing)).sum(axis=0))
-        by_firing = self.one_class * (self.cast - hits - (self.sizes - own_rows) * expit(firing))
-        by_prior = self.learns_prior * (class_rows.sum(axis=0) + 1 - (len(proba) + k) * np.exp(now.log_prior))
-        gradient = _flat(by_prior, by_weight.T @ self.design, by_firing.T @ self.design) - self.pull * offset
+        by_firing = self.one_class * (self.cast - hits - (self.pattern_rows - own_rows) * expit(firing))
+        gradient = _flat(by_weight.T @ self.design, by_firing.T @ self.design) - self.pull * offset
         return -value, -gradient * self.scale
+
+
+def _held_labels(scores: np.ndarray, class_rows: np.ndarray) -> tuple[float, np.ndarray]:
+    """``labels`` under the class biases that give each class these rows. The biases are found by Newton's method."""
+    bias = np.zeros(len(class_rows))
+    for _ in range(50):
+        normalisers, proba = normalised(scores + bias)
+        mass = proba.sum(axis=0)
+        gradient = mass - class_rows + bias
+        if np.abs(gradient).max() < 1e-6:
+            break
+        step = np.linalg.solve(np.diag(mass + 1) - proba.T @ proba, gradient)
+        bias -= step / max(1, np.ptp(step))
+    return normalisers.sum() - bias @ class_rows + bias @ bias / 2, proba
 
 
 def _flat(*parts: np.ndarray) -> np.ndarray:
@@ -142,12 +167,26 @@ def _flat(*parts: np.ndarray) -> np.ndarray:
 
 
 def maximise_likelihood(
-    votes: Votes, marks: np.ndarray, gold: np.ndarray | None = None, balance: np.ndarray | None = None
+    votes: Votes, marks: np.ndarray, gold: np.ndarray | None, balance: np.ndarray
 ) -> tuple[Parameters, bool]:
     """The parameters for boolean ``marks`` of shape (rows, subsets), and whether the search converged."""
+    objective = _Objective(votes, marks, gold, balance)
+    parameters, converged = _search(objective)
+    tally = in_rows(votes, vote_shares(votes)).toarray()
+    shares = np.where(votes.has_votes[:, None], tally / np.maximum(tally.sum(axis=1, keepdims=True), 1e-9), balance)
+    if gold is not None:
+        shares[gold >= 0] = np.eye(len(balance))[gold[gold >= 0]]
+    winners = objective.labels(parameters)[1][votes.has_votes].argmax(axis=1)
+    expected = np.minimum(shares[votes.has_votes].sum(axis=0), balance * len(winners))
+    if (np.bincount(winners, minlength=len(balance)) + 1 >= _COLLAPSED * expected).all():
+        return parameters, converged
+    objective.held_rows = balance * len(votes)
+    return _search(objective)
+
+
+def _search(objective: _Objective) -> tuple[Parameters, bool]:
     from scipy.optimize import minimize  # slow to load, and predicting does without it
 
-    objective = _Objective(votes, marks, gold, balance)
     options = {"maxiter": 500, "ftol": 1e-14, "gtol": 1e-6, "maxcor": 30}
     result = minimize(objective, np.zeros_like(objective.start), jac=True, method="L-BFGS-B", options=options)
     return objective.parameters(result.x), bool(np.abs(result.jac).max() < 1e-2)
