@@ -78,6 +78,6 @@ def _judged(models: Models, sample: Sample, label: int | None, uses_votes: bool)
     confidence = np.array(confidence_in(label, task.confidence(models, scores, rows), predictions), float)
     gold = task.gold_annotations(task.no_gold(rows) if sample.gold is None else sample.gold, sample.table)
     if label is None:  # gold about only some of a row's labels cannot show that all are right
-        return Evidence(confidence, gold.judged.all(axis=1), gold.rows_right(predictions))
+        return Evidence(confidence, np.asarray(gold.judged.all(axis=1)), gold.rows_right(predictions))
     given = predictions[predictions["label"] == label]
     return Evidence(confidence, gold.judged[:, label].copy(), ~rows_with(given[~gold.confirms(given)], rows))

@@ -51,7 +51,8 @@ class Place(NamedTuple):
             return list(map(self.value, cells))
         if isinstance(cells, pd.Series):
             return pd.Series(self.pick(cells.tolist()), cells.index, name=self.name)
-        if pa.types.is_struct(cells.type) and (inner := _place(self.path, [field.name for field in cells.type])):
+        inner = _place(self.path, [field.name for field in cells.type]) if pa.types.is_struct(cells.type) else None
+        if inner:
             return inner.pick(pc.struct_field(cells, [inner.column]))
         return typed_table({"": self.pick(cells.to_pylist())})[0]
 
@@ -85,9 +86,10 @@ def find_name(name: str, names: Collection[str], missing: str = _NO_COLUMN) -> s
     found = matching(name, names)
     if len(found) > 1:
         raise WeaklabelError(f"{name!r} could mean any of {listing(found)}. Spell it exactly, or rename all but one.")
-    if not found and (repeats := [other for n in (1, 2) for other in matching(numbered(name, n), names)])[1:]:
-        raise WeaklabelError(f"There is more than one column named {name!r}. Rename one, or say {repeats[0]!r}.")
     if not found:
+        repeats = [other for number in (1, 2) for other in matching(numbered(name, number), names)]
+        if len(repeats) > 1:
+            raise WeaklabelError(f"There is more than one column named {name!r}. Rename one, or say {repeats[0]!r}.")
         raise MissingColumnError(f"{missing} {name!r}. {suggestion(name, names)}")
     return found[0]
 
@@ -114,7 +116,8 @@ def locate(table: pd.DataFrame | pa.Table, name: str, missing: str = _NO_COLUMN)
 
 def unnested(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
     """The frame with a column for each name that is a path, in place of the columns that they lead into."""
-    places = {name: place for name in names if (place := _place(name, list(frame.columns))) and place.path}
+    found = {name: _place(name, list(frame.columns)) for name in names}
+    places = {name: place for name, place in found.items() if place and place.path}
     if not places:
         return frame
     fields = {name: place.pick(frame[place.column]).to_numpy() for name, place in places.items()}
@@ -127,7 +130,8 @@ def numbered(name: str, number: int) -> str:
 
 
 def check_names(names: Sequence[str], where: object) -> None:
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+    repeated = [name for name, count in Counter(names).items() if count > 1]
+    if repeated:
         raise WeaklabelError(f"{where} has more than one column named {listing(repeated)}. Give each its own name.")
 
 

@@ -16,6 +16,7 @@ _FENCE = ["```"]  # below a table that was copied from Markdown
 
 
 def _filled(row: GridRow) -> list[int]:
+    """The positions of the cells that are not blank."""
     return [at for at, cell in enumerate(row) if cell is not None and str(cell).strip()]
 
 
@@ -26,7 +27,7 @@ def find_header(head: Sequence[GridRow]) -> int | None:
     table: lone cells, names for groups of columns, or a block that an empty row sets off. In any doubt it is the first
     row, so that no data is skipped.
     """
-    filled = {at: cells for at, row in enumerate(head) if (cells := _filled(row))}
+    filled = {at: _filled(row) for at, row in enumerate(head) if _filled(row)}
     if not filled:
         return None
     first = min(filled)
@@ -39,7 +40,7 @@ def find_header(head: Sequence[GridRow]) -> int | None:
     # One word alone on its line is more likely to head a single column than to be a title.
     one_word = any(len(head[at]) == 1 and re.fullmatch(r"\w+", str(head[at][0])) for at in adjoining)
     names_only = not any(re.fullmatch(r"[\d\W]+", str(head[header][at])) for at in filled[header])
-    most_cells = max(1, width // 2 * names_only)
+    most_cells = max(1, width // 2) if names_only else 1
     return first if one_word or any(len(filled[at]) > most_cells for at in adjoining) else header
 
 
@@ -50,9 +51,10 @@ def table_in(rows: Iterator[tuple[int, GridRow]], path: Path, note: Note) -> tup
     if at is None:
         raise WeaklabelError(f"{path} is empty: it has no header in its first {HEAD_ROWS} lines.")
     line, header = head[at]
-    if titles := [row[cells[0]] for _, row in head[:at] if (cells := _filled(row))]:
+    titles = [row[column] for _, row in head[:at] for column in _filled(row)]
+    if titles:
         note(f"{path}: line {line} was taken as the header, and the title above it ({titles[0]!r:.60}) left out.")
-    width = 1 + max(cells[-1] for _, row in head[at:] if (cells := _filled(row[: len(header)])))
+    width = 1 + max(column for _, row in head[at:] for column in _filled(row[: len(header)]))
     names = ["" if cell is None else str(cell) for cell in header[:width]]
     names = [name if name.strip() or not column else f"column_{column + 1}" for column, name in enumerate(names)]
     # Some exports leave the last cells off every row, which is worth no remark.

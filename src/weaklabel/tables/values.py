@@ -52,7 +52,8 @@ def typed_table(columns: Mapping[str, Sequence[Any]]) -> pa.Table:
 
 def _typed(name: str, values: Sequence[Any]) -> tuple[pa.Field, pa.Array]:
     try:
-        if field := _exact_field(name, values, _DEEPEST):
+        field = _exact_field(name, values, _DEEPEST)
+        if field:
             return field, pa.array(values, field.type)
     except (pa.ArrowException, OverflowError):
         pass

@@ -47,7 +47,8 @@ def read_workbook(path: Path, sheet: str | None, note: Note) -> Iterator[pa.Tabl
         raise WeaklabelError(f"{path} is damaged, has a password or is not an .xlsx workbook ({error}).") from error
     width = max(map(len, grid), default=0)
     names, rows = table_in(enumerate((row + [None] * (width - len(row)) for row in grid), 1), path, note)
-    if columns := {str(at): cells for at, cells in enumerate(zip(*rows, strict=True))}:  # names may repeat
+    columns = {str(at): cells for at, cells in enumerate(zip(*rows, strict=True))}  # names may repeat
+    if columns:
         yield typed_table(columns).rename_columns(names)
 
 
@@ -105,7 +106,8 @@ def write_workbook(chunks: Iterable[pa.Table], path: Path) -> None:
         with suppress(OSError):
             page.close()  # left open, it prints a traceback when it is collected
         raise
-    book.save(packed := io.BytesIO())  # on a full disk, openpyxl would leave its archive open
+    packed = io.BytesIO()  # on a full disk, openpyxl would leave its archive open
+    book.save(packed)
     path.write_bytes(packed.getvalue())
 
 
