@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from reviewed import comments, comments_pipeline
+from weaklabel.analysis.quoting import Focus, Quoter, found, quoted
 
 import weaklabel as wl
-from weaklabel.analysis.quoting import Focus, Quoter, found, quoted
 
 
 @pytest.mark.parametrize(

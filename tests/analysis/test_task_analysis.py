@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 from reviewed import comments_pipeline, quietly, task_pipeline, task_table
 from scipy.special import expit
+from weaklabel.analysis.tasks.case import TaskCase
 
 import weaklabel as wl
-from weaklabel.analysis.tasks.case import TaskCase
 
 LABELS, SOURCES, ROWS = ["a", "b", "c"], ["s0", "s1", "s2", "s3"], 40
 SPAN_VOTE = ["row", "source", "start", "end", "label"]

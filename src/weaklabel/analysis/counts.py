@@ -1,4 +1,4 @@
-"""Every per-source count, in one pass over the votes."""
+"""Every per-source count, in one pass over packed votes."""
 
 from typing import NamedTuple
 
@@ -41,18 +41,18 @@ def _count(starts: np.ndarray, cells: np.ndarray, codes: np.ndarray, gold: np.nd
     for first in range(0, len(starts) - 1, STEP_ROWS):
         last = min(first + STEP_ROWS, len(starts) - 1)
         chunk, steps, row = cells[starts[first] : starts[last]], row_steps(starts, first, last), uint64(0)
-        company, so_far, previous = np.empty(last - first, np.uint8), 0, -1
+        co_votes, so_far, previous = np.empty(last - first, np.uint8), 0, -1
         for vote in range(uint64(len(chunk))):
             code = codes[uint64(chunk[vote])]
             row += steps[vote]
             so_far = max(so_far, 1 + (code != previous)) * ((steps[vote] == 0) & (vote > 0))
-            company[row], previous = so_far, code
+            co_votes[row], previous = so_far, code
         truth, row = gold[first:last], uint64(0)
         for vote in range(uint64(len(chunk))):
             cell = uint64(chunk[vote])
             row += steps[vote]
             judged = (truth[row] >= 0) + np.int64(codes[cell] == truth[row]) if len(truth) else 0
-            slots[cell, company[row], uint64(judged)] += 1
+            slots[cell, co_votes[row], uint64(judged)] += 1
     return slots
 
 
@@ -66,11 +66,11 @@ def source_counts(votes: Votes, gold: np.ndarray | None = None) -> SourceCounts:
     starts, cells = row_starts(votes), vote_cells(votes)
     parts = over_blocks(lambda a, b: _count(starts[a : b + 1], cells, codes, known[a:b]), len(votes))
     slots = np.sum(parts, axis=0).reshape(m, k, 3, 3)
-    by_company, by_gold = slots.sum(axis=3), slots.sum(axis=2)
+    by_co_votes, by_gold = slots.sum(axis=3), slots.sum(axis=2)
     return SourceCounts(
-        by_company.sum(axis=2),
-        by_company[..., 1:].sum(axis=2),
-        by_company[..., 2],
+        by_co_votes.sum(axis=2),
+        by_co_votes[..., 1:].sum(axis=2),
+        by_co_votes[..., 2],
         by_gold[..., 1:].sum(axis=2),
         by_gold[..., 2],
     )
@@ -82,8 +82,3 @@ def _counts_with_sets(votes: Votes, gold: np.ndarray) -> SourceCounts:
     is_split = in_rows(votes, named_classes(votes)).toarray().max(axis=1) < count
     masks = rows >= 0, count[rows] > 1, is_split[rows], gold[rows] >= 0, names_class(votes, gold)
     return SourceCounts(*(np.bincount(slot[mask], minlength=m * (k + 1)).reshape(m, k + 1) for mask in masks))
-
-
-def share(part: np.ndarray, whole: np.ndarray | int) -> np.ndarray:
-    """``part / whole``, and NaN where there is nothing to divide by."""
-    return part / np.where(whole, whole, np.nan)

@@ -9,17 +9,16 @@ at random, and if no gold row's probabilities know its own gold.
 """
 
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-from weaklabel.analysis.case import Case, ClassifierLabels, lead
-from weaklabel.analysis.wording import counted
+from weaklabel.analysis.data import AnalysisData, lead, once
 from weaklabel.errors import WeaklabelError, warn
-from weaklabel.votes.classes import check_classes, class_array, encode_gold
+from weaklabel.votes.classes import Classes, check_classes, class_array, encode_gold
 
 _Z = 1.96
 _STEEPEST = 1.25  # a slope's rise over the range of the probabilities; a true one is about 1 at most
@@ -32,12 +31,34 @@ NOT_RANDOM = (
 )
 
 
-def class_shares(proba: Any, y: Any, classes: Iterable[Any] | None = None) -> pd.DataFrame:
-    """By class, its ``share`` of these rows and the ``low`` and ``high`` ends of a 95% interval.
+def class_shares(proba: ArrayLike, y: ArrayLike, classes: Iterable[Any] | None = None) -> pd.DataFrame:
+    """Estimate each class's share of some rows, with a 95% interval, from their labels and a little gold.
 
-    ``proba`` has a row for each row and a column for each of ``classes``. ``y`` holds gold for a random draw of the
-    rows, and None, NaN or -1 for the others. ``proba`` must come from a model that has not seen that gold; for one
-    that has, use ``Analysis.class_shares``. If the gold is evidently not random, the ends are NaN, with a warning.
+    Counting labels gives biased shares. Gold on rows drawn at random corrects that, and good labels narrow the
+    interval.
+
+    Parameters
+    ----------
+    proba : array of shape (rows, classes)
+        Class probabilities from a model that has not seen this gold. For one that has, use `Analysis.class_shares`.
+    y : array of shape (rows,)
+        Gold for a random draw of the rows, and None, NaN or -1 for the others.
+    classes : list, optional
+        The name of each column of `proba`. By default they are 0, 1 and so on.
+
+    Returns
+    -------
+    DataFrame
+        For each class, its `share` and the `low` and `high` ends of the interval. If the gold was evidently not drawn
+        at random, the ends are NaN, with a warning.
+
+    Examples
+    --------
+    >>> import weaklabel as wl
+    >>> proba = [[0.9, 0.1], [0.8, 0.2], [0.7, 0.3], [0.1, 0.9]] * 100
+    >>> y = ["ham", "ham", "ham", "spam"] * 10 + [None] * 360
+    >>> wl.class_shares(proba, y, classes=["ham", "spam"])["share"].round(2).to_dict()
+    {'ham': 0.75, 'spam': 0.25}
     """
     proba = _checked(proba)
     classes = check_classes(range(proba.shape[1]) if classes is None else classes)
@@ -58,41 +79,20 @@ def class_shares(proba: Any, y: Any, classes: Iterable[Any] | None = None) -> pd
     return table
 
 
-def case_shares(case: Case, all_rows: int) -> pd.DataFrame:
-    """The shares among ``all_rows``, of which the case's rows with gold, and those without, may each be a sample."""
-    if not case.known.any():
+@once
+def share_table(data: AnalysisData) -> pd.DataFrame:
+    """The shares among all rows, of which the data's rows with gold, and those without, may each be a sample."""
+    is_complete = data.known.sum() == data.all_rows
+    gold = data.answers if is_complete else data.with_random_gold.answers
+    if not (gold >= 0).any():
         raise WeaklabelError("Class shares need gold for some rows drawn at random. Pass gold or y.")
-    proba = case.labels.of_label_model.proba if case.known.all() else _held_out_proba(case)
+    proba = np.eye(len(data.task.classes))[gold] if is_complete else data.held_out.probabilities()
     # rows_to_label passes over repeats, which a random draw would not.
-    traits = [] if case.content is None else [case.content.astype(str).duplicated(keep=False).to_numpy()]
-    table = _table(proba, case.gold, case.votes.classes, all_rows, *traits)
-    return table.assign(low=np.nan, high=np.nan) if case.gold_was_chosen and case.known.sum() < all_rows else table
+    traits = [] if data.content is None else [data.content.astype(str).duplicated(keep=False).to_numpy()]
+    return _table(proba, gold, data.task.classes, data.all_rows, *traits)
 
 
-def shares_note(table: pd.DataFrame, case: Case, all_rows: int) -> str:
-    gold_rows = int(case.known.sum())
-    if gold_rows == all_rows:
-        return "Every row has gold, so the shares are exact."
-    if table["low"].isna().any():
-        return NOT_RANDOM
-    return f"From the labels and {counted(gold_rows, 'gold row')}. Valid only if the gold was drawn at random."
-
-
-def _held_out_proba(case: Case) -> np.ndarray:
-    """Probabilities that are made alike for rows with gold and without, and never from a row's own gold."""
-    labels = case.labels
-    if isinstance(labels, ClassifierLabels) and labels.classifier.was_trained_on(case.votes):
-        fit = labels.classifier
-        if fit.held_out_labels_ is not None and fit.label_model is not case.model:
-            return np.where(case.votes.has_votes[:, None], fit.held_out_labels_, fit.out_of_fold_proba_)
-    if case.may_have_seen_gold and case.known.sum() >= _LEAST_GOLD:
-        with suppress(WeaklabelError):  # these rows may be too few to refit on
-            return case.cross_fitted(np.arange(len(case.votes)))
-        return np.full(labels.proba.shape, 1 / len(case.votes.classes))
-    return labels.of_label_model.proba
-
-
-def _checked(proba: Any) -> np.ndarray:
+def _checked(proba: ArrayLike) -> np.ndarray:
     try:
         array = np.asarray(proba, float)
     except (TypeError, ValueError) as error:
@@ -102,7 +102,7 @@ def _checked(proba: Any) -> np.ndarray:
     return array
 
 
-def _table(proba: np.ndarray, gold: np.ndarray, classes: Any, all_rows: int, *traits: np.ndarray) -> pd.DataFrame:
+def _table(proba: np.ndarray, gold: np.ndarray, classes: Classes, all_rows: int, *traits: np.ndarray) -> pd.DataFrame:
     """Chosen gold shows in its labels, in how sure they are, or in further ``traits``."""
     known = gold >= 0
     truth = np.eye(len(classes))[gold[known]]
@@ -117,7 +117,8 @@ def _estimate(truth: np.ndarray, seen: np.ndarray, unseen: np.ndarray, all_rows:
 
     The interval is Wilson's for the part of the variance that the labels leave, and exactly his if they explain none.
     """
-    count, on_gold, rest = len(truth), truth.mean(axis=0), 1 - len(truth) / all_rows
+    count, on_gold = len(truth), truth.mean(axis=0)
+    rest = 1 - count / all_rows  # the share of the rows without gold
     if not len(unseen):
         unseen = seen
     centred, span = seen - seen.mean(axis=0), np.ptp(np.vstack([seen, unseen]), axis=0)
@@ -131,12 +132,12 @@ def _estimate(truth: np.ndarray, seen: np.ndarray, unseen: np.ndarray, all_rows:
     variance += count * slope**2 * unseen.var(axis=0) * max(0, 1 / len(unseen) - 1 / max(all_rows - count, 1))
     scale = _Z**2 * rest / count
 
-    def reach(start: np.ndarray) -> np.ndarray:
+    def half_width(start: np.ndarray) -> np.ndarray:
         """The root of ``d**2 = scale * (variance + left * (1 - 2 * start) * d - d**2)``."""
         half = scale * left * (0.5 - start)
         return (half + np.sqrt(half**2 + (1 + scale) * scale * variance)) / (1 + scale)
 
-    low, high = np.maximum(share - reach(1 - share), 0), np.minimum(share + reach(share), 1)
+    low, high = np.maximum(share - half_width(1 - share), 0), np.minimum(share + half_width(share), 1)
     share = share / share.sum()  # each class has its own slope
     return share, np.minimum(low, share), np.maximum(high, share)
 

@@ -23,12 +23,14 @@ def explain(
     n_jobs: options.Jobs = None,
     encoding: options.Encoding = "utf-8",
     sheet: options.Sheet = None,
+    quotes: options.Quotes = None,
+    in_full: Annotated[bool, Option("--all", help="Print every line, however many votes or spans there are.")] = False,
 ) -> None:
-    """Show why one row got its label."""
+    """Show why one row got its label: each vote, each subset and the classifier, or who marked each span."""
     given = dict(locals())
-    from weaklabel.analysis.review import explain_row
     from weaklabel.cli.console import run_of
+    from weaklabel.report.commands import explain_row
 
     with run_of(given, {}) as run:
-        text = explain_row(run, model, trust_code, row)
+        text = explain_row(run, model, trust_code, row, in_full=in_full)
     print(text)

@@ -99,13 +99,13 @@ def label(
     """
     given = dict(locals())
     with quick_imports():
-        from weaklabel.analysis.origin import Origin
-        from weaklabel.analysis.review import Review
-        from weaklabel.analysis.summary import label_summary
+        from weaklabel.analysis.overview.origin import Origin
         from weaklabel.cli.console import run_of, warnings_last
         from weaklabel.pipeline.plans import Plan
         from weaklabel.pipeline.promises import parse_precision
         from weaklabel.pipeline.runs import label_files
+        from weaklabel.report.commands import label_summary
+        from weaklabel.report.review import Review
 
     plan = Plan(
         rules,
@@ -123,9 +123,9 @@ def label(
         catch_all=catch_all,
         precision=None if precision is None else parse_precision(precision),
     )
-    review = Review(report, to_label, gold_files or [], encoding, gold, Origin(data, typed_words(context)))
+    review = Review(report, to_label, gold_files or [], gold, Origin(data, typed_words(context)))
     with warnings_last():
         with run_of(given, {"--model": model, **review.outputs}) as run:
             finished = label_files(run, plan, review)
         if not quiet:
-            print(label_summary(finished, review), flush=True)
+            print(label_summary(finished, review, in_full), flush=True)

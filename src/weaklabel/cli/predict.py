@@ -36,7 +36,7 @@ def predict(
     """Label new rows with a saved classifier."""
     given = dict(locals())
     with quick_imports():
-        from weaklabel.analysis.summary import predict_summary
+        from weaklabel.analysis.overview.runs import predict_summary
         from weaklabel.cli.console import run_of, warnings_last
         from weaklabel.pipeline.runs import predict_files
 

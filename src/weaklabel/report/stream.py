@@ -1,4 +1,4 @@
-"""The sections of a stream's report."""
+"""A stream's report."""
 
 from collections.abc import Iterator
 
@@ -7,10 +7,12 @@ import pandas as pd
 
 from weaklabel.analysis.display.formatting import count_column, counted, names_column, percent_column, with_list
 from weaklabel.analysis.display.sections import Column, Interval, LinePlot, Section, Table
+from weaklabel.analysis.overview.origin import Origin
 from weaklabel.label_models.display import estimates
 from weaklabel.label_models.drift import Alert
 from weaklabel.label_models.online import IncrementalLabelModel
 from weaklabel.report.changes import Course, History
+from weaklabel.report.html import as_html
 
 _ALERTS_ADVISED = 5
 _LEAST_RANGE = 0.4
@@ -26,18 +28,22 @@ _PLOTS = {
 }
 
 
-def stream_facts(model: IncrementalLabelModel, labelled: int, rejected: int) -> dict[str, str]:
-    facts = {
-        "Rows labelled": labelled,
-        "Rows examined": model.rows_seen_,
-        "Lines rejected": rejected,
-        "Sources": len(model.sources_),
-        "Alerts": len(model.alerts_),
-    }
-    return {name: f"{count:,}" for name, count in facts.items()}
+def stream_page(model: IncrementalLabelModel | None, labelled: int, rejected: int, origin: Origin) -> str:
+    """A stream that labels with a fixed pipeline, for a task that does not learn online, has no model."""
+    counts = {"Rows labelled": labelled, "Lines rejected": rejected}
+    if model is None:
+        warning = "This stream labels with a fixed model, and does not watch its sources. Run analyze on recent rows."
+        sections = [Section("What to do next", parts=list(_steps([], rejected)), warnings=[warning], is_numbered=True)]
+    else:
+        counts |= {"Rows examined": model.rows_seen_, "Sources": len(model.sources_), "Alerts": len(model.alerts_)}
+        sections = _sections(model, labelled, rejected)
+    if origin.command:
+        sections.append(Section("Command", ["This command made the report."], code=origin.line()))
+    facts = {name: f"{count:,}" for name, count in counts.items()}
+    return as_html(sections, kind="Stream report", subject=origin.name or "A stream", facts=facts)
 
 
-def stream_sections(model: IncrementalLabelModel, labelled: int, rejected: int) -> list[Section]:
+def _sections(model: IncrementalLabelModel, labelled: int, rejected: int) -> list[Section]:
     history = History(model.history_)
     courses = sorted(history.courses(model.alerts_), key=lambda course: -course.changes[-1].alert.row)
     steps = list(_steps([course for course in courses if not course.is_back], rejected))

@@ -61,18 +61,18 @@ def with_list(before: str, items: Sequence[str], after: str = ".") -> Paragraph:
     return Abridged(f"{before}{', '.join(items[:_MOST_NAMED])} and {len(items) - _MOST_NAMED:,} more{after}", full)
 
 
-def names_column(heading: str, names: Iterable[object], *, is_detail: bool = False) -> Column:
-    return Column(heading, [str(name) for name in names], is_detail=is_detail)
+def names_column(heading: str, names: Iterable[object]) -> Column:
+    return Column(heading, [str(name) for name in names])
 
 
-def percent_column(heading: str, shares: ArrayLike, meaning: str = "", *, is_detail: bool = False) -> Column:
+def percent_column(heading: str, shares: ArrayLike, meaning: str = "") -> Column:
     values = np.asarray(shares, float).tolist()
-    return Column(heading, [percent(value) for value in values], values, meaning, is_detail)
+    return Column(heading, [percent(value) for value in values], values, meaning)
 
 
-def count_column(heading: str, counts: ArrayLike, meaning: str = "", *, is_detail: bool = False) -> Column:
+def count_column(heading: str, counts: ArrayLike, meaning: str = "") -> Column:
     values = np.asarray(counts, float).tolist()
-    return Column(heading, [number(value) for value in values], values, meaning, is_detail)
+    return Column(heading, [number(value) for value in values], values, meaning)
 
 
 def decimal_column(heading: str, figures: ArrayLike, spec: str = ".2f", meaning: str = "") -> Column:
@@ -80,10 +80,8 @@ def decimal_column(heading: str, figures: ArrayLike, spec: str = ".2f", meaning:
     return Column(heading, ["-" if np.isnan(value) else format(value, spec) for value in values], values, meaning)
 
 
-def fraction_column(
-    heading: str, parts: ArrayLike, totals: ArrayLike, meaning: str = "", *, is_detail: bool = False
-) -> Column:
+def fraction_column(heading: str, parts: ArrayLike, totals: ArrayLike, meaning: str = "") -> Column:
     """Cells such as "3 of 4", which sort by the share."""
     pairs = list(zip(np.asarray(parts, float), np.asarray(totals, float), strict=True))
     cells = [f"{number(part)} of {number(total)}" if total else "-" for part, total in pairs]
-    return Column(heading, cells, [part / total if total else np.nan for part, total in pairs], meaning, is_detail)
+    return Column(heading, cells, [part / total if total else np.nan for part, total in pairs], meaning)

@@ -85,7 +85,6 @@ class Column:
     cells: Sequence[Cell]
     values: Sequence[float] | None = None  # what a column of figures sorts by; None for words
     meaning: str = ""
-    is_detail: bool = False  # left out of the terminal without --all
 
 
 @dataclass(frozen=True)
@@ -94,7 +93,7 @@ class Table:
 
     columns: Sequence[Column]
     noun: str = "line"  # what each line is about, for counting those that are not shown
-    brief_lines: int = 8
+    brief_lines: int = 10
     keeps_end: bool = False
 
     def __len__(self) -> int:
@@ -156,6 +155,7 @@ class Section:
     title: str = ""
     text: Sequence[Paragraph] = ()
     table: Table | None = None
+    afterword: Sequence[Paragraph] = ()  # remarks on the table
     figure: Figure | None = None  # a terminal shows only a small heatmap
     examples: Sequence[Example] = ()
     code: str = ""  # to paste into a rules file or a shell

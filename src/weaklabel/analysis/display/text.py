@@ -10,16 +10,19 @@ from weaklabel.analysis.display.sections import Abridged, Column, Heatmap, Parag
 from weaklabel.errors import printable
 
 _WIDTH = 110
-_WIDEST_NAME = 40
+_WIDEST_NAME = 48
 _WIDEST_GRID = 12  # columns
 _LONGEST_PARAGRAPH = 2_000  # characters, of one that is not asked for in full
 
 
 def as_text(sections: Iterable[Section], *, in_full: bool = False) -> str:
-    """With ``in_full``, the text has every line and column of the tables, and the notes on how to read them."""
+    """With ``in_full``, the text has every line of the tables, and the notes on how to read them."""
     blocks = []
     for section in sections:
-        if body := list(_body(section, in_full, indent="")):
+        body = list(_body(section, in_full, indent=""))
+        if body:
+            if in_full and section.note:
+                body += _wrapped(section.note, "", "")
             heading = [section.title, "-" * len(section.title)] if section.title else []
             blocks.append("\n".join([*heading, *body]))
     return printable("\n\n".join(blocks), lines=True)
@@ -34,7 +37,7 @@ def table_text(table: Table, *, in_full: bool = True) -> list[str]:
     if hidden and table.keeps_end:
         first_lines -= table.brief_lines // 2
     shown = [*range(first_lines), *range(first_lines + hidden, len(table))]
-    columns = [_aligned(column, shown) for column in table.columns if in_full or not column.is_detail]
+    columns = [_aligned(column, shown) for column in table.columns]
     lines = ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
     if hidden:
         lines.insert(1 + first_lines, f"... {counted(hidden, f'more {table.noun}')} ...")
@@ -57,6 +60,8 @@ def _body(section: Section, in_full: bool, indent: str, lead: str = "") -> Itera
         lead = ""
     if section.table is not None and len(section.table):
         yield from table_text(section.table, in_full=in_full)
+    for paragraph in section.afterword:
+        yield from _wrapped(_chosen(paragraph, in_full), indent, indent or "  ")
     if isinstance(section.figure, Heatmap) and len(section.figure.columns) <= _WIDEST_GRID:
         yield from _grid(section.figure)
     for name, excerpt in section.examples:
@@ -69,8 +74,6 @@ def _body(section: Section, in_full: bool, indent: str, lead: str = "") -> Itera
         yield from _body(part, in_full, " " * len(bullet), bullet + title)
     for warning in section.warnings:
         yield from _wrapped(f"Warning: {warning}", indent, f"{indent}  ")
-    if in_full and section.note and (section.table is not None or section.text):
-        yield from _wrapped(section.note, indent, indent)
 
 
 def _chosen(paragraph: Paragraph, in_full: bool) -> str:

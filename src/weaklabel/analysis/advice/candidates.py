@@ -19,8 +19,11 @@ from weaklabel.sources.rows import Rows, as_rows
 from weaklabel.sources.rules import Rule
 
 _MOST_ROWS, _MOST_CELLS = 30_000, 2_000_000
+MOST_KEYWORDS = 8  # in one suggestion
 _MOST_TRIED = 40
 _STOP_WORD_WORTH = 0.4
+# What is left of "I've" or "don't", or of "&amp;", once a text is cut into words.
+_FRAGMENTS = frozenset({"ve", "ll", "re", "don", "didn", "doesn", "isn", "wasn", "aren", "couldn", "wouldn", "amp"})
 _KEYS = {"==": "equals", ">": "above", "<=": "at_most"}
 
 
@@ -64,7 +67,7 @@ class Candidates:
         order = np.argsort(-scores, kind="stable")[:_MOST_TRIED]
         found = [(self._condition(columns[at]), scores[at]) for at in order if scores[at] > 0]
         for condition, _ in sorted(found, key=lambda pair: -pair[1] * _worth(pair[0])):
-            if is_plain(condition):
+            if is_readable(condition):
                 with suppress(WeaklabelError):  # rules are stricter than features about what a number is
                     test = rule_test(condition)
                     yield Candidate(condition, test, compile_condition(Rule("test", 0, **test).condition)(self._rows))
@@ -78,13 +81,13 @@ class Candidates:
         return as_rows(self._content)
 
 
-def is_plain(condition: Condition) -> bool:
-    """Whether a person could act on it. Nobody would keep a rule about "the", "t" or "!"."""
+def is_readable(condition: Condition) -> bool:
+    """Whether a person could act on it. Nobody would keep a rule about "the", "ve" or "!"."""
     if condition.operator != "contains":
         return True
     words = str(condition.value).split()
     is_filler = all(word in ENGLISH_STOP_WORDS or (len(word) == 1 and word.isascii()) for word in words)
-    return not is_filler and all(any(map(str.isalnum, word)) for word in words)
+    return not is_filler and all(any(map(str.isalnum, word)) and word not in _FRAGMENTS for word in words)
 
 
 def _worth(condition: Condition) -> float:

@@ -1,0 +1,1 @@
+"""The sections that the commands print and the report shows."""
