@@ -62,15 +62,27 @@ def _cut(texts: list[str]) -> Tokens:
 
 
 def _cut_by_parts(texts: pa.Array | pa.ChunkedArray) -> Tokens:
-    """Arrow splits at white space, so that only the distinct parts pass through Python."""
+    """Arrow splits at white space, so that each distinct part is cut only once."""
     lists = pc.utf8_split_whitespace(texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts)
     parts = lists.values.dictionary_encode()
-    inner, used = _cut(parts.dictionary.to_pylist()), parts.indices.to_numpy()
+    inner, used = _cut_in_arrow(parts.dictionary), parts.indices.to_numpy()
     counts = np.diff(inner.starts)[used]
     starts = running_total(counts)
     # The k-th token of a part's occurrence is the k-th token of that part.
     picked = np.repeat(inner.starts[used] - starts[:-1], counts) + np.arange(starts[-1])
     return Tokens(starts[lists.offsets.to_numpy()], inner.positions[picked], inner.words)
+
+
+def _cut_in_arrow(parts: pa.Array) -> Tokens:
+    """The same as ``_cut``, but other threads can run meanwhile, as Python reads only the parts that are not ASCII."""
+    beyond_ascii = pc.invert(pc.string_is_ascii(parts))
+    normalised = [unicodedata.normalize("NFKC", part) for part in parts.filter(beyond_ascii).to_pylist()]
+    parts = pc.replace_with_mask(parts, beyond_ascii, pa.array(normalised, parts.type))
+    lists = pc.utf8_split_whitespace(pc.replace_substring_regex(pc.utf8_lower(parts), _OWN_TOKEN, r" \1 "))
+    is_token = pc.not_equal(lists.values, "")  # white space at either end leaves an empty string
+    words = lists.values.filter(is_token).dictionary_encode()
+    starts = running_total(is_token.to_numpy(zero_copy_only=False))[lists.offsets.to_numpy()]
+    return Tokens(starts, words.indices.to_numpy(), words.dictionary.to_pylist())
 
 
 def running_total(lengths: Any) -> np.ndarray:
