@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 import weaklabel as wl
-from weaklabel.sources.models import confident_votes
+from weaklabel.sources.models.voting import confident_votes
 
 CLASSES = ("bad", "good")
 MAPPING = {"neg": "bad", "pos": "good", "meh": None}

@@ -5,7 +5,6 @@ from chat_server import chat_server, completion  # noqa: F401
 from hub_models import TEXT_ENCODER, available
 
 import weaklabel as wl
-from weaklabel.sources.task_sets import MultiLabelSources, TaggingSources
 
 LABELS = ("billing", "delivery", "food quality")
 
@@ -17,7 +16,7 @@ def prompt(**options):
 def test_a_prompt_reads_the_rows_that_it_answers_and_tells_what_it_made_up(server, tmp_path):
     replies = {"😀 Flu, then flu": '["flu", "measles"]', "None were ill": "None", "A cough": "I will not", " ": None}
     replies["A cold and a rash"] = completion("cold", finish="length")
-    server.answer, rules = replies.get, TaggingSources([prompt()], ["disease"])
+    server.answer, rules = replies.get, wl.SourceSet([prompt()], ["disease"], task="tagging")
     for _ in range(2):
         with pytest.warns(wl.WeaklabelWarning) as told:
             votes, seen_by = rules.apply(list(replies), return_seen_by=True)
@@ -34,7 +33,7 @@ def test_a_prompt_reads_the_rows_that_it_answers_and_tells_what_it_made_up(serve
 
 def test_a_list_of_labels_that_was_cut_short_says_nothing_of_the_rest(server):
     server.answer = lambda text: completion("billing", finish=text)
-    votes = MultiLabelSources([prompt()], LABELS).apply(["stop", "length"])
+    votes = wl.SourceSet([prompt()], LABELS, task="multilabel").apply(["stop", "length"])
     assert votes.groupby("row")["present"].agg(list).tolist() == [[True, False, False], [True]]
 
 
@@ -48,6 +47,7 @@ def tiny(folder, kind, labels, **options):
     return tokenizer, network.requires_grad_(False)
 
 
+@pytest.mark.slow
 def test_a_token_classifier_marks_whole_words_all_through_a_long_text(tmp_path):
     labels = ["O", "B-LOC", "I-LOC", "B-MISC"]
     tokenizer, network = tiny(tmp_path / "m", "BertForTokenClassification", labels)
@@ -61,23 +61,24 @@ def test_a_token_classifier_marks_whole_words_all_through_a_long_text(tmp_path):
     network.save_pretrained(tmp_path / "m")
     source = wl.HuggingFaceSource("ner", tmp_path / "m", mapping={"LOC": "place", "MISC": None}, batch_size=3)
     texts = ["😀 ß French Zu\u0308richzq, to NEW  York. " * 20, "", "nothing"]
-    TaggingSources([source], ["place"]).save(tmp_path / "saved")
+    wl.SourceSet([source], ["place"], task="tagging").save(tmp_path / "saved")
     for _ in range(2):
         rules = wl.load(tmp_path / "saved", trust_code=True)
         votes, seen_by = rules.apply(texts, cache=tmp_path / "cache", return_seen_by=True)
         found = [texts[0][start:end] for start, end in zip(votes.start, votes.end, strict=True)]
         assert (found, seen_by) == (["Zu\u0308richzq", "NEW  York"] * 20, [("ner",), (), ("ner",)])
     with pytest.raises(wl.WeaklabelError, match=r"Source 'ner'.*'LOC' is none of"):
-        TaggingSources([wl.HuggingFaceSource("ner", tmp_path / "m")], ["place"])
+        wl.SourceSet([wl.HuggingFaceSource("ner", tmp_path / "m")], ["place"], task="tagging")
 
 
+@pytest.mark.slow
 def test_a_multilabel_hub_model_votes_on_each_label_that_it_is_sure_of(tmp_path):
     labels = ["billing", "post", "food quality", "other"]
     _, network = tiny(tmp_path, "BertForSequenceClassification", labels, problem_type="multi_label_classification")
     network.classifier.bias.numpy()[:] = [3, -3, 0.5, 3]
     network.save_pretrained(tmp_path)
     source = wl.HuggingFaceSource("m", tmp_path, mapping={"post": "delivery", "other": None}, min_confidence=0.8)
-    votes = MultiLabelSources([source], LABELS).apply(["", "a"])
+    votes = wl.SourceSet([source], LABELS, task="multilabel").apply(["", "a"])
     assert votes.to_numpy().tolist() == [[1, "m", "billing", True], [1, "m", "delivery", False]]
     with pytest.raises(wl.WeaklabelError, match="not a token classifier"):
-        TaggingSources([source], LABELS)
+        wl.SourceSet([source], LABELS, task="tagging")

@@ -13,8 +13,8 @@ import numpy as np
 from weaklabel.pipeline.source_set import SourceSet, apply_sources
 from weaklabel.sources.base import SourceError
 from weaklabel.sources.llm.calls import Account, spending
-from weaklabel.sources.llm.prompts import PromptSource, cells_of
-from weaklabel.sources.rows import Rows, as_rows
+from weaklabel.sources.llm.prompts import PromptSource
+from weaklabel.sources.rows import Rows, as_rows, cells_of
 from weaklabel.tables.partitions import Partitions, Table, as_table
 
 _LEAST_BLOCK = 10_000  # rows read at a time; each block costs one pass over the table
@@ -40,7 +40,7 @@ def spend_cap(
     with spending() as account, suppress(SourceError):
         while account.left and len(order):
             size = max(_LEAST_BLOCK, 2 * account.left)
-            _ask_evenly(prompts, _rows_at(partitions, order[:size], prompts.columns), account, on_error)
+            _ask_evenly(prompts, rows_at(partitions, order[:size], prompts.columns), account, on_error)
             order = order[size:]
 
 
@@ -56,8 +56,8 @@ def _ask_evenly(prompts: SourceSet, rows: Rows, account: Account, on_error: str)
                     hungry.remove(name)
 
 
-def _rows_at(partitions: Partitions, positions: np.ndarray, columns: Sequence[str]) -> Rows:
-    """The cells of these rows as a prompt spells them, in the order of ``positions``."""
+def rows_at(partitions: Partitions, positions: np.ndarray, columns: Sequence[str]) -> Rows:
+    """The cells of these rows as text, in the order of ``positions``."""
     task = partial(_cells_in, np.sort(positions), columns)
     parts = list(partitions.workers.gather(task, partitions.tables, partitions.starts))
     in_table_order = as_rows({name: [cell for part in parts for cell in part[name]] for name in columns})

@@ -203,7 +203,7 @@ def _source_of_kind(kind: str, table: dict[str, Any], folder: Path, column: str 
         source = _WITH_FILES[kind]._from_table(table, folder)
         return source._on_column(column) if column and kind == "rule" else source
     if kind == "prompt":
-        return PromptSource.from_table(table)
+        return PromptSource._from_table(table)
     if kind == "votes":
         given = parse(VotesTable, table).model_dump(exclude_none=True)
         if "probabilities" in given:

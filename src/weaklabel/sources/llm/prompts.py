@@ -18,7 +18,7 @@ from weaklabel.sources.llm.readers import ClassReader, Reader, Vote
 from weaklabel.sources.llm.replies import Constraint, Reply, spelling
 from weaklabel.sources.llm.server import Messages, RowFailure, Server
 from weaklabel.sources.rows import Rows, cells_of
-from weaklabel.sources.schema import DefinitionError, _Table, parse
+from weaklabel.sources.schema import DefinitionError, SourceTable, parse
 from weaklabel.storage.fields import stored
 from weaklabel.votes.classes import Classes
 
@@ -30,7 +30,7 @@ def _columns(template: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, _FIELD.findall(template))))
 
 
-class PromptTable(_Table):
+class PromptTable(SourceTable):
     """The keys of a prompt. No message quotes base_url or api_key_env, into which a key may have been pasted."""
 
     name: str
@@ -45,7 +45,6 @@ class PromptTable(_Table):
     concurrency: int = Field(4, ge=1, le=256)
     timeout: float = Field(120, gt=0, allow_inf_nan=False)
     retries: int = Field(5, ge=0)
-    accuracy: Any = None
 
     @field_validator("template")
     @classmethod
@@ -200,7 +199,7 @@ class PromptSource(Source):
         self.accuracy = check_accuracy(accuracy, name)
 
     @classmethod
-    def from_table(cls, table: Mapping[str, Any]) -> Self:
+    def _from_table(cls, table: Mapping[str, Any]) -> Self:
         """From a ``[[prompt]]`` of a rules file."""
         return cls(**dict(parse(PromptTable, table)))
 

@@ -66,6 +66,7 @@ def for_tagging(source: Source, classes: Classes, column: str) -> BoundSource:
         return _rule(source, classes, column)
     if isinstance(source, HuggingFaceSource):
         _check_reads(source, source.columns, column, "column")
+        source._pin()  # it is saved, and its copy is not
         tagger = _TokenClassifier(source)
         tagger.check(classes)
         return BoundSource(tagger, lambda spans, _: spans, column=column, exhaustive=True)
@@ -134,6 +135,9 @@ class _TokenClassifier(HuggingFaceSource):
 
     def __init__(self, source: HuggingFaceSource) -> None:
         vars(self).update(source.__getstate__())
+
+    def definition(self) -> Any:
+        return "_TokenClassifier", *super().definition()[1:]  # spelt out, as cached votes are keyed on this name
 
     def check(self, classes: Classes) -> None:
         if self.soft:

@@ -9,4 +9,19 @@ def _prompt(old: Record) -> Record:
     return old.with_fields(api_key_env=named, accuracy=None)
 
 
-MIGRATIONS = {"prompt_source": _prompt}
+def _with_accuracy(old: Record) -> Record:
+    return old.with_fields(accuracy=None)
+
+
+def _model(old: Record) -> Record:
+    """Release 0.1 had no soft votes."""
+    return old.with_fields(soft=old.fields.get("soft", False), accuracy=None)
+
+
+MIGRATIONS = {
+    "classifier_source": _model,
+    "huggingface_source": _model,
+    "prompt_source": _prompt,
+    "similarity_source": _with_accuracy,
+    "zero_shot_source": _model,
+}
