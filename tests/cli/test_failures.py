@@ -9,7 +9,6 @@ import pytest
 from commands import LABEL, read_rows, snapshot, write_rows
 from forked import Forked
 
-import weaklabel as wl
 from weaklabel.tables import partitions
 
 MISTAKES = {
@@ -144,7 +143,7 @@ def test_nor_is_the_embedding_model_replaced(weaklabel):
 
 
 def test_a_table_too_long_for_a_workbook_is_refused_before_the_sources_run(weaklabel, monkeypatch):
-    monkeypatch.delattr(wl.SourceSet, "votes_and_failures")
+    monkeypatch.delattr("weaklabel.pipeline.voting.apply_sources")
     pd.DataFrame({"text": ["a"] * 1_060_000}).to_parquet("long.parquet")
     assert "1,048,57" in weaklabel.error("label long.parquet --rules rules.toml --out o.xlsx")
 

@@ -73,7 +73,7 @@ def test_chunks_change_no_label(weaklabel, task, truth, monkeypatch, size, featu
     line = f"{LABEL} --gold gold --sample-size {size} --out"
     weaklabel(f"{line} whole.csv", *features)
     monkeypatch.setattr(values, "CHUNK_ROWS", 7)
-    monkeypatch.setattr("weaklabel.pipeline.tasks.tagging._CHARACTERS_AT_ONCE", 100)
+    monkeypatch.setattr("weaklabel.tasks.tagging.task._CHARACTERS_AT_ONCE", 100)
     weaklabel(f"{line} parts.csv", *features)
     assert read_rows("parts.csv") == read_rows("whole.csv")
     assert labels("parts.csv", task)[::9] == [[]] * 7

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import weaklabel as wl
-from weaklabel.pipeline.feature_columns import chosen_columns
+from weaklabel.tasks.feature_columns import category_columns, chosen_columns
 
 CLASSES = ("ham", "spam")
 ROWS = np.arange(40)
@@ -61,9 +61,37 @@ def test_a_job_about_text_takes_the_texts_and_what_the_rules_read():
 
 
 def test_a_job_about_numbers_takes_everything_useful():
-    assert choose({"note": PROSE, **USEFUL}, wl.Rule("b", "ham", column="age", above=40)) == ["note", *USEFUL]
+    assert choose({"story": PROSE, **USEFUL}, wl.Rule("b", "ham", column="age", above=40)) == ["story", *USEFUL]
 
 
 def test_a_column_that_a_rule_reads_is_no_id_for_being_unique():
     urls = {"url": [f"https://{row}.example" for row in ROWS]}
     assert choose(urls, wl.Rule("a", "spam", column="url", regex="7")) == ["url"]
+
+
+VERDICTS = {
+    "is_spam": ROWS % 2,
+    "isSpam": ["yes", "no"] * 20,
+    "Spam score": ROWS % 7 / 7,
+    "moderator_note": PROSE,
+    "Reason for removal": PROSE,
+    "reviewer": ["ann", "bo"] * 20,
+    "comment": ["looks like spam to me", "nothing wrong with this one"] * 20,
+    "follow_up": ["we wrote to the author", "", "", ""] * 10,
+}
+
+
+@pytest.mark.parametrize("rule", [{"keywords": ["one"]}, {"column": "age", "above": 40}, None])
+def test_what_was_written_once_a_row_was_judged_is_no_feature(rule):
+    rules = [] if rule is None else [wl.Rule("r", "spam", **rule)]
+    assert set(choose({"text": PROSE, "age": USEFUL["age"], **VERDICTS}, *rules)) <= {"text", "age"}
+
+
+def test_a_note_is_the_text_where_it_is_all_there_is_or_a_rule_reads_it():
+    assert choose({"note": PROSE}) == ["note"]
+    assert choose({"note": PROSE, "title": PROSE}, wl.Rule("r", "spam", column="note", regex="7")) == ["note", "title"]
+
+
+def test_regions_are_columns_of_a_few_values_that_are_no_answer():
+    frame = pd.DataFrame(NEVER | USEFUL | VERDICTS | {"text": [f"text {row}" for row in ROWS]})
+    assert category_columns(frame, CLASSES, [wl.VoteColumn("paid")], []) == ["city", "class"]

@@ -6,8 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import weaklabel as wl
-from weaklabel.pipeline.voting import SourceOptions, draw_sample, gather_votes
+from weaklabel.pipeline.driver import task_of
+from weaklabel.pipeline.voting import SourceOptions, Voters, gather_votes
 from weaklabel.tables.partitions import Partitions, Workers
+from weaklabel.votes.partitioned import draw_sample
 
 SOURCES = wl.SourceSet([wl.Rule("high", "b", column="n", at_least=30)], ["a", "b"])
 
@@ -16,7 +18,7 @@ def sample_of(gold_rows, cuts, size, rows=60):
     table = pd.DataFrame({"n": range(rows), "gold": ["a" if row in gold_rows else None for row in range(rows)]})
     tables = [table[start:stop] for start, stop in pairwise([0, *sorted(cuts), rows])]
     partitions = Partitions(Workers(), tables, list(map(len, tables)), ["n", "gold"])
-    return draw_sample(gather_votes(SOURCES, None, partitions, "gold", SourceOptions()), size, 0)
+    return draw_sample(gather_votes(task_of(SOURCES), Voters(SOURCES), partitions, "gold", SourceOptions()), size, 0)
 
 
 @given(st.sets(st.integers(0, 59)), st.lists(st.integers(0, 60), max_size=4), st.integers(1, 70))

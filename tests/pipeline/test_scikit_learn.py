@@ -86,22 +86,21 @@ def fitted_on_unsorted_classes(kind):
 
 
 @pytest.mark.parametrize("kind", ["pipeline", "classifier", "LabelModel", "MajorityVote", "IncrementalLabelModel"])
-def test_unsorted_classes_keep_their_order_and_warn_only_where_it_misleads(kind):
+def test_unsorted_classes_keep_their_order_and_stop_only_where_it_misleads(kind):
     model, X = fitted_on_unsorted_classes(kind)
-    with pytest.warns(wl.WeaklabelWarning, match=r"Give the classes as \['ham', 'spam'\]") as caught:
+    with pytest.raises(wl.WeaklabelError, match=r"Give the classes as \['ham', 'spam'\]"):
         # Older versions of scikit-learn keep their own scorers for classifiers.
         check_scoring(model, {"loss": "neg_log_loss" if is_classifier(model) else own_log_loss})(model, X, Y)
-    assert sum("sorted" in str(warning.message) for warning in caught) == 1
     with warnings.catch_warnings(action="error", category=wl.WeaklabelWarning):
         assert roc_auc_score(Y == "spam", model.predict_proba(X)[:, 0]) > 0.7
         assert get_scorer("accuracy")(model, X, Y) > 0.6
         np.testing.assert_array_equal(make_pipeline(model).predict_proba(X), model.predict_proba(X))
 
 
-def test_unsorted_classes_warn_in_cross_validation_with_any_scorer():
-    with pytest.warns(wl.WeaklabelWarning, match="takes them to be sorted"):
-        cross_val_score(quick(UNSORTED), TABLE, Y, cv=2, scoring=lambda model, X, y: model.predict_proba(X)[0, 1])
-    with pytest.warns(wl.WeaklabelWarning, match="takes them to be sorted"):
+def test_unsorted_classes_stop_a_cross_validation_of_probabilities():
+    with pytest.raises(ValueError, match="takes them to be sorted"):
+        cross_val_score(quick(UNSORTED), TABLE, Y, cv=2, scoring="roc_auc")
+    with pytest.raises(ValueError, match="takes them to be sorted"):
         cross_val_predict(quick(UNSORTED), TABLE, Y, cv=2, method="predict_proba")
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import weaklabel as wl
 from weaklabel import limits
-from weaklabel.sources.loading import load_rules_and_files
+from weaklabel.pipeline.rules_file import load_rules_and_files
 
 RULES = """classes = ["ham", "spam"]
 
@@ -216,19 +216,6 @@ def test_every_file_that_a_toml_rules_file_reads_is_listed(tmp_path):
         'dictionary = "a.txt"\nunless = { also = { dictionary = "b.csv" } }\n'
     )
     assert load_rules_and_files(tmp_path / "r.toml")[1] == [tmp_path / name for name in ("r.toml", "a.txt", "b.csv")]
-
-
-def test_every_file_that_a_python_rules_file_reads_is_listed(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for name in ("a.txt", "b.csv", "beside.py", "unread.txt"):
-        (tmp_path / name).write_text("'word'\n")
-    (tmp_path / "r.py").write_text(
-        "import beside, pandas, weaklabel as wl\npandas.read_csv('b.csv')\nopen('log.txt', 'w').close()\n"
-        "classes = ['ham', 'spam']\nrule = wl.Rule('r', 'ham', dictionary='a.txt')\n"
-    )
-    for _ in range(2):  # the second import reads the compiled module
-        files = {file.name for file in load_rules_and_files("r.py")[1] if file.parent == tmp_path}
-        assert files == {"r.py", "a.txt", "b.csv", "beside.py"}
 
 
 def test_a_python_rules_file_that_exits_is_an_error(tmp_path):

@@ -1,6 +1,7 @@
 """Sources in a multi-label task."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -15,9 +16,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 import weaklabel as wl
+from weaklabel.pipeline.rules_file import rules_from_text
+from weaklabel.pipeline.source_set import apply_sources
 from weaklabel.sources.cells import read_labels
-from weaklabel.sources.loading import rules_from_text
-from weaklabel.sources.task_sets import MultiLabelSources
 
 CLASSES = ("billing", "delivery", "food, drink")
 HEAD = 'task = "Multi-label"\nclasses = ["billing", "delivery", "food, drink"]\n'
@@ -46,6 +47,8 @@ probabilities = { billing = "p" }
 """
 )
 TABLE = {"text": ["a refund", "free, no refund", None], "worker": [None, "post; other", "[]"], "p": ["0.9", "no", ""]}
+
+multilabel_set = partial(wl.SourceSet, task="multilabel")
 
 
 def said(votes):
@@ -125,6 +128,7 @@ def test_a_single_label_takes_yes_and_no():
 
 def test_a_python_file_names_its_task_and_functions_say_only_what_they_return(tmp_path):
     (tmp_path / "r.py").write_text("""import weaklabel as wl
+from weaklabel.pipeline.source_set import apply_sources
 task, classes = "multilabel", ["a", "b"]
 ANSWERS = {"one": "a", "list": ["b", "a"], "dict": {"b": False}, "empty": [], "none": None}
 plain = wl.source(lambda row: ANSWERS[row.text], name="plain")
@@ -144,19 +148,19 @@ def test_a_python_file_may_use_the_name_task_for_something_else(tmp_path):
 
 
 def test_bad_cells_name_their_row_and_source_or_abstain():
-    rules = MultiLabelSources([wl.VoteColumn("w"), wl.Rule("big", "billing", column="n", above=1)], CLASSES)
+    rules = multilabel_set([wl.VoteColumn("w"), wl.Rule("big", "billing", column="n", above=1)], CLASSES)
     table = {"w": ["billing", "billing; delivry", "billing"], "n": ["2", "2", "many"]}
     with pytest.raises(wl.WeaklabelError, match=r"Source 'w', row 11: 'delivry' is not a class. Did you mean"):
         rules.apply(table, first_row=10)
-    found, failures = rules.votes_and_failures(table, on_error="abstain")
+    found, failures = apply_sources(rules, table, on_error="abstain")
     assert {name: failed.rows for name, failed in failures.items()} == {"w": [1], "big": [2]}
-    assert set(said(found.votes)) == {("w", 0), ("w", 2), ("big", 0), ("big", 1)}
+    assert set(said(found.frame)) == {("w", 0), ("w", 2), ("big", 0), ("big", 1)}
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('task = "multi"\nclasses = ["a"]', "line 1: in task, 'multi' is not a task"),
+        ('task = "multi"\nclasses = ["a"]', "line 1: 'multi' is not a task"),
         (HEAD + '[[rule]]\nname = "r"\nregex = "x"\nlabel = ["billing", "x"]', "line 6.*'x' is not a class"),
         (HEAD + '[[rule]]\nname = "r"\nregex = "x"\nlabels = ["billing", "x"]', "line 6.*'x' is not a class"),
         (HEAD + '[[rule]]\nname = "r"\nregex = "x"\nagainst = "x"', "line 6.*'x' is not a class"),
@@ -187,16 +191,17 @@ def test_a_multilabel_classifier_votes_what_it_predicts(model):
     texts, y = ["pay", "post", "pay post", "hello"] * 8, np.array([[1, 0], [0, 1], [1, 1], [0, 0]] * 8)
     fitted = make_pipeline(CountVectorizer(), model).fit(texts, y)
     source = wl.ClassifierSource("m", fitted, mapping={0: "delivery", 1: "billing"})
-    votes = said(MultiLabelSources([source], CLASSES).apply([*texts[:4], ""]))
+    votes = said(multilabel_set([source], CLASSES).apply([*texts[:4], ""]))
     assert votes == {("m", 0): "b-d+", ("m", 1): "b+d-", ("m", 2): "b+d+", ("m", 3): "b-d-"}
-    assert MultiLabelSources([source], CLASSES).apply([""]).empty
+    assert multilabel_set([source], CLASSES).apply([""]).empty
     with pytest.raises(wl.WeaklabelError, match="judges 2 labels"):
-        MultiLabelSources([wl.ClassifierSource("m", fitted)], CLASSES)
+        multilabel_set([wl.ClassifierSource("m", fitted)], CLASSES)
 
 
 def test_a_classifier_that_picks_one_class_says_nothing_of_the_others():
     fitted = make_pipeline(CountVectorizer(), LogisticRegression()).fit(["pay", "post"], ["billing", "delivery"])
-    rules = MultiLabelSources([wl.ClassifierSource("m", fitted)], CLASSES)
-    assert (said(rules.apply(["post", ""])), rules.readers) == ({("m", 0): "d+"}, ())
+    rules = multilabel_set([wl.ClassifierSource("m", fitted)], CLASSES)
+    assert said(rules.apply(["post", ""])) == {("m", 0): "d+"}
+    assert rules.apply(["post"], return_seen_by=True)[1] is None
     with pytest.raises(wl.WeaklabelError, match="Leave out soft"):
-        MultiLabelSources([wl.ClassifierSource("m", fitted, soft=True)], CLASSES)
+        multilabel_set([wl.ClassifierSource("m", fitted, soft=True)], CLASSES)

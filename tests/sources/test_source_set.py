@@ -194,7 +194,10 @@ def test_a_script_needs_no_main_guard(tmp_path):
     [
         (lambda rule: wl.SourceSet([rule, rule], CLASSES), "more than once: 'r'"),
         (lambda rule: wl.SourceSet([len], CLASSES), "@weaklabel.source"),
-        (lambda rule: wl.SourceSet([], CLASSES), "no sources"),
+        (lambda rule: wl.SourceSet([rule], CLASSES, task="spans"), "not a task"),
+        (lambda rule: wl.SourceSet([rule], CLASSES, task="multilabel", ordered=True), "ordered does not apply"),
+        (lambda rule: wl.SourceSet([rule], CLASSES, catch_all="other"), "catch_all: 'other' is not a class"),
+        (lambda rule: wl.SourceSet([rule], CLASSES, subsets={"a": {"keyword": ["b"]}}), "Subset 'a'"),
         (lambda rule: wl.SourceSet([rule], ["hams", "x"]), "Did you mean 'hams'"),
         (lambda rule: wl.SourceSet([rule], CLASSES).apply("one text"), "list of texts"),
         (lambda rule: wl.SourceSet([rule], CLASSES).apply({"body": ["a"]}, on_error="abstain"), "no column 'text'"),

@@ -5,6 +5,7 @@ import random
 import re
 import unicodedata
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,16 +14,19 @@ import pytest
 from sources.test_regexes import LETTERS, random_pattern
 
 import weaklabel as wl
+from weaklabel.pipeline.driver import task_of
+from weaklabel.pipeline.rules_file import files_named, rules_from_text
+from weaklabel.pipeline.source_set import rule_matches
 from weaklabel.sources.cells import read_spans
-from weaklabel.sources.loading import files_named, rules_from_text
-from weaklabel.sources.task_sets import TaggingSources
 from weaklabel.text.regexes import Regex, Texts
 
 HEAD = 'task = "tagging"\nclasses = ["per", "loc"]\n'
 
+tagging_set = partial(wl.SourceSet, task="tagging")
+
 
 def marked(texts, **condition):
-    votes = TaggingSources([wl.Rule("r", "x", **condition)], ["x"]).apply(texts)
+    votes = tagging_set([wl.Rule("r", "x", **condition)], ["x"]).apply(texts)
     texts = texts["text"] if isinstance(texts, dict) else texts
     return [(row, texts[row][start:end]) for row, _, start, end, _ in votes.itertuples(index=False)]
 
@@ -46,9 +50,9 @@ def test_a_rules_file_marks_spans_names_its_readers_and_is_saved_as_plain_data(t
         (0, "title", 4, 7, "per"),
         (0, "ann", 4, 7, "per"),
     ]
-    assert (seen_by, rules.column, rules.texts(table)[2]) == ([("ann",), ("ann",), ()], "body", "")
+    assert (seen_by, rules.column, task_of(rules).texts(table)[2]) == ([("ann",), ("ann",), ()], "body", "")
     assert rules.only(["place"]).apply(table, return_seen_by=True)[1] is None
-    assert rules.matches("title", table).to_numpy().tolist() == [[0, 4, 7]]
+    assert rule_matches(rules, "title", table).to_numpy().tolist() == [[0, 4, 7]]
     rules.save(tmp_path / "saved")
     pd.testing.assert_frame_equal(wl.load(tmp_path / "saved").apply(table), votes)
 
@@ -160,7 +164,7 @@ def test_a_bad_span_names_its_row_and_source(answer, message):
     table = {"text": ["Ann left"] * 2, "s": [None, answer]}
     for source in wl.VoteColumn("s"), wl.source(lambda row: row.s, name="s"):
         with pytest.raises(wl.WeaklabelError, match=f"Source 's', row 1: {message}"):
-            TaggingSources([source], ["per", "loc"]).apply(table)
+            tagging_set([source], ["per", "loc"]).apply(table)
 
 
 CALLS = []
@@ -175,7 +179,7 @@ def capitals(row):
 
 def test_functions_fail_are_cached_and_run_in_processes_as_in_classification(tmp_path):
     texts = ["Ann met Bo", "nobody", "Cy!", "Ann met Bo"]
-    rules = TaggingSources([wl.source(capitals, exhaustive=True)], ["per"])
+    rules = tagging_set([wl.source(capitals, exhaustive=True)], ["per"])
     with pytest.raises(wl.WeaklabelError, match="Source 'capitals', row 2: It raised KeyError"):
         rules.apply(texts)
     for options, calls in [({"cache": tmp_path / "c"}, 3), ({"cache": tmp_path / "c"}, 1), ({"n_jobs": 2}, 0)]:
@@ -188,7 +192,7 @@ def test_functions_fail_are_cached_and_run_in_processes_as_in_classification(tmp
 
 def test_rows_keep_their_numbers_across_chunks():
     table = {"text": ["a", "b x"] * 10_000, "ann": [None] * 19_999 + [[(0, 1)]]}
-    rules = TaggingSources([wl.Rule("r", "x", keywords=["x"]), wl.VoteColumn("ann")], ["x"])
+    rules = tagging_set([wl.Rule("r", "x", keywords=["x"]), wl.VoteColumn("ann")], ["x"])
     votes, seen_by = rules.apply(table, return_seen_by=True)
     assert votes.row.tolist() == [*range(1, 20_000, 2), 19_999]
     assert seen_by == [()] * 19_999 + [("ann",)]
@@ -230,5 +234,5 @@ def test_a_rule_of_any_task_shows_what_it_matches_where_it_votes():
     rule = wl.Rule("r", "a", keywords=["win"], also={"regex": r"\d+"}, unless={"keywords": ["song"]})
     rules = wl.SourceSet([rule, wl.VoteColumn("text")], ["a", "b"])
     texts = ["ß WIN 20, win", "win 1 song", "win"]
-    assert rules.matches("r", texts).to_numpy().tolist() == [[0, 2, 5], [0, 6, 8], [0, 10, 13]]
-    assert rules.matches("text", texts).empty
+    assert rule_matches(rules, "r", texts).to_numpy().tolist() == [[0, 2, 5], [0, 6, 8], [0, 10, 13]]
+    assert rule_matches(rules, "text", texts).empty

@@ -35,6 +35,7 @@ def label(
     model: Annotated[Path | None, Option(metavar="FILE", help="Save the pipeline here, for predict.")] = None,
     report: options.Report = None,
     to_label: options.ToLabel = None,
+    to_settle: options.ToSettle = None,
     gold_files: options.GoldFiles = None,
     features: Annotated[
         str | None, Option(metavar="COLUMNS", help="What the classifier learns from; '' for no classifier.")
@@ -123,7 +124,7 @@ def label(
         catch_all=catch_all,
         precision=None if precision is None else parse_precision(precision),
     )
-    review = Review(report, to_label, gold_files or [], gold, Origin(data, typed_words(context)))
+    review = Review(report, to_label, gold_files or [], gold, Origin(data, typed_words(context)), to_settle)
     with warnings_last():
         with run_of(given, {"--model": model, **review.outputs}) as run:
             finished = label_files(run, plan, review)

@@ -109,6 +109,14 @@ ToLabel = Annotated[
     Path | None,
     Option("--to-label", metavar="FILE", help="Write 100 rows to label: a table, or Label Studio tasks (.json)."),
 ]
+ToSettle = Annotated[
+    Path | None,
+    Option(
+        "--to-settle",
+        metavar="FILE",
+        help="Write the rows whose gold would settle a dispute between sources. Their gold is marked as not random.",
+    ),
+]
 GoldFiles = Annotated[
     list[Path] | None,
     Option(

@@ -122,11 +122,13 @@ def vote(
     task = task.located(partitions) if given is None else replace(task.located(partitions), classes=given.classes)
     if not task.classes:
         if lists or not isinstance(gold, str):
-            raise WeaklabelError("Without sources, name the classes, or pass votes= or gold to find them in.")
+            raise WeaklabelError(
+                "This pipeline has no sources, so it needs votes or gold. With vote_lists, name the classes."
+            )
         task = task.with_classes_of_gold(partitions, gold, options.abstain)
     if pipeline.precision is not None:
         check_precision(pipeline.precision, task.classes)
-    some_absent = sources is not None and not set(fitted_sources) <= set(sources.names)
+    some_absent = sources is not None and set(sources.names) < set(fitted_sources)
     max_calls = pipeline.max_calls if options.max_calls is None else options.max_calls
     options = options._replace(max_calls=max_calls, random_state=pipeline.random_state)
     return gather_votes(task, Voters(sources, lists, given, some_absent), partitions, gold, options)
@@ -260,26 +262,6 @@ def _adopt(pipeline: "Pipeline", models: Models, gold_record: GoldRecord | None,
     pipeline._rule_names = [rule.name for rule in models.rules] or None
     pipeline._gold_record, pipeline.training_rows_ = gold_record, rows
     pipeline.text_column_, pipeline.feature_columns_ = models.task.column, models.columns
-
-
-def around(model: Any, table: Any, gold: str | None = None) -> "Pipeline":
-    """A fitted pipeline that holds a bare label model or classifier. That reads every column but the gold."""
-    from weaklabel.pipeline.estimator import Pipeline
-
-    kind = task_of_model(model)
-    if kind is None:
-        raise WeaklabelError(f"model must be a Pipeline, a label model or a classifier; got {model!r:.60}.")
-    if not hasattr(model, "classes_"):
-        raise WeaklabelError(f"This {type(model).__name__} is not fitted yet. Call fit first.")
-    partitions = in_memory(as_table(table))
-    task = kind(tuple(model.classes_.tolist())).located(partitions)
-    others = [name for name in partitions.columns if name not in task.gold_columns(gold, partitions.columns)]
-    columns = ([task.column] if task.column else others) if hasattr(model, "label_model_") else []
-    options = task.options_of(model)
-    settings = {"classifier": options.classifier, "features": options.features}
-    pipeline = Pipeline(task=task.name, classes=task.classes, feature_columns=columns, **settings)
-    _adopt(pipeline, Models(task, model, columns), None, None)
-    return pipeline
 
 
 def seen_gold(pipeline: "Pipeline", table: Table | pd.DataFrame) -> np.ndarray | None:

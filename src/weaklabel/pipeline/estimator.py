@@ -23,7 +23,7 @@ from weaklabel.storage.fields import stored
 from weaklabel.storage.model_files import Saveable
 from weaklabel.tables.partitions import Table, as_table
 from weaklabel.tasks.models import Model, Models, Scores
-from weaklabel.votes.class_order import warn_if_read_as_sorted
+from weaklabel.votes.class_order import check_class_order
 from weaklabel.votes.classes import ClassName
 from weaklabel.votes.knowledge import StatedAccuracy, StatedBalance
 from weaklabel.votes.long import Readers, TaskVotes
@@ -340,7 +340,7 @@ class Pipeline(Saveable, Displayed, ClassifierMixin, BaseEstimator):
         (3, 2)
         """
         models = models_of(self)
-        warn_if_read_as_sorted(self.classes_)
+        check_class_order(self.classes_)
         return self._scores(models, table)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

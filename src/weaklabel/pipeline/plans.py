@@ -36,6 +36,7 @@ _ROLES: dict[str, Role] = {
     "--model": "model",
     "--report": "report",
     "--to-label": "sheet",
+    "--to-settle": "sheet",
     "--review": "sheet",
 }
 

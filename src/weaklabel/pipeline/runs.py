@@ -68,8 +68,3 @@ def predict_files(run: Run, model: Path, trust_code: bool, use_sources: bool) ->
 def _check_new_columns(opened: Opened, names: list[str]) -> None:
     if opened.run.layout is None:
         check_new_columns(opened.partitions.columns, [opened.run.prefix + name for name in names])
-
-
-def load_any_pipeline(path: Path, trust_code: bool) -> tuple[Pipeline, None]:
-    """Until its last callers have moved."""
-    return load_pipeline(path, trust_code), None

@@ -58,12 +58,13 @@ def category_columns(
     barred = _spellings([*_vote_columns(sources), *reserved], sample)
     rows, found = _inspected(sample), []
     for name in sample.columns:
-        if name in barred or _ID_NAME.fullmatch(name.strip()) or _is_about_verdict(name, _REMARK_WORDS):
+        if name in barred or _ID_NAME.fullmatch(name.strip()):
             continue
         values = _filled(rows[name])
         most = min(_MOST_CATEGORIES, len(values) // _LEAST_CATEGORY_ROWS)
-        is_mostly_filled = len(values) >= _LEAST_FILLED * len(rows)
-        if is_mostly_filled and 2 <= values.nunique() <= most and not _is_answer(name, values, classes):
+        if not 2 <= values.nunique() <= most:
+            continue
+        if not _is_answer(name, values, classes) and not _is_remark(name, values, len(rows), classes):
             found.append(name)
     return found
 
@@ -170,7 +171,7 @@ def _class_words(classes: Classes) -> list[str]:
 
 
 def _is_remark(name: str, values: pd.Series, rows: int, classes: Classes) -> bool:
-    """Whether a text that no source reads is about its row's label, as a moderator's note is."""
+    """Whether a column is about its row's label, as a moderator's note is."""
     if _is_about_verdict(name, _REMARK_WORDS) or len(values) < _LEAST_FILLED * rows:
         return True
     names = "|".join(map(re.escape, _class_words(classes)))

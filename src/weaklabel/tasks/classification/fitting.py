@@ -11,7 +11,7 @@ from sklearn.base import clone
 from weaklabel.classifiers.estimator import SocraticClassifier
 from weaklabel.errors import WeaklabelError, warn
 from weaklabel.label_models.base import BaseLabelModel
-from weaklabel.label_models.default import LabelModel
+from weaklabel.label_models.default import LabelModel, fit_partitions
 from weaklabel.tables.partitions import Table
 from weaklabel.tasks.models import FitOptions, Models
 from weaklabel.votes.partitioned import PartitionVotes, Sample, VotedPartitions
@@ -55,8 +55,8 @@ def _fit_label_model(
     model = clone(LabelModel() if given is None else given).set_params(classes=sample.votes.classes)
     if voted is None:
         return model.fit(sample.votes, y)
-    if hasattr(model, "fit_partitions"):
-        return model.fit_partitions(voted)
+    if type(model) is LabelModel:
+        return fit_partitions(model, voted)
     warn(f"{type(model).__name__} cannot be fitted in parts, so it saw only the sample of {len(sample):,} rows.")
     return model.fit(sample.votes, y)
 

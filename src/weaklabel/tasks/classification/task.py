@@ -15,7 +15,8 @@ from weaklabel.classifiers.estimator import SocraticClassifier
 from weaklabel.errors import WeaklabelError, warn
 from weaklabel.features.default import DefaultFeatures
 from weaklabel.features.text import TextColumn
-from weaklabel.label_models.base import BaseLabelModel
+from weaklabel.label_models.base import BaseLabelModel, decision_rule
+from weaklabel.label_models.decisions import MOST_PROBABLE
 from weaklabel.sources.applying import Job, Part
 from weaklabel.sources.base import Source, coder
 from weaklabel.tables.columns import name_key
@@ -263,7 +264,7 @@ class Classification(Task[Votes]):
         return proba
 
     def _chosen(self, models: Models, scores: Scores) -> np.ndarray:
-        return scores.argmax(axis=1)
+        return (decision_rule(models.model) if models.classifier is None else MOST_PROBABLE).codes(scores)
 
     def predictions(self, models: Models, scores: Scores) -> pd.DataFrame:
         rows, labels = np.arange(len(scores)), self._chosen(models, scores)
