@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from weaklabel.classifiers.thresholds import check_metric
 from weaklabel.errors import WeaklabelError
 from weaklabel.features.default import DefaultFeatures
 from weaklabel.hub.sentences import DEFAULT_MODEL, SentenceModel
 from weaklabel.interchange.crowd.vote_lists import tally_vote_lists, vote_list_columns
+from weaklabel.pipeline.budget import rows_at
 from weaklabel.pipeline.driver import planned_task
 from weaklabel.pipeline.estimator import Pipeline
 from weaklabel.pipeline.plans import Opened, Plan, Reviewer, Run
@@ -16,8 +19,9 @@ from weaklabel.pipeline.rules_file import load_rules_and_files
 from weaklabel.pipeline.source_set import SourceSet, with_sources
 from weaklabel.pipeline.voting import check_runs_on_cluster
 from weaklabel.sources.base import Source
-from weaklabel.sources.models import SimilaritySource
+from weaklabel.sources.models import source_from_class_names
 from weaklabel.sources.rules import CLASS_MARK, ProbabilityColumns, VoteColumn, probability_sources
+from weaklabel.storage.atomic import PathLike
 from weaklabel.tables.columns import matching
 from weaklabel.tables.partitions import Partitions, Table
 from weaklabel.tasks import task_spelled
@@ -29,6 +33,8 @@ _NO_START = (
     "Say where the labels come from: votes (--rules FILE, --votes COLUMNS, --triples ITEM,SOURCE,LABEL or "
     "--from TOOL), some rows' gold (--gold COLUMN), or the names of the classes (--classes NAMES --embed)."
 )
+
+_ROWS_FOR_NAMES = 5_000
 
 
 def prepare(run: Run, plan: Plan, review: Reviewer) -> tuple[SourceSet | None, Task]:
@@ -49,7 +55,7 @@ def prepare(run: Run, plan: Plan, review: Reviewer) -> tuple[SourceSet | None, T
     run.check_task(task)
     review.check()
     if plan.embed:
-        SentenceModel.find(_sentence_model(plan))
+        SentenceModel.find(_sentence_model(plan.embed))
     return rules, task
 
 
@@ -57,7 +63,7 @@ def _rules(run: Run, plan: Plan) -> SourceSet | None:
     if plan.rules is None:
         return None
     rules, files = load_rules_and_files(plan.rules)
-    run.check(files)
+    run.check_spares(files)
     if plan.task is not None and task_spelled(plan.task) != rules.task:
         raise WeaklabelError(f"{plan.rules} is for {rules.task}. Leave out --task, or set task in that file.")
     if run.scheduler:
@@ -81,12 +87,14 @@ def _check_flags(task: Task, plan: Plan) -> None:
             raise WeaklabelError(f"{flag} does not apply to {task.name}, so leave it out.")
 
 
-def _sentence_model(plan: Plan) -> str:
-    return plan.embed if isinstance(plan.embed, str) else DEFAULT_MODEL
+def _sentence_model(embed: bool | str) -> str:
+    return embed if isinstance(embed, str) else DEFAULT_MODEL
 
 
 def _starts_from_names(run: Run, plan: Plan, rules: SourceSet | None) -> bool:
-    """Whether the classes' names are all that there is to vote with."""
+    """Whether the classes' names or descriptions vote. Bare names do only where nothing else does."""
+    if rules is not None and rules.descriptions:
+        return True
     names_only = plan.classes is not None if rules is None else not len(rules)
     return bool(plan.embed) and names_only and not run.export and not plan.votes
 
@@ -104,19 +112,21 @@ def planned_pipeline(plan: Plan, rules: SourceSet | None, opened: Opened) -> tup
         task = _with_classes(task, opened, columns, lists)
     features = plan.features and partitions.expand(plan.features)
     if _starts_from_names(opened.run, plan, rules):
-        added = [_names_source(task, plan, partitions, features)]
+        catch_all = rules.catch_all if plan.catch_all is None and rules is not None else plan.catch_all
+        descriptions = None if rules is None else rules.descriptions
+        described = SourceSet([], task.classes, task=task.name, catch_all=catch_all, descriptions=descriptions)
+        added.append(names_source(described, partitions, features, plan.embed, options.cache))
     if rules is not None:
         rules = with_sources(rules, [*rules, *added]) if added else rules
     elif added:
         rules = SourceSet(added, task.classes, task=task.name, column=task.column)
-    embedding_cache = options.cache and f"{options.cache}.embeddings"
     pipeline = Pipeline(
         rules,
         task=task.name,
         classes=task.classes,
         vote_lists=lists or None,
         feature_columns=features,
-        features=DefaultFeatures(embed=plan.embed, cache=embedding_cache) if plan.embed else None,
+        features=DefaultFeatures(embed=plan.embed, cache=_embedding_cache(options.cache)) if plan.embed else None,
         metric=plan.metric,
         class_balance=plan.class_balance,
         ordered=plan.ordered or None,
@@ -154,8 +164,26 @@ def _tally(task: Task, columns: Sequence[str], lists: Sequence[str], lenient: bo
     return [*task.tally_columns(columns, lenient, table), *listed]
 
 
-def _names_source(task: Task, plan: Plan, partitions: Partitions, features: Sequence[str] | None) -> Source:
-    """A source that votes for the class whose name is nearest in meaning to the row's text."""
-    names = {label: str(label).replace("_", " ") for label in task.classes}
+def names_source(
+    sources: SourceSet,
+    partitions: Partitions,
+    features: Sequence[str] | None,
+    embed: bool | str,
+    cache: PathLike | None = None,
+) -> Source:
+    """A source that knows only the names or descriptions of a set's classes, fitted to some of the texts."""
     column = main_text(partitions, features or partitions.columns, "to compare with the names of the classes")
-    return SimilaritySource("class names", names, column=column, model=_sentence_model(plan))
+    drawn = np.random.default_rng(0).choice(partitions.rows, min(partitions.rows, _ROWS_FOR_NAMES), replace=False)
+    return source_from_class_names(
+        sources.classes,
+        rows_at(partitions, drawn, [column]).texts(column),
+        column=column,
+        descriptions=sources.descriptions,
+        catch_all=sources.catch_all,
+        model=_sentence_model(embed),
+        cache=_embedding_cache(cache),
+    )
+
+
+def _embedding_cache(cache: PathLike | None) -> str | None:
+    return None if cache is None else f"{cache}.embeddings"

@@ -75,18 +75,25 @@ class Run:
             raise WeaklabelError(f"--to {self.to} writes JSON, so the name after --out must end in .json.")
         if self.out and not self.layout:
             format_of(self.out)
-        cache = self.source_options.cache
-        outputs = {"--out": self.out, "--cache": Path(cache) if cache else None, **self.outputs}
-        inputs = [*self.files, *filter(None, read)]
-        folders = {file.parent for file in inputs} if self.scheduler else ()  # the output is then a folder too
-        check_outputs(outputs, [*inputs, *folders])
-        for flag, path in outputs.items():
+        self.check_spares(read)
+        for flag, path in self._all_outputs.items():
             if path and flag == "--out" and self.scheduler:
                 check_parts_folder(path)
             elif path and path.is_dir():
                 raise WeaklabelError(f"{flag} {path} is a folder. Name a file.")
             if flag in _ROLES:
                 check_replaceable(flag, path, self.out_role if flag == "--out" else _ROLES[flag])
+
+    def check_spares(self, read: Iterable[Path | None]) -> None:
+        """Refuse an output that would replace the data, another output, or a file that the run has ``read``."""
+        inputs = [*self.files, *filter(None, read)]
+        folders = {file.parent for file in inputs} if self.scheduler else ()  # the output is then a folder too
+        check_outputs(self._all_outputs, [*inputs, *folders])
+
+    @property
+    def _all_outputs(self) -> dict[str, Path | None]:
+        cache = self.source_options.cache
+        return {"--out": self.out, "--cache": Path(cache) if cache else None, **self.outputs}
 
     def check_task(self, task: Task) -> None:
         """Refuse the options that do not go together, or with this task."""

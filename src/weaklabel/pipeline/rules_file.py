@@ -51,7 +51,7 @@ _KINDS = {
     "prompt": "mapping",
 }
 _HEADERS = "|".join([*_KINDS, "subset"])
-_SETTINGS = ("column", "class_balance", "ordered", "catch_all")
+_SETTINGS = ("column", "class_balance", "ordered", "catch_all", "descriptions")
 _MODELS: dict[str, tuple[Any, Callable[..., Source]]] = {
     "similar": (SimilarTable, SimilaritySource),
     "huggingface": (HuggingFaceTable, HuggingFaceSource),

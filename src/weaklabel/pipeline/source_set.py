@@ -24,7 +24,7 @@ from weaklabel.storage.fields import pickled, stored
 from weaklabel.storage.model_files import Saveable
 from weaklabel.tasks import DEFAULT_TASK, task_named
 from weaklabel.tasks.base import Task
-from weaklabel.votes.classes import ClassName
+from weaklabel.votes.classes import ABSTAIN, Classes, ClassName
 from weaklabel.votes.container import check_sources
 from weaklabel.votes.knowledge import StatedBalance
 from weaklabel.votes.long import TaskVotes
@@ -38,7 +38,7 @@ class PythonSources(tuple[Source, ...]):
     """Sources saved in one pickle, so that those which share a preprocessor or a model still do once loaded."""
 
 
-@stored("source_set", "sources classes task column class_balance ordered catch_all subsets")
+@stored("source_set", "sources classes task column class_balance ordered catch_all subsets descriptions")
 class SourceSet(Saveable):
     """Named sources that vote on the same classes. It is what a rules file holds.
 
@@ -61,6 +61,9 @@ class SourceSet(Saveable):
     subsets : dict, optional
         Groups of rows in which a source may be more or less accurate than elsewhere. Each name maps to a condition,
         with the keys of a `Rule`, as in ``{"short": {"measure": "words", "below": 5}}``.
+    descriptions : dict, optional
+        A sentence, or a list of them, on what some classes mean. The commands ``label`` and ``workbench`` make a source
+        of them, which compares them with each row's text. In Python, use a `SimilaritySource`.
 
     Attributes
     ----------
@@ -96,20 +99,21 @@ class SourceSet(Saveable):
         ordered: bool = False,
         catch_all: ClassName | None = None,
         subsets: Mapping[str, Mapping[str, Any]] | Sequence[NamedSubset] | None = None,
+        descriptions: Mapping[ClassName, str | Sequence[str]] | None = None,
     ) -> None:
         if not isinstance(sources, Iterable) or isinstance(sources, str):
             raise WeaklabelError(f"sources must be a list of sources; got {sources!r}.")
         kind = task_named(task)
         unbound = kind(kind.check_classes(classes), column)
         settings = {"class_balance": class_balance, "ordered": ordered, "catch_all": catch_all}
-        unbound.check_options({"column": column, "subsets": subsets or None, **settings})
+        unbound.check_options({"column": column, "subsets": subsets or None, "descriptions": descriptions, **settings})
         located, listed = unbound.for_sources([_as_source(item) for item in sources])
         has_functions = any(isinstance(source, FunctionSource) for source in listed)
         self.sources = PythonSources(listed) if has_functions else tuple(listed)
         self.classes, self.task, self.column = located.classes, located.name, located.column
         self.class_balance, self.ordered = located.check_balance(class_balance), ordered
-        self.catch_all = None if catch_all is None else self.classes[class_code(catch_all, self.classes, "catch_all")]
-        self.subsets = named_subsets(subsets)
+        self.catch_all = None if catch_all is None else _class_named(catch_all, self.classes, "catch_all")
+        self.subsets, self.descriptions = named_subsets(subsets), _checked_descriptions(descriptions, self.classes)
         check_sources(self.names)
         self._bound  # noqa: B018  Refuses a source that does not fit the task or the classes.
 
@@ -241,7 +245,7 @@ class SourceSet(Saveable):
 def with_sources(like: SourceSet, sources: Iterable[Source]) -> SourceSet:
     """A set with the classes and settings of another, and these sources."""
     settings = {name: getattr(like, name) for name in ("task", "column", "class_balance", "ordered", "catch_all")}
-    changed = SourceSet(sources, like.classes, subsets=like.subsets, **settings)
+    changed = SourceSet(sources, like.classes, subsets=like.subsets, descriptions=like.descriptions, **settings)
     changed._origins.update(like._origins)
     return changed
 
@@ -313,6 +317,23 @@ def _warn_of(failures: dict[str, Failures], rows: int) -> None:
             WeaklabelWarning,
             stacklevel=3,
         )
+
+
+def _checked_descriptions(given: Mapping[ClassName, Any] | None, classes: Classes) -> dict[ClassName, list[str]] | None:
+    checked = {}
+    for label, value in (given or {}).items():
+        texts = list(value) if isinstance(value, list | tuple) else [value]
+        if not texts or not all(isinstance(text, str) and text.strip() for text in texts):
+            raise WeaklabelError(f"The description of {label!r} is a text, or a list of texts, and none may be blank.")
+        checked[_class_named(label, classes, "descriptions")] = texts
+    return checked or None
+
+
+def _class_named(name: ClassName, classes: Classes, setting: str) -> ClassName:
+    position = class_code(name, classes, setting)
+    if position == ABSTAIN:
+        raise WeaklabelError(f"{setting}: {name!r} is not a class. {suggestion(name, classes)}")
+    return classes[position]
 
 
 def _as_source(item: Any) -> Source:

@@ -276,6 +276,7 @@ class RulesFile(_Table):
     class_balance: dict[str, Any] | list[Any] | None = None
     ordered: StrictBool = False
     catch_all: str | int | None = None
+    descriptions: dict[str, Any] | None = None
     subset: _Tables = []
     rule: _Tables = []
     votes: _Tables = []

@@ -73,6 +73,7 @@ class Classification(Task[Votes]):
             "catch_all",
             "class_balance",
             "classifier",
+            "descriptions",
             "features",
             "metric",
             "ordered",

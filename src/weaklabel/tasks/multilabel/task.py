@@ -41,7 +41,7 @@ class MultiLabel(LongTask):
     spelling = "list all of a row's labels, as in a; b, or write none. An empty cell is unknown."
     vote_columns = ("label", "present")
     model_types = (MultiLabelModel, MultiLabelClassifier)
-    options = frozenset({"features", "vote_lists"})
+    options = frozenset({"descriptions", "features", "vote_lists"})
 
     def bind(self, source: Source) -> Source:
         return for_multilabel(source, self.classes)

@@ -11,6 +11,7 @@ _NEW_PARAMETERS |= dict.fromkeys(["class_balance", "ordered", "accuracy", "catch
 # Without rule_names, plain predict asks the classifier alone, as it did then.
 _NEW_FITTED = dict.fromkeys(["text_column_", "training_rows_", "regions", "rule_names", "gold_record", "promise_"])
 _NEW_SETTINGS = {"column": None, "class_balance": None, "ordered": False, "catch_all": None, "subsets": ()}
+_NEW_SETTINGS |= {"descriptions": None}
 
 
 def _pipeline(old: Record) -> Record:
