@@ -13,6 +13,7 @@ SHAPES = {
     "calibrated": CONFIDENCE,
     "just short everywhere": np.full(ROWS, 0.885),
     "the surest are the worst": np.linspace(0.6, 1, ROWS),
+    "right only at the edge": np.where(np.arange(ROWS) % 1000 > 850, 1, 0.865),
     "a cliff": np.where(np.arange(ROWS) < ROWS // 2, 0.93, 0.6),
 }
 
@@ -43,6 +44,12 @@ def test_flawless_gold_is_enough_from_the_least_size_on():
     assert 0.95**fewest <= 0.1 < 0.95 ** (fewest - 1)
     thresholds = [accept_threshold(PROBA, [0] * rows + [None] * (ROWS - rows), precision=0.95) for rows in (0, 44, 45)]
     assert thresholds == [np.inf, np.inf, 0.5]
+
+
+def test_flawless_gold_is_never_refused_for_where_it_happens_to_lie():
+    for seed in range(20):
+        judged = np.random.default_rng(seed).permutation(ROWS) < 25
+        assert accept_threshold(PROBA, np.where(judged, 0, -1), precision=0.8) == 0.5
 
 
 def test_one_class_is_judged_on_its_own_rows():

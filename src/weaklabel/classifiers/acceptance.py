@@ -222,9 +222,10 @@ def _fallback(
     p_values = special.bdtr(wrong, judged, 1 - precision)
     passed, carried = None, 0.0
     for step, own_rate in enumerate(_error_rates(coverage, int(judged[-1]), precision, error_rate)):
-        if p_values[step] <= carried + own_rate:
-            passed, carried = step, carried + own_rate
-        else:
+        carried += own_rate
+        if p_values[step] <= carried:
+            passed = step
+        elif precision ** judged[step] <= carried:  # with too little gold to pass even if flawless, no test is made
             carried = 0.0
     return passed
 

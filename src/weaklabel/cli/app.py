@@ -11,6 +11,7 @@ import typer
 
 from weaklabel import __version__
 from weaklabel.cli.analyze import analyze
+from weaklabel.cli.compare import compare
 from weaklabel.cli.explain import explain
 from weaklabel.cli.label import label
 from weaklabel.cli.predict import predict
@@ -20,7 +21,7 @@ from weaklabel.cli.workbench import workbench
 from weaklabel.errors import WeaklabelError, printable
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (label, predict, stream, analyze, explain, report, workbench):
+for command in (label, predict, stream, analyze, explain, compare, report, workbench):
     app.command()(command)
 
 

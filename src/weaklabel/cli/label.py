@@ -79,6 +79,7 @@ def label(
             "as in 0.95, or spam=0.95 for one class. It needs random gold.",
         ),
     ] = None,
+    to_review: options.ToReview = None,
     sample_size: Annotated[int, Option(metavar="N", min=1, help="The most rows the classifier trains on.")] = 100_000,
     cache: options.Cache = None,
     max_calls: options.MaxCalls = None,
@@ -126,7 +127,7 @@ def label(
     )
     review = Review(report, to_label, gold_files or [], gold, Origin(data, typed_words(context)), to_settle)
     with warnings_last():
-        with run_of(given, {"--model": model, **review.outputs}) as run:
+        with run_of(given, {"--model": model, "--review": to_review, **review.outputs}) as run:
             finished = label_files(run, plan, review)
         if not quiet:
             print(label_summary(finished, review, in_full), flush=True)

@@ -109,6 +109,15 @@ ToLabel = Annotated[
     Path | None,
     Option("--to-label", metavar="FILE", help="Write 100 rows to label: a table, or Label Studio tasks (.json)."),
 ]
+ToReview = Annotated[
+    Path | None,
+    Option(
+        "--review",
+        metavar="FILE",
+        help="Write the rows that are not accepted, as a table or as Label Studio tasks (.json). Pass the answers "
+        "back with --gold-file, where they count as gold that is not random.",
+    ),
+]
 ToSettle = Annotated[
     Path | None,
     Option(

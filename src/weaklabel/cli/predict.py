@@ -16,6 +16,7 @@ def predict(
     use_sources: Annotated[
         bool, Option("--use-sources", help="Also apply the saved sources, and weigh their votes as label does.")
     ] = False,
+    to_review: options.ToReview = None,
     triples: options.Triples = None,
     tool: options.Tool = None,
     repeats: options.Repeats = None,
@@ -41,7 +42,7 @@ def predict(
         from weaklabel.pipeline.runs import predict_files
 
     with warnings_last():
-        with run_of(given, {}) as run:
+        with run_of(given, {"--review": to_review}) as run:
             finished = predict_files(run, model, trust_code, use_sources)
         if not quiet:
             print(predict_summary(finished), flush=True)

@@ -10,6 +10,7 @@ from weaklabel.pipeline.estimator import Pipeline
 from weaklabel.pipeline.outputs import write_labels
 from weaklabel.pipeline.planning import planned_pipeline, prepare
 from weaklabel.pipeline.plans import FinishedRun, Opened, Plan, Reviewer, Run
+from weaklabel.pipeline.unaccepted import check_review, write_review
 from weaklabel.storage.atomic import atomic_path
 from weaklabel.storage.model_files import load
 from weaklabel.tables.partitions import check_new_columns
@@ -18,6 +19,7 @@ from weaklabel.tables.schema import check_numbers
 
 def label_files(run: Run, plan: Plan, review: Reviewer) -> FinishedRun:
     """Fit a pipeline and write the labels, and the pipeline too if the run has the output ``--model``."""
+    check_review(run, has_promise=plan.precision is not None)
     rules, task = prepare(run, plan, review)
     with run.opened(task, plan.gold) as opened, ExitStack() as staged:
         pipeline, task = planned_pipeline(plan, rules, opened)
@@ -34,7 +36,9 @@ def label_files(run: Run, plan: Plan, review: Reviewer) -> FinishedRun:
             pipeline.save(staged.enter_context(atomic_path(model)))
         run.progress.start("Analysing the sources")
         review.write(pipeline, fit.sample, opened.partitions, staged)
-        totals = write_labels(models_of(pipeline), opened, voted.parts, fit.scores)
+        models = models_of(pipeline)
+        write_review(models, opened, voted.parts, fit.scores, staged)
+        totals = write_labels(models, opened, voted.parts, fit.scores)
     return FinishedRun(pipeline, opened, totals.labels, voted.covered, fit.sample, totals.accepted)
 
 
@@ -54,14 +58,17 @@ def predict_files(run: Run, model: Path, trust_code: bool, use_sources: bool) ->
     pipeline = load_pipeline(model, trust_code)
     models = models_of(pipeline)
     with_votes = use_sources or run.export is not None or models.classifier is None
-    with run.opened(models.task) as opened:
+    check_review(run, has_promise=models.promise is not None)
+    with run.opened(models.task) as opened, ExitStack() as staged:
         _check_new_columns(opened, models.output_columns(with_votes))
         for name in models.columns:
             opened.partitions.find(name, "The classifier needs a column that the table lacks:")
         check_numbers(opened.schema, models.columns)
         voted = opened.vote(pipeline) if with_votes else None
         nothing = [None] * len(opened.partitions.tables)
-        totals = write_labels(models, opened, voted.parts if voted else nothing, nothing)
+        parts = voted.parts if voted else nothing
+        write_review(models, opened, parts, nothing, staged)
+        totals = write_labels(models, opened, parts, nothing)
     return FinishedRun(pipeline, opened, totals.labels, voted.covered if voted else None, accepted=totals.accepted)
 
 
