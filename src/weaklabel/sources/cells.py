@@ -22,7 +22,7 @@ Span = tuple[int, int, int]  # start, end, and the position of its class
 _TRUTHS = dict.fromkeys(["true", "t", "yes", "y", "1", "present"], True)
 _TRUTHS |= dict.fromkeys(["false", "f", "no", "n", "0", "absent"], False)
 _NOTHING = "none"
-_SEPARATORS = ("\n", "\t", ";", "|", ",")  # the first that occurs parts a cell, so a name may hold the later ones
+SEPARATORS = ("\n", "\t", ";", "|", ",")  # the first that occurs parts a cell, so a name may hold the later ones
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")
 _LABEL_KEYS = ("label", "labels", "entity_group", "type", "entity", "tag")
 _SHOWN_CHARACTERS = 80
@@ -164,13 +164,22 @@ def _parsed(cell: Any, classes: Classes) -> Any:
         if not is_scalar(value := literal(text)):
             return value
         text = text[1:-1]
-    separator = next((mark for mark in _SEPARATORS if mark in text), ";")
-    names = [name.strip().strip("\"'") for name in text.split(separator)]
-    return (
-        text.split()
-        if _code(text, classes) is None and all(_code(w, classes) is not None for w in text.split())
-        else names
-    )
+    words = text.split()
+    if _code(text, classes) is None and all(_code(word, classes) is not None for word in words):
+        return words
+    return _names_in(text, classes)
+
+
+def _names_in(text: str, classes: Classes) -> list[str]:
+    """The parts between the first kind of separator that occurs. A part that is no class is split on the next kind."""
+    separator = next((mark for mark in SEPARATORS if mark in text), None)
+    if separator is None:
+        return [text.strip().strip("\"'")]
+    names = []
+    for part in text.split(separator):
+        name = part.strip().strip("\"'")
+        names += _names_in(name, classes) if classes and _code(name, classes) is None else [name]
+    return names
 
 
 def literal(text: str) -> Any:

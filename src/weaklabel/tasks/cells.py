@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 from unicodedata import normalize
 
 from weaklabel import limits
 from weaklabel.errors import WeaklabelError, warn
-from weaklabel.sources.cells import check_labels
+from weaklabel.sources.cells import SEPARATORS, check_labels
 from weaklabel.tables.columns import name_key
 from weaklabel.votes.classes import Classes, Tally, match_key
 
@@ -22,9 +22,16 @@ def labels_in(tallies: Iterable[Tally], abstain: Sequence[str]) -> Classes:
     commonest_last = sorted(uses, key=lambda label: (uses[label], str(label)))
     spelling = {_key(label): label for label in commonest_last}
     keys = sorted(spelling.keys() - {"", *map(_key, abstain)}, key=lambda key: (key.isdecimal() and len(key), key))
+    keys = [key for key in keys if not _is_several(key, spelling)]
     if not keys or len(keys) > limits.MAX_CLASSES:
         raise WeaklabelError(f"The votes name {len(keys):,} labels. Check their columns, or name the --classes.")
     return check_labels(spelling[key] for key in keys)
+
+
+def _is_several(key: str, known: Collection[str]) -> bool:
+    """Whether a name such as "billing, refund" only lists other labels, with another separator than its cell's."""
+    parts = re.split("|".join(map(re.escape, SEPARATORS)), key)
+    return len(parts) > 1 and all(_key(part) in known for part in parts)
 
 
 def _key(label: Any) -> str:
