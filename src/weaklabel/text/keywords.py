@@ -21,6 +21,7 @@ from weaklabel.tables.values import map_beyond_ascii
 _OTHER, _WORD, _SPACE = 0, 1, 2
 DOTLESS_I = "\u0131"
 _EMPTY, _PREFIX, _KEYWORD = 0, 1, 2
+_TO_LOWER_CASE = ord("a") - ord("A")
 _ONE = np.uint64(1)
 _NEVER_JOINED = (
     (0x0E00, 0x109F),  # Thai, Lao, Tibetan, Myanmar
@@ -35,17 +36,17 @@ _NEVER_JOINED = (
 )
 
 
-class Tokens(NamedTuple):
+class HashedTokens(NamedTuple):
     """Text ``i`` is ``hashes[indptr[i]:indptr[i + 1]]``. A hash's lowest bit says that a space came before."""
 
     indptr: np.ndarray
     hashes: np.ndarray
 
 
-class Located(NamedTuple):
+class LocatedTokens(NamedTuple):
     """Tokens, and for each its text's position and its start and end in that text as it was given."""
 
-    tokens: Tokens
+    tokens: HashedTokens
     places: np.ndarray
 
 
@@ -59,11 +60,11 @@ class Keywords:
         self._runs, self._kinds = np.zeros(size, np.uint64), np.zeros(size, np.uint8)
         _index(*tokens, self._runs, self._kinds)
 
-    def found_in(self, tokens: Tokens) -> np.ndarray:
+    def found_in(self, tokens: HashedTokens) -> np.ndarray:
         """Whether each text holds any of the keywords."""
         return _search(*tokens, self._runs, self._kinds)
 
-    def spans_in(self, texts: Located) -> np.ndarray:
+    def spans_in(self, texts: LocatedTokens) -> np.ndarray:
         """Text, start and end of the longest keyword that begins at each token."""
         first, last = _longest(*texts.tokens, self._runs, self._kinds).T
         return np.column_stack([texts.places[first, :2], texts.places[last, 2]])
@@ -85,25 +86,27 @@ def in_turkish(text: str) -> str:
     return text.replace("I\u0307", "i").replace("I", DOTLESS_I)
 
 
-def turkish_tokens(texts: pa.LargeStringArray, letters: str) -> tuple[np.ndarray, Tokens]:
+def turkish_tokens(texts: pa.LargeStringArray, letters: str) -> tuple[np.ndarray, HashedTokens]:
     """The positions of the texts that hold one of these letters, and their tokens when read ``in_turkish``."""
     chosen = _holding(texts, letters)
     return chosen, hashed_tokens(pa.array(map(in_turkish, texts.take(chosen).to_pylist()), pa.large_string()))
 
 
-def hashed_tokens(texts: pa.LargeStringArray, match_case: bool = False) -> Tokens:
+def hashed_tokens(texts: pa.LargeStringArray, match_case: bool = False) -> HashedTokens:
+    """The tokens of each text. A missing text has none."""
     texts = map_beyond_ascii(composed if match_case else fold, texts)  # the kernel lowers ASCII itself
     return _cut(texts, match_case, False).tokens
 
 
-def located_tokens(texts: pa.LargeStringArray, match_case: bool = False) -> Located:
+def located_tokens(texts: pa.LargeStringArray, match_case: bool = False) -> LocatedTokens:
+    """The tokens of each text, with their offsets."""
     texts = texts.fill_null("")
     beyond_ascii = ~pc.string_is_ascii(texts).to_numpy(zero_copy_only=False)
     return _located(texts, beyond_ascii, composed if match_case else fold, match_case)
 
 
-def located_turkish_tokens(texts: pa.LargeStringArray, letters: str) -> Located:
-    """Of the texts that hold one of these letters."""
+def located_turkish_tokens(texts: pa.LargeStringArray, letters: str) -> LocatedTokens:
+    """``located_tokens`` of the texts that hold one of these letters, when read ``in_turkish``."""
     chosen = _holding(texts, letters)
     found = _located(texts.take(chosen), np.ones(len(chosen), bool), lambda text: fold(in_turkish(text)), False)
     found.places[:, 0] = chosen[found.places[:, 0]]
@@ -115,7 +118,9 @@ def _holding(texts: pa.LargeStringArray, letters: str) -> np.ndarray:
     return np.flatnonzero(holds.to_numpy(zero_copy_only=False))
 
 
-def _located(texts: pa.LargeStringArray, chosen: np.ndarray, spell: Callable[[str], str], match_case: bool) -> Located:
+def _located(
+    texts: pa.LargeStringArray, chosen: np.ndarray, spell: Callable[[str], str], match_case: bool
+) -> LocatedTokens:
     """The ``chosen`` texts are respelt first. Where that moves their characters, the offsets are moved back."""
     spelt, origins = [], {}
     for at, text in zip(np.flatnonzero(chosen).tolist(), texts.filter(chosen).to_pylist(), strict=True):
@@ -133,7 +138,7 @@ def _located(texts: pa.LargeStringArray, chosen: np.ndarray, spell: Callable[[st
 
 
 def _respelt(text: str, spell: Callable[[str], str]) -> tuple[str, np.ndarray]:
-    """Letter by letter, each with its accents; and for each new character, the start and end of its letter."""
+    """Respell a text one letter, with its accents, at a time. Also gives each new character's old start and end."""
     cuts = [at for at, character in enumerate(text) if not at or not _joins_previous(character)] + [len(text)]
     letters = [spell(text[start:end]) for start, end in pairwise(cuts)]
     return "".join(letters), np.repeat(np.column_stack([cuts[:-1], cuts[1:]]), list(map(len, letters)), axis=0)
@@ -151,11 +156,12 @@ def utf8_of(texts: pa.LargeStringArray) -> tuple[np.ndarray, np.ndarray]:
     return utf8, np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset).copy()
 
 
-def _cut(texts: pa.LargeStringArray, match_case: bool, locate: bool) -> Located:
+def _cut(texts: pa.LargeStringArray, match_case: bool, locate: bool) -> LocatedTokens:
     utf8, starts = utf8_of(texts.fill_null("") if texts.null_count else texts)
-    places = np.empty(((starts[-1] - starts[0]) * locate, 3), np.int64)  # pages never written to cost nothing
-    tokens = Tokens(*_tokenise(utf8, starts, _character_kinds(), 0 if match_case else 32, places))
-    return Located(tokens, places[: len(tokens.hashes)])
+    most_tokens = starts[-1] - starts[0] if locate else 0
+    places = np.empty((most_tokens, 3), np.int64)  # pages never written to cost nothing
+    tokens = HashedTokens(*_tokenise(utf8, starts, _character_kinds(), 0 if match_case else _TO_LOWER_CASE, places))
+    return LocatedTokens(tokens, places[: len(tokens.hashes)])
 
 
 @cache
@@ -180,7 +186,7 @@ def _mix(state: np.uint64, value: np.uint64) -> np.uint64:
 def _tokenise(
     utf8: np.ndarray, starts: np.ndarray, kinds: np.ndarray, lowering: int, places: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Fills ``places`` too, unless that is empty."""
+    """Decode UTF-8 and hash each token, adding ``lowering`` to ASCII capitals. Fills ``places``, unless it is empty."""
     indptr, hashes = np.zeros(len(starts), np.int64), np.empty(starts[-1] - starts[0], np.uint64)
     count, state, spaced = 0, np.uint64(0), np.uint64(0)
     for text in range(len(starts) - 1):
@@ -212,6 +218,7 @@ def _tokenise(
 
 @kernel
 def _slot(run: np.uint64, runs: np.ndarray, kinds: np.ndarray) -> int:
+    """Where a run's hash is in the table, or the empty slot where it would go: linear probing."""
     slot = np.int64(run >> np.uint64(24)) & (len(runs) - 1)
     while kinds[slot] != _EMPTY and runs[slot] != run:
         slot = (slot + 1) & (len(runs) - 1)
@@ -226,6 +233,7 @@ def _extended(run: np.uint64, token: np.uint64) -> np.uint64:
 
 @kernel
 def _index(indptr: np.ndarray, hashes: np.ndarray, runs: np.ndarray, kinds: np.ndarray) -> None:
+    """Put each keyword in the table, and each run of tokens that begins one."""
     run = np.uint64(0)
     for keyword in range(len(indptr) - 1):
         first, stop = indptr[keyword], indptr[keyword + 1]
@@ -237,6 +245,7 @@ def _index(indptr: np.ndarray, hashes: np.ndarray, runs: np.ndarray, kinds: np.n
 
 @kernel
 def _search(indptr: np.ndarray, hashes: np.ndarray, runs: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+    """Whether each text holds a keyword."""
     found = np.zeros(len(indptr) - 1, np.bool_)
     for text in range(len(found)):
         stop = indptr[text + 1]
@@ -270,3 +279,6 @@ def _longest(indptr: np.ndarray, hashes: np.ndarray, runs: np.ndarray, kinds: np
                 found[count, 0], found[count, 1] = first, last
                 count += 1
     return found[:count]
+
+
+Tokens, Located = HashedTokens, LocatedTokens

@@ -151,7 +151,7 @@ class Regex:
         return found[np.argsort(found[:, 0], kind="stable")]
 
     def extent(self, group: int | str) -> tuple[int, int]:
-        """The first of the pattern's parts that make up a group, and the one after its last."""
+        """Where a group starts and stops among the pattern's parts."""
         if group == 0:
             return 0, len(self._parts)
         groups = [(at, part) for at, part in enumerate(self._parts) if isinstance(part, _Group)]
@@ -169,6 +169,7 @@ class Regex:
         return first, stop
 
     def _marked(self, texts: Texts, cells: pa.Array, rows: np.ndarray, group: int | str, lead: str = "") -> np.ndarray:
+        """The spans in ``cells``, which are the texts at ``rows``. A ``lead`` says that they are framed."""
         if not len(rows):
             return np.empty((0, 3), np.int64)
         first, stop = self.extent(group)
@@ -177,10 +178,12 @@ class Regex:
         marker = texts.spare[1]
         marked = pc.replace_substring_regex(cells, pattern, rf"\1{marker}\2{marker}\3")
         found = _between_markers(*utf8_of(marked), np.frombuffer(marker.encode(), np.uint8))
-        spans = np.column_stack([rows[found[:, 0]], found[:, 1:] // (4 if lead else 1)])
+        width = 4 if lead else 1  # a framed character comes with its lead and the two of its frame
+        spans = np.column_stack([rows[found[:, 0]], found[:, 1:] // width])
         return spans[spans[:, 1] < spans[:, 2]]
 
     def _translate(self, alphabet: str, framed: bool) -> str:
+        """The pattern in RE2's syntax, for texts of these characters."""
         pattern = "".join(self._spelt(alphabet, framed))
         if framed:
             return rf"\A(?:{_FRAME}(?s:.){_FRAME})*(?:{pattern})"
@@ -188,6 +191,7 @@ class Regex:
         return f"{start}(?:{pattern})"
 
     def _spelt(self, alphabet: str, framed: bool, lead: str = "") -> list[str]:
+        """Each of the pattern's parts in RE2's syntax."""
         spelt: dict[str | _Character, str] = {part: part for part in self._syntax}
         for character in self._characters:
             members = _as_set(alphabet, _members(character, alphabet))
@@ -199,7 +203,10 @@ class Regex:
 
 @kernel
 def _between_markers(utf8: np.ndarray, starts: np.ndarray, marker: np.ndarray) -> np.ndarray:
-    """Text, start and end. It goes by bytes, since an empty match may part those of one character."""
+    """Text, start and end of what lies between each two markers.
+
+    It goes by bytes, since an empty match may part those of one character.
+    """
     spans, count = np.empty((len(utf8) // (2 * len(marker)), 3), np.int64), 0
     for text in range(len(starts) - 1):
         at, characters, opened = starts[text], 0, -1
@@ -230,8 +237,11 @@ def _parse(pattern: str) -> Iterator[str | _Character]:
     """The pattern's characters, and between them its structure in RE2's syntax. Flags are applied, not passed on."""
     scopes: list[set[str]] = [set()]
     at = 0
-    while token := _TOKEN.match(pattern, at):
-        at, kind, text, flags = token.end(), token.lastgroup, token[0], "".join(sorted(scopes[-1]))
+    while at < len(pattern):
+        token = _TOKEN.match(pattern, at)
+        assert token is not None  # its last choice takes any character
+        at, kind, text = token.end(), token.lastgroup, token[0]
+        flags = "".join(sorted(scopes[-1]))
         if "x" in flags and text in (*" \t\n\r\v\f", "#"):
             at = (pattern + "\n").index("\n", at) if text == "#" else at
         elif kind == "backtracking":
@@ -266,6 +276,7 @@ def _group(name: str | None) -> _Group:
 
 
 def _switched(flags: set[str], token: re.Match[str]) -> set[str]:
+    """The flags in force after a token such as ``(?i-s)``."""
     on = set(token["on"] or "")
     return (flags | on) - set(token["off"] or "") - ({"a"} if "u" in on else set())
 
@@ -295,6 +306,7 @@ def _character(text: str, flags: str) -> _Character:
 
 
 def _members(character: _Character, alphabet: str) -> set[str]:
+    """The characters of the alphabet that this part takes."""
     if character.compiled:
         return set(character.compiled.findall(alphabet))
 

@@ -1,6 +1,7 @@
 """One or two spans in a text: the candidates of mention and relation tasks."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,7 +12,6 @@ import pandas as pd
 from weaklabel.errors import WeaklabelError
 from weaklabel.storage.fields import stored
 from weaklabel.tables.columns import column_in
-from weaklabel.votes.container import as_pandas
 
 Words = tuple[str, ...]
 
@@ -78,12 +78,15 @@ class Candidate:
         return " ".join("".join(pieces).split())
 
     def text_between(self) -> str:
+        """``between``, as it is written."""
         return self.text[min(self.offsets)[1] : max(self.offsets)[0]]
 
     def text_before(self, window: int, span: int | None) -> str:
+        """``before``, as it is written."""
         return _trimmed(self.text[: self._extent(span)[0]], window, head=False, tail=True)
 
     def text_after(self, window: int, span: int | None) -> str:
+        """``after``, as it is written."""
         return _trimmed(self.text[self._extent(span)[1] :], window, head=True, tail=False)
 
     def _extent(self, span: int | None) -> tuple[int, int]:
@@ -99,7 +102,7 @@ def _trimmed(text: str, window: int | None, *, head: bool, tail: bool) -> str:
     if not isinstance(window, int | np.integer) or window < 0:
         raise WeaklabelError(f"window must be a number of words, 0 or more; got {window!r}.")
     words = list(_TOKEN.finditer(text))
-    if len(words) <= window * (head + tail):
+    if len(words) <= window * [head, tail].count(True):
         return text
     parts = [text[: words[window].start()]] if head else []
     parts += [text[words[-window - 1].end() :]] if tail else []
@@ -108,10 +111,31 @@ def _trimmed(text: str, window: int | None, *, head: bool, tail: bool) -> str:
 
 @stored("spans", "spans column")
 class Spans:
-    """Says which columns of a table hold a text and the character offsets of its one or two spans.
+    """The columns of a table that hold a text and the character offsets of one or two spans in it.
 
-    A span is a name, for the columns ``NAME_start`` and ``NAME_end``, or a pair of column names. Ends are exclusive.
-    Called on one row, it gives that row's ``Candidate``.
+    Called on one row, it gives that row's candidate, which has ``text``, ``offsets``, ``mentions``, ``between``,
+    ``distance``, ``in_order``, ``before(window, span)``, ``after(window, span)`` and ``marked(window, mask)``.
+
+    Parameters
+    ----------
+    *spans : str or pair of str
+        Each span's columns of offsets, which count from 0 and whose end is exclusive. A name such as ``"drug"`` stands
+        for ``drug_start`` and ``drug_end``.
+    column : str, default="text"
+        The column of texts.
+
+    Attributes
+    ----------
+    columns : tuple of str
+        The text's column, then each span's start and end.
+
+    Examples
+    --------
+    >>> import weaklabel as wl
+    >>> row = {"text": "Aspirin induced pain.", "drug_start": 0, "drug_end": 7, "effect_start": 16, "effect_end": 20}
+    >>> candidate = wl.Spans("drug", "effect")(row)
+    >>> candidate.mentions, candidate.between
+    (('Aspirin', 'pain'), ('induced',))
     """
 
     def __init__(self, *spans: str | tuple[str, str], column: str = "text") -> None:
@@ -129,34 +153,87 @@ class Spans:
         return (self.column, *(name for span in self.spans for name in span))
 
     def __call__(self, row: Any) -> Candidate:
-        return self.candidate_of([row[name] for name in self.columns])
+        return candidate_of(self, [row[name] for name in self.columns])
 
     def candidates(self, table: Any) -> list[Candidate]:
-        """The candidate of each row of a pandas, Polars or Arrow table."""
-        frame = as_pandas(table)
+        """Find each row's candidate.
+
+        Parameters
+        ----------
+        table : data frame
+            A pandas, Polars or Arrow table with the ``columns``.
+
+        Returns
+        -------
+        list of Candidate
+            The text and spans of each row.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import weaklabel as wl
+        >>> table = pd.DataFrame({"text": ["Aspirin induced pain."], "a": 0, "b": 7, "c": 16, "d": 20})
+        >>> spans = wl.Spans(("a", "b"), ("c", "d"))
+        >>> spans.candidates(table)[0].after(1)
+        ('.',)
+        """
+        if not isinstance(table, pd.DataFrame) and not hasattr(table, "to_pandas"):
+            raise WeaklabelError(f"Expected a data frame; got {type(table).__name__}.")
+        frame = table if isinstance(table, pd.DataFrame) else table.to_pandas()
         rows = zip(*(column_in(frame, name, "The spans need a column").tolist() for name in self.columns), strict=True)
-        return [self.candidate_of(values, f"Row {number}: ") for number, values in enumerate(rows)]
+        return [candidate_of(self, values, f"Row {number}: ") for number, values in enumerate(rows)]
 
     def marked(self, table: Any, *, window: int | None = None, mask: bool = False) -> list[str]:
-        """``Candidate.marked`` for each row: the input for an LSTM, a text encoder or a regex rule."""
+        """Write each row's text with markers around its spans, as the input for a text model.
+
+        Parameters
+        ----------
+        table : data frame
+            A pandas, Polars or Arrow table with the ``columns``.
+        window : int, optional
+            Keep only the words that are at most this far from a span.
+        mask : bool, default=False
+            Whether to put a marker in place of each span's words.
+
+        Returns
+        -------
+        list of str
+            A text for each row.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import weaklabel as wl
+        >>> table = pd.DataFrame({"text": ["Aspirin induced pain."], "a": 0, "b": 7, "c": 16, "d": 20})
+        >>> spans = wl.Spans(("a", "b"), ("c", "d"))
+        >>> spans.marked(table)
+        ['<1> Aspirin </1> induced <2> pain </2> .']
+        >>> spans.marked(table, mask=True)
+        ['<1> induced <2> .']
+        """
         return [candidate.marked(window=window, mask=mask) for candidate in self.candidates(table)]
 
-    def candidate_of(self, values: Any, where: str = "") -> Candidate:
-        text, *offsets = values
-        text = "" if pd.isna(text) else str(text)
-        spans = []
-        for names, *span in zip(self.spans, offsets[::2], offsets[1::2], strict=True):
-            start, end = map(_whole, span)
-            if not 0 <= start < end <= len(text):
-                raise WeaklabelError(
-                    f"{where}{names[0]} = {span[0]!r} and {names[1]} = {span[1]!r} are not a span of its "
-                    f"{len(text)} characters of text. Offsets count characters from 0, and the end is exclusive."
-                )
-            spans.append((start, end))
-        return Candidate(text, tuple(spans))
+    def candidate_of(self, values: Sequence[Any]) -> Candidate:
+        return candidate_of(self, values)
 
     def __repr__(self) -> str:
         return f"Spans({', '.join(map(repr, self.spans))}, column={self.column!r})"
+
+
+def candidate_of(spans: Spans, values: Sequence[Any], where: str = "") -> Candidate:
+    """From one row's cells in ``spans.columns``. ``where`` begins the message about offsets that are no span."""
+    text, *offsets = values
+    text = "" if pd.isna(text) else str(text)
+    found = []
+    for names, first, last in zip(spans.spans, offsets[::2], offsets[1::2], strict=True):
+        start, end = _whole(first), _whole(last)
+        if not 0 <= start < end <= len(text):
+            raise WeaklabelError(
+                f"{where}{names[0]} = {first!r} and {names[1]} = {last!r} are not a span of its "
+                f"{len(text)} characters of text. Offsets count characters from 0, and the end is exclusive."
+            )
+        found.append((start, end))
+    return Candidate(text, tuple(found))
 
 
 def _whole(value: Any) -> int:

@@ -15,7 +15,7 @@ from weaklabel.errors import WeaklabelError
 
 # Scripts written without spaces are read a character at a time, so their pairs stand in for words.
 _OWN_TOKEN = r"([^\pL\pM\pN_\s]|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}])"
-_FEW_TEXTS = 16  # are cut sooner than pandas and Arrow are set up for them
+_FEW_TEXTS = 16  # Python cuts this many before pandas and Arrow would be set up
 _BLOCK = 1_024  # code points; the surrogates, which no valid text holds, fill two whole blocks
 
 
@@ -44,10 +44,10 @@ _SPELLINGS = _Spellings()
 
 
 def tokenise(values: Any) -> Tokens:
-    """A missing value has no tokens, and any other that is no text is read as it is printed."""
+    """The tokens of each value. A missing one has none, and any other that is no text is read as it is printed."""
     try:
-        if len(values) <= _FEW_TEXTS and set(map(type, texts := list(values))) <= {str}:
-            return _cut(texts)
+        if len(values) <= _FEW_TEXTS and set(map(type, values)) <= {str}:
+            return _cut(list(values))
         return _cut_by_parts(pa.array(pd.Series(values).astype("string[pyarrow]").fillna(""), pa.large_string()))
     except UnicodeError as error:
         raise WeaklabelError(f"A text is not valid Unicode ({error}). Read it with the right encoding.") from error
@@ -86,7 +86,7 @@ def _cut_in_arrow(parts: pa.Array) -> Tokens:
 
 
 def running_total(lengths: Any) -> np.ndarray:
-    """From zero, so it is one longer than ``lengths``."""
+    """The cumulative sum from zero, which is one longer than ``lengths``."""
     totals = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=totals[1:])
     return totals

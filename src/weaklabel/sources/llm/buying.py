@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from weaklabel.sources.llm.kept import KeptReplies
-from weaklabel.sources.llm.readers import Reader
+from weaklabel.sources.llm.readers import ReplyReader
 from weaklabel.sources.llm.replies import Reply
 from weaklabel.sources.llm.server import Messages, NotAsked, PassingFailure, RowFailure, Server
 
@@ -12,7 +12,7 @@ from weaklabel.sources.llm.server import Messages, NotAsked, PassingFailure, Row
 class Purchase:
     """One batch of questions, by key. Those that the cap leaves out end with neither a reply nor a failure."""
 
-    def __init__(self, server: Server, reader: Reader, questions: dict[bytes, Messages], keep_going: bool) -> None:
+    def __init__(self, server: Server, reader: ReplyReader, questions: dict[bytes, Messages], keep_going: bool) -> None:
         self._server, self._reader, self._questions, self._keep_going = server, reader, questions, keep_going
         self._constraint = reader.form if reader.constrains else None
         self._kept = KeptReplies(server.account.cache, reader.accepts)

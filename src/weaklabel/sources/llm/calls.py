@@ -63,7 +63,7 @@ class Account:
             self.input_tokens += counts.get("prompt_tokens", 0)
             self.output_tokens += counts.get("completion_tokens", 0)
 
-    def add_unread(self, name: str, reply: Reply, token_limit: str = "max_tokens") -> None:
+    def add_unread(self, name: str, reply: Reply, token_limit: str) -> None:
         shown = repr(reply.answer[:_SHOWN_CHARACTERS]) if reply.answer else _EMPTY
         if reply.cut:
             shown += _CUT + token_limit

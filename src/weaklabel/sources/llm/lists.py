@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from weaklabel.sources.llm.readers import Prompt, Reader, one_answer
+from weaklabel.sources.llm.readers import Prompt, ReplyReader, one_answer
 from weaklabel.sources.llm.replies import (
     Constraint,
     Reply,
@@ -42,7 +42,7 @@ class _NotPlain(Exception):
     """Some part of a reply is not what a list holds."""
 
 
-class LabelReader(Reader[LabelVotes]):
+class LabelReader(ReplyReader[LabelVotes]):
     """Reads a list of labels, which says that the rest are absent; labels each with a yes or no; or a plain yes or no.
 
     A plain one is about the labels that the mapping gives "yes", or about the only label. A list that was cut short
@@ -140,7 +140,7 @@ class LabelReader(Reader[LabelVotes]):
         return codes, present
 
 
-class MentionReader(Reader[SpanVotes]):
+class MentionReader(ReplyReader[SpanVotes]):
     """Reads mentions, as JSON or one a line, and marks every place where one stands in the text as whole words.
 
     A mention's capitals count, unless it is found nowhere with them. With one class, no labels are needed.

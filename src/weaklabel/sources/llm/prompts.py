@@ -14,8 +14,8 @@ from weaklabel.errors import WeaklabelError, listing
 from weaklabel.sources.base import Answers, Source, check_accuracy, check_name, read_answers
 from weaklabel.sources.llm.buying import Purchase
 from weaklabel.sources.llm.calls import Account, spending
-from weaklabel.sources.llm.readers import ClassReader, Reader, Vote
-from weaklabel.sources.llm.replies import Constraint, Reply, spelling
+from weaklabel.sources.llm.readers import ClassReader, ReplyReader, Vote
+from weaklabel.sources.llm.replies import Reply, spelling
 from weaklabel.sources.llm.server import Messages, RowFailure, Server
 from weaklabel.sources.rows import Rows, cells_of
 from weaklabel.sources.schema import DefinitionError, SourceTable, parse
@@ -227,7 +227,7 @@ class PromptSource(Source):
         return read_answers([failures.get(at) or vote(answers.get(at)) for at in range(len(rows))], classes)
 
     def _ask(
-        self, rows: Rows, reader: Reader[Vote], keep_going: bool, texts: Sequence[str] | None = None
+        self, rows: Rows, reader: ReplyReader[Vote], keep_going: bool, texts: Sequence[str] | None = None
     ) -> tuple[dict[int, Vote], dict[int, RowFailure]]:
         """By position, the votes that the reader finds, and why each row failed that did.
 
@@ -246,10 +246,9 @@ class PromptSource(Source):
                     account.unfound[self.name].update(left_out)
             return votes, failures
 
-    def replies(self, rows: Rows, keep_going: bool) -> tuple[dict[int, Reply], dict[int, RowFailure]]:
-        return self._replies(rows, _Unconstrained(), keep_going)
-
-    def _replies(self, rows: Rows, reader: Reader, keep_going: bool) -> tuple[dict[int, Reply], dict[int, RowFailure]]:
+    def _replies(
+        self, rows: Rows, reader: ReplyReader, keep_going: bool
+    ) -> tuple[dict[int, Reply], dict[int, RowFailure]]:
         if self._distrusted:
             key = self.api_key_env or "perhaps your key"
             raise WeaklabelError(
@@ -303,16 +302,3 @@ class PromptSource(Source):
         """Fill the template in one pass, so that braces within a cell are never read as a field."""
         text = _FIELD.sub(lambda found: cells[found[1]] if found[1] else found[0][0], self.template)
         return {"role": "user", "content": text}
-
-
-class _Unconstrained(Reader[None]):
-    form, constrains = Constraint("answer", ()), False
-
-    def __init__(self) -> None:
-        pass
-
-    def accepts(self, reply: Reply) -> bool:
-        return True
-
-    def __call__(self, reply: Reply, text: str) -> tuple[None, list[str]]:
-        return None, []

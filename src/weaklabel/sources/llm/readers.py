@@ -29,7 +29,7 @@ class Prompt(Protocol):
     def _mentions(self, answer: str) -> bool: ...
 
 
-class Reader(ABC, Generic[Vote]):
+class ReplyReader(ABC, Generic[Vote]):
     """Reads one prompt's replies for one task.
 
     The answers are the keys of the prompt's mapping and the names of the classes. Each stands for the positions of
@@ -111,7 +111,7 @@ def one_answer(reply: Reply) -> str:
     return str(value) if isinstance(value, str | int | float) else ""
 
 
-class ClassReader(Reader[np.ndarray]):
+class ClassReader(ReplyReader[np.ndarray]):
     """Reads a reply that is one answer, as each class's probability. Those are NaN for an answer that abstains."""
 
     def __init__(self, prompt: Prompt, classes: Classes) -> None:
@@ -181,3 +181,6 @@ def _tokens_from(written: str, reply: Reply) -> Sequence[Token]:
         return ()
     ends = np.cumsum([len(token) for token, _ in reply.tokens])
     return reply.tokens[int(np.searchsorted(ends, answer_start + places[0].start(), "right")) :]
+
+
+Reader = ReplyReader

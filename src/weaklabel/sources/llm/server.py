@@ -141,6 +141,8 @@ class Server:
             "logprobs": {"logprobs": True, "top_logprobs": _ALTERNATIVES},
             "temperature": {"temperature": 0},
         }
+        if constraint is not None and constraint.field != "answer":
+            del optional["logprobs"]  # a list's votes are never soft
         if constraint is not None and self._leaves_room_for(constraint):
             schema = {"name": constraint.field, "strict": True, "schema": constraint.schema}
             optional["response_format"] = {"response_format": {"type": "json_schema", "json_schema": schema}}
