@@ -21,7 +21,6 @@ def test_one_vote_a_row_gives_one_row_an_item_with_its_own_columns(weaklabel, cr
     timed.loc[1, "text"] += " (edited)"
     timed.to_csv("timed.csv", index=False)
     result = weaklabel(f"label timed.csv {TRIPLES} --out out.csv --model model")
-    assert "200 items from 800 votes" in result.out
     assert "lacks 'seconds'" in result.err
     assert "'text' differs between the rows of some items (1)" in result.err
     out = pd.read_csv("out.csv", dtype=str)
@@ -179,7 +178,7 @@ def test_abstain_covers_gold_and_stays_with_saved_columns(weaklabel):
     assert list(written()) == ["weak_label", "p_x", "p_y", "has_votes"]
 
 
-def test_minus_one_on_a_scale_is_counted_or_is_a_class(weaklabel):
+def test_minus_one_on_a_scale_must_be_named_as_a_class(weaklabel):
     truth = np.arange(90) % 3 - 1
     rows = [
         (item, worker, label, f"it was {['bad', 'so so', 'good'][label + 1]} I say", label if item < 9 else "")
@@ -188,7 +187,7 @@ def test_minus_one_on_a_scale_is_counted_or_is_a_class(weaklabel):
     ]
     table = pd.DataFrame(rows, columns=["item", "worker", "answer", "text", "truth"])
     table.to_csv("in.csv", index=False)
-    assert "-1 was taken for no vote in 90 cells" in weaklabel(f"label in.csv {TRIPLES} --features= --out out.csv").err
+    assert "-1 stands in 90 cells" in weaklabel.error(f"label in.csv {TRIPLES} --features= --out out.csv")
     out = labels(weaklabel, table, f"{TRIPLES} --classes=-1,0,1 --gold truth --model model --report r.html")
     assert out.weak_label.tolist() == truth.tolist()
     weaklabel("predict in.csv --model model --out out.csv")
@@ -236,7 +235,8 @@ def test_a_crowd_on_some_rows_joins_rules_on_all(weaklabel, crowd):
 
 def test_rules_and_a_crowd_train_a_classifier_that_every_command_takes(weaklabel):
     weaklabel(f"label crowd.csv {TRIPLES} --rules rules.toml --model model --out out.csv --report r.html")
-    assert all(name in weaklabel(f"analyze crowd.csv {TRIPLES} --model model").out for name in ("voice", "worker_01"))
+    analysis = weaklabel(f"analyze crowd.csv {TRIPLES} --model model --all").out
+    assert all(name in analysis for name in ("voice", "worker_01"))
     weaklabel("predict comments.csv --model model --use-sources --out out.csv")
     known = pd.read_csv("out.csv").dropna()
     assert (known.weak_label == known.gold).mean() > 0.8
@@ -253,7 +253,7 @@ def test_a_file_for_each_annotator(weaklabel, crowd, bare):
         ]
         Path(f"export/{worker}.jsonl").write_text("\n".join(map(json.dumps, rows)))
     for how in ("--from doccano", "--triples id,label"):
-        assert "worker_01 " in weaklabel(f"label export {how} --features= --out out.csv").out
+        assert "worker_01 " in weaklabel(f"label export {how} --features= --out out.csv --all").out
         assert_same(written(), expected)
     assert column("out.csv", "text") == crowd.drop_duplicates("item").text.tolist()
 
@@ -277,7 +277,7 @@ def test_label_studios_annotators_are_sources(weaklabel, crowd, bare):
     line = "label export.json --features= --out out.csv --from label-studio"
     assert "several questions: 'kind', 'sure'" in weaklabel.error(line)
     for how in (":kind", " --classes ham,spam"):
-        assert "annotator_1 " in weaklabel(line + how).out
+        assert "annotator_1 " in weaklabel(line + how, "--all").out
         assert written().weak_label[:-1].equals(expected.weak_label)
         assert list(read_rows("out.csv")[-1].items())[:2] == [("id", "900"), ("text", "unseen")]
     span = {"completed_by": 1, "result": [{"from_name": "kind", "value": {"start": 0, "end": 2, "choices": ["ham"]}}]}

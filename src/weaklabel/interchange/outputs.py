@@ -5,14 +5,12 @@ import os
 import re
 import zipfile
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
 from weaklabel.errors import WeaklabelError
-from weaklabel.tables.files import InputFiles, read_records
-from weaklabel.tables.hidden import visible_names
-from weaklabel.tables.paths import input_format
+from weaklabel.tables.files import InputFiles, read_records, saved_columns
 from weaklabel.tables.values import as_text
 
 Role = Literal["labels", "model", "report", "sheet", "audit", "changes"]
@@ -55,17 +53,9 @@ def _receipt(path: Path, role: Role) -> Path:
     return Path(cache, "weaklabel", "written", f"{role}-{checksum}")
 
 
-def _columns(path: Path) -> list[str]:
-    if input_format(path) in ("json", "jsonl"):  # rows may differ in their keys, but ours come last in each
-        return list(next(read_records(path), ()))
-    with closing(InputFiles([path], quotes="standard").chunks(path)) as chunks:
-        first = next(chunks, None)
-    return [] if first is None else visible_names(first.column_names)
-
-
 def _holds_labels(path: Path) -> bool:
     """A column that someone added after ours, such as their corrections, makes the file theirs."""
-    names = _columns(path)
+    names = saved_columns(path)
     if names == ["data", "predictions"]:
         return not any(_is_task_to_label(task) or not _is_our_task(task) for task in read_records(path))
     for at, name in enumerate(names):
@@ -84,7 +74,7 @@ def _is_task_to_label(task: dict[str, Any]) -> bool:
 
 
 def _is_blank_sheet(path: Path) -> bool:
-    names = _columns(path)
+    names = saved_columns(path)
     if names == ["data", "predictions"]:
         return all(_is_our_task(task) and _is_task_to_label(task) for task in read_records(path))
     if _CHECK not in names:
@@ -108,7 +98,7 @@ def _ends_with(*endings: str) -> Callable[[Path], bool]:
     """A test for a table whose last columns have these names, after any prefix."""
 
     def test(path: Path) -> bool:
-        return all(map(str.endswith, _columns(path)[-len(endings) :] or [""], endings))
+        return all(map(str.endswith, saved_columns(path)[-len(endings) :] or [""], endings))
 
     return test
 

@@ -73,16 +73,27 @@ class _Dialect:
 
 def read_delimited(path: Path, encoding: str, usual: str, quotes: str | None, note: Note) -> Iterator[pa.Table]:
     """``usual`` is the separator that the file's name suggests, which wins a tie. ``quotes`` is standard or none."""
+    dialect = _dialect_of(path, encoding, usual, quotes)
+    names, rows = table_in(dialect.records(read_lines(path, encoding), path), path, note)
+    for chunk in in_chunks(rows, lambda row: len("".join(row)) + 32 * len(row)):
+        table = pa.table([pa.array(list(map(itemgetter(at), chunk)), pa.string()) for at in range(len(names))], names)
+        yield with_numbers_marked(table) if dialect.separator == ";" else table
+
+
+def read_header(path: Path, usual: str) -> list[str]:
+    """The column names of a file that follows the standard, from its first lines alone."""
+    dialect = _dialect_of(path, "utf-8", usual, "standard")
+    return table_in(dialect.records(read_lines(path, "utf-8"), path), path, lambda _: None)[0]
+
+
+def _dialect_of(path: Path, encoding: str, usual: str, quotes: str | None) -> _Dialect:
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_BYTES))
     head = next(in_chunks(islice(read_lines(path, encoding), HEAD_ROWS), len), [])
     candidates = [_Dialect(separator, quoted=quotes != "none") for separator in dict.fromkeys(usual + ",;\t|")]
     dialect, _ = max((_fitted(candidate, head, path) for candidate in candidates), key=itemgetter(1))
     if dialect.separator == "\t" and quotes is None:
-        dialect = replace(dialect, quoted=_tabbed_text_is_quoted(path, encoding, dialect))
-    names, rows = table_in(dialect.records(read_lines(path, encoding), path), path, note)
-    for chunk in in_chunks(rows, lambda row: len("".join(row)) + 32 * len(row)):
-        table = pa.table([pa.array(list(map(itemgetter(at), chunk)), pa.string()) for at in range(len(names))], names)
-        yield with_numbers_marked(table) if dialect.separator == ";" else table
+        return replace(dialect, quoted=_tabbed_text_is_quoted(path, encoding, dialect))
+    return dialect
 
 
 def _fitted(plain: _Dialect, lines: list[str], path: Path) -> tuple[_Dialect, tuple[float, int]]:

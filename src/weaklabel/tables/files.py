@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from weaklabel.errors import WeaklabelError, listing, warn
 from weaklabel.storage.atomic import atomic_path
 from weaklabel.tables.columns import check_names
 from weaklabel.tables.conll import read_conll
 from weaklabel.tables.datasets import with_class_names
-from weaklabel.tables.delimited import read_delimited, write_delimited
+from weaklabel.tables.delimited import read_delimited, read_header, write_delimited
 from weaklabel.tables.grid import Note
 from weaklabel.tables.hidden import JSON_LINE, visible, visible_names
 from weaklabel.tables.jsonl import array_records, line_records, read_json, write_json
@@ -97,6 +98,19 @@ def read_table(
         raise no_rows(paths)
     schema = common_schema((path, chunk.schema) for path, chunk in chunks)
     return visible(pa.concat_tables(conform(chunk, schema) for _, chunk in chunks))
+
+
+def saved_columns(path: Path) -> list[str]:
+    """The column names of a file as ``write_table`` saves it, read with as few of its rows as its format allows."""
+    kind = input_format(path)
+    if kind in _SEPARATORS:
+        return read_header(path, _SEPARATORS[kind])
+    if kind in _JSON_READERS:
+        return list(next(read_records(path), ()))
+    if kind == "parquet":
+        return pq.read_schema(path).names
+    sheets = read_workbook(path, None, lambda _: None) if kind == "xlsx" else ()
+    return [name for sheet in sheets for name in sheet.column_names]
 
 
 def no_rows(paths: Sequence[Path]) -> WeaklabelError:

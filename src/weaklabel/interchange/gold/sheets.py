@@ -20,7 +20,7 @@ import pandas as pd
 import pyarrow as pa
 
 from weaklabel.errors import WeaklabelError
-from weaklabel.interchange.label_studio import ROW_TEXT
+from weaklabel.interchange.studio_tasks import ROW_TEXT
 from weaklabel.storage.migrations.row_checks import is_from_0_1
 from weaklabel.tables.columns import matching, name_key
 from weaklabel.tables.files import write_table
