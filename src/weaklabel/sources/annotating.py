@@ -16,7 +16,7 @@ from weaklabel.sources.applying import Failures, Job, Part
 from weaklabel.sources.base import FAILED, Answers, Source, as_failure, check_one_a_row
 from weaklabel.sources.functions import FunctionSource
 from weaklabel.sources.llm.prompts import PromptSource
-from weaklabel.sources.llm.readers import Reader
+from weaklabel.sources.llm.readers import ReplyReader
 from weaklabel.sources.rows import Rows, cells_of
 from weaklabel.sources.schema import DefinitionError
 from weaklabel.votes.classes import ABSTAIN, Classes
@@ -112,7 +112,7 @@ class BoundPrompt(BoundSource):
 
     source: PromptSource
 
-    def __init__(self, source: PromptSource, reader: Reader, column: str | None) -> None:
+    def __init__(self, source: PromptSource, reader: ReplyReader, column: str | None) -> None:
         super().__init__(source, as_given, column=column)
         self.reader = reader
 

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from weaklabel.errors import WeaklabelError
 from weaklabel.sources.rows import Rows, arrow_text, float_type, once_per_batch
 from weaklabel.tables.values import as_moments
-from weaklabel.text.keywords import DOTLESS_I, Keywords, Tokens, fold, hashed_tokens, in_turkish, turkish_tokens
+from weaklabel.text.keywords import DOTLESS_I, HashedTokens, Keywords, fold, hashed_tokens, in_turkish, turkish_tokens
 from weaklabel.text.regexes import Regex, Texts, mask
 
 BOUNDS = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt, "at_most": operator.le}
@@ -98,13 +98,13 @@ def _keywords(entries: list[str], column: str, match_case: bool) -> Test:
 
 
 @once_per_batch
-def _tokens(rows: Rows, key: tuple[str, bool]) -> Tokens:
+def _tokens(rows: Rows, key: tuple[str, bool]) -> HashedTokens:
     column, match_case = key
     return hashed_tokens(arrow_text(rows, column), match_case)
 
 
 @once_per_batch
-def _turkish_tokens(rows: Rows, key: tuple[str, str]) -> tuple[np.ndarray, Tokens]:
+def _turkish_tokens(rows: Rows, key: tuple[str, str]) -> tuple[np.ndarray, HashedTokens]:
     column, letters = key
     return turkish_tokens(arrow_text(rows, column), letters)
 

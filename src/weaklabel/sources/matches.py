@@ -16,7 +16,7 @@ from weaklabel.sources.conditions import (
     turkish_reading,
 )
 from weaklabel.sources.rows import Rows, arrow_text, once_per_batch
-from weaklabel.text.keywords import Keywords, Located, located_tokens, located_turkish_tokens
+from weaklabel.text.keywords import Keywords, LocatedTokens, located_tokens, located_turkish_tokens
 from weaklabel.text.regexes import Regex
 
 NO_SPANS = np.empty((0, 3), np.int64)
@@ -116,13 +116,13 @@ def _without_spaces(spans: np.ndarray, rows: Rows, column: str) -> np.ndarray:
 
 
 @once_per_batch
-def _tokens(rows: Rows, key: tuple[str, bool]) -> Located:
+def _tokens(rows: Rows, key: tuple[str, bool]) -> LocatedTokens:
     column, match_case = key
     return located_tokens(arrow_text(rows, column), match_case)
 
 
 @once_per_batch
-def _turkish_tokens(rows: Rows, key: tuple[str, str]) -> Located:
+def _turkish_tokens(rows: Rows, key: tuple[str, str]) -> LocatedTokens:
     column, letters = key
     return located_turkish_tokens(arrow_text(rows, column), letters)
 

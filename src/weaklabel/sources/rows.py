@@ -172,8 +172,10 @@ def _as_column(cells: Any) -> Column:
     cells = cells.to_arrow() if hasattr(cells, "to_arrow") else cells
     if isinstance(cells, list | pd.Series | pa.Array | pa.ChunkedArray):
         return cells
-    if isinstance(cells, tuple | range) or (isinstance(cells, np.ndarray) and cells.ndim == 1):
-        return pd.Series(cells) if isinstance(cells, np.ndarray) else list(cells)
+    if isinstance(cells, np.ndarray) and cells.ndim == 1:
+        return pd.Series(cells)
+    if isinstance(cells, Sequence) and not isinstance(cells, str | bytes):
+        return list(cells)
     raise WeaklabelError(
         f"Sources apply to a pandas, Polars or Arrow table, or a list of texts or dicts; got {type(cells).__name__}."
     )

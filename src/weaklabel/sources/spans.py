@@ -18,7 +18,7 @@ from weaklabel.sources.rules import Rule, read_text
 from weaklabel.sources.schema import DefinitionError, PairLookupTable, SpanRuleTable, parse
 from weaklabel.storage.fields import stored
 from weaklabel.text.keywords import DOTLESS_I
-from weaklabel.text.spans import Candidate, Spans
+from weaklabel.text.spans import Candidate, Spans, candidate_of
 from weaklabel.votes.classes import ABSTAIN, Classes, match_key
 from weaklabel.votes.container import as_pandas, is_table
 
@@ -45,7 +45,7 @@ _PARTS = _OF_ANY | _OF_PAIR
 
 @once_per_batch
 def _candidates(rows: Rows, spans: Spans) -> list[Candidate]:
-    return [spans.candidate_of(values) for values in zip(*map(rows.values, spans.columns), strict=True)]
+    return [candidate_of(spans, values) for values in zip(*map(rows.values, spans.columns), strict=True)]
 
 
 @once_per_batch

@@ -279,6 +279,3 @@ def _longest(indptr: np.ndarray, hashes: np.ndarray, runs: np.ndarray, kinds: np
                 found[count, 0], found[count, 1] = first, last
                 count += 1
     return found[:count]
-
-
-Tokens, Located = HashedTokens, LocatedTokens

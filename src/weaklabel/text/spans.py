@@ -213,9 +213,6 @@ class Spans:
         """
         return [candidate.marked(window=window, mask=mask) for candidate in self.candidates(table)]
 
-    def candidate_of(self, values: Sequence[Any]) -> Candidate:
-        return candidate_of(self, values)
-
     def __repr__(self) -> str:
         return f"Spans({', '.join(map(repr, self.spans))}, column={self.column!r})"
 

@@ -181,6 +181,3 @@ def _tokens_from(written: str, reply: Reply) -> Sequence[Token]:
         return ()
     ends = np.cumsum([len(token) for token, _ in reply.tokens])
     return reply.tokens[int(np.searchsorted(ends, answer_start + places[0].start(), "right")) :]
-
-
-Reader = ReplyReader
