@@ -7,7 +7,7 @@ from benchmarks.speed.measure import print_table
 
 PARTS = [
     *("label_model", "summary", "rules", "difference", "classifier", "command", "deploy", "stream"),
-    *("tagging", "multilabel", "workbench", "scale"),
+    *("embeddings", "tagging", "multilabel", "workbench", "scale"),
 ]
 
 if __name__ == "__main__":

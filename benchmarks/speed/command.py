@@ -1,15 +1,19 @@
-"""The command from start to exit, beside release 0.1, and how its cost grows.
+"""The command from start to exit: beside a script for the same job, on its first run, and as the job grows.
 
-python -m benchmarks.speed.command
+python -m benchmarks.speed.command [peer] [first] [growth]
 """
 
+import os
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from unittest.mock import patch
 
-from benchmarks.speed.measure import Row, isolated, print_table
-from benchmarks.speed.release import command_seconds, compare
+from benchmarks.speed.measure import Row, command_seconds, isolated, print_table, python_seconds
 
+SHARED = Path(os.environ.get("WEAKLABEL_SHARED", Path(__file__).parents[3] / "shared"))  # the real data sets
+EXAMPLES = Path(__file__).parents[2] / "examples"
 TEXTS = 100_000
 _WARM_UP_TEXTS = 35_000  # enough to compile the loops that only long tables use
 _VOCABULARY, _WORDS_PER_TEXT, _RULES = 30_000, 15, 20
@@ -55,7 +59,7 @@ def write_rules(path: Path, rules: int = _RULES, classes: int = 2) -> None:
 
 
 def accuracy(out: Path) -> float:
-    """Of a CSV file, or a cluster's folder of them. It also runs under release 0.1, so it uses none of our readers."""
+    """Of a CSV file, or a cluster's folder of them."""
     import pyarrow.compute as pc
     from pyarrow.dataset import dataset
 
@@ -86,21 +90,62 @@ def timed_label(arguments: list[object]) -> tuple[float, float]:
         return command_seconds([*arguments, out]), accuracy(out)
 
 
-def rows() -> Iterator[Row]:
+def write_real_texts(path: Path, count: int) -> None:
+    """Distinct texts of under 300 characters, from the airline tweets and the real data sets."""
+    import pandas as pd
+    from pyarrow.parquet import read_schema
+
+    files = [SHARED / "corpora/airline/data.parquet", *sorted(SHARED.glob("data/*/data.parquet"))]
+    tables = [pd.read_parquet(file, columns=["text"]) for file in files if "text" in read_schema(file).names]
+    texts = pd.concat(tables).dropna().drop_duplicates()
+    texts[texts["text"].str.len() < 300].sample(count, random_state=0).to_csv(path, index=False)
+
+
+def peer_rows() -> Iterator[Row]:
+    """Beside the same job as a user of Snorkel and scikit-learn would script it."""
+    peer, rules = SHARED / "peer_job.py", SHARED / "corpora/airline/rules.toml"
+    if not peer.exists():
+        return
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        today, old = compare(timed_label, write_job(folder, **_BASE))
-        ((base, right), peak), ((old_seconds, old_right), old_peak) = today, old
-        note = f"{_RULES} rules; {right:.1%} right; 0.1 has {old_right:.1%} in {old_peak:,.0f} MiB"
-        yield Row(f"`weaklabel label` on {TEXTS:,} texts", "3x", base, peak, "0.1", old_seconds, note)
-        for what, count in _BASE.items():
-            sizes = _BASE | {what: 10 * count}
-            isolated(timed_label, write_job(folder, **sizes | {"texts": _WARM_UP_TEXTS}))
-            (seconds, right), peak = isolated(timed_label, write_job(folder, **sizes))
-            note = f"{seconds / base:.1f} times as long; {right:.1%} right"
-            yield Row(f"Ten times the {what}", "at most 10 times as long", seconds, peak, note=note)
+        data, times = Path(name, "texts.csv"), []
+        write_real_texts(data, TEXTS)
+        for turn in range(3):  # the first also compiles
+            times.append(run_command("label", data, "--rules", rules, "--out", Path(name, f"{turn}.csv")))
+        peer_seconds = python_seconds([peer, data, rules, Path(name, "peer.csv")])
+    work = f"`weaklabel label` on {TEXTS:,} real texts"
+    yield Row(work, "8x", *min(times), "Snorkel and scikit-learn", peer_seconds)
+
+
+def first_run_rows() -> Iterator[Row]:
+    """The README's example, before and after any loop is compiled."""
+    with tempfile.TemporaryDirectory() as name, patch.dict(os.environ, NUMBA_CACHE_DIR=name):
+        arguments = "label", EXAMPLES / "comments.csv", "--rules", EXAMPLES / "rules.toml", "--out", Path(name, "o.csv")
+        first, second = run_command(*arguments), run_command(*arguments)
+    note = f"{first[0] / second[0]:.1f} times the second run, which takes {second[0]:.1f} s"
+    yield Row("The first `weaklabel label` after installing", "at most twice the second", *first, note=note)
     yield Row("`weaklabel --help`", "under 0.5 s", *min(run_command("--help") for _ in range(3)), note="best of 3")
 
 
+def growth_rows() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        isolated(timed_label, write_job(folder, **_BASE | {"texts": _WARM_UP_TEXTS}))
+        (base, right), peak = isolated(timed_label, write_job(folder, **_BASE))
+        note = f"{_RULES} rules; {right:.1%} right"
+        yield Row(f"`weaklabel label` on {TEXTS:,} generated texts", "", base, peak, note=note)
+        for what, count in _BASE.items():
+            (seconds, right), peak = isolated(timed_label, write_job(folder, **_BASE | {what: 10 * count}))
+            note = f"{seconds / base:.1f} times as long; {right:.1%} right"
+            yield Row(f"Ten times the {what}", "at most 10 times as long", seconds, peak, note=note)
+
+
+PARTS = {"peer": peer_rows, "first": first_run_rows, "growth": growth_rows}
+
+
+def rows(*parts: str) -> Iterator[Row]:
+    for part in parts or PARTS:
+        yield from PARTS[part]()
+
+
 if __name__ == "__main__":
-    print_table(rows())
+    print_table(rows(*sys.argv[1:]))

@@ -5,8 +5,10 @@ Each benchmark module has ``rows() -> Iterator[Row]`` and ends in ``print_table(
 
 import multiprocessing
 import resource
+import subprocess
+import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -29,6 +31,16 @@ def best_time(work: Callable[[], Any], repeats: int = 3) -> float:
         work()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def command_seconds(arguments: Sequence[object], repeats: int = 1) -> float:
+    """The best time of ``weaklabel ARGUMENTS``, from start to exit."""
+    return python_seconds(["-m", "weaklabel", *arguments], repeats)
+
+
+def python_seconds(arguments: Sequence[object], repeats: int = 1) -> float:
+    command = [sys.executable, *map(str, arguments)]
+    return best_time(lambda: subprocess.run(command, check=True, capture_output=True), repeats)
 
 
 def isolated(work: Callable[..., Any], *args: Any) -> tuple[Any, float]:

@@ -57,7 +57,7 @@ class DaskWorkers(Workers):
 
     def __init__(self, client: Any) -> None:
         super().__init__()
-        self.client = client
+        self.client, self.slots = client, max(1, sum(client.nthreads().values()))
 
     def keep(self, work: Work, *sequences: Sequence[Any]) -> list[Any]:
         members = [sequence[0].at if isinstance(sequence[0], _Member) else None for sequence in sequences]

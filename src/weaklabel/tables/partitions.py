@@ -8,11 +8,13 @@ import secrets
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import partial
 from itertools import accumulate
+from math import ceil
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -20,17 +22,20 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from weaklabel.compiled import usable_cores
 from weaklabel.errors import WeaklabelError, listing, warn
 from weaklabel.tables.columns import check_names, column_in, find_column, locate, matching, name_key
 from weaklabel.tables.datasets import from_dataset, is_dataset
 from weaklabel.tables.files import InputFiles, no_rows, write_table
-from weaklabel.tables.schema import common_schema, conform, visible
+from weaklabel.tables.hidden import visible
+from weaklabel.tables.schema import common_schema, conform
 from weaklabel.tables.values import as_text
 
 Table: TypeAlias = pd.DataFrame | pa.Table
 Work = Callable[..., Any]  # what is done to one partition
 
 _MOST_NOTES = 10
+_LEAST_PIECE = 1_000  # rows that are worth a piece of work of their own
 
 
 def as_table(table: Any) -> Table:
@@ -146,6 +151,7 @@ class Workers:
     """
 
     remote = False
+    slots = 1  # partitions that can be worked on at once
 
     def __init__(self, scratch: Path | None = None) -> None:
         self.scratch = scratch
@@ -168,11 +174,21 @@ class Workers:
         """The work returns a table and a small result. The tables are written in order; ``done`` gets the results."""
 
         def tables() -> Iterator[pa.Table]:
-            for table, result in self.gather(work, *sequences):
+            results = self.gather(work, *sequences)
+            for table, result in _one_ahead(results) if len(sequences[0]) > 1 and usable_cores() > 1 else results:
                 yield table
                 done(result)
 
         write_table(tables(), path)
+
+
+def _one_ahead(results: Iterator[Any]) -> Iterator[Any]:
+    """Work out each result on another core, while the caller writes the one before it."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, results, None)
+        while coming.result() is not None:
+            ready, coming = coming.result(), pool.submit(next, results, None)
+            yield ready
 
 
 class _Kept(OnDisk):
@@ -268,7 +284,9 @@ def spool(source: InputFiles, workers: Workers, scratch: Path, progress: Progres
     """Read the files once, into chunks on disk that share one schema."""
     files = [file.resolve() if workers.remote else file for file in source.files]
     chunks, notes = [], []
-    work = partial(_spool_file, source._replace(files=()), scratch)
+    # Few files are cut finer, so that every worker gets some, and none is left alone with the last.
+    pieces = 1 if workers.slots == 1 else ceil(4 * workers.slots / len(files))
+    work = partial(_spool_file, source._replace(files=()), scratch, pieces)
     for file, (found, noted) in zip(source.files, workers.gather(work, files), strict=True):
         chunks += [(file, chunk) for chunk in found]
         notes += noted
@@ -285,6 +303,10 @@ def spool(source: InputFiles, workers: Workers, scratch: Path, progress: Progres
     return Partitions(workers, tables, [chunk.rows for chunk in tables], columns, progress), schema
 
 
-def _spool_file(source: InputFiles, scratch: Path, file: Path) -> tuple[list[_Chunk], list[str]]:
+def _spool_file(source: InputFiles, scratch: Path, pieces: int, file: Path) -> tuple[list[_Chunk], list[str]]:
     notes: list[str] = []
-    return [_Chunk(table, scratch) for table in source.chunks(file, notes.append) if len(table)], notes
+    chunks = []
+    for table in source.chunks(file, notes.append):
+        size = ceil(len(table) / max(1, min(pieces, len(table) // _LEAST_PIECE))) or 1
+        chunks += [_Chunk(table.slice(start, size), scratch) for start in range(0, len(table), size)]
+    return chunks, notes
