@@ -18,7 +18,7 @@ from scipy.special import expit
 import weaklabel as wl
 from benchmarks.multilabel_tasks import Task, planted, real
 from weaklabel.tasks.multilabel.cells import Cells, listing_sources
-from weaklabel.tasks.multilabel.estimation import Constants, estimate
+from weaklabel.tasks.multilabel.estimation import LabelConstants, estimate
 from weaklabel.tasks.multilabel.votes import LabelVotes, read_votes
 
 _GOLD_ROWS, _MOST_TEXTS = 100, 4_000
@@ -83,7 +83,12 @@ def classifier(task: Task) -> dict[str, float]:
     fitted = wl.MultiLabelClassifier(task.classes).fit(train.texts, train.votes)
     by_votes, alone = fitted.label_model_.predict_proba(test.votes, len(test.gold)), fitted.predict_proba(test.texts)
     methods = {"votes": by_votes, "classifier": alone, "both": fitted.label_proba(test.texts, test.votes)}
+    methods["classifier"] = fitted.predict(test.texts).astype(float)
     tagged = {name: (methods[name] >= 0.5).where(test.gold.notna()).sum().sum() for name in ("votes", "classifier")}
+    gold = train.gold.where(np.broadcast_to(np.arange(len(train.gold))[:, None] < _GOLD_ROWS, train.gold.shape))
+    taught = wl.MultiLabelClassifier(task.classes).fit(train.texts, train.votes, gold)
+    methods["votes with gold"] = taught.label_model_.predict_proba(test.votes, len(test.gold))
+    methods["both with gold"] = taught.label_proba(test.texts, test.votes)
     scores = {f"F1, {name}": f1(proba, test.gold) for name, proba in methods.items()}
     scores |= {f"tags per true one, {name}": count / test.gold.sum().sum() for name, count in tagged.items()}
     return scores | errors("classifier", alone, test.gold)
@@ -94,7 +99,7 @@ def constants(task: Task) -> dict[str, float]:
     votes, scores = read(task), {}
     cells = Cells.of(votes, None)
     for name, changes in ({"": {}} | _WITHOUT).items():
-        proba = expit(estimate(cells, Constants(**changes))[0].log_odds(votes))
+        proba = expit(estimate(cells, LabelConstants(**changes))[0].log_odds(votes))
         scores[name] = np.array([f1(proba, task.gold), errors("", proba, task.gold)["Brier, "]])
     return {
         f"{of}, {name}": (scores[name] - scores[""])[at] for at, of in enumerate(["F1", "Brier"]) for name in _WITHOUT

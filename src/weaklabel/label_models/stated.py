@@ -22,12 +22,12 @@ from weaklabel.votes.tallies import in_rows, names_class
 
 # A statement is worth this many gold rows if it is right, and next to nothing if it is mistaken.
 _WORTH, _MISTAKEN_WORTH, _MISTAKEN_CHANCE = 300.0, 2.0, 0.01
-_SUREST = 0.999
+SUREST = 0.999
 _SLACK = 0.02  # a ridge penalty, as a share of each moment's variance, since statements may contradict each other
 _LEAST_PENALTY = 0.05
 _MOST_GUESSING = 0.3  # for an anchor: 85% right on two even classes
 _SCALE_PULL, _BIAS_PULL = 4.0, 1.0  # the precisions of the priors on what an anchor changes
-_UNLIKE_RANDOM = 4.0  # standard errors
+UNLIKE_RANDOM = 4.0  # standard errors
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def revised_by_gold(stated: Statements, gold: Block, data: Data) -> Statements:
 
 def revised_rate(stated: np.ndarray, hits: np.ndarray, tried: np.ndarray) -> np.ndarray:
     """Stated rates after so many hits in so many tries on gold. NaN stays NaN."""
-    rate = np.minimum(stated, _SUREST)
+    rate = np.minimum(stated, SUREST)
     return _revised_shares(np.stack([rate, 1 - rate], axis=-1), np.stack([hits, tried - hits], axis=-1))[..., 0]
 
 
@@ -91,7 +91,7 @@ def _looks_random(gold: Block, data: Data) -> bool:
     rows = gold.multiplicity.sum()
     mean, mean_square = data.total(moments) / data.rows
     standard_error = np.sqrt(np.maximum(mean_square - mean**2, 0) / rows) + 0.25 / rows
-    return bool((np.abs(moments(gold)[0] / rows - mean) < _UNLIKE_RANDOM * standard_error).all())
+    return bool((np.abs(moments(gold)[0] / rows - mean) < UNLIKE_RANDOM * standard_error).all())
 
 
 def anchored(weights: Weights, data: Data, stated: Statements) -> Weights:
@@ -103,7 +103,7 @@ def anchored(weights: Weights, data: Data, stated: Statements) -> Weights:
     """
     k, cast = data.k, data.cast
     usual_votes = (cast + 0.5) / (cast + 0.5).sum(axis=1, keepdims=True)
-    guessing = (1 - np.minimum(stated.accuracy, _SUREST)) / (1 - (usual_votes**2).sum(axis=1))
+    guessing = (1 - np.minimum(stated.accuracy, SUREST)) / (1 - (usual_votes**2).sum(axis=1))
     chooses = (np.count_nonzero(cast, axis=1) > 1) & (data.vagueness[:, 0] == 0)
     is_eligible = chooses & (guessing < _MOST_GUESSING)
     if not is_eligible.any():
@@ -145,7 +145,7 @@ def _calibration(others: Weights, data: Data, cells: np.ndarray, log_ratios: np.
         return sums[0] + pull @ change**2 / 2, step * (sums[1:] + pull * change)
 
     # Errors that the anchor shares with the others would flatter them, so they never gain.
-    found = start + step * _minimum(loss, [(-1 / step, 0)] + [(-np.inf, np.inf)] * k)
+    found = start + step * minimum(loss, [(-1 / step, 0)] + [(-np.inf, np.inf)] * k)
     return found[0], found[1:]
 
 
@@ -156,15 +156,14 @@ def held_to(weights: Weights, data: Data, stated: Statements) -> Weights:
     if not len(sources) and stated.balance is None:
         return weights
     earlier = weights.adjustment or Adjustment(np.zeros(data.cast.size), np.zeros(k))
-    accuracy = np.minimum(stated.accuracy[sources], _SUREST)
+    accuracy = np.minimum(stated.accuracy[sources], SUREST)
     balance = np.zeros(k) if stated.balance is None else stated.balance
     classes_named = 1 + data.vagueness[sources, 0] / cast[sources]
     by_cell = data.total(lambda block: block.multiplicity @ block.sums(weights.overlap).leanings)
     votes = by_cell.reshape(-1, k)[sources].sum(axis=1) / classes_named
     targets = np.r_[votes * accuracy, data.rows * balance]
     variances = np.r_[votes * accuracy * (1 - accuracy), data.rows * balance * (1 - balance)]
-    penalty = _LEAST_PENALTY + _SLACK * variances
-    step = (penalty + variances) ** -0.5
+    penalty, step = ridge(variances)
 
     def adjustment(change: np.ndarray) -> Adjustment:
         by_source = earlier.by_cell.reshape(-1, k).copy()
@@ -180,7 +179,7 @@ def held_to(weights: Weights, data: Data, stated: Statements) -> Weights:
     say = _vote_weights(weights, earlier, data)[sources].clip(min=0)
     lowest = np.where(accuracy * k > classes_named, -say, -np.inf) / step[:-k]
     free = 0 if stated.balance is None else np.inf
-    change = step * _minimum(loss, [(low, np.inf) for low in lowest] + [(-free, free)] * k)
+    change = step * minimum(loss, [(low, np.inf) for low in lowest] + [(-free, free)] * k)
     return replace(weights, adjustment=adjustment(change))
 
 
@@ -194,7 +193,13 @@ def _moments(block: Block, weights: Weights, sources: np.ndarray) -> np.ndarray:
     return np.r_[block.multiplicity @ normalisers, right[sources], mass.sum(axis=0)]
 
 
-def _minimum(loss: Callable[[np.ndarray], tuple[float, np.ndarray]], bounds: list[tuple[float, float]]) -> np.ndarray:
+def ridge(variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The penalty on the weights of moments with these variances, and the standard error of each weight."""
+    penalty = _LEAST_PENALTY + _SLACK * variances
+    return penalty, (penalty + variances) ** -0.5
+
+
+def minimum(loss: Callable[[np.ndarray], tuple[float, np.ndarray]], bounds: list[tuple[float, float]]) -> np.ndarray:
     """Of a loss whose parameters are in standard errors, from 0."""
     from scipy.optimize import minimize  # slow to load, and predicting does without it
 

@@ -82,6 +82,12 @@ def check_accuracy(accuracy: StatedAccuracy, sources: Sequence[str] | None) -> d
     return checked
 
 
+def accuracy_for(votes: object, accuracy: StatedAccuracy | None, sources: Sequence[str]) -> np.ndarray:
+    """Each source's stated accuracy or NaN, for the tasks whose votes are a frame, which carries them in ``attrs``."""
+    carried = Knowledge(getattr(votes, "attrs", {}).get("accuracy") or {})
+    return carried.updated((), sources, accuracy=accuracy).accuracy_array(sources)
+
+
 def source_position(source: object, sources: Sequence[str], argument: str) -> int:
     """The position of a source that ``argument`` gives by name or by position."""
     if str(source) in sources:

@@ -14,7 +14,7 @@ from benchmarks.multilabel import errors, f1, vote
 from benchmarks.multilabel_tasks import Task, planted_crowd, planted_rules, vote_table, with_judges
 from weaklabel.tasks.multilabel import supervision
 from weaklabel.tasks.multilabel.cells import Cells
-from weaklabel.tasks.multilabel.estimation import Constants, estimate
+from weaklabel.tasks.multilabel.estimation import LabelConstants, estimate
 from weaklabel.tasks.multilabel.scoring import source_totals
 from weaklabel.tasks.multilabel.votes import read_votes
 
@@ -56,7 +56,7 @@ def test_the_likelihood_fit_reaches_the_enumerated_posterior(are_rules):
         row, source = np.nonzero(patterns[pattern] | (not are_rules))
         tables.append(vote_table(row, source + 5 * label * are_rules, label, patterns[pattern[row], source] == 1))
     votes = read_votes(pd.concat(tables), [0, 1], rows)
-    weights, _ = estimate(Cells.of(votes, None), Constants(shrinkage=0, shared_error=0))
+    weights, _ = estimate(Cells.of(votes, None), LabelConstants(shrinkage=0, shared_error=0))
     assert np.abs(expit(weights.log_odds(votes)) - exact).mean() < 0.005
 
 

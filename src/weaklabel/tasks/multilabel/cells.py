@@ -36,7 +36,8 @@ class Cells:
         k = len(votes.classes)
         is_named = np.zeros(len(votes) * k, bool) if gold is None else gold.ravel() >= 0
         is_named[votes.cell] = True
-        row, label = np.divmod(cells := np.flatnonzero(is_named), k)
+        cells = np.flatnonzero(is_named)
+        row, label = np.divmod(cells, k)
         matrix = _vote_matrix(votes, cells)
         known = np.full(len(cells), -1) if gold is None else gold[row, label].astype(int)
         # Sums of random integers wrap around, so that equal patterns get equal keys and others almost never do.
@@ -102,16 +103,20 @@ class Cells:
         votes = self.votes[:, ((source * self.shape[1] + label)[:, None] * 2 + [0, 1]).ravel()]
         gram, ends = (votes.T @ votes.multiply(self.count[:, None])).tocsr(), 2 * np.cumsum(sources.sum(axis=0))
         for at, (start, end) in enumerate(pairwise([0, *ends.tolist()])):
-            if size := (end - start) // 2:
+            size = (end - start) // 2
+            if size:
                 yield at, gram[start:end, start:end].toarray().reshape(size, 2, size, 2)
 
     def by_vote(self, values: np.ndarray) -> np.ndarray:
+        """The sum of a value for each line over the cells that hold each vote."""
         return (self.count * values) @ self.votes
 
     def by_label(self, values: np.ndarray) -> np.ndarray:
+        """The same over each label's cells."""
         return np.bincount(self.label, self.count * values, self.shape[1])
 
     def by_line(self, table: np.ndarray) -> np.ndarray:
+        """The sum of each line's votes' entries of ``table``."""
         return self.votes @ np.broadcast_to(table, self.shape).ravel()
 
 
@@ -125,7 +130,8 @@ def listing_sources(votes: LabelVotes) -> np.ndarray:
         np.ravel_multi_index((votes.source, votes.label, votes.present), shape), minlength=np.prod(shape)
     )
     against, ticks = cast.reshape(shape).T
-    if not (may_choose := ((ticks > 0).sum(axis=0) > 1) & ~against.any(axis=0)).any():
+    may_choose = ((ticks > 0).sum(axis=0) > 1) & ~against.any(axis=0)
+    if not may_choose.any():
         return may_choose
     spoken = votes.spoken
     rows = spoken.sum(axis=0)
@@ -156,5 +162,6 @@ def _mean_against(votes: LabelVotes, row: np.ndarray, label: np.ndarray, unnamed
     if not votes.listed.nnz:
         return sparse.csr_array(shape)
     named = sparse.csr_array((np.ones(len(row)), (label, row)), (k, len(votes))) @ votes.listed
-    of, source = np.nonzero(passed := votes.listed.sum(axis=0) - named.toarray())
+    passed = votes.listed.sum(axis=0) - named.toarray()
+    of, source = np.nonzero(passed)
     return sparse.csr_array((passed[of, source] / unnamed[of], (of, (source * k + of) * 2)), shape)

@@ -5,13 +5,12 @@ silence says nothing. EM learns the rates, with the labels held partly at the vo
 
 A *rule* is unipolar: it votes one way or not at all, and has a precision. Real rules fire together for many reasons
 besides the label, and EM would learn those. So rules are learned from one another only on a *trusted* label, one that
-passes the core's test of how pairs of sources agree. Elsewhere they are learned on the cells that a judge can check.
+passes the test of how pairs of sources agree. Elsewhere they are learned on the cells that a judge can check.
 Without those, one vote is enough, and a label is taken to have some more rows than its rules find.
 """
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -30,7 +29,7 @@ _MOST_SILENT = 0.4  # no cell is tagged without a vote
 
 
 @dataclass(frozen=True)
-class Constants:
+class LabelConstants:
     """All that was tuned for fits without gold. ``benchmarks/multilabel.py`` measures what each is worth."""
 
     shrinkage: float = 0.2  # the vote's part in EM's labels, if the judges are independent
@@ -49,7 +48,7 @@ class Constants:
 
 
 @dataclass(frozen=True)
-class Problem:
+class LabelProblem:
     """*Counts* have a column for absent and for present cells, and hold only the cells that can be checked.
 
     They have a line for each ``[source, label, against or for]``. A last line for each label holds its cells on which
@@ -59,7 +58,7 @@ class Problem:
     cells: Cells
     trusted: np.ndarray  # (labels,)
     worth: np.ndarray  # (sources,), up to 1: what a judge's vote counts for, given the others that err with it
-    constants: Constants = Constants()
+    constants: LabelConstants = LabelConstants()
 
     @cached_property
     def vote(self) -> np.ndarray:
@@ -118,11 +117,11 @@ class Problem:
         return np.r_[cells.by_vote(for_votes * is_checked), cells.by_label(for_shares * is_counted)]
 
 
-def estimate(cells: Cells, constants: Constants = Constants()) -> tuple[LabelWeights, np.ndarray]:
+def estimate(cells: Cells, constants: LabelConstants = LabelConstants()) -> tuple[LabelWeights, np.ndarray]:
     """The weights, and the sources whose accuracy other votes bear on. That of the rest is only assumed."""
     rules = cells.is_rule.sum(axis=0)
     testable = (rules >= _FEWEST_TESTED) & (rules <= _MOST_TESTED)
-    problem = Problem(cells, testable, np.ones(cells.shape[0]), constants)
+    problem = LabelProblem(cells, testable, np.ones(cells.shape[0]), constants)
     counts = _fitted_counts(problem, problem.guess)
     if testable.any():
         passed, posterior = _passed(problem, counts), _posterior(problem, counts)
@@ -132,12 +131,12 @@ def estimate(cells: Cells, constants: Constants = Constants()) -> tuple[LabelWei
     if (cells.judges > 1).any():
         problem = replace(problem, worth=_worth(problem, counts))
         counts = _fitted_counts(problem, problem.guess)
-    in_company = problem.trusted[cells.label] | ((cells.judges > 0) & (cells.judges + cells.rules > 1))
-    checked = cells.by_vote(in_company).reshape(cells.shape[0], -1).sum(axis=1) > 0
+    is_checked = problem.trusted[cells.label] | ((cells.judges > 0) & (cells.judges + cells.rules > 1))
+    checked = cells.by_vote(is_checked).reshape(cells.shape[0], -1).sum(axis=1) > 0
     return _maximised(problem, counts), checked
 
 
-def _fitted_counts(problem: Problem, start: np.ndarray) -> np.ndarray:
+def _fitted_counts(problem: LabelProblem, start: np.ndarray) -> np.ndarray:
     def step(counts: np.ndarray) -> np.ndarray:
         posterior = _posterior(problem, counts)
         pull = problem.vote - posterior
@@ -146,11 +145,11 @@ def _fitted_counts(problem: Problem, start: np.ndarray) -> np.ndarray:
     return fixed_point(step, problem.counts(start, start))[0]
 
 
-def _posterior(problem: Problem, counts: np.ndarray) -> np.ndarray:
+def _posterior(problem: LabelProblem, counts: np.ndarray) -> np.ndarray:
     return expit(problem.cells.log_odds(_maximised(problem, counts)))
 
 
-def _maximised(problem: Problem, counts: np.ndarray) -> LabelWeights:
+def _maximised(problem: LabelProblem, counts: np.ndarray) -> LabelWeights:
     """The M step."""
     cells, trusted = problem.cells, problem.trusted
     precision, share = _precisions(problem, counts), _shares(problem, counts)
@@ -173,7 +172,7 @@ def _by_vote(cells: Cells, counts: np.ndarray, sources: np.ndarray) -> np.ndarra
     return counts[: -cells.shape[1]].reshape(*cells.shape, 2) * sources[..., None, None]
 
 
-def _shares(problem: Problem, counts: np.ndarray) -> np.ndarray:
+def _shares(problem: LabelProblem, counts: np.ndarray) -> np.ndarray:
     """The share of present cells in each label's line."""
     lines, guess = counts[-len(problem.trusted) :], problem.unruled
     cases = np.where(problem.trusted | problem.cells.is_only_judged, 1, problem.constants.rule_votes)
@@ -181,7 +180,7 @@ def _shares(problem: Problem, counts: np.ndarray) -> np.ndarray:
     return (lines[:, 1] + weight * guess) / (lines.sum(axis=1) + weight)
 
 
-def _yes_rates(problem: Problem, counts: np.ndarray) -> np.ndarray:
+def _yes_rates(problem: LabelProblem, counts: np.ndarray) -> np.ndarray:
     """The judges' rates of yes, as ``[source, label, truth]``."""
     constants, by_vote = problem.constants, _by_vote(problem.cells, counts, ~problem.cells.unipolar)
     yes, seen = by_vote[:, :, 1], by_vote.sum(axis=2)
@@ -195,7 +194,7 @@ def _yes_rates(problem: Problem, counts: np.ndarray) -> np.ndarray:
     return expit(logit(rates) + (logit(share) - logit(usual_share))[..., None])
 
 
-def _precisions(problem: Problem, counts: np.ndarray) -> np.ndarray:
+def _precisions(problem: LabelProblem, counts: np.ndarray) -> np.ndarray:
     """The share of a rule's votes that are right, as ``[source, label, vote]``."""
     constants, by_vote = problem.constants, _by_vote(problem.cells, counts, problem.cells.unipolar)
     # A vote against errs only where the label is present, so it is the more precise, and wins a tie.
@@ -210,21 +209,22 @@ def _pooled(hits: np.ndarray, tries: np.ndarray, usual: np.ndarray, by_source: f
     The prior is each label's ``usual`` rate, moved in log odds by as much as the source departs from it on all labels.
     """
     guess, total = by_source * usual.mean(axis=0), np.einsum("slv->sv", tries) + by_source
-    lead = logit((np.einsum("slv->sv", hits) + guess) / total) - logit(
-        (np.einsum("slv,lv->sv", tries, usual) + guess) / total
-    )
+    achieved, expected = np.einsum("slv->sv", hits), np.einsum("slv,lv->sv", tries, usual)
+    lead = logit((achieved + guess) / total) - logit((expected + guess) / total)
     odds = usual / (1 - usual) * np.exp(lead)[:, None]
     return (hits + by_label * odds / (1 + odds)) / (tries + by_label)
 
 
-def _firing(cells: Cells, precision: np.ndarray, share: np.ndarray, source: np.ndarray, label: Any) -> np.ndarray:
+def _firing(
+    cells: Cells, precision: np.ndarray, share: np.ndarray, source: np.ndarray, label: np.ndarray | int
+) -> np.ndarray:
     """P(a rule casts this vote | truth), as ``[rule, vote, truth]``, for the rules at these sources and labels."""
     right, balance = precision[source, label, :, None], np.column_stack([1 - share, share])[label, None]
     joint = cells.cast[source, label, :, None] / cells.rows * np.where(np.eye(2), right, 1 - right)
     return np.minimum(joint / balance, 0.999)
 
 
-def _worth(problem: Problem, counts: np.ndarray) -> np.ndarray:
+def _worth(problem: LabelProblem, counts: np.ndarray) -> np.ndarray:
     """A judge's vote counts for ``1 / (1 + its errors' correlations with those of the others on its cell)``.
 
     So copies share one vote. Only what exceeds two standard errors is taken for a correlation.
@@ -251,7 +251,7 @@ def _worth(problem: Problem, counts: np.ndarray) -> np.ndarray:
     return 1 / (1 + problem.constants.overlap * np.bincount(a, alike * met.data * (a != b), len(own)) / own)
 
 
-def _passed(problem: Problem, counts: np.ndarray) -> np.ndarray:
+def _passed(problem: LabelProblem, counts: np.ndarray) -> np.ndarray:
     """The trusted labels on which the fit explains how each two rules' votes go together.
 
     A fit that puts the label on most rows has more likely found something else that rules share.

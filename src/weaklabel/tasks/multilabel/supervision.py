@@ -14,7 +14,7 @@ _SPREADS = {"scale": 0.3, "all labels": 0.4, "start": 0.4, "silent": 0.7, "sourc
 
 
 def corrected(weights: LabelWeights, cells: Cells) -> LabelWeights:
-    """A logistic regression on the gold cells, with the model as its prior, as in the core.
+    """A logistic regression on the gold cells, with the model as its prior, as in ``label_models.supervision``.
 
     A source's weight moves on all its labels together, and on each by itself.
     """

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from weaklabel import limits
 from weaklabel.errors import WeaklabelError, listing, suggestion
-from weaklabel.votes.classes import ABSTAIN, ClassCoder, Classes, as_series, check_classes, match_key
+from weaklabel.votes.classes import ABSTAIN, ClassCoder, Classes, ClassName, as_series, check_classes, match_key
 from weaklabel.votes.container import as_pandas, check_sources, is_table
 
 _MOST_CELLS = 500_000_000  # rows x labels in one call
@@ -21,6 +21,9 @@ _ANSWERS = {
     **dict.fromkeys(["", "-1", "na", "n/a", "nan", "null", "none"], ABSTAIN),
 }
 _LISTS = (list, tuple, set, frozenset, np.ndarray)
+
+LabelVoteTable = pd.DataFrame | Sequence[Sequence[object]] | Sequence[Mapping[str, object]]
+LabelGold = pd.DataFrame | pd.Series | np.ndarray | Sequence[object]
 
 
 @dataclass(frozen=True)
@@ -109,7 +112,10 @@ def check_labels(classes: Iterable[Any]) -> Classes:
 
 
 def read_votes(
-    votes: Any, classes: Iterable[Any] | None, rows: int | None = None, sources: Sequence[str] | None = None
+    votes: LabelVoteTable,
+    classes: Iterable[ClassName] | None,
+    rows: int | None = None,
+    sources: Sequence[str] | None = None,
 ) -> LabelVotes:
     """From a table of ``row``, ``source``, ``label`` and perhaps ``present``. ``sources`` are those of a fit.
 
@@ -134,8 +140,9 @@ def read_votes(
     keys = keys[np.diff(keys, prepend=-1) > 0]
     cell, by = np.divmod(keys >> 1, width)
     on, of = np.divmod(cell, len(classes))
-    if len(clash := np.flatnonzero(np.diff(keys >> 1) == 0)):
-        at = clash[0]
+    clashes = np.flatnonzero(np.diff(keys >> 1) == 0)
+    if len(clashes):
+        at = clashes[0]
         raise WeaklabelError(
             f"Source {names[by[at]]!r} votes both for and against {classes[of[at]]!r} on row {on[at]}. Keep one vote."
         )
@@ -191,7 +198,8 @@ def _vote_table(votes: Any) -> pd.DataFrame:
     if not is_table(votes):
         raise WeaklabelError(f"Votes must be a table with the columns {listing(columns)}; got {type(votes).__name__}.")
     frame = as_pandas(votes)
-    if missing := [name for name in columns[:3] if name not in frame]:
+    missing = [name for name in columns[:3] if name not in frame]
+    if missing:
         raise WeaklabelError(
             f"The votes lack the columns {listing(missing)}. They need a line for each vote, with its row, source and "
             "label, and present if some votes are against."
@@ -244,7 +252,8 @@ def _flattened(column: pd.Series) -> tuple[np.ndarray, pd.Series, np.ndarray]:
 
 
 def _named_labels(labels: pd.Series) -> list[Any]:
-    if not (names := [name for name in labels.dropna().unique() if match_key(name)]):
+    names = [name for name in labels.dropna().unique() if match_key(name)]
+    if not names:
         raise WeaklabelError("There are no votes at all: every source abstains on every row.")
     return sorted(names, key=lambda name: (isinstance(name, str), name))
 
