@@ -194,13 +194,19 @@ class DriftMonitor:
         self.alerts = [*self.alerts, *alerts][-_ALERTS:]
         return alerts
 
+    def end_stretch(self) -> None:
+        """Let the history's next stretch begin here, so that a change at this row is dated exactly."""
+        if len(self._history) and self._history_rows[-1] > self._history_rows[-2]:
+            self._open_stretch()
+
     def history(self) -> pd.DataFrame:
         """Columns ``row``, ``kind``, ``name`` and ``value``: means over stretches that end at ``row``."""
-        seen, expected = self._history[..., 0], self._history[..., 1]
+        has_rows = np.diff(self._history_rows) > 0
+        seen, expected = self._history[has_rows, :, 0], self._history[has_rows, :, 1]
         kinds, names = zip(*map(self._signal, range(seen.shape[1])), strict=True)
         return pd.DataFrame(
             {
-                "row": np.repeat(np.array(self._history_rows[1:], np.int64), len(kinds)),
+                "row": np.repeat(np.array(self._history_rows[1:], np.int64)[has_rows], len(kinds)),
                 "kind": kinds * len(seen),
                 "name": names * len(seen),
                 "value": (expected / np.where(seen, seen, np.nan)).ravel(),
@@ -249,13 +255,17 @@ class DriftMonitor:
     def _record(self, counts: np.ndarray) -> None:
         ends = self._history_rows
         if len(ends) == 1 or ends[-1] - ends[-2] >= self._span:
-            if len(self._history) == _HISTORY:
-                self._history = self._history[::2] + self._history[1::2]
-                ends[:], self._span = ends[::2], 2 * max(self._span, ends[-1] // _HISTORY)
-            self._history = np.concatenate([self._history, np.zeros((1, len(counts), 2))])
-            ends.append(self.rows)
+            self._open_stretch()
         self._history[-1] += counts[:, ::3]
         ends[-1] = self.rows
+
+    def _open_stretch(self) -> None:
+        ends = self._history_rows
+        if len(self._history) == _HISTORY:
+            self._history = self._history[::2] + self._history[1::2]
+            ends[:], self._span = ends[::2], 2 * max(self._span, ends[-1] // _HISTORY)
+        self._history = np.concatenate([self._history, np.zeros((1, *self._history.shape[1:]))])
+        ends.append(ends[-1])
 
     def _check(self, period: np.ndarray) -> list[Alert]:
         before, present = self._totals, self._totals[-1] + period

@@ -378,6 +378,11 @@ class IncrementalLabelModel(WeightedModel):
         return _picked_fit(self._fitted, _picking(self.sources_, votes.sources)).weights
 
 
+def end_stretch(model: IncrementalLabelModel) -> None:
+    """Start a new stretch of ``history_``, as when the sources were edited."""
+    model._monitor.end_stretch()
+
+
 def _with_newcomers(weights: Weights, counts: np.ndarray) -> Weights:
     """A source that has not voted yet gets a plain vote."""
     k, unheard = counts.shape[1], cast_in(counts).sum(axis=1) == 0
