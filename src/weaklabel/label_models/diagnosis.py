@@ -6,7 +6,7 @@ import numpy as np
 
 from weaklabel.errors import listing
 from weaklabel.label_models.dependencies.pairs import Pairs
-from weaklabel.label_models.estimation import Constants, Estimate
+from weaklabel.label_models.estimation import Estimate
 from weaklabel.votes.container import Votes
 
 
@@ -24,15 +24,15 @@ def diagnosis(found: Estimate, distinct_sources: int, has_balance: bool) -> str:
         return "The class explains how the sources agree, so each is weighed by its fitted accuracy."
     if distinct_sources <= 3:
         cause = "Three sources or fewer cannot test the model"
+    elif found.is_refuted:
+        subject = "The class, with the given balance," if has_balance else "The class"
+        cause = f"{subject} does not explain {found.misfit:.1%} of how the sources agree"
     elif not found.converged:
         cause = "The votes barely constrain the model, and its fit did not converge"
     elif np.isnan(found.misfit):
         cause = "The votes show too little agreement between independent sources to test the model"
-    elif found.misfit <= Constants.tolerance:
-        cause = "The sources share too few rows, for so many sources and classes, to test the model"
     else:
-        subject = "The class, with the given balance," if has_balance else "The class"
-        cause = f"{subject} does not explain {found.misfit:.1%} of how the sources agree"
+        cause = "The sources share too few rows, for so many sources and classes, to test the model"
     cautious = max(1 - found.trust, 0.01)  # never shown as 0%
     return f"{cause}, so {cautious:.0%} of the weights come from a cautious fit that starts from the vote."
 

@@ -44,6 +44,7 @@ class Constants:
     balance_share: float = 0.75  # of the log class balance, which votes that lean one way exaggerate
     rows_per_parameter: float = 100  # with fewer, the likelihood fit is noisy and gets less trust
     tolerance: float = 0.004  # the misfit up to which trust is full; at twice this there is none
+    spare_statistics: float = 4  # with so many beyond the parameters, the tolerance is halved
     timid_boost: float = 0.5  # 0 to 1: how far a source whose probabilities are usually unsure has them stretched
     correlation_discount: float = 0.5  # without trust; see Weights
     logit_cap: float = 3.5  # in log odds, so about 97%
@@ -59,7 +60,8 @@ class Estimate:
     is_alone: np.ndarray  # (sources,): it votes, but on no row that another source votes on
     trust: float
     misfit: float  # NaN where the votes cannot test the likelihood
-    converged: bool  # False only where that is why trust is lacking
+    is_refuted: bool  # the misfit is beyond the tolerance
+    converged: bool
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,7 @@ def estimate(problem: Problem) -> Estimate:
     likely = _tested_likelihood_fit(problem)
     if likely is not None and likely.trust == 1:
         return _finished(likely, problem, None)
-    trust, misfit, converged = (likely.trust, likely.misfit, likely.converged) if likely else (0.0, np.nan, True)
+    trust = 0.0 if likely is None else likely.trust
     copies = problem.pairs.overlap(sources, trust=0)
     covotes = _mean_covotes(problem.data, copies)
     judged = np.minimum(covotes / constants.covotes, 1)
@@ -116,7 +118,8 @@ def estimate(problem: Problem) -> Estimate:
     discount = constants.correlation_discount * (1 - trust)
     weights = replace(weights, correlation_discount=discount, logit_cap=constants.logit_cap)
     is_alone = (covotes < _NO_COVOTES) & problem.cast.any(axis=1) & (trust == 0)
-    found = Estimate(weights, None, judged * ~problem.unipolar, is_alone, trust, misfit, converged)
+    test = (np.nan, False, True) if likely is None else (likely.misfit, likely.is_refuted, likely.converged)
+    found = Estimate(weights, None, judged * ~problem.unipolar, is_alone, trust, *test)
     return _finished(found, problem, covotes)
 
 
@@ -133,8 +136,10 @@ def _tested_likelihood_fit(problem: Problem) -> Estimate | None:
         shown = problem.counts(lambda block: block.expected(weights, evenly=True))
         chances = _maximised(problem, shown, overlap)[1]
     misfit, trust = test.misfit(chances, balance), 0.0
+    # With few statistics to spare, the parameters absorb most of a wrong model's misfit, and little is left to see.
+    tolerance = constants.tolerance * test.spare / (test.spare + constants.spare_statistics)
     if converged and not np.isnan(misfit):
-        trust = test.power * enough_rows * float(np.clip(2 - misfit / constants.tolerance, 0, 1))
+        trust = test.power * enough_rows * float(np.clip(2 - misfit / tolerance, 0, 1))
     return Estimate(
         weights=replace(weights, logit_cap=constants.logit_cap),
         counts=counts,
@@ -142,7 +147,8 @@ def _tested_likelihood_fit(problem: Problem) -> Estimate | None:
         is_alone=np.zeros(len(problem.cast), bool),
         trust=trust,
         misfit=misfit,
-        converged=converged or misfit > constants.tolerance,
+        is_refuted=misfit > tolerance,
+        converged=converged,
     )
 
 

@@ -62,21 +62,21 @@ def revised_rate(stated: np.ndarray, hits: np.ndarray, tried: np.ndarray) -> np.
 
 
 def _revised_shares(shares: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """The posterior mean along the last axis, under a mixture of two Dirichlet priors: right, and mistaken.
+    """The shares along the last axis after these counts. A statement is either about right, or mistaken altogether.
 
     Gold that agrees with a statement hardly moves it, and gold that contradicts it beyond chance takes its place.
     """
 
-    def update(prior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        posterior = prior + counts
-        by_outcome = (gammaln(posterior) - gammaln(prior)).sum(axis=-1)
-        log_evidence = by_outcome - gammaln(posterior.sum(axis=-1)) + gammaln(prior.sum(axis=-1))
-        return posterior / posterior.sum(axis=-1, keepdims=True), log_evidence
+    def log_evidence(prior: np.ndarray) -> np.ndarray:
+        by_outcome = (gammaln(prior + counts) - gammaln(prior)).sum(axis=-1)
+        return by_outcome - gammaln((prior + counts).sum(axis=-1)) + gammaln(prior.sum(axis=-1))
 
-    if_right, right_evidence = update(_WORTH * shares)
-    if_mistaken, mistaken_evidence = update(np.full_like(shares, _MISTAKEN_WORTH / 2))
-    is_mistaken = expit(logit(_MISTAKEN_CHANCE) + mistaken_evidence - right_evidence)[..., None]
-    return if_right + is_mistaken * (if_mistaken - if_right)
+    def mean(worth: float) -> np.ndarray:
+        return (worth * shares + counts) / (worth + counts.sum(axis=-1, keepdims=True))
+
+    against = log_evidence(np.ones_like(shares)) - log_evidence(_WORTH * shares)
+    is_mistaken = expit(logit(_MISTAKEN_CHANCE) + against)[..., None]
+    return (1 - is_mistaken) * mean(_WORTH) + is_mistaken * mean(_MISTAKEN_WORTH)
 
 
 def _looks_random(gold: Block, data: Data) -> bool:

@@ -13,6 +13,7 @@ from scipy import sparse
 from weaklabel import limits
 from weaklabel.errors import WeaklabelError, listing
 from weaklabel.storage.fields import stored
+from weaklabel.tables.datasets import from_dataset, is_dataset
 from weaklabel.votes.classes import ABSTAIN, ClassCoder, Classes, check_classes, class_array, infer_classes, tally
 from weaklabel.votes.knowledge import NOTHING_KNOWN, Knowledge, StatedAccuracy, StatedBalance
 from weaklabel.votes.packing import pack
@@ -331,13 +332,15 @@ def check_sources(sources: Iterable[Any]) -> tuple[str, ...]:
 
 
 def is_table(value: Any) -> bool:
-    return hasattr(value, "columns")
+    return hasattr(value, "columns") or is_dataset(value)
 
 
 def as_pandas(table: Any) -> pd.DataFrame:
-    """A pandas frame from a pandas, Polars or Arrow table."""
+    """A pandas frame from a pandas, Polars or Arrow table, or a Hugging Face dataset."""
     if not is_table(table):
         raise WeaklabelError(f"Expected a data frame; got {type(table).__name__}.")
+    if is_dataset(table):
+        table = from_dataset(table)
     return table if isinstance(table, pd.DataFrame) else table.to_pandas()
 
 

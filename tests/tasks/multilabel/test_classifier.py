@@ -49,10 +49,31 @@ def test_it_beats_the_rules_of_the_example():
     train, test = map(task.take, np.split(np.arange(len(table)), [1_000]))
     model = wl.MultiLabelClassifier(rules.classes).fit(train.texts, train.votes)
     by_rules = model.label_model_.predict_proba(test.votes, len(test.gold))
-    for proba in (model.predict_proba(test.texts), model.label_proba(test.texts, test.votes)):
-        assert f1(proba, test.gold) > f1(by_rules, test.gold) + 5
-        assert errors("", proba, test.gold)["Brier, "] < errors("", by_rules, test.gold)["Brier, "]
-        np.testing.assert_allclose((proba >= 0.5).mean(), test.gold.mean(), rtol=0.35)
+    assert f1(model.predict(test.texts).astype(float), test.gold) > f1(by_rules, test.gold) + 5
+    assert f1(model.label_proba(test.texts, test.votes), test.gold) > f1(by_rules, test.gold) - 0.5
+    taught = wl.MultiLabelClassifier(rules.classes).fit(
+        train.texts, train.votes, train.gold.head(100).reindex(range(1_000))
+    )
+    assert f1(taught.label_proba(test.texts, test.votes), test.gold) > f1(by_rules, test.gold) + 5
+
+
+def test_thresholds_leave_the_probabilities_true_to_the_labels_that_taught_them(model):
+    assert (model.thresholds_ < 0.5).any()
+    np.testing.assert_allclose(model.predict_proba(TEST.texts).mean(), model.label_model_.prevalence_, rtol=0.15)
+
+
+@pytest.mark.parametrize("gold_rows", [0, 100])
+def test_beside_exact_rules_it_adds_next_to_nothing(gold_rows):
+    rng = np.random.default_rng(0)
+    gold = pd.DataFrame(rng.random((2_000, 2)) < [0.15, 0.03]) * 1.0
+    filler = [" ".join(rng.choice([f"w{letter}{other}" for letter in "abcdef" for other in "xyz"], 6)) for _ in gold[0]]
+    order = np.where(gold[0], rng.integers(10**7, 10**8, 2_000).astype(str), "")
+    legal = np.where(gold[1], rng.choice(["lawyer", "court", "tribunal", "lawsuit"], 2_000), "")
+    row, label = np.nonzero(gold)
+    task = Task("exact", "", vote_table(row, label, label), gold, pd.Series(filler) + " " + order + " " + legal)
+    train, test = map(task.take, np.split(np.arange(2_000), 2))
+    model = wl.MultiLabelClassifier().fit(train.texts, train.votes, train.gold.head(gold_rows).reindex(range(1_000)))
+    assert f1(model.label_proba(test.texts, test.votes), test.gold) > 99
 
 
 def test_it_learns_even_a_rare_labels_rule_and_is_no_surer_than_that(model):

@@ -13,6 +13,7 @@ from scipy.special import expit, logit
 _RESEMBLANCE = 0.17  # the least threshold, from the mean score of untagged rows (0) to that of tagged ones (1)
 _MISSED = 2  # the most rows added, for each that the label model thinks was missed
 _AGREEMENT = 0.4  # the least share of the rows above the threshold that the votes tag too
+_FARTHEST = 2.0  # on the same scale as ``_RESEMBLANCE``
 _BINS = 100
 _SILENT_SPREADS = np.array([0.7, 1.5])  # the prior's standard deviations on ``silent_shifts``, in log odds
 
@@ -47,14 +48,16 @@ def calibrate(
     steepness, middle, low, rise = _fitted_curve((scores - usual) / gap, proba, tagged)
     curve = Curve(steepness / gap, -steepness * (usual / gap + middle), low, low + rise)
     lowest = _lowest_cut(scores, tagged, _MISSED * proba[~is_voted & ~tagged].sum())
-    return curve, float(curve.proba(np.maximum(usual + _RESEMBLANCE * gap, lowest)))
+    threshold = float(curve.proba(np.maximum(usual + _RESEMBLANCE * gap, lowest)))
+    # A cut far beyond the usual tagged row shows that the scores are mostly noise, and the curve is level there.
+    return curve, threshold if lowest < usual + _FARTHEST * gap else max(threshold, 0.5)
 
 
 def _fitted_curve(resemblance: np.ndarray, proba: np.ndarray, tagged: np.ndarray) -> np.ndarray:
     """The steepness, midpoint, floor and rise of the curve with the least log loss. The bounds keep it rising."""
     from scipy.optimize import minimize  # slow to load, and predicting does without it
 
-    bins = np.digitize(resemblance, np.linspace(-1, 2, _BINS))
+    bins = np.digitize(resemblance, np.linspace(-1, _FARTHEST, _BINS))
     count, total, present = np.bincount(bins), np.bincount(bins, resemblance), np.bincount(bins, proba)
     places = total / np.maximum(count, 1e-9)
     floor, ceiling = (logit(np.clip(proba[rows].mean(), 1e-4, 0.99)) for rows in (~tagged, tagged))
