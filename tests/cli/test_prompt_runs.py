@@ -113,3 +113,34 @@ def test_a_run_without_one_readable_answer_shows_them(weaklabel, server):
     assert "'Junk' (80)" in weaklabel.error(f"{LABEL} --out a.csv")
     Path("rules.toml").write_text('classes = ["ham", "spam"]' + PROMPT + 'mapping = { junk = "spam" }')
     assert "Prompts: 0 calls" in weaklabel(f"{LABEL} --out a.csv --features=").err
+
+
+@pytest.mark.parametrize("task", ["classification", "multilabel", "tagging"])
+def test_every_task_spends_its_cap_on_random_rows_and_constrains_the_server(server, task):
+    replies = {"classification": {"answer": "ham"}, "multilabel": {"labels": ["ham"]}}
+    reply = replies.get(task, {"mentions": [{"mention": "row", "label": "ham"}]})
+    server.answer = lambda text: json.dumps(reply)
+    sources = wl.SourceSet([wl.PromptSource("judge", "small", "{text}")], CLASSES, task=task)
+    with pytest.warns(wl.WeaklabelWarning, match="."):
+        labels = wl.Pipeline(sources, max_calls=20).fit_label([f"row {n}" for n in range(200)])
+    asked = sorted(int(text.split()[1]) for text in server.asked)
+    assert np.flatnonzero(labels["has_votes"]).tolist() == asked
+    assert len(asked) == 20
+    assert 4 < np.searchsorted(asked, 100) < 16
+    assert {request["response_format"]["json_schema"]["name"] for request in server.requests} == set(reply)
+
+
+def test_a_stream_loses_no_row_to_an_outage(weaklabel, server):
+    def add(rows):
+        with Path("in.jsonl").open("a") as file:
+            file.writelines(json.dumps({"text": f"win {n}"}) + "\n" for n in rows)
+
+    line = "stream in.jsonl --rules rules.toml --state s --out out.jsonl"
+    add(range(10))
+    weaklabel(line)
+    add(range(10, 13))
+    server.answer = lambda text: error(500, "down")
+    assert "seems to be down" in weaklabel.error(line)
+    server.answer = by_keywords
+    weaklabel(line)
+    assert len(Path("out.jsonl").read_text().splitlines()) == 13

@@ -121,6 +121,7 @@ print(wl.SourceSet([slow], [0, 1]).apply(list("abxy"), cache="votes.cache").to_a
 """
 
 
+@pytest.mark.slow
 def test_a_killed_process_resumes_in_another(tmp_path, monkeypatch):
     outputs = []
     for seed, die_at in enumerate("x-"):
@@ -130,6 +131,7 @@ def test_a_killed_process_resumes_in_another(tmp_path, monkeypatch):
     assert outputs == [b"ab", b"xy[[1 1 0 0]]\n"]
 
 
+@pytest.mark.slow
 def test_worker_processes_share_the_cache(cache):
     calls, texts = [], [f"win {n}" for n in range(300)]
     assert apply([logged([])], texts, cache, n_jobs=2) == apply([logged(calls)], texts, cache) == [[1] * 300]

@@ -15,6 +15,9 @@ def votes(source, classes, texts, **options):
     return wl.SourceSet([source], classes).apply(texts, **options).to_array()[:, 0].tolist()
 
 
+pytestmark = pytest.mark.slow
+
+
 def test_a_classifier_votes_as_transformers_own_pipeline_and_abstains_below_its_confidence():
     answers = transformers.pipeline("text-classification", available(SENTIMENT))(REVIEWS[:3], truncation=True)
     doubt = min(answer["score"] for answer in answers)

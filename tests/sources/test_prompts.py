@@ -228,6 +228,7 @@ def test_runs_at_the_same_time_share_the_answers(server):
     assert sorted(server.asked) == sorted(TEXTS)
 
 
+@pytest.mark.slow
 def test_a_kill_loses_only_the_call_in_flight(server):
     program = "import pickle, sys; pickle.load(sys.stdin.buffer).apply(sys.argv[1:])"
     with subprocess.Popen([sys.executable, "-c", program, *TEXTS], stdin=subprocess.PIPE) as run:

@@ -22,6 +22,7 @@ def folder(tmp_path):
     return tiny_model(tmp_path / "model")
 
 
+@pytest.mark.slow
 def test_one_sentence_a_class_labels_texts_that_share_no_word_with_it():
     default_model()
     source = SimilaritySource("s", {"pets": "Looking after animals.", "money": "Finance and banking."})

@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -28,6 +29,7 @@ class KeptReplies:
         home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
         self._own = Path(home, "weaklabel", "replies.sqlite")
         self._path = named or self._own
+        self._turn = threading.Lock()  # SQLite makes a thread that finds the file busy sleep far longer than it need
         if named is None:
             with self._explained():
                 self._own.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -35,7 +37,7 @@ class KeptReplies:
     def get(self, keys: Iterable[bytes]) -> dict[bytes, Reply]:
         """The replies that there are. A named cache is given those that only the user's own has."""
         keys = set(keys)
-        with open_cache(self._path) as cache:
+        with self._turn, open_cache(self._path) as cache:
             found = self._accepted(cache, keys)
             if self._named and len(found) < len(keys) and os.path.isfile(self._own):
                 with open_cache(self._own) as own:
@@ -62,13 +64,13 @@ class KeptReplies:
                 claim.unlink()
 
     def _keep(self, key: bytes, reply: Reply) -> None:
-        with open_cache(self._path) as cache:
+        with self._turn, open_cache(self._path) as cache:
             _add(cache, {key: reply})
         if self._named:
             # For a later run that names no cache. A home folder that cannot be written is a reason to name one.
             with suppress(OSError, WeaklabelError):
                 self._own.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                with open_cache(self._own) as own:
+                with self._turn, open_cache(self._own) as own:
                     _add(own, {key: reply})
 
     def _accepted(self, cache: Cache, keys: set[bytes]) -> dict[bytes, Reply]:
