@@ -4,6 +4,7 @@ import pytest
 from benchmarks.gop import rotations
 
 
+@pytest.mark.slow
 def test_the_example_rebuilds_the_papers_sources(shared):
     pytest.importorskip("textblob")
     from examples.debate import build_sources

@@ -9,6 +9,7 @@ import pytest
 
 import weaklabel as wl
 from weaklabel.cli import main
+from weaklabel.stream.learning import examined_model
 from weaklabel.stream.state import read_state
 
 
@@ -125,6 +126,7 @@ def test_bad_lines_go_to_the_rejects_and_change_nothing_else(job, uninterrupted,
     assert len(job.rows()) == 501
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="limits memory the Linux way")
 def test_an_endless_line_is_rejected_in_little_memory(job):
     job.add(job.lines(5)).run()
@@ -201,6 +203,34 @@ def test_rules_join_and_leave_between_runs(job, capsys):
     job.rules.write_text(whole.replace('["ham", "spam"]', '["ham", "spam", "eggs"]'))
     assert job.run() == 1
     assert "'eggs'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("rows_before", [1_100, 2_000])
+def test_an_edited_rule_is_dated_to_the_row_of_the_edit(job, rows_before):
+    job.add(job.lines(rows_before)).run("--batch-size", 1_000)
+    job.rules.write_text(job.rules.read_text().replace('["click"]', '["a"]'))
+    job.add(job.lines(2_000, 1)).run("--batch-size", 1_000)
+    history = examined_model(read_state(job.state)).history_.query("kind == 'coverage' and name == 'click'")
+    assert history.query("value < 1")["row"].max() == rows_before
+    assert history.query("row <= @rows_before")["value"].max() < 0.5
+
+
+def test_the_last_part_filled_batch_is_examined_without_changing_the_state(job, capsys):
+    job.add(job.lines(1_024)).add(job.lines(900, 1, silent=["click"])).run("--batch-size", 1_000)
+    assert "coverage of source 'click' fell" in capsys.readouterr().err
+    state = read_state(job.state)
+    assert (examined_model(state).rows_seen_, state.model.rows_seen_) == (1_924, 1_024)
+
+
+def test_what_the_rules_file_states_is_used(job):
+    job.rules.write_text(
+        'classes = ["ham", "spam"]\n[[votes]]\ncolumn = "good"\naccuracy = 0.98\n'
+        '[[votes]]\ncolumn = "poor"\naccuracy = 0.6\n'
+    )
+    rng = np.random.default_rng(0)
+    rows = [{"good": int(vote), "poor": int(vote ^ (rng.random() < 0.4))} for vote in rng.choice(2, 600)]
+    assert job.add(json.dumps(row).encode() + b"\n" for row in rows).run() == 0
+    assert all(row["weak_label"] == ["ham", "spam"][row["good"]] for row in job.rows()[100:])
 
 
 def judged(rng, count):

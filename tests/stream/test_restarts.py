@@ -11,9 +11,11 @@ from pathlib import Path
 
 import pytest
 
-from weaklabel.stream.state import CHECKPOINT, read_state
+from weaklabel.stream.settings import CHECKPOINT
+from weaklabel.stream.state import read_state
 
 
+@pytest.mark.slow
 def test_the_command_killed_at_random_moments_gives_the_same_files(job, uninterrupted):
     lines, chance = job.lines(15_000, bad_every=997), random.Random(0)
     expected = uninterrupted(lines, "--gold", "truth", "--batch-size", 150)
@@ -32,6 +34,7 @@ class Crash(BaseException):
     pass
 
 
+@pytest.mark.slow
 def test_a_crash_at_every_write_in_turn_gives_the_same_files(job, uninterrupted, monkeypatch):
     lines = job.lines(300, bad_every=90)
     expected, calls, crashes = uninterrupted(lines), [0], 0
@@ -75,6 +78,7 @@ def test_a_file_that_grows_between_runs_even_within_a_line(job, uninterrupted):
     assert job.outputs() == uninterrupted(lines)
 
 
+@pytest.mark.slow
 def test_following_flushes_part_batches_and_gives_the_same_files(job, uninterrupted, capsys):
     lines = job.lines(900)
     process = job.add([]).start("--follow", "--flush-after", 0.02)
@@ -95,6 +99,7 @@ def test_following_flushes_part_batches_and_gives_the_same_files(job, uninterrup
     assert job.outputs() == uninterrupted(lines)
 
 
+@pytest.mark.slow
 def test_sigterm_in_a_finite_file_stops_with_a_status_and_resumes(job, uninterrupted):
     lines = job.lines(6_000)
     process = job.add(lines).start("--batch-size", 50)
@@ -105,6 +110,7 @@ def test_sigterm_in_a_finite_file_stops_with_a_status_and_resumes(job, uninterru
     assert (job.run("--batch-size", 50), job.outputs()) == (0, uninterrupted(lines, "--batch-size", 50))
 
 
+@pytest.mark.slow
 def test_pipes_at_both_ends_and_a_signal_that_loses_nothing_read(job, uninterrupted):
     lines = job.lines(260)
     process = job.start("--out", "-", "--flush-after", 0.02, input="-")
@@ -123,6 +129,7 @@ def test_pipes_at_both_ends_and_a_signal_that_loses_nothing_read(job, uninterrup
     assert process.wait() == 0
 
 
+@pytest.mark.slow
 def test_a_killed_pipe_keeps_the_whole_lines_that_it_wrote(job):
     lines = job.lines(64)
     process = job.start(input="-")
@@ -134,6 +141,7 @@ def test_a_killed_pipe_keeps_the_whole_lines_that_it_wrote(job):
     assert [row["id"] for row in job.rows()] == [*range(64), 0, 1, 2]
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_ends_quietly_and_the_rest_follows(job, uninterrupted):
     lines = job.lines(5_000)
     process = job.add(lines).start("--out", "-")
@@ -145,6 +153,7 @@ def test_a_closed_pipe_ends_quietly_and_the_rest_follows(job, uninterrupted):
     assert job.written().splitlines() == uninterrupted(lines)[0].splitlines()[done:]
 
 
+@pytest.mark.slow
 def test_a_full_disk_leaves_whole_lines_and_resumes(job, uninterrupted):
     lines = job.lines(5_000)
     expected = uninterrupted(lines)
@@ -215,6 +224,7 @@ def test_a_damaged_or_newer_state_is_refused(job, capsys):
     assert job.written() == written
 
 
+@pytest.mark.slow
 def test_the_state_does_not_grow_with_the_stream(job):
     sizes = []
     for seed in range(3):
@@ -231,3 +241,28 @@ def test_a_state_of_a_released_format_resumes(job, number):
     assert job.written().startswith(before)
     assert [row["id"] for row in job.rows()[before.count(b"\n") :]] == list(range(300))
     assert read_state(job.state).model.accuracy_ == pytest.approx(accuracy, abs=0.15)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="reads POSIX permissions")
+@pytest.mark.parametrize("start", ["new", "in an existing folder", "left by an earlier release"])
+def test_only_its_owner_can_read_the_state(job, start):
+    if start == "in an existing folder":
+        job.state.mkdir()
+    if start == "left by an earlier release":
+        shutil.copytree(Path(__file__).parents[1] / "fixtures/format2/stream", job.folder, dirs_exist_ok=True)
+    assert job.add(job.lines(40, bad_every=10)).run() == 0
+    assert [path.name for path in job.state.iterdir() if path.stat().st_size and path.stat().st_mode & 0o077] == []
+    assert start != "new" or not job.state.stat().st_mode & 0o077
+
+
+def test_it_needs_no_call_that_windows_lacks(job, uninterrupted, monkeypatch):
+    lines = job.lines(300)
+    expected = uninterrupted(lines)
+    for missing in ("os.pread", "select.select", "signal.SIGPIPE"):
+        monkeypatch.delattr(missing, raising=False)
+    assert job.add(lines[:100]).run() == 0
+    reading, writing = os.pipe()
+    with open(writing, "wb") as pipe:
+        pipe.writelines(lines[100:])
+    monkeypatch.setattr(os, "dup", lambda _: reading)
+    assert (job.run(input="-"), job.outputs()) == (0, expected)

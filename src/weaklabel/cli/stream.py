@@ -21,31 +21,69 @@ class OnStreamError(StrEnum):
     RAISE = "raise"
 
 
+_BROKEN_PIPE = 141  # the status of a program that SIGPIPE ends, a signal that Windows lacks
+
+_Input = Annotated[Path, Argument(metavar="INPUT", help="The JSON Lines file to label, or - for standard input.")]
+_State = Annotated[
+    Path, Option(metavar="DIR", help="The folder in which the stream keeps its model and its place in the input.")
+]
+_Rules = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="The TOML or Python rules file. With --model, it is the model's own by default."),
+]
+_Out = Annotated[
+    Path, Option(metavar="FILE", help="The JSON Lines file to append the labelled lines to, or - for standard output.")
+]
+_Model = Annotated[
+    Path | None,
+    Option(
+        metavar="FILE",
+        help="Start from a model that 'label --model' saved. Multi-label and tagging need one, and keep it fixed.",
+    ),
+]
+_Gold = Annotated[
+    str | None, Option(metavar="FIELD", help="A field that holds the true label on some lines. Those lines keep it.")
+]
+_BatchSize = Annotated[int, Option(metavar="N", min=1, help="The number of rows between two updates of the model.")]
+_Alpha = Annotated[
+    float | None,
+    Option(
+        metavar="RATE", help="The share of the past that each batch forgets. It starts at 0.05, and a new value lasts."
+    ),
+]
+_Follow = Annotated[bool, Option("--follow", help="At the end of the file, wait for more lines.")]
+_FlushAfter = Annotated[
+    float, Option(metavar="SECONDS", min=0, help="The longest time that a line waits for its batch to fill.")
+]
+_Rejects = Annotated[
+    Path | None,
+    Option(
+        metavar="FILE",
+        help="The file for lines that cannot be labelled. By default it is rejects.jsonl in the state folder.",
+    ),
+]
+_NewFiles = Annotated[
+    bool, Option("--new-files", help="Accept a rotated input or output: read it from its start, or append to it.")
+]
+_OnError = Annotated[
+    OnStreamError, Option(help="What to do when a source fails on a line: reject the line, abstain there, or stop.")
+]
+
+
 def stream(
-    input: Annotated[Path, Argument(metavar="INPUT", help="A JSON Lines file, or - for standard input.")],
-    state: Annotated[Path, Option(metavar="DIR", help="The folder that keeps the model and the place in the input.")],
-    rules: Annotated[Path | None, Option(metavar="FILE", help="A TOML or Python rules file.")] = None,
-    out: Annotated[Path, Option(metavar="FILE", help="JSON Lines to append to, or - for standard output.")] = Path("-"),
-    model: Annotated[Path | None, Option(metavar="FILE", help="Start from what 'label --model' saved.")] = None,
-    gold: Annotated[str | None, Option(metavar="FIELD", help="A field that holds the true class on some rows.")] = None,
-    batch_size: Annotated[int, Option(metavar="N", min=1, help="Rows between two updates of the model.")] = 1_000,
-    alpha: Annotated[
-        float | None,
-        Option(metavar="RATE", help="How much each batch forgets. [default: as before, at first 0.05]"),
-    ] = None,
-    follow: Annotated[bool, Option("--follow", help="At the end of the file, wait for more lines.")] = False,
-    flush_after: Annotated[
-        float, Option(metavar="SECONDS", min=0, help="The longest that a line waits for its batch to fill.")
-    ] = 1.0,
-    rejects: Annotated[
-        Path | None, Option(metavar="FILE", help="Where bad lines go. [default: rejects.jsonl in the state folder]")
-    ] = None,
-    new_files: Annotated[
-        bool, Option("--new-files", help="Accept a rotated input or output: read it from its start, or append to it.")
-    ] = False,
-    on_error: Annotated[
-        OnStreamError, Option(help="When a source fails on a line: reject the line, abstain there, or stop.")
-    ] = OnStreamError.REJECT,
+    input: _Input,
+    state: _State,
+    rules: _Rules = None,
+    out: _Out = Path("-"),
+    model: _Model = None,
+    gold: _Gold = None,
+    batch_size: _BatchSize = 1_000,
+    alpha: _Alpha = None,
+    follow: _Follow = False,
+    flush_after: _FlushAfter = 1.0,
+    rejects: _Rejects = None,
+    new_files: _NewFiles = False,
+    on_error: _OnError = OnStreamError.REJECT,
     cache: options.Cache = None,
     max_calls: options.MaxCalls = None,
     prefix: options.Prefix = "",
@@ -60,7 +98,7 @@ def stream(
     given = dict(locals())
     from weaklabel.cli.console import shown_progress, shown_spending
     from weaklabel.stream.run import Stream
-    from weaklabel.stream.state import REJECTS, Settings
+    from weaklabel.stream.settings import REJECTS, Settings
 
     del given["quiet"], given["max_calls"]
     given["rejects"] = rejects or state / REJECTS
@@ -74,11 +112,16 @@ def stream(
         _stop_requests() as signals,
     ):
         say_once = functools.cache(_say)  # the account's own warnings wait for the end, which may be weeks away
-        account.on_change = lambda _: account.left == 0 and say_once("Warning: The cap on calls is reached.")
+
+        def warn_at_the_cap(_: object) -> None:
+            if account.left == 0:
+                say_once("Warning: The cap on calls is reached.")
+
+        account.on_change = warn_at_the_cap
         try:
             finished = running.run(lambda: bool(signals))
         except BrokenPipeError:
-            raise Exit(128 + signal.SIGPIPE) from None
+            raise Exit(_BROKEN_PIPE) from None
     if not quiet:
         _say(f"Rows labelled: {running.labelled:,} in this run, {running.state.labelled:,} in all.")
     if not finished:

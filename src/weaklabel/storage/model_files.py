@@ -38,12 +38,12 @@ class Saveable:
         save(self, path)
 
 
-def save(value: Any, path: PathLike) -> None:
+def save(value: Any, path: PathLike, *, private: bool = False) -> None:
     arrays: list[np.ndarray] = []
     code: list[str] = []
     root = encode(value, arrays, code)
     manifest = json.dumps({"format": FORMAT, "code": list(dict.fromkeys(code)), "root": root})
-    with atomic_path(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+    with atomic_path(path, private=private) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_MANIFEST), manifest, zipfile.ZIP_DEFLATED, compresslevel=1)
         for number, array in enumerate(arrays):
             with archive.open(f"{number}.npy", "w", force_zip64=True) as member:

@@ -5,7 +5,8 @@ A ``Mark`` says how far a file has been read or written, and whether it is still
 
 import mmap
 import os
-import select
+import queue
+import threading
 import time
 import zlib
 from collections import deque
@@ -22,9 +23,12 @@ _MOST_BATCH_BYTES = 32 * 2**20
 _POLL_SECONDS = 0.05
 _REMEMBERED = 256  # bytes, read again to notice that a followed file was rewritten
 _EXCERPT = 1_000
+_BINARY = getattr(os, "O_BINARY", 0)  # without it, Windows changes line breaks
 
 
 class Mark(NamedTuple):
+    """A place in a file."""
+
     size: int = 0
     checksum: int = 0  # CRC-32 of the first ``size`` bytes
 
@@ -39,6 +43,10 @@ def advanced(mark: Mark, path: Path, stop: int) -> Mark:
         while block := file.read(min(_BLOCK, stop - mark.size)):
             mark = mark.after(block)
     return mark
+
+
+def mark_at_end(path: Path) -> Mark:
+    return advanced(Mark(), path, path.stat().st_size) if path.exists() else Mark()
 
 
 def starts_with(path: Path, mark: Mark) -> bool:
@@ -68,6 +76,47 @@ def _is_finished(line: bytes) -> bool:
     return line.finished if isinstance(line, LongLine) else line.endswith(b"\n")
 
 
+def _read_at(descriptor: int, offset: int, size: int) -> bytes:
+    """Read elsewhere in a file, and leave its position as it was."""
+    position = os.lseek(descriptor, 0, os.SEEK_CUR)
+    os.lseek(descriptor, offset, os.SEEK_SET)
+    data = os.read(descriptor, size)
+    os.lseek(descriptor, position, os.SEEK_SET)
+    return data
+
+
+class _TimedPipe:
+    """Reads a pipe with a time limit. A thread does the waiting, as not every system can poll a pipe.
+
+    It reads one block for each request and none ahead, so what a stopped run did not ask for stays in the pipe.
+    """
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        self._result: queue.SimpleQueue[bytes | OSError] = queue.SimpleQueue()
+        self.is_reading = False
+
+    def read(self, seconds: float) -> bytes | None:
+        """The next block, which is empty at the pipe's end, or None if none came in time."""
+        if not self.is_reading:
+            self.is_reading = True
+            threading.Thread(target=self._read_block, daemon=True).start()
+        try:
+            result = self._result.get(timeout=seconds)
+        except queue.Empty:
+            return None
+        self.is_reading = False
+        if isinstance(result, OSError):
+            raise result
+        return result
+
+    def _read_block(self) -> None:
+        try:
+            self._result.put(os.read(self._descriptor, _BLOCK))
+        except OSError as error:
+            self._result.put(error)
+
+
 class LineReader:
     """Lines from a file, a growing file or a pipe, handed over in batches with a time limit."""
 
@@ -75,6 +124,7 @@ class LineReader:
         self.path, self.is_pipe = path, is_pipe(path)
         self._follow = follow and not self.is_pipe
         self._file = os.fdopen(os.dup(0), "rb", buffering=0) if str(path) == "-" else path.open("rb", buffering=0)
+        self._pipe = _TimedPipe(self._file.fileno())
         self._seen = b""
         if not self.is_pipe:
             self._file.seek(max(0, start.size - _REMEMBERED))
@@ -88,7 +138,8 @@ class LineReader:
         self.problem: WeaklabelError | None = None  # why the input ended early
 
     def close(self) -> None:
-        self._file.close()
+        if not self._pipe.is_reading:  # some systems would wait for that read to end
+            self._file.close()
 
     @property
     def exhausted(self) -> bool:
@@ -96,45 +147,52 @@ class LineReader:
 
     def take(self, count: int, seconds: float, stopping: Callable[[], bool]) -> Lines:
         """``count`` lines, or fewer at the end or after waiting ``seconds``. A line without its break comes alone."""
-        self._gather(count, time.monotonic() + seconds, stopping)
+        gather = self._gather_from_pipe if self.is_pipe else self._gather_from_file
+        gather(count, time.monotonic() + seconds, stopping)
         count = min(count, len(self._queue))
         if count > 1 and not _is_finished(self._queue[count - 1]):
             count -= 1
         lines = [self._queue.popleft() for _ in range(count)]
         self._queued_bytes -= sum(map(len, lines))
-        for line in lines if LongLine in map(type, lines) else [b"".join(lines)]:
-            self._taken = line.end if isinstance(line, LongLine) else self._taken.after(line)
+        pieces = lines if LongLine in map(type, lines) else [b"".join(lines)]  # one checksum is quicker than many
+        for piece in pieces:
+            self._taken = piece.end if isinstance(piece, LongLine) else self._taken.after(piece)
         return Lines(lines, self._taken, not lines or _is_finished(lines[-1]))
 
-    def _gather(self, count: int, deadline: float, stopping: Callable[[], bool]) -> None:
-        while len(self._queue) < count and self._queued_bytes < _MOST_BATCH_BYTES and not self._ended:
-            if self.is_pipe and stopping():
+    def _wants_more(self, count: int) -> bool:
+        return len(self._queue) < count and self._queued_bytes < _MOST_BATCH_BYTES and not self._ended
+
+    def _gather_from_pipe(self, count: int, deadline: float, stopping: Callable[[], bool]) -> None:
+        while self._wants_more(count):
+            is_last = stopping()
+            block = None if is_last and not self._pipe.is_reading else self._pipe.read(_POLL_SECONDS)
+            if block:
+                self._split(block)
+            if is_last or block == b"":
                 self._end()  # a pipe cannot be read again, so all that was read is handed over
-            elif self._fill():
-                if self.is_pipe and self._queue and time.monotonic() >= deadline:
-                    return
-            elif stopping() or (self._queue and time.monotonic() >= deadline):
+            elif self._queue and time.monotonic() >= deadline:
                 return
-            else:
-                self._wait()
-                if not self._queue:
-                    return  # an idle caller may have a checkpoint to write
+            elif block is None and not self._queue:
+                return  # an idle caller may have a checkpoint to write
 
-    def _wait(self) -> None:
-        if self.is_pipe:
-            select.select([self._file], [], [], _POLL_SECONDS)
-        elif not self._ended:
+    def _gather_from_file(self, count: int, deadline: float, stopping: Callable[[], bool]) -> None:
+        while self._wants_more(count):
+            if self._read_block():
+                continue
+            if self._ended or stopping() or (self._queue and time.monotonic() >= deadline):
+                return
             time.sleep(_POLL_SECONDS)
+            if not self._queue:
+                return  # an idle caller may have a checkpoint to write
 
-    def _fill(self) -> bool:
-        """Read what is there without waiting, and say whether anything was."""
-        if self.is_pipe and not select.select([self._file], [], [], 0)[0]:
-            return False
+    def _read_block(self) -> bool:
+        """Read what the file has gained, and say whether that was anything."""
         size = len(self._seen)
-        if self._follow and os.pread(self._file.fileno(), size, self._read.size - size) != self._seen:
+        if self._follow and _read_at(self._file.fileno(), self._read.size - size, size) != self._seen:
             return self._abandon("was cut short or rewritten")
         replaced = self._follow and self._is_replaced()
-        if block := self._file.read(_BLOCK):
+        block = self._file.read(_BLOCK)
+        if block:
             self._split(block)
             self._seen = (self._seen + block[-_REMEMBERED:])[-_REMEMBERED:]
         elif replaced:
@@ -178,7 +236,8 @@ class LineReader:
     def _finish_line(self, finished: bool) -> None:
         if self._long is not None:
             self._long.end, self._long.finished = self._read, finished
-        if line := self._long or bytes(self._partial):
+        line = self._long or bytes(self._partial)
+        if line:
             self._queue.append(line)
             self._queued_bytes += len(line)
         self._partial, self._long = bytearray(), None
@@ -194,7 +253,7 @@ class PipeWriter:
     mark: Mark | None = None
 
     def __init__(self, path: Path) -> None:
-        self._descriptor = os.dup(1) if str(path) == "-" else os.open(path, os.O_WRONLY)
+        self._descriptor = os.dup(1) if str(path) == "-" else os.open(path, os.O_WRONLY | _BINARY)
 
     def write(self, data: bytes) -> None:
         rest = memoryview(data)
@@ -223,11 +282,11 @@ class FileWriter(PipeWriter):
     mark: Mark
 
     def __init__(self, path: Path, mark: Mark) -> None:
-        self._descriptor, self.mark = os.open(path, os.O_RDWR | os.O_CREAT, 0o666), mark
+        self._descriptor, self.mark = os.open(path, os.O_RDWR | os.O_CREAT | _BINARY, 0o666), mark
         os.lseek(self._descriptor, mark.size, os.SEEK_SET)
 
     def write(self, data: bytes) -> None:
-        if not data.startswith(os.pread(self._descriptor, len(data), self.mark.size)):
+        if not data.startswith(_read_at(self._descriptor, self.mark.size, len(data))):
             self.trim()
         try:
             super().write(data)

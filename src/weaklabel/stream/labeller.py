@@ -1,141 +1,158 @@
-"""From records to probabilities, and the schedule on which the model learns from them.
+"""From a batch of records to their labels, for any task."""
 
-Rows are labelled by the model as it stood after the last whole batch, and batches end at fixed row counts. So a
-label depends on the input alone: not on when rows arrive, when a part-filled batch is flushed, or when a run stops.
-"""
-
-import warnings
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 
-from weaklabel.errors import WeaklabelError, WeaklabelWarning, suggestion, warn
-from weaklabel.label_models.drift import Alert
-from weaklabel.sources.source_set import Failures, SourceSet
+from weaklabel.errors import WeaklabelError, suggestion, warn
+from weaklabel.label_models.online import IncrementalLabelModel
+from weaklabel.pipeline.driver import task_of
+from weaklabel.pipeline.source_set import SourceSet, apply_sources
+from weaklabel.sources.applying import Failures
+from weaklabel.stream.learning import updated_proba
 from weaklabel.stream.records import Parsed, field_names, field_values, has_field
-from weaklabel.stream.state import Settings, State
+from weaklabel.stream.settings import Settings
 from weaklabel.tables.values import typed_table
-from weaklabel.votes.classes import ClassCoder
-from weaklabel.votes.combining import concatenate
-from weaklabel.votes.container import Votes
+from weaklabel.tasks.models import Models, Output
+from weaklabel.votes.long import TaskVotes
+from weaklabel.votes.matching import with_sources
 
-_FIRST_BATCH = 32  # batches double from here, so that a new model is of use early
+_DECIMALS = 12  # past these, a probability can depend on how many rows were computed together
 
 
-class Seen(NamedTuple):
-    """What the model will learn from some rows."""
-
-    votes: Votes
+class LabelledBatch(NamedTuple):
+    columns: dict[str, pa.Array]  # the fields that the records gain
+    votes: TaskVotes
     gold: np.ndarray
 
 
 class RecordLabeller:
-    def __init__(self, settings: Settings, state: State, sources: SourceSet, pipeline: Any) -> None:
-        """``pipeline`` is the one that started the stream, or None."""
-        self.settings, self.state, self.sources, self.pipeline = settings, state, sources, pipeline
-        self._classifier: Any = None if pipeline is None else pipeline.classifier_
-        self._features = [] if self._classifier is None else np.atleast_1d(pipeline.feature_columns_).tolist()
-        self._wanted = list(dict.fromkeys([*self.sources.columns, *self._features]))
-        self.unseen = [*self._wanted, *filter(None, [settings.gold])]  # fields that no record has had
-        self._names: list[str] = []
-        self._failed: set[str] = set()
+    """Labels with the ``saved`` models that a stream started from, with its ``online`` label model, or with both."""
+
+    def __init__(
+        self, settings: Settings, sources: SourceSet, saved: Models | None, online: IncrementalLabelModel | None
+    ) -> None:
+        self.sources, self._settings, self._saved, self._online = sources, settings, saved, online
+        self._models = saved or Models(task_of(sources), online)
+        self._task = self._models.task
+        self._model_fields = list(dict.fromkeys([*self._models.columns, *filter(None, [self._task.column])]))
+        self._region_fields = self._models.regions.columns_read if self._models.regions else []
+        self._reads_any_field = any(source.columns is None for source in sources)
+        wanted = [*sources.columns, *self._model_fields, *filter(None, [settings.gold])]
+        self.unseen_fields = list(dict.fromkeys(wanted))  # that no record has had
+        self._latest_fields: list[str] = []
+        self._failed_sources: set[str] = set()
 
     @property
-    def room(self) -> int:
-        """The rows that the batch still lacks."""
-        size = self.settings.batch_size if self.state.from_pipeline else max(_FIRST_BATCH, self.state.learned)
-        return min(size, self.settings.batch_size) - (len(self.state.waiting[0]) if self.state.waiting else 0)
+    def added_fields(self) -> list[str]:
+        return self._models.output_columns(with_votes=True)
 
-    def meet_sources(self) -> list[Alert]:
-        """Bring the model up to date with this run's sources and batch size."""
-        waiting, model = self.state.waiting, self.state.model
-        alerts = self._learn() if waiting and (waiting[0].sources != self.sources.names or self.room <= 0) else []
-        if not hasattr(model, "classes_"):
-            model.partial_fit(self.sources.apply({"text": []}))
-        return alerts
+    @property
+    def missing_input(self) -> str | None:
+        """A field that the sources read, if no record has had any of those."""
+        read = self.sources.columns or self._model_fields
+        return read[0] if read and set(read) <= set(self.unseen_fields) and not self._reads_any_field else None
 
-    def label(self, parsed: Parsed, first_line: int) -> tuple[np.ndarray, Seen] | None:
-        """Probabilities for the records, after those with bad gold or a failing source are moved to the rejects."""
-        names = field_names(parsed.records)
-        self._names = names or self._names
-        self.unseen = [name for name in self.unseen if not has_field(parsed.records, name, names)]
-        gold = self._gold(parsed, names)
+    def describe_unseen(self, field: str) -> str:
+        hint = suggestion(field, self._latest_fields) if self._latest_fields else ""
+        return f"No line so far has the field {field!r}. {hint}".strip()
+
+    def label(self, parsed: Parsed, first_line: int) -> LabelledBatch | None:
+        """Label the records, after those with bad gold or a failing source are moved to the rejects."""
+        fields = field_names(parsed.records)
+        self._latest_fields = fields or self._latest_fields
+        self.unseen_fields = [name for name in self.unseen_fields if not has_field(parsed.records, name, fields)]
+        gold = self._read_gold(parsed, fields)
         if not parsed.records:
             return None
-        votes, failures = self._votes(self.sources, parsed.records, names)
-        if reasons := self._reasons(failures, parsed, first_line):
+        votes, failures = self._votes(self.sources, parsed.records, fields)
+        reasons = self._reasons_to_reject(failures, parsed, first_line)
+        if reasons:
             kept = parsed.reject(reasons)
             votes, gold = votes[kept], gold[kept]
         if not parsed.records:
             return None
-        marks = X = None
-        if self._classifier is not None:
-            columns = {name: field_values(parsed.records, name, names) for name in self._features}
-            X = self.pipeline.models.features(typed_table(columns))
-            marks = self._classifier.subset_marks(X)
-        proba = self.state.model.predict_proba(votes, subset_marks=marks)
-        if X is not None and not votes.has_votes.all():
-            proba[~votes.has_votes] = self._classifier.predict_proba(X[~votes.has_votes])
-        proba[gold >= 0] = np.eye(proba.shape[1])[gold[gold >= 0]]
-        return proba, Seen(votes, gold)
+        return LabelledBatch(self._output(self._table(parsed.records, fields), votes, gold).columns, votes, gold)
 
-    def remember(self, seen: Seen) -> list[Alert]:
-        """Add labelled rows to the batch, and learn from it once it is whole."""
-        if self.state.waiting:
-            votes, gold = self.state.waiting
-            seen = Seen(concatenate([votes, seen.votes]), np.append(gold, seen.gold))
-        self.state.waiting = list(seen)
-        return self._learn() if self.room <= 0 else []
+    def _output(self, table: pa.Table, votes: Any, gold: np.ndarray) -> Output:
+        if self._saved is None:
+            return self._models.output(table, votes, gold, self._models.scores(table, votes).round(_DECIMALS))
+        saved = self._saved
+        if self._online is None:
+            votes = self._task.join([votes, self._task.no_votes(len(votes))])  # some of its sources may be absent
+            return saved.output(table, votes, gold, saved.scores(table, votes).round(_DECIMALS))
 
-    def unseen_field(self, name: str) -> str:
-        return f"No line so far has the field {name!r}. {suggestion(name, self._names) if self._names else ''}".strip()
+        known_votes = with_sources(votes, saved.label_model.sources_)
+        saved_proba = np.asarray(saved.scores(table, known_votes), float)
+        proba = updated_proba(
+            saved_proba, saved.label_model.predict_proba(known_votes), self._online.predict_proba(votes)
+        )
+        if saved.classifier is not None:
+            proba[~votes.has_votes] = saved_proba[~votes.has_votes]
+        output = saved.output(table, votes, gold, proba.round(_DECIMALS))
+        if saved.promise is None:
+            return output
+        # The promise was tested on the saved model's labels, so it covers a row only if the stream gives it the same.
+        tested = saved.output(table, known_votes, gold, saved_proba)
+        is_same = output.predictions["label"].to_numpy() == tested.predictions["label"].to_numpy()
+        return replace(output, columns=output.columns | {"accepted": pa.array(tested.accepted & is_same)})
 
-    def _learn(self) -> list[Alert]:
-        model, (votes, gold) = self.state.model, self.state.waiting
-        known = set(model.alerts_)
-        y = np.array([*model.classes_.tolist(), None], object)[gold] if (gold >= 0).any() else None
-        # A young model has doubts that pass. Those that remain are shown when the run ends.
-        with warnings.catch_warnings(action="ignore", category=WeaklabelWarning):
-            model.partial_fit(votes, y)
-        self.state.waiting, self.state.learned = [], self.state.learned + len(votes)
-        return [alert for alert in model.alerts_ if alert not in known]
+    def _table(self, records: list[dict[str, Any]], fields: list[str]) -> pa.Table:
+        """What the models read. It has some column even if that is nothing, so that it has the records' length."""
+        names = dict.fromkeys([*self._model_fields, *self._region_fields])
+        columns = {name: field_values(records, name, fields) for name in names}
+        return typed_table(columns) if columns else pa.table({"text": pa.nulls(len(records))})
 
     def _votes(
-        self, sources: SourceSet, records: list[dict[str, Any]], names: list[str]
-    ) -> tuple[Votes, dict[str, Failures]]:
-        table = {name: field_values(records, name, names) for name in self._wanted}
-        if self.sources.reads_any_column:
-            table = {name: [record.get(name) for record in records] for name in names} | table
+        self, sources: SourceSet, records: list[dict[str, Any]], fields: list[str]
+    ) -> tuple[TaskVotes, dict[str, Failures]]:
+        names = dict.fromkeys([*self.sources.columns, *self._model_fields])
+        table = {name: field_values(records, name, fields) for name in names}
+        if self._reads_any_field:
+            table = {name: [record.get(name) for record in records] for name in fields} | table
         table = table or {"text": [None] * len(records)}
-        return sources.votes_and_failures(table, cache=self.settings.cache, on_error="abstain")
+        return apply_sources(sources, table, cache=self._settings.cache, on_error="abstain")
 
-    def _gold(self, parsed: Parsed, names: list[str]) -> np.ndarray:
-        if (name := self.settings.gold) is None:
-            return np.full(len(parsed.records), -1, np.int16)
-        coder, values = ClassCoder(self.sources.classes), field_values(parsed.records, name, names)
-        codes = [-1 if value is None else coder.code(value) for value in values]
-        place = f"The field {name!r}"
-        parsed.reject({at: str(coder.rejection(values[at], place)) for at, code in enumerate(codes) if code is None})
-        return np.array([code for code in codes if code is not None], np.int16)
+    def _read_gold(self, parsed: Parsed, fields: list[str]) -> np.ndarray:
+        """The gold of the records that remain once those with a bad value are rejected."""
+        field = self._settings.gold
+        if field is None or not parsed.records:
+            return self._task.no_gold(len(parsed.records))
+        bad_records: list[int] = []
+        reasons: list[str] = []
 
-    def _reasons(self, failures: dict[str, Failures], parsed: Parsed, first_line: int) -> dict[int, str]:
-        """Why to reject each record on which a source failed, unless ``on_error`` says to stop or to abstain."""
-        reasons: dict[int, str] = {}
+        def note_bad_record(at: int) -> str:
+            bad_records.append(at)
+            return f"The field {field!r}"
+
+        cells = pd.Series(field_values(parsed.records, field, fields), dtype=object)
+        texts = self._task.texts(self._table(parsed.records, fields))
+        gold = self._task.read_cells(cells, texts, note_bad_record, failures=reasons)
+        return gold[parsed.reject(dict(zip(bad_records, reasons, strict=True)))]
+
+    def _reasons_to_reject(self, failures: dict[str, Failures], parsed: Parsed, first_line: int) -> dict[int, str]:
+        """For each record on which a source failed, unless ``on_error`` says to stop or to abstain."""
         for name, failed in sorted(failures.items(), key=lambda item: item[1].rows[0]):
             message = f"Source {name!r}, line {first_line + parsed.positions[failed.rows[0]]}: {failed.first}"
-            if self.settings.on_error == "raise":
+            if self._settings.on_error == "raise":
                 raise WeaklabelError(message)
-            if self.settings.on_error == "reject":
-                for at in failed.rows:
-                    cause = failed.first if at == failed.rows[0] else self._cause(name, parsed.records[at])
-                    reasons[at] = min(reasons.get(at, "~"), f"Source {name!r} failed. {cause}")
-            elif name not in self._failed:
-                self._failed.add(name)
+            if self._settings.on_error == "abstain" and name not in self._failed_sources:
+                self._failed_sources.add(name)
                 warn(f"{message} It abstains wherever it fails.")
+        if self._settings.on_error != "reject":
+            return {}
+        reasons: dict[int, str] = {}
+        for name, failed in sorted(failures.items()):  # by name, so that a reason does not depend on the batch
+            for at in failed.rows:
+                if at not in reasons:
+                    cause = failed.first if at == failed.rows[0] else self._cause(name, parsed.records[at])
+                    reasons[at] = f"Source {name!r} failed. {cause}"
         return reasons
 
     def _cause(self, name: str, record: dict[str, Any]) -> str:
         """A batch tells only its first failure, so a later one is repeated alone."""
-        alone = SourceSet([self.sources.sources[self.sources.names.index(name)]], self.sources.classes)
-        failures = self._votes(alone, [record], self._names)[1]
+        _, failures = self._votes(self.sources.only([name]), [record], self._latest_fields)
         return failures[name].first if failures else "It did not fail when tried again."

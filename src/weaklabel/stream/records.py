@@ -6,15 +6,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from weaklabel import limits
 from weaklabel.errors import WeaklabelError, listing
 from weaklabel.stream.files import LongLine
 from weaklabel.tables.columns import Place, matching
 from weaklabel.tables.values import as_json
-from weaklabel.votes.classes import Classes
-
-_DECIMALS = 12  # past these, a probability can depend on how many rows were computed together
 
 
 @dataclass
@@ -37,22 +35,23 @@ class Parsed:
 
 
 class LineFormat:
-    def __init__(self, classes: Classes, prefix: str = "", encoding: str = "utf-8") -> None:
+    """``added`` names the fields that each record gains."""
+
+    def __init__(self, added: Sequence[str], prefix: str = "", encoding: str = "utf-8") -> None:
         check_encoding(encoding)
         self._encoding = encoding
-        names = [prefix + name for name in ("weak_label", *(f"p_{name}" for name in classes), "has_votes")]
+        names = [prefix + name for name in added]
         self._added = frozenset(names)
-        slots = ["%s", *["%r"] * len(classes), "%s"]
-        members = (f"{as_json(name).replace('%', '%%')}: {slot}" for name, slot in zip(names, slots, strict=True))
+        members = (as_json(name).replace("%", "%%") + ": %s" for name in names)
         self._template = "%s" + ", ".join(members) + "}\n"
-        self._labels = np.array([as_json(name) for name in classes], object)
 
     def parse(self, lines: Iterable[bytes]) -> Parsed:
         """Blank lines are passed over."""
         parsed = Parsed()
         for position, line in enumerate(lines):
             try:
-                if text := self._text(line):
+                text = self._text(line)
+                if text:
                     parsed.records.append(self._record(text))
                     parsed.texts.append(text)
                     parsed.positions.append(position)
@@ -81,13 +80,12 @@ class LineFormat:
             raise WeaklabelError(f"It already has the field {taken}. Use --prefix to name the new fields apart.")
         return record
 
-    def labelled(self, parsed: Parsed, proba: np.ndarray, has_votes: np.ndarray) -> bytes:
-        proba = proba.round(_DECIMALS)
+    def labelled(self, parsed: Parsed, columns: Iterable[pa.Array]) -> bytes:
+        """The records' lines, each with its cell of the added fields."""
         starts = [
             text[:-1] + ", " if record else "{" for text, record in zip(parsed.texts, parsed.records, strict=True)
         ]
-        flags = np.where(has_votes, "true", "false").tolist()
-        rows = zip(starts, self._labels[proba.argmax(axis=1)], *proba.T.tolist(), flags, strict=True)
+        rows = zip(starts, *map(_json_cells, columns), strict=True)
         return "".join(map(self._template.__mod__, rows)).encode()
 
     def rejects(self, parsed: Parsed, lines: Sequence[bytes], first_line: int) -> bytes:
@@ -99,6 +97,16 @@ class LineFormat:
 
     def _excerpt(self, line: bytes) -> str:
         return line.rstrip(b"\r\n").decode(self._encoding, "backslashreplace")
+
+
+def _json_cells(column: pa.Array) -> Sequence[object]:
+    """Values that ``%s`` writes as JSON."""
+    if pa.types.is_floating(column.type):
+        return column.to_numpy().tolist()
+    if pa.types.is_nested(column.type):
+        return list(map(as_json, column.to_pylist()))
+    distinct = column.dictionary_encode(null_encoding="encode")
+    return np.array(list(map(as_json, distinct.dictionary.to_pylist())), object)[distinct.indices.to_numpy()].tolist()
 
 
 def check_encoding(encoding: str) -> None:

@@ -4,23 +4,22 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import cast
 
 from weaklabel.errors import WeaklabelError
 from weaklabel.label_models.drift import Alert
+from weaklabel.pipeline.driver import models_of
+from weaklabel.pipeline.source_set import apply_sources
 from weaklabel.sources.llm.calls import spending
+from weaklabel.storage.atomic import make_private
 from weaklabel.stream.files import FileWriter, LineReader, Lines, PipeWriter, is_pipe
 from weaklabel.stream.labeller import RecordLabeller
+from weaklabel.stream.learning import Schedule, examined_model
 from weaklabel.stream.records import LineFormat, Parsed
-from weaklabel.stream.state import (
-    Settings,
-    Written,
-    check_overwrites,
-    check_paths,
-    keep_pipeline,
-    locked,
-    open_model,
-    resume_files,
-)
+from weaklabel.stream.settings import REJECTS, Settings, check_overwrites, check_settings
+from weaklabel.stream.startup import Startup, start_up
+from weaklabel.stream.state import Written, keep_pipeline, locked, resume_files
+from weaklabel.votes.container import Votes
 
 _CHECKPOINT_SECONDS = 1.0
 _REJECTS_SHOWN = 3
@@ -36,20 +35,16 @@ class Stream:
 
     def __enter__(self) -> "Stream":
         settings = self._settings
-        check_paths(settings)
+        check_settings(settings)
         with ExitStack() as stack:
             stack.enter_context(locked(settings.state))
             check_overwrites(settings)
-            self.state, sources, pipeline = open_model(settings)
-            stack.enter_context(spending(getattr(pipeline, "max_calls", None), settings.cache))
-            self._format = LineFormat(sources.classes, settings.prefix, settings.encoding)
-            self._labeller = RecordLabeller(settings, self.state, sources, pipeline)
-            resume_files(settings, self.state)
-            self._alert(self._labeller.meet_sources())
-            self._reader = LineReader(settings.input, self.state.input, follow=settings.follow)
-            stack.callback(self._reader.close)
-            self._out = stack.enter_context(closing(_writer(settings.out, self.state.output)))
-            self._rejects = stack.enter_context(closing(_writer(settings.rejects, self.state.rejects)))
+            startup = start_up(settings)
+            self.state = startup.state
+            max_calls = None if startup.pipeline is None else startup.pipeline.max_calls
+            stack.enter_context(spending(max_calls, settings.cache)).failures_are_final = True
+            self._prepare_models(startup)
+            self._open_files(stack)
             if settings.model and not self.state.labelled:
                 keep_pipeline(settings.state, settings.model)
             self._checkpoint()
@@ -57,6 +52,25 @@ class Stream:
         self._line_breaks = 0 if self._reader.is_pipe else self.state.input_lines
         self._provisional = 0  # rejects that the next run will read again
         return self
+
+    def _prepare_models(self, startup: Startup) -> None:
+        settings, state = self._settings, self.state
+        self._saved = None if startup.pipeline is None else models_of(startup.pipeline)
+        self._labeller = RecordLabeller(settings, startup.sources, self._saved, state.model)
+        self._format = LineFormat(self._labeller.added_fields, settings.prefix, settings.encoding)
+        resume_files(settings, state)
+        self._schedule = None if state.model is None else Schedule(state, state.model, settings.batch_size)
+        if self._schedule:
+            no_votes, _ = apply_sources(startup.sources, {"text": []})
+            self._alert(self._schedule.begin(cast(Votes, no_votes), startup.rules_edited))
+
+    def _open_files(self, stack: ExitStack) -> None:
+        settings, state = self._settings, self.state
+        self._reader = stack.enter_context(closing(LineReader(settings.input, state.input, follow=settings.follow)))
+        if settings.rejects == settings.state / REJECTS and not settings.rejects.exists():
+            make_private(settings.rejects)
+        self._out = stack.enter_context(closing(_writer(settings.out, state.output)))
+        self._rejects = stack.enter_context(closing(_writer(settings.rejects, state.rejects)))
 
     def __exit__(self, *_: object) -> None:
         self._held.close()
@@ -66,7 +80,8 @@ class Stream:
         reader = self._reader
         try:
             while not reader.exhausted and (reader.is_pipe or not stopping()):
-                self._step(reader.take(self._labeller.room, self._settings.flush_after, stopping))
+                room = self._schedule.room if self._schedule else self._settings.batch_size
+                self._step(reader.take(room, self._settings.flush_after, stopping))
                 if self._unsaved and time.monotonic() - self._saved_at >= _CHECKPOINT_SECONDS:
                     self._checkpoint()
         except (BrokenPipeError, WeaklabelError):
@@ -84,8 +99,9 @@ class Stream:
         if parsed.rejected:
             self._rejects.write(self._format.rejects(parsed, batch.lines, first_line))
         if result:
-            self._out.write(self._format.labelled(parsed, result[0], result[1].votes.has_votes))
-            self._alert(self._labeller.remember(result[1]))
+            self._out.write(self._format.labelled(parsed, result.columns.values()))
+        if result and self._schedule:
+            self._alert(self._schedule.add(cast(Votes, result.votes), result.gold))
         for at in sorted(parsed.rejected)[: max(0, _REJECTS_SHOWN - self.rejected)]:
             self._say(f"Warning: Line {first_line + at:,} goes to {self._settings.rejects}. {parsed.rejected[at]}")
         self._line_breaks += len(batch.lines) - (not batch.finished)
@@ -107,22 +123,23 @@ class Stream:
 
     def _check_fields(self, parsed: Parsed) -> None:
         """A misspelt field would otherwise abstain for ever in silence."""
-        labeller = self._labeller
-        columns = labeller.sources.columns
-        is_blind = columns and set(columns) <= set(labeller.unseen) and not labeller.sources.reads_any_column
+        missing = self._labeller.missing_input
         is_telling = len(parsed.records) >= (1 if self._reader.exhausted else _ROWS_TO_MEET_ANY_FIELD)
-        if is_blind and is_telling and not (self.state.labelled or self._reader.is_pipe):
-            raise WeaklabelError(f"{self._settings.input}: {labeller.unseen_field(columns[0])}")
+        if missing and is_telling and not (self.state.labelled or self._reader.is_pipe):
+            raise WeaklabelError(f"{self._settings.input}: {self._labeller.describe_unseen(missing)}")
         if self.labelled >= _ROWS_TO_MEET_EVERY_FIELD:
             self._warn_of_unseen_fields()
 
     def _warn_of_unseen_fields(self) -> None:
-        while self._labeller.unseen:
-            self._say(f"Warning: {self._labeller.unseen_field(self._labeller.unseen.pop())}")
+        for field in self._labeller.unseen_fields:
+            self._say(f"Warning: {self._labeller.describe_unseen(field)}")
+        self._labeller.unseen_fields = []
 
     def _alert(self, alerts: list[Alert]) -> None:
         for alert in alerts:
             self._say(f"Alert: {alert}")
+        if alerts and self._saved and self._saved.promise:
+            self._say("Warning: The promise behind 'accepted' holds only for rows like those that it was tested on.")
 
     def _checkpoint(self) -> None:
         # The lines reach the disk before the checkpoint that counts them.
@@ -145,10 +162,19 @@ class Stream:
             raise reader.problem
         if self._provisional and reader.exhausted and not state.labelled:
             raise WeaklabelError(f"No line of {self._settings.input} could be labelled. See {self._settings.rejects}.")
-        for note in state.model.warnings_ if self.labelled else []:
-            self._say(f"Warning: {note}")
+        if self.labelled:
+            self._examine_last_rows()
         if self.rejected:
             self._say(f"Warning: Lines rejected: {self.rejected:,}. See {self._settings.rejects}.")
+
+    def _examine_last_rows(self) -> None:
+        """The part-filled batch may wait long for its other rows, so what it shows is told now, and then again."""
+        model, examined = self.state.model, examined_model(self.state)
+        if model is None or examined is None:
+            return
+        self._alert([alert for alert in examined.alerts_ if alert not in model.alerts_])
+        for note in examined.warnings_:
+            self._say(f"Warning: {note}")
 
 
 def _writer(path: Path, written: Written) -> PipeWriter:
