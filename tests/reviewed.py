@@ -9,6 +9,7 @@ from commands import EXAMPLES
 from planted_votes import noisy_votes
 
 import weaklabel as wl
+from weaklabel.analysis.advice.steps import next_steps
 
 MARKUP = '<img src=x onerror="window.ran=1"></script><b>&amp;$\\frac$ {{7*7}}'
 
@@ -18,6 +19,20 @@ def quietly(fit, *arguments, **options):
         return fit(*arguments, **options)
 
 
+def steps_of(analysis, title):
+    return [step for step in next_steps(analysis._data) if step.title == title]
+
+
+def words_of(analysis, in_full=False):
+    """The printed analysis, without its line breaks and padding."""
+    return " ".join(analysis.to_text(in_full=in_full).split())
+
+
+def first(gold, count):
+    """Gold for the first rows only."""
+    return np.where(np.arange(len(gold)) < count, gold, -1)
+
+
 def comments():
     return pd.read_csv(EXAMPLES / "comments.csv", dtype=str)
 
@@ -25,6 +40,11 @@ def comments():
 @cache
 def comments_pipeline():
     return quietly(wl.Pipeline(wl.load_rules(EXAMPLES / "rules.toml")).fit, comments(), gold="gold")
+
+
+@cache
+def comments_pipeline_without_gold():
+    return quietly(wl.Pipeline(wl.load_rules(EXAMPLES / "rules.toml")).fit, comments().drop(columns="gold"))
 
 
 def panel(rows=400, sources=6, k=3, coverage=0.5, seed=0):
@@ -57,4 +77,4 @@ def task_table(name):
 @cache
 def task_pipeline(name):
     """Fitted without the gold."""
-    return quietly(wl.TaskPipeline(wl.load_rules(EXAMPLES / f"{name}.toml")).fit, task_table(name).drop(columns="gold"))
+    return quietly(wl.Pipeline(wl.load_rules(EXAMPLES / f"{name}.toml")).fit, task_table(name).drop(columns="gold"))

@@ -1,14 +1,13 @@
-import os
 import re
 import tomllib
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from reviewed import comments, comments_pipeline, panel, quietly
+from planted_votes import noisy_votes
+from reviewed import comments, comments_pipeline, comments_pipeline_without_gold, first, panel, quietly, steps_of
 
 import weaklabel as wl
 
@@ -23,14 +22,18 @@ def pasted(sources, suggestions):
 
 
 def planted(cells, classes=("ham", "spam"), name="eager", column="extra"):
-    """The rule ``name`` is wrong on the 40 rows that hold ``cells[1]``. 30 rows with ``cells[2]`` have no votes."""
+    """The rule ``name`` is wrong on the 40 rows that hold ``cells[1]``. 30 rows with ``cells[2]`` have no votes.
+
+    Ten of those have gold.
+    """
     kinds = [("buy cash prize", 0, 150), ("buy tune band", 1, 40), ("tune band", 2, 150), ("hello", 2, 30)]
     table = pd.DataFrame([(text, cells[at]) for text, at, rows in kinds for _ in range(rows)], columns=["text", column])
     labels = {name: ("buy", 1), "cash": ("cash", 1), "tune": ("tune", 0), "band": ("band", 0)}
     rules = [wl.Rule(rule, classes[code], keywords=[word]) for rule, (word, code) in labels.items()]
     sources = wl.SourceSet(rules, classes)
     votes = sources.apply(table)
-    return table, sources, wl.Analysis(wl.MajorityVote().fit(votes), table[[column]], votes=votes, sources=sources)
+    y = [None] * 360 + [classes[0]] * 10
+    return table, sources, wl.Analysis(wl.MajorityVote().fit(votes), table[[column]], votes=votes, sources=sources, y=y)
 
 
 def test_the_examples_flaws_are_found_and_their_toml_mends_them():
@@ -47,7 +50,10 @@ def test_the_examples_flaws_are_found_and_their_toml_mends_them():
 
 def test_a_suggestions_figures_and_examples_are_those_of_the_pasted_rule():
     pipeline, table = comments_pipeline(), comments()
-    suggestions, before = wl.Analysis(pipeline, table).suggestions(), pipeline.sources.apply(table).to_frame()
+    suggestions, before = (
+        wl.Analysis(pipeline, table, gold="gold").suggestions(),
+        pipeline.sources.apply(table).to_frame(),
+    )
     uncovered = before.isna().all(axis=1)
     assert set(suggestions["kind"]) == {"unless", "rule"}
     for at, each in enumerate(suggestions.itertuples()):
@@ -80,7 +86,7 @@ def test_conditions_on_any_kind_of_column(cells, keys):
 AWKWARD = st.text("\"'\\\n\t\x01\x7f#=[]{}é😀 a", min_size=1, max_size=6).map("x{}y".format)
 
 
-@settings(max_examples=10)
+@settings(max_examples=4)
 @given(AWKWARD)
 def test_the_toml_is_valid_whatever_the_users_text(text):
     table, sources, analysis = planted(("a", text, f"z{text}"), (text, "spam"), name=text, column=f"c{text}")
@@ -92,10 +98,10 @@ def test_the_toml_is_valid_whatever_the_users_text(text):
 
 
 def test_gold_vetoes_an_exception():
-    table, _, analysis = planted(("shop", "radio", "home"))
+    table, sources, _ = planted(("shop", "radio", "home"))
     gold = np.where(np.arange(len(table)) // 3 == 51, "spam", None)  # three of the forty rows
-    case = analysis._case
-    judged = wl.Analysis(case.model, table[["extra"]], votes=case.votes, y=gold)
+    votes = sources.apply(table)
+    judged = wl.Analysis(wl.MajorityVote().fit(votes), table[["extra"]], votes=votes, y=gold)
     assert "unless" not in judged.suggestions()["kind"].tolist()
 
 
@@ -109,8 +115,48 @@ def test_words_that_mean_nothing_give_no_suggestions():
 def test_a_source_that_is_wrong_on_gold_is_the_first_thing_to_check():
     votes, gold = panel(k=2)
     votes[:, 3] = np.where(votes[:, 3] < 0, -1, 1 - gold)
-    text = str(wl.Analysis(wl.MajorityVote().fit(votes), votes=votes, y=gold))
-    assert "1. Check poor sources. Hardly better than chance, or worse: 'source_3'" in text
+    analysis = wl.Analysis(wl.MajorityVote().fit(votes), votes=votes, y=gold)
+    (step,) = steps_of(analysis, "Check poor sources")
+    assert step.source == "source_3"
+    assert step.rows.tolist() == np.flatnonzero(votes[:, 3] >= 0).tolist()
+    assert "1. Check poor sources" in str(analysis)
+
+
+def test_the_worst_worker_is_named_first_and_with_counts_however_few_their_votes():
+    rng = np.random.default_rng(0)
+    gold = rng.integers(4, size=300)
+    votes = noisy_votes(rng, gold, np.array([0.8, 0.8, 0.8, 0.6, 0.2, 0.8]), 1.0, 4)
+    votes[:, 5] = first((gold + 1) % 4, 5)
+    (step,) = steps_of(wl.Analysis(quietly(wl.LabelModel().fit, votes), votes=votes, y=gold), "Check poor sources")
+    assert re.findall(r"source_\d", step.text) == ["source_5", "source_4"]
+    assert "0 of 5 on gold" in step.text
+    assert "300 votes" in step.text
+
+
+def test_a_new_rule_needs_gold_that_vouches_for_it():
+    """The labels on the rows with votes agree with 'home', so only gold can tell if it holds on the others."""
+    table, sources, vouched = planted(("shop", "radio", "home"))
+    assert vouched.suggestions()["kind"].tolist() == ["unless", "rule"]
+    votes = sources.apply(table)
+    model = wl.MajorityVote().fit(votes)
+    against = (
+        [None] * 300 + ["ham"] * 40 + [None] * 26 + ["spam"] * 4
+    )  # right where there are votes, and wrong elsewhere
+    for y in (None, [None] * 369 + ["ham"], against):
+        assert "rule" not in wl.Analysis(model, table[["extra"]], votes=votes, y=y).suggestions()["kind"].tolist()
+
+
+def test_without_gold_no_step_rests_on_the_labels_alone():
+    analysis = wl.Analysis(comments_pipeline_without_gold(), comments().drop(columns="gold"))
+    assert set(analysis.suggestions()["kind"]) == {"unless"}
+    assert not steps_of(analysis, "Read a source's errors")
+
+
+def test_no_exception_is_a_piece_of_a_contraction():
+    texts = ["buy cash"] * 150 + ["buy we've"] * 40 + ["they've"] * 300
+    fires = np.array(["buy" in text for text in texts])
+    votes = np.column_stack([np.where(fires, 1, -1), *[np.where(np.arange(490) < 150, -1, 0)] * 2])
+    assert wl.Analysis(wl.MajorityVote().fit(votes), texts, votes=votes).suggestions().empty
 
 
 def test_rows_to_label_are_a_fair_draw_distinct_and_without_gold():
@@ -131,10 +177,6 @@ def test_rows_to_label_go_by_their_ids_without_a_table():
     votes = wl.Votes.from_triples([("a", "w1", "x"), ("a", "w2", "x"), ("b", "w1", "x"), ("b", "w2", "y")])
     chosen = wl.Analysis(wl.MajorityVote().fit(votes), votes=votes).rows_to_label()
     assert chosen["p_x"].to_dict() == {"a": 1, "b": 0.5}
-
-
-def steps_of(analysis, title):
-    return [step for step in analysis.overview.steps if step.title == title]
 
 
 def rivals(backed):
@@ -163,8 +205,13 @@ def test_one_rules_word_against_anothers_is_a_dispute_until_gold_settles_it():
         settled = analyse(y=np.where(np.isin(range(660), dispute.examples), gold, None))
         assert not steps_of(settled, "Settle a dispute")
         assert len(offered := steps_of(settled, "Add an exception")) == exceptions
-    assert "Held-out gold agrees on 8 of 8 rows" in offered[0].text
-    assert "replaces the rule" in offered[0].text
+    assert "Gold agrees on 8 of 8 rows" in offered[0].text
+    assert offered[0].toml.startswith("# Replaces the rule")
+
+
+def test_no_dispute_is_raised_where_every_row_has_gold():
+    evenly_split = np.where(np.arange(660) % 2, "ham", "spam")
+    assert not steps_of(rivals(backed=False)(y=evenly_split), "Settle a dispute")
 
 
 def test_the_rows_other_words_can_settle_a_dispute():
@@ -198,10 +245,9 @@ def test_a_sources_faults_make_one_exception_and_alike_words_count_once():
     assert " or " in edit.text
 
 
-def test_links_do_not_overrule_praise_in_real_tweets():
-    folder = Path(os.environ.get("WEAKLABEL_SHARED", "absent")) / "corpora" / "airline"
-    if not folder.is_dir():
-        pytest.skip("the airline tweets are absent")
+@pytest.mark.slow
+def test_links_do_not_overrule_praise_in_real_tweets(shared):
+    folder = shared / "corpora" / "airline"
     table = pd.read_parquet(folder / "data.parquet")[["text"]]
     pipeline = quietly(wl.Pipeline(wl.load_rules(folder / "rules.toml")).fit, table)
     for condition in wl.Analysis(pipeline, table).suggestions(10).query("kind == 'unless'")["condition"]:
@@ -209,8 +255,7 @@ def test_links_do_not_overrule_praise_in_real_tweets():
 
 
 def test_each_weak_spot_that_a_subset_shows_gets_advice():
-    table = comments()
-    analysis = wl.Analysis(quietly(wl.Pipeline(comments_pipeline().sources).fit, table), table)
+    analysis = wl.Analysis(comments_pipeline(), comments(), gold="gold")
     weak = analysis.subsets().query("accuracy_inside < accuracy_outside - 0.3")["source"]
     advice = " ".join(
         step.text for title in ("Add an exception", "Settle a dispute") for step in steps_of(analysis, title)

@@ -69,8 +69,7 @@ def test_the_subset_that_changed_a_weight_is_named(options):
     assert (line["source"], line["rows"]) == ("source_0", inside.sum())
     assert inside[line["examples"]].all()
     outside, within = line["accuracy_outside"], line["accuracy_inside"]
-    assert line["text"].startswith(f"'source_0' is right {within:.0%} of the time on the {inside.sum()}")
-    assert line["text"].endswith(f"{outside:.0%} on the others.")
+    assert f"{within:.0%} of the time there, and {outside:.0%} elsewhere" in line["text"]
     assert within * inside.mean() + outside * (1 - inside.mean()) == pytest.approx(classifier.accuracy_[0])
 
 

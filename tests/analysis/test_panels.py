@@ -5,11 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from planted_votes import copy_into, noisy_votes
-from reviewed import MARKUP, label_models, panel, quietly
+from reviewed import MARKUP, first, label_models, panel, quietly
 
 import weaklabel as wl
 from weaklabel.analysis import panels
-from weaklabel.analysis.overview import as_text
 
 
 def analysis_of(votes, y=None, fit_on=None):
@@ -20,10 +19,6 @@ def judges(accuracy, rows=2_000, seed=0):
     rng = np.random.default_rng(seed)
     gold = rng.integers(3, size=rows)
     return noisy_votes(rng, gold, np.array(accuracy), 1.0, 3), gold
-
-
-def first(gold, count):
-    return np.where(np.arange(len(gold)) < count, gold, -1)
 
 
 def test_alpha_equals_a_count_of_every_pair():
@@ -45,7 +40,7 @@ def test_alpha_equals_nltks():
 def test_alpha_is_left_out_where_it_has_no_meaning(votes):
     analysis = analysis_of(np.array(votes))
     assert np.isnan(analysis.krippendorff_alpha())
-    assert "alpha" not in str(analysis)
+    assert "alpha" not in analysis.to_text(in_full=True)
 
 
 def test_the_ranking_tells_apart_only_those_that_differ():
@@ -59,10 +54,11 @@ def test_the_ranking_tells_apart_only_those_that_differ():
     assert set(table.loc["source_1", "tied_with"]) == {"source_3", "source_5"}
     assert table.loc["source_2", ["best_rank", "worst_rank", "tied_with"]].tolist() == [4, 5, ["source_4"]]
     assert table.loc["source_0", ["rank", "best_rank", "tied_with"]].tolist() == [6, 6, []]
-    assert re.findall(r"^(source_\d) +\d(?:-\d)? ", str(analysis), re.MULTILINE)[:6] == table.index.tolist()
-    assert "cannot be told apart: 'source_" in str(analysis)
+    assert re.findall(r"^source_\d", str(analysis), re.MULTILINE) == table.index.tolist()
+    assert "cannot be told apart: 'source_" in analysis.to_text(in_full=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [0, 10, 100])
 def test_equal_judges_are_seldom_told_apart(count):
     tied = []
@@ -78,14 +74,14 @@ def test_sources_too_many_to_compare_could_have_any_rank(monkeypatch):
     votes[0, 2:] = -1
     analysis = analysis_of(votes, gold)
     assert analysis.ranking().loc["source_3", ["best_rank", "worst_rank"]].tolist() == [1, 4]
-    assert "clearly" not in str(analysis)
+    assert "clearly the best" not in analysis.to_text(in_full=True)
 
 
+@pytest.mark.slow
 def test_no_source_is_cut_off_without_a_way_to_see_it(tmp_path):
     analysis = analysis_of(panel(300, 1_100, 2, 0.01)[0])
     wl.write_report(analysis, tmp_path / "report.html")
-    assert "analyze --all" in str(analysis)
-    for text in (as_text(analysis.overview, in_full=True), (tmp_path / "report.html").read_text()):
+    for text in (analysis.to_text(in_full=True), (tmp_path / "report.html").read_text()):
         assert len(set(re.findall(r"source_\d+", text))) == 1_100
 
 
@@ -97,7 +93,6 @@ def test_planted_groups_are_found_and_named_as_text(tmp_path):
     assert sorted(map(sorted, groups["sources"])) == [[MARKUP, "b", "c", "d"], ["g", "h", "i"]]
     least = min(np.mean(votes[:, a] == votes[:, b]) for a, b in permutations((6, 7, 8), 2))
     assert groups["alike"][groups["sources"].map(len) == 3].item() == pytest.approx(least)
-    assert len(analysis.smaller_panels().loc["one of each group", "keep"]) == 7
     wl.write_report(analysis, tmp_path / "report.html")
     assert "<img src=x" not in (tmp_path / "report.html").read_text()
 
@@ -118,7 +113,8 @@ def test_smaller_panels_change_what_a_refit_changes():
         after, voted = wl.LabelModel().fit(kept).predict(kept), (kept >= 0).any(axis=1)
         assert (line.changed, line.uncovered) == (((after != before) | ~voted).sum(), (~voted).sum())
         assert line.gold_right == pytest.approx(((after == y) & voted).sum(), abs=1)
-    assert "Fewer sources" in str(analysis)
+    assert table.index.tolist() == ["all", "fewest"]
+    assert "Fewer sources" in analysis.to_text(in_full=True)
 
 
 @pytest.mark.parametrize("model", label_models(3), ids=repr)
@@ -126,4 +122,14 @@ def test_every_label_model_answers_for_a_panel(model):
     votes, gold = judges([0.6, 0.7, 0.8, 0.9, 0.9], 300)
     analysis = wl.Analysis(quietly(model.fit, votes, first(gold, 60)), votes=votes, y=first(gold, 60))
     assert analysis.smaller_panels().loc["all", "changed"] == 0
-    assert all(title in str(analysis) for title in ("Krippendorff", "Fewer sources", "Class shares"))
+    text = analysis.to_text(in_full=True)
+    assert all(words in text for words in ("Krippendorff", "Estimated share"))
+
+
+def test_a_screen_of_many_judges_has_the_best_the_worst_and_a_true_count():
+    votes, gold = judges(np.random.default_rng(0).permutation(np.linspace(0.5, 0.95, 33)), 500)
+    analysis = analysis_of(votes, first(gold, 100))
+    text, ranked = str(analysis), analysis.ranking().index.tolist()
+    assert re.findall(r"^source_\d+", text, re.MULTILINE) == ranked[:5] + ranked[-5:]
+    assert "23 more sources" in text
+    assert len(text.splitlines()) <= 45

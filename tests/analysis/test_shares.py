@@ -20,6 +20,7 @@ def drawn(gold, count, seed=0):
     return np.where(np.random.default_rng(seed).permutation(len(gold)) < count, gold, -1)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:The gold rows do not look")
 @pytest.mark.parametrize(("strength", "count", "widest"), [(0, 100, 1.02), (3, 100, 0.75), (5, 100, 0.5), (3, 20, 1)])
 def test_intervals_hold_and_good_labels_narrow_them(strength, count, widest):

@@ -9,7 +9,7 @@ from reviewed import comments, comments_pipeline, label_models, panel, quietly
 from sklearn.metrics import f1_score, precision_score, recall_score
 
 import weaklabel as wl
-from weaklabel.analysis import tables
+from weaklabel.analysis import influence
 from weaklabel.analysis.counts import source_counts
 
 
@@ -90,7 +90,7 @@ def test_the_comparison_with_majority_vote():
 @pytest.mark.parametrize("sources", [6, 40], ids=["few votes a row", "crowded rows"])
 @pytest.mark.parametrize("model", label_models(2), ids=repr)
 def test_influence_equals_silencing_each_source(model, sources, monkeypatch):
-    monkeypatch.setattr(tables, "_BLOCK", 5_000)
+    monkeypatch.setattr(influence, "_BLOCK", 5_000)
     rng = np.random.default_rng(1)
     votes, _ = panel(300, sources, 2, 0.4 if sources == 6 else 0.95)
     votes[:100] = np.where(votes[:100] < 0, -1, rng.integers(2, size=(100, sources)))  # close calls
@@ -124,7 +124,8 @@ def test_sources_are_matched_by_name():
     model = quietly(wl.LabelModel(range(3)).fit, frame)
     tables = [wl.Analysis(model, votes=each, y=gold).sources() for each in (frame, frame[list("fedcba")])]
     pd.testing.assert_frame_equal(*tables)
-    assert tables[0][["accuracy_low", "accuracy_high"]].to_numpy() == pytest.approx(model.accuracy_interval_)
+    without_gold = wl.Analysis(model, votes=frame[list("fedcba")]).sources()
+    assert without_gold[["accuracy_low", "accuracy_high"]].to_numpy() == pytest.approx(model.accuracy_interval_)
 
 
 def test_a_source_that_joins_a_stream_has_counts_but_no_estimate():
@@ -144,26 +145,13 @@ def test_a_pipeline_equals_its_classifier():
     assert whole.evaluation()["coverage"].tolist() == [0.893, 0.893, 1, 1]
 
 
-def test_gold_that_the_model_was_fitted_with_is_held_out_or_admitted_to():
-    table = comments()[:400]
-    table = table.assign(text=table["text"] + " tag" + table["id"] + " tag" + table["id"])
-    noise = np.random.default_rng(0).choice(["ham", "spam"], 400)
-    table["gold"] = np.where(np.arange(400) % 2, noise, None)
-    pipeline = quietly(wl.Pipeline(comments_pipeline().sources).fit, table, gold="gold")
-    analysis = wl.Analysis(pipeline, table, gold="gold")
-    assert analysis.evaluation()["accuracy"].max() < 0.62  # nothing can predict this gold
-    assert analysis.against_majority()["model_right"].sum() / 200 == analysis.evaluation()["accuracy"]["final labels"]
-    assert "did not have its gold" in str(analysis)
-    assert "too high" in str(wl.Analysis(pipeline, table[:300], gold="gold"))
-
-
 @pytest.mark.parametrize(
     ("analyse", "message"),
     [
         (lambda model, votes: wl.Analysis("model", votes=votes), "must be a label model"),
         (lambda model, votes: wl.Analysis(wl.Pipeline(), votes=votes), "not fitted"),
         (lambda model, votes: wl.Analysis(model), "pass votes="),
-        (lambda model, votes: wl.Analysis(model, votes), "votes="),
+        (lambda model, votes: wl.Analysis(model, votes, votes=votes), "votes="),
         (lambda model, votes: wl.Analysis(model, pd.DataFrame(votes)), "pass votes="),
         (lambda model, votes: wl.Analysis(model, ["one text"], votes=votes), "the table has 1, the votes 400"),
         (lambda model, votes: wl.Analysis(model, votes=votes[:0]), "at least one"),

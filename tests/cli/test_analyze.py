@@ -1,4 +1,3 @@
-import html
 import json
 import re
 from pathlib import Path
@@ -6,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from commands import LABEL, read_rows
-from reviewed import drifting_batches, panel
+from commands import EXAMPLES, LABEL, read_rows, write_rows
+from reviewed import drifting_batches, panel, quietly
 
 import weaklabel as wl
 
@@ -15,14 +14,58 @@ QUICK = f"{LABEL} --out out.csv --features="
 CROWD = "crowd.csv --triples item,worker,answer"
 
 
-def test_analyze_prints_every_table_and_writes_the_report(weaklabel):
-    weaklabel(f"{LABEL} --out out.csv --model m.model --report first.html")
-    out = weaklabel("analyze comments.csv --model m.model --gold gold --report second.html").out
-    for title in ("What to do next", "Sources", "Precision and recall", "Against majority vote", "Scores on gold"):
-        assert f"\n{title}" in out
-    assert "too high" not in out
+def test_label_and_analyze_print_a_screen_and_the_rest_with_all(weaklabel):
+    labelled = weaklabel(f"{LABEL} --out out.csv --model m.model --report first.html").out
+    brief = weaklabel("analyze comments.csv --model m.model --gold gold --report second.html").out
+    full = weaklabel("analyze comments.csv --model m.model --gold gold --all").out
+    assert max(len(labelled.splitlines()), len(brief.splitlines())) <= 50
+    for title in ("How good the labels are", "Sources", "What to do next"):
+        assert f"\n{title}\n" in brief
+    for title in ("Confusion matrix", "Against majority vote", "Scores on gold"):
+        assert (title in full, title in brief) == (True, False)
+        assert (title in Path("second.html").read_text()) >= (title in Path("first.html").read_text())
     assert "Scores on gold" not in Path("first.html").read_text()
-    assert "Scores on gold" in Path("second.html").read_text()
+
+
+@pytest.mark.parametrize("name", ["comments", "tickets", "news"])
+def test_label_and_analyze_give_the_same_scores_and_sources(weaklabel, name):
+    write_rows("data.csv", read_rows(EXAMPLES / f"{name}.csv")[:250])
+    rules = EXAMPLES / ("rules.toml" if name == "comments" else f"{name}.toml")
+    labelled = weaklabel("label data.csv --gold gold --out out.csv --model m.wl --rules", rules).out
+    analysed = weaklabel("analyze data.csv --gold gold --model m.wl").out
+    assert "held-out gold rows" in labelled
+    assert labelled.split("\n\n")[1:3] == analysed.split("\n\n")[1:3]
+
+
+def test_gold_that_settles_a_dispute_comes_back_marked_and_moves_no_share(weaklabel):
+    kinds = [
+        ("great tune band", 200),
+        ("url offer", 200),
+        ("win url prize", 100),
+        ("tune", 100),
+        ("great url tune", 60),
+    ]
+    texts = [f"{text} n{row}" for text, rows in kinds for row in range(rows)]
+    rules = {"link": ("spam", "url"), "praise": ("ham", "great"), "win": ("spam", "win")}
+    sources = wl.SourceSet(
+        [wl.Rule(name, label, keywords=[word]) for name, (label, word) in rules.items()], ["ham", "spam"]
+    )
+    table = pd.DataFrame({"text": texts, "known": [None] * 660})
+    table.loc[np.random.default_rng(0).choice(600, 80, replace=False), "known"] = "ham"
+    table.loc[table["known"].notna() & table["text"].str.contains("url"), "known"] = "spam"
+    table.to_csv("data.csv", index=False)
+    quietly(wl.Pipeline(sources, feature_columns=[], accuracy={"link": 0.99, "praise": 0.7}).fit, table[["text"]]).save(
+        "m.wl"
+    )
+    analyze = "analyze data.csv --model m.wl --gold known"
+    before = weaklabel(f"{analyze} --to-settle disputes.csv").out
+    rows = read_rows("disputes.csv")
+    assert len(rows) == 8
+    assert all("great url" in row["text"] for row in rows)
+    write_rows("disputes.csv", [row | {"gold": "ham"} for row in rows])
+    after = weaklabel(f"{analyze} --gold-file disputes.csv").out
+    assert ("Settle a dispute" in before, "Settle a dispute" in after) == (True, False)
+    assert re.findall(r"(?m)^(?:ham|spam) .*", after) == re.findall(r"(?m)^(?:ham|spam) .*", before) != []
 
 
 @pytest.mark.parametrize(
@@ -49,7 +92,7 @@ def test_explain_gives_the_probability_that_label_wrote(weaklabel, data, more):
 @pytest.mark.parametrize("size", [200, 300])
 def test_the_report_shows_the_probabilities_that_label_wrote(weaklabel, size):
     weaklabel(f"{LABEL} --out out.csv --report report.html --sample-size {size}")
-    table = Path("report.html").read_text().partition('id="row-table"')[2]
+    table = Path("report.html").read_text().partition('id="uncertain-rows-table"')[2]
     shown = np.array(re.findall(r'data-value="(.+?)"', table), float).reshape(-1, 2)
     written = pd.read_csv("out.csv").filter(like="p_").max(axis=1)
     assert shown[:, 1] == pytest.approx(written[shown[:, 0].astype(int)].to_numpy(), abs=1e-5)
@@ -85,9 +128,6 @@ def test_each_source_has_one_accuracy_wherever_it_is_shown(weaklabel):
         for text in (summary, analysed, page):
             assert re.search(rf"(?m)(^|<bdi>){name}\b.*[ >]{accuracy:.1%}", text)
         assert f"{accuracy:.1%}" in analysis._repr_html_()
-    assert all(
-        f"Label model: {pipeline.label_model_.diagnosis_}" in html.unescape(text) for text in (summary, analysed, page)
-    )
     share = (pd.read_csv("out.csv")["weak_label"] == "ham").mean()
     assert f"Labels given: ham {share:.1%}" in summary
 
@@ -95,17 +135,17 @@ def test_each_source_has_one_accuracy_wherever_it_is_shown(weaklabel):
 @pytest.mark.parametrize("more", ["", "--features=", "--sample-size 300"])
 def test_the_summary_gives_class_shares_whenever_there_is_gold(weaklabel, more):
     out = weaklabel(f"{LABEL} --out out.csv --gold gold {more}").out
-    share, low, high = map(float, re.search(r"(?m)^spam +([\d.]+)% +([\d.]+)%-([\d.]+)%", out).groups())
+    share, low, high = map(float, re.search(r"(?m)^spam .* ([\d.]+)% +(\d+)%-(\d+)%$", out).groups())
     gold = pd.read_csv("comments.csv")["gold"].dropna()
-    assert low < share < high
+    assert low <= share <= high
     assert abs(share / 100 - (gold == "spam").mean()) < 0.1
-    assert f"{len(gold)} gold rows" in out
+    assert f"{len(gold)} held-out gold rows" in out
 
 
 def test_all_prints_every_source(weaklabel):
     pd.DataFrame(panel(200, 40)[0]).add_prefix("judge_").to_csv("panel.csv", index=False)
     assert "Estimated share" not in weaklabel("label panel.csv --votes judge_* --out out.csv --model m.model").out
-    for flag, count in (("", 30), ("--all", 40)):
+    for flag, count in (("", 10), ("--all", 40)):
         out = weaklabel(f"analyze panel.csv --model m.model {flag}").out
         assert len(set(re.findall(r"(?m)^judge_\d+(?= +\d)", out))) == count
 

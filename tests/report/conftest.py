@@ -26,7 +26,7 @@ def opened(browser, tmp_path):
         wl.write_report(subject, path)
         page.goto(path.as_uri())
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-        assert page.locator("h2").first.inner_text() == "What to do next"
+        assert page.get_by_role("heading", name="What to do next").is_visible()
         return page
 
     yield open_report

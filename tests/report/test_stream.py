@@ -10,6 +10,8 @@ from planted_votes import noisy_votes
 from reviewed import quietly
 
 import weaklabel as wl
+from weaklabel.analysis.overview.origin import Origin
+from weaklabel.report.stream import stream_page
 
 LEVEL = re.compile(r"([\d.]+)% on rows ([\d,]+) to ([\d,]+)")
 
@@ -25,6 +27,16 @@ def report_on(coverages, tmp_path):
     wl.write_report(model, tmp_path / "stream.html")
     page = html.unescape(re.sub(r"</?small>", "", (tmp_path / "stream.html").read_text()))
     return pd.concat(batches)["moved"].to_numpy(), page[page.index("<main>") :]
+
+
+def test_a_report_says_what_it_cannot_see_and_has_not_examined():
+    votes = noisy_votes(np.random.default_rng(0), np.arange(300) % 2, np.full(4, 0.85), 0.3)
+    model = quietly(wl.IncrementalLabelModel([0, 1]).partial_fit, votes)
+    page = stream_page(model, 1_276, 0, Origin())
+    assert "no gold" in page
+    assert "976 labelled rows" in page
+    assert "labelled row" not in stream_page(model, 300, 0, Origin())
+    assert "fixed model" in stream_page(None, 300, 0, Origin())
 
 
 @pytest.mark.parametrize("coverages", [(0.14, 0.37), (0.8, 0.3), (0.2, 0.5, 0.8), (0.7, 0.2, 0.7)])

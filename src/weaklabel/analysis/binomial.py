@@ -12,7 +12,7 @@ LEAST_WORTH = 4.0
 _PRIOR_LOG_ODDS = np.log(4)  # that a model's estimate is as good as it claims, before gold tests it
 
 
-class Estimate(NamedTuple):
+class ShareEstimate(NamedTuple):
     """A share and the ends of its 95% interval. Each may be an array, and is NaN where there is none."""
 
     value: np.ndarray
@@ -42,7 +42,7 @@ def wilson_upper_bound(right: ArrayLike, tried: ArrayLike) -> np.ndarray:
     return 1 - wilson_lower_bound(np.subtract(tried, right), tried)
 
 
-def posterior(prior: ArrayLike, worth: ArrayLike, right: ArrayLike, tried: ArrayLike) -> Estimate:
+def posterior(prior: ArrayLike, worth: ArrayLike, right: ArrayLike, tried: ArrayLike) -> ShareEstimate:
     """A model's estimate, which is ``worth`` so many gold votes, after gold found ``right`` of ``tried`` votes right.
 
     The prior is a robust mixture of two beta distributions: one around the model's estimate, and Jeffreys'. Gold that
@@ -66,4 +66,4 @@ def posterior(prior: ArrayLike, worth: ArrayLike, right: ArrayLike, tried: Array
     size = mean * (1 - mean) / variance - 1
     low, high = (betaincinv(mean * size, (1 - mean) * size, level) for level in (0.025, 0.975))
     # Without one wrong vote, a source may be always right; and the reverse.
-    return Estimate(mean, np.where(right > 0, low, 0), np.where(wrong > 0, high, 1))
+    return ShareEstimate(mean, np.where(right > 0, low, 0), np.where(wrong > 0, high, 1))

@@ -204,7 +204,7 @@ class AnalysisData:
         return doubt
 
     @cached_property
-    def regions(self) -> list[internals.Region]:
+    def regions(self) -> list[internals.SubsetRows]:
         return internals.regions(self.models, self.sample.table)
 
     # Rows, for people

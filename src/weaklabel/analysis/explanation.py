@@ -107,7 +107,7 @@ def _one_class(one: AnalysisData, row: int, text: str, stored: np.ndarray | None
     proba = own if stored is None else stored
     terms = internals.label_parts(one.models, one.sample.table, one.packed_votes, own)
     if is_gold:
-        terms.append(internals.Part("gold", internals.log_scores(proba) - internals.log_scores(own)))
+        terms.append(internals.ScoreTerm("gold", internals.log_scores(proba) - internals.log_scores(own)))
     terms = [term for term in terms if term.kind in ("vote", "prior") or np.ptp(term.scores) > _NOTHING]
 
     label = int(one.models.predictions(proba[None])["label"].iloc[0])

@@ -34,6 +34,7 @@ class SeenGold(NamedTuple):
     rows: np.ndarray  # whether it may have learned from each row's gold
     can_refit: bool = False  # a refit on these rows stands for the model
     was_just_fitted: bool = False  # by the run whose output is analysed, which keeps the gold
+    is_known: bool = True  # False if the model cannot tell, so that every row counts as seen
 
 
 class HeldOut:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from weaklabel.analysis.binomial import Estimate
+from weaklabel.analysis.binomial import ShareEstimate
 from weaklabel.classifiers.estimator import SocraticClassifier
 from weaklabel.features.conditions import Condition
 from weaklabel.features.inputs import take
@@ -60,13 +60,13 @@ def _socratic(models: Models) -> SocraticClassifier | None:
     return models.model if isinstance(models.model, SocraticClassifier) else None
 
 
-def model_estimates(models: Models, sources: pd.Index) -> Estimate:
+def model_estimates(models: Models, sources: pd.Index) -> ShareEstimate:
     """What the model itself makes of each source: the share of its votes for a label that are right."""
     if models.task.exclusive:
         table = estimates(models.label_model, models.classifier).reindex(sources)
-        return Estimate(*table[["accuracy", "accuracy_low", "accuracy_high"]].to_numpy(float).T)
+        return ShareEstimate(*table[["accuracy", "accuracy_low", "accuracy_high"]].to_numpy(float).T)
     precision = models.label_model.summary()["precision"].reindex(sources).to_numpy(float)
-    return Estimate(precision, *np.full((2, len(sources)), np.nan))
+    return ShareEstimate(precision, *np.full((2, len(sources)), np.nan))
 
 
 def model_warnings(models: Models) -> list[str]:
@@ -76,11 +76,6 @@ def model_warnings(models: Models) -> list[str]:
 def matched(models: Models, votes: Any) -> Votes:
     """Votes for one class a row, in any form, with the classes and sources of the fit."""
     return matched_votes(models.label_model, votes)
-
-
-def recorded_gold(models: Models, sample: Sample) -> np.ndarray | None:
-    """For each row with gold, whether a model outside a pipeline learned from it. None if it cannot tell."""
-    return None
 
 
 def is_ordered(models: Models) -> bool:
@@ -125,7 +120,7 @@ def stored_row_count(models: Models) -> int | None:
     return None if classifier is None else len(classifier.label_proba_)
 
 
-class Region(NamedTuple):
+class SubsetRows(NamedTuple):
     """One of a classifier's subsets."""
 
     description: str  # words that follow "the rows"
@@ -134,18 +129,18 @@ class Region(NamedTuple):
     changes_labels: bool  # False for a place to check
 
 
-def regions(models: Models, table: pd.DataFrame) -> list[Region]:
+def regions(models: Models, table: pd.DataFrame) -> list[SubsetRows]:
     classifier = _socratic(models)
     if classifier is None or not classifier.subsets_:
         return []
     marks = classifier.subset_marks(models.inputs(table), **_keywords(models, table))
     return [
-        Region(subset.description, mask, subset.condition, True)
+        SubsetRows(subset.description, mask, subset.condition, True)
         for subset, mask in zip(classifier.subsets_, marks.T, strict=True)
     ]
 
 
-class Part(NamedTuple):
+class ScoreTerm(NamedTuple):
     """One term of a row's log scores."""
 
     kind: str
@@ -159,25 +154,25 @@ def log_scores(proba: np.ndarray) -> np.ndarray:
     return np.log(np.maximum(np.asarray(proba, float), _LEAST_PROBABILITY))
 
 
-def label_parts(models: Models, table: pd.DataFrame, votes: Votes, proba: np.ndarray) -> list[Part]:
+def label_parts(models: Models, table: pd.DataFrame, votes: Votes, proba: np.ndarray) -> list[ScoreTerm]:
     """For one row with one class: terms whose sum has ``proba``, the model's answer, as its softmax."""
     classifier = _socratic(models)
     if classifier is None:
         evidence = evidence_of(models.label_model, votes)
-        cast = [Part("vote", scores, *vote) for scores, vote in zip(evidence.votes, _named(votes), strict=True)]
-        by_votes = [Part("prior", evidence.prior), *cast, Part("abstentions", evidence.silence[0])]
+        cast = [ScoreTerm("vote", scores, *vote) for scores, vote in zip(evidence.votes, _named(votes), strict=True)]
+        by_votes = [ScoreTerm("prior", evidence.prior), *cast, ScoreTerm("abstentions", evidence.silence[0])]
         return by_votes + _marked_subsets(models, table, votes)
     if not votes.has_votes[0]:
-        return [Part("prior", np.zeros(len(proba))), Part("end model", log_scores(proba))]
+        return [ScoreTerm("prior", np.zeros(len(proba))), ScoreTerm("end model", log_scores(proba))]
     marks = classifier.subset_marks(models.inputs(table), **_keywords(models, table))
     split = classifier.label_parts(votes, marks, log_scores(proba)[None])
-    parts, directions = [Part("prior", split.evidence.prior)], leanings(votes).toarray()
+    parts, directions = [ScoreTerm("prior", split.evidence.prior)], leanings(votes).toarray()
     for at, vote in enumerate(_named(votes)):
-        parts.append(Part("vote", split.evidence.votes[at], *vote))
+        parts.append(ScoreTerm("vote", split.evidence.votes[at], *vote))
         for subset in np.flatnonzero(split.subsets[at]):
             change = split.subsets[at, subset] * directions[at]
-            parts.append(Part("subset", change, *vote, classifier.subsets_[subset].description))
-    return [*parts, Part("abstentions", split.evidence.silence[0]), Part("end model", split.end_model[0])]
+            parts.append(ScoreTerm("subset", change, *vote, classifier.subsets_[subset].description))
+    return [*parts, ScoreTerm("abstentions", split.evidence.silence[0]), ScoreTerm("end model", split.end_model[0])]
 
 
 def _named(votes: Votes) -> list[tuple[str, Any]]:
@@ -185,7 +180,7 @@ def _named(votes: Votes) -> list[tuple[str, Any]]:
     return list(zip(sources, vote_labels(votes), strict=True))
 
 
-def _marked_subsets(models: Models, table: pd.DataFrame, votes: Votes) -> list[Part]:
+def _marked_subsets(models: Models, table: pd.DataFrame, votes: Votes) -> list[ScoreTerm]:
     """What each subset adds in turn, for a label model that takes ``subset_marks``."""
     marks = _keywords(models, table).get("subset_marks")
     if marks is None:
@@ -197,5 +192,6 @@ def _marked_subsets(models: Models, table: pd.DataFrame, votes: Votes) -> list[P
         return log_scores(models.model.predict_proba(votes, subset_marks=some[None])[0])
 
     return [
-        Part("subset", with_first(at + 1) - with_first(at), subset=f"in subset {at}") for at in np.flatnonzero(inside)
+        ScoreTerm("subset", with_first(at + 1) - with_first(at), subset=f"in subset {at}")
+        for at in np.flatnonzero(inside)
     ]

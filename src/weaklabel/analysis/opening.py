@@ -67,7 +67,7 @@ def _seen(models: Models, sample: Sample, recorded: np.ndarray | None, has_fitte
     if stored is not None:
         return SeenGold(stored.pinned, can_refit=True)
     if recorded is None:  # any row may be one of those, and only a refit is safe
-        return SeenGold(np.full(len(sample), internals.learned_from_gold(models)), can_refit=True)
+        return SeenGold(np.full(len(sample), internals.learned_from_gold(models)), can_refit=True, is_known=False)
     rows = np.zeros(len(sample), bool)
     rows[sample.known] = recorded
     # Where most of the gold is new to the model, that part scores it well enough, and at no cost.
@@ -181,8 +181,17 @@ def _bare_data(
         answers = task.read_gold_column(rows, gold)
 
     models, sample = replace(models, by_row=_checked_by_row(models, read, by_row)), Sample(rows, read, answers)
-    seen = _seen(models, sample, internals.recorded_gold(models, sample), has_fitted_rows=False)
+    seen = _seen_by_bare_model(models, sample)
     return AnalysisData(models, sample, seen, len(sample), gold_column=gold, row_ids=_row_ids(read))
+
+
+def _seen_by_bare_model(models: Models, sample: Sample) -> SeenGold:
+    record = getattr(models.model, "_seen_inputs", None)
+    if record is None:
+        return _seen(models, sample, None, has_fitted_rows=False)
+    with_gold = sample.table[sample.known]
+    inputs = as_samples(models.task.texts(with_gold)) if models.task.has_spans else models.inputs(with_gold)
+    return _seen(models, sample, record.holds(inputs), len(sample) >= _MOST_OF_THE_ROWS * record.rows)
 
 
 def _checked_by_row(models: Models, votes: TaskVotes, given: dict[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from scipy import sparse
 
 from weaklabel.analysis import internals
 from weaklabel.analysis.agreement import rating_table
-from weaklabel.analysis.binomial import Estimate, posterior, ratio, wilson_lower_bound, wilson_upper_bound
+from weaklabel.analysis.binomial import ShareEstimate, posterior, ratio, wilson_lower_bound, wilson_upper_bound
 from weaklabel.analysis.counts import source_counts
 from weaklabel.analysis.data import AnalysisData, once
 from weaklabel.votes.classes import class_array
@@ -64,7 +64,7 @@ def rows_read(data: AnalysisData) -> sparse.csr_array:
 
 
 @once
-def source_estimates(data: AnalysisData) -> Estimate:
+def source_estimates(data: AnalysisData) -> ShareEstimate:
     """For each source, the share of its votes for a label that are right, by the model and all the gold at hand.
 
     The votes on rows with gold are counted. For the others, the model's estimate is updated by the random gold. An
@@ -86,7 +86,7 @@ def source_estimates(data: AnalysisData) -> Estimate:
     value = np.where(is_kept, prior.value, value)
     keeps_interval = (fair_judged == 0) | (is_kept & ~np.isnan(prior.low))
     low, high = np.where(keeps_interval, prior[1:], updated[1:])
-    return Estimate(value, np.minimum(low, value), np.maximum(high, value))
+    return ShareEstimate(value, np.minimum(low, value), np.maximum(high, value))
 
 
 def _totals(data: AnalysisData) -> tuple[np.ndarray, ...]:

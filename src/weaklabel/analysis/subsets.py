@@ -12,7 +12,7 @@ from weaklabel.analysis.binomial import posterior, ratio
 from weaklabel.analysis.data import AnalysisData, once
 from weaklabel.analysis.display.excerpts import Focus
 from weaklabel.analysis.display.formatting import counted
-from weaklabel.analysis.internals import Region
+from weaklabel.analysis.internals import SubsetRows
 from weaklabel.analysis.opposition import opposition
 from weaklabel.analysis.sources import source_estimates
 from weaklabel.votes.container import vote_rows, vote_sources
@@ -25,7 +25,7 @@ _SUREST = 0.995
 _COLUMNS = ["rows", "changes_labels", "source", "votes_inside", "accuracy_inside", "accuracy_outside"]
 
 
-class Split(NamedTuple):
+class AccuracySplit(NamedTuple):
     """Each source's votes inside some parts of the rows, and its estimated accuracy there and elsewhere.
 
     All have the shape (parts, sources).
@@ -46,7 +46,7 @@ def _tallies(data: AnalysisData) -> list[sparse.csr_array]:
     return [sparse.csr_array((np.asarray(each, float), places), votes.shape) for each in values]
 
 
-def split_accuracy(data: AnalysisData, masks: np.ndarray) -> Split:
+def split_accuracy(data: AnalysisData, masks: np.ndarray) -> AccuracySplit:
     """Every figure about a source on a part of the rows comes from here. ``masks`` has the shape (parts, rows).
 
     On each side, the labels' opinion of the source is updated by the gold there. Both sides are then moved by the same
@@ -68,7 +68,7 @@ def split_accuracy(data: AnalysisData, masks: np.ndarray) -> Split:
         is_above = right_votes(middle).sum(axis=0) > overall * cast.sum(axis=0)
         low, high = np.where(is_above, low, middle), np.where(is_above, middle, high)
     inside, outside = np.where(np.isnan(overall), np.nan, ratio(right_votes(low), cast))
-    return Split(cast[0].round().astype(int), inside, outside)
+    return AccuracySplit(cast[0].round().astype(int), inside, outside)
 
 
 def accuracy_sentence(inside: float, outside: float) -> str:
@@ -78,7 +78,7 @@ def accuracy_sentence(inside: float, outside: float) -> str:
 class Finding(NamedTuple):
     """What one subset says about the source whose accuracy differs most surely there, if any does."""
 
-    region: Region
+    region: SubsetRows
     text: str
     source: int | None = None
     votes: int = 0
@@ -96,7 +96,7 @@ class Finding(NamedTuple):
 
 
 @once
-def subset_split(data: AnalysisData) -> Split:
+def subset_split(data: AnalysisData) -> AccuracySplit:
     """For the classifier's subsets, of which there must be some."""
     return split_accuracy(data, np.array([region.mask for region in data.regions]))
 
@@ -114,7 +114,9 @@ def findings(data: AnalysisData) -> list[Finding]:
     return [each._replace(is_shown=False) if each.source in fallen and not each.is_fall else each for each in found]
 
 
-def _finding(data: AnalysisData, region: Region, votes: np.ndarray, inside: np.ndarray, outside: np.ndarray) -> Finding:
+def _finding(
+    data: AnalysisData, region: SubsetRows, votes: np.ndarray, inside: np.ndarray, outside: np.ndarray
+) -> Finding:
     place = f"the {counted(region.mask.sum(), 'row')} {region.description}"
     change = np.nan_to_num(inside - outside)
     # A fall counts double, as it can be mended.

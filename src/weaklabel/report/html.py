@@ -10,7 +10,6 @@ import numpy as np
 
 from weaklabel.analysis.display.formatting import percent, plural
 from weaklabel.analysis.display.sections import Section, VoteList
-from weaklabel.analysis.display.text import as_text
 from weaklabel.errors import printable
 from weaklabel.report.figures import image_of
 from weaklabel.storage.atomic import PathLike, atomic_path
@@ -38,7 +37,7 @@ def as_html(sections: Sequence[Section], *, kind: str, subject: str, facts: Mapp
     jinja.tests["nan"] = np.isnan
     jinja.globals |= {"image_of": image_of, "votes_that_fit": _votes_that_fit, "name_parts": _name_parts}
     script = (files(__package__) / "templates" / "page.js").read_text(encoding="utf-8")
-    figures = f"{facts} {as_text(sections)}".encode(errors="replace")
+    figures = repr([facts, *((section.table, section.code) for section in sections)]).encode(errors="replace")
     return jinja.get_template("report.html").render(
         sections=sections,
         kind=kind,

@@ -27,12 +27,12 @@ _FRAGMENTS = frozenset({"ve", "ll", "re", "don", "didn", "doesn", "isn", "wasn",
 _KEYS = {"==": "equals", ">": "above", "<=": "at_most"}
 
 
-class Candidate(NamedTuple):
+class CandidateRule(NamedTuple):
     condition: Condition
     test: dict[str, Any]  # as in a rule
     holds: np.ndarray  # on each row of the whole table
 
-    def can_join(self, others: Sequence["Candidate"]) -> bool:
+    def can_join(self, others: Sequence["CandidateRule"]) -> bool:
         """Whether one test can stand for all of them, as for keywords in the same column."""
         return all(
             "keywords" in self.test.keys() & other.test.keys() and self.test["column"] == other.test["column"]
@@ -40,7 +40,7 @@ class Candidate(NamedTuple):
         )
 
 
-def joined(candidates: Sequence[Candidate]) -> tuple[str, dict[str, Any]]:
+def joined(candidates: Sequence[CandidateRule]) -> tuple[str, dict[str, Any]]:
     """The words and the test for the rows on which any of these holds."""
     first = candidates[0]
     if "keywords" not in first.test:
@@ -50,7 +50,7 @@ def joined(candidates: Sequence[Candidate]) -> tuple[str, dict[str, Any]]:
     return str(first.condition).replace(repr(first.condition.value), listed, 1), first.test | {"keywords": keywords}
 
 
-class Candidates:
+class CandidateRules:
     """``matrix`` marks where each condition holds among the ``searched`` rows, a bounded sample."""
 
     def __init__(self, content: pd.DataFrame) -> None:
@@ -62,7 +62,7 @@ class Candidates:
         self.matrix = sparse.csr_array(self._cuts.apply(values), dtype=np.float32)
         self._values = values.tocsc() if sparse.issparse(values) else values  # read by column from here on
 
-    def best(self, columns: np.ndarray, scores: np.ndarray) -> Iterator[Candidate]:
+    def best(self, columns: np.ndarray, scores: np.ndarray) -> Iterator[CandidateRule]:
         """Those of ``columns`` that score above 0, best first. Each is applied as a real rule, to every row."""
         order = np.argsort(-scores, kind="stable")[:_MOST_TRIED]
         found = [(self._condition(columns[at]), scores[at]) for at in order if scores[at] > 0]
@@ -70,7 +70,9 @@ class Candidates:
             if is_readable(condition):
                 with suppress(WeaklabelError):  # rules are stricter than features about what a number is
                     test = rule_test(condition)
-                    yield Candidate(condition, test, compile_condition(Rule("test", 0, **test).condition)(self._rows))
+                    yield CandidateRule(
+                        condition, test, compile_condition(Rule("test", 0, **test).condition)(self._rows)
+                    )
 
     def _condition(self, column: int) -> Condition:
         # A rule's bound never holds on a missing cell.

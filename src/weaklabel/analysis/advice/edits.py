@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from weaklabel.analysis.advice.candidates import Candidates
-from weaklabel.analysis.advice.evidence import Evidence, Suggestion
+from weaklabel.analysis.advice.candidates import CandidateRules
+from weaklabel.analysis.advice.evidence import AdviceEvidence, Suggestion
 from weaklabel.analysis.advice.exceptions import Dispute, ExceptionSearch
 from weaklabel.analysis.advice.new_rules import RuleSearch
 from weaklabel.analysis.data import AnalysisData
@@ -27,7 +27,7 @@ def find_edits(data: AnalysisData, count: int) -> Edits:
     """Up to ``count`` exceptions, as many new rules, and as many disputes."""
     if not count or not data.task.exclusive or data.content is None or not len(data.source_index):
         return Edits([], [], [])
-    evidence = Evidence(data, Candidates(data.content))
+    evidence = AdviceEvidence(data, CandidateRules(data.content))
     search = ExceptionSearch(evidence)
     exceptions = search.exceptions()[:count]
     return Edits(exceptions, list(islice(RuleSearch(evidence).rules(), count)), list(islice(search.disputes(), count)))

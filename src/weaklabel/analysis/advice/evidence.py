@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from weaklabel.analysis.advice.candidates import Candidates
+from weaklabel.analysis.advice.candidates import CandidateRules
 from weaklabel.analysis.data import AnalysisData
 from weaklabel.analysis.display.formatting import counted
 from weaklabel.votes.container import Votes
@@ -25,10 +25,10 @@ class Suggestion(NamedTuple):
     examples: list[int]
 
 
-class Evidence:
+class AdviceEvidence:
     """``guess`` has each row's label as weights of shape (rows, classes). It never knows the ``held_out`` gold."""
 
-    def __init__(self, data: AnalysisData, candidates: Candidates) -> None:
+    def __init__(self, data: AnalysisData, candidates: CandidateRules) -> None:
         self.data, self.candidates = data, candidates
         known = np.random.default_rng(0).permutation(np.flatnonzero(data.known))
         self.searched_gold = np.isin(np.arange(len(data)), known[_HELD_OUT_GOLD::2])

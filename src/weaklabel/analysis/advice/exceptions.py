@@ -15,8 +15,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from weaklabel.analysis.advice.candidates import MOST_KEYWORDS, Candidate, joined
-from weaklabel.analysis.advice.evidence import Evidence, Suggestion, brief_condition
+from weaklabel.analysis.advice.candidates import MOST_KEYWORDS, CandidateRule, joined
+from weaklabel.analysis.advice.evidence import AdviceEvidence, Suggestion, brief_condition
 from weaklabel.analysis.binomial import wilson_lower_bound
 from weaklabel.analysis.display.formatting import counted
 from weaklabel.analysis.opposition import ROWS_TO_SETTLE, opposition
@@ -53,7 +53,7 @@ def _gain(inside: ArrayLike, wrong_inside: ArrayLike, cast: ArrayLike, wrong: Ar
 class ExceptionSearch:
     """Finds at most one exception for each source, and notes the disputes that it meets on the way."""
 
-    def __init__(self, evidence: Evidence) -> None:
+    def __init__(self, evidence: AdviceEvidence) -> None:
         self._evidence, self._data = evidence, evidence.data
         self._weak_spots = weak_spots(self._data)
         self._disputed: dict[tuple[int | None, Condition], dict[int, np.ndarray]] = {}  # each loser's rows
@@ -85,13 +85,13 @@ class ExceptionSearch:
         gains.data = _gain(inside.data.real, inside.data.imag, totals.real, totals.imag)
         return gains
 
-    def _exception(self, source: int, candidates: Iterator[Candidate]) -> Suggestion | None:
+    def _exception(self, source: int, candidates: Iterator[CandidateRule]) -> Suggestion | None:
         """Each condition has to earn its place on the votes that those before it leave."""
         rows, own = self._data.votes_of(source)
         wrong = 1 - chance_right(own, self._evidence.guess)
         if source in self._weak_spots:
             wrong = np.maximum(wrong, self._weak_spots[source][rows])
-        chosen: list[Candidate] = []
+        chosen: list[CandidateRule] = []
         removed = np.zeros(len(rows), bool)
         refused = removed.copy()  # or one of many names for the same votes would get through by luck
         for candidate in candidates:
@@ -112,7 +112,7 @@ class ExceptionSearch:
                 break
         return self._suggestion(source, chosen, rows[removed], own) if chosen else None
 
-    def _suggestion(self, source: int, chosen: list[Candidate], rows: np.ndarray, own: Votes) -> Suggestion:
+    def _suggestion(self, source: int, chosen: list[CandidateRule], rows: np.ndarray, own: Votes) -> Suggestion:
         data, name = self._data, self._data.source_index[source]
         words, condition = joined(chosen)
         split = split_accuracy(data, np.any([candidate.holds for candidate in chosen], axis=0)[None])
@@ -130,7 +130,7 @@ class ExceptionSearch:
         most_doubted = rows[np.argsort(chance_right(own[rows], self._evidence.guess[rows]), kind="stable")]
         return Suggestion("unless", name, None, condition, rows, " ".join(sentences), toml, data.distinct(most_doubted))
 
-    def _is_own_keyword(self, source: int, candidate: Candidate, rows: np.ndarray) -> bool:
+    def _is_own_keyword(self, source: int, candidate: CandidateRule, rows: np.ndarray) -> bool:
         """Whether the words are what sets the source off. Unless it is a rule, that shows only in its votes."""
         if "keywords" not in candidate.test:
             return False
@@ -143,7 +143,7 @@ class ExceptionSearch:
             return bool(compile_condition(rule.condition)(as_rows(pd.DataFrame({candidate.test["column"]: [term]})))[0])
         return False
 
-    def _is_confirmed(self, source: int, candidate: Candidate, rows: np.ndarray, own: Votes) -> bool:
+    def _is_confirmed(self, source: int, candidate: CandidateRule, rows: np.ndarray, own: Votes) -> bool:
         """Whether something other than the labels shows the source to be wrong on these rows."""
         right, wrong = self._evidence.on_gold(rows, own)
         if right > wrong or wilson_lower_bound(wrong, right + wrong) >= 0.5:

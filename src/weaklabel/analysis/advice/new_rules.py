@@ -10,8 +10,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from weaklabel.analysis.advice.candidates import MOST_KEYWORDS, Candidate, joined
-from weaklabel.analysis.advice.evidence import Evidence, Suggestion, brief_condition
+from weaklabel.analysis.advice.candidates import MOST_KEYWORDS, CandidateRule, joined
+from weaklabel.analysis.advice.evidence import AdviceEvidence, Suggestion, brief_condition
 from weaklabel.analysis.binomial import wilson_lower_bound
 from weaklabel.analysis.display.formatting import counted
 from weaklabel.sources.conditions import DEFAULT_COLUMN
@@ -25,7 +25,7 @@ _FEWER_ERRORS = 3  # times fewer than a rule that always votes for the class wou
 class RuleSearch:
     """Finds rules that each cover rows which those before it leave."""
 
-    def __init__(self, evidence: Evidence) -> None:
+    def __init__(self, evidence: AdviceEvidence) -> None:
         self._evidence, self._data = evidence, evidence.data
         self._names = set(self._data.source_index)
         self._uncovered = ~self._data.has_votes
@@ -47,12 +47,12 @@ class RuleSearch:
             added[code] += len(suggestion.rows)
             yield suggestion
 
-    def _conditions(self, code: int) -> list[Candidate]:
+    def _conditions(self, code: int) -> list[CandidateRule]:
         candidates, informed, right = self._evidence.candidates, self._evidence.informed, self._evidence.guess[:, code]
         doubted = self._uncovered * self._guessed * (1 - right)
         tallies = np.column_stack([informed, informed * right, self._uncovered, doubted])
         gains = self._gain(code, tallies[candidates.searched].T @ candidates.matrix)
-        chosen: list[Candidate] = []
+        chosen: list[CandidateRule] = []
         for candidate in candidates.best(np.arange(len(gains)), gains):
             if not candidate.can_join(chosen) or not self._is_vouched_for(code, candidate):
                 continue
@@ -73,7 +73,7 @@ class RuleSearch:
         is_good = (precision >= least) & (uncovered >= _LEAST_ROWS) & (doubted <= (1 - least) * uncovered)
         return np.where(is_good, uncovered * precision, 0)
 
-    def _is_vouched_for(self, code: int, candidate: Candidate) -> bool:
+    def _is_vouched_for(self, code: int, candidate: CandidateRule) -> bool:
         """Gold must show the condition to beat a guess, and must not fault it on the rows that it would add."""
         right, wrong = self._evidence.on_gold(np.flatnonzero(candidate.holds), code)
         new_right, new_wrong = self._evidence.on_gold(np.flatnonzero(candidate.holds & ~self._data.has_votes), code)
@@ -81,7 +81,7 @@ class RuleSearch:
         is_precise = right >= least * (right + wrong) and new_right >= least * (new_right + new_wrong)
         return is_precise and bool(wilson_lower_bound(right, right + wrong) > max(0.5, self._balance[code]))
 
-    def _suggestion(self, code: int, chosen: list[Candidate]) -> Suggestion:
+    def _suggestion(self, code: int, chosen: list[CandidateRule]) -> Suggestion:
         label = self._data.task.classes[code]
         words, condition = joined(chosen)
         holds = np.any([candidate.holds for candidate in chosen], axis=0)

@@ -100,6 +100,8 @@ def _baselines(data: AnalysisData) -> Iterator[str]:
 def _left_out(data: AnalysisData) -> Iterator[str]:
     if data.held_out.withheld:
         yield f"The model learned from {counted(data.held_out.withheld, 'gold row')} here, which cannot score it."
+    if data.held_out.crossed.any() and not data.seen.is_known:
+        yield "The model cannot tell which gold it learned from, so these scores are for refits on these rows."
     chosen = int(data.known.sum() - data.sample.random_gold.sum())
     if chosen:
         yield f"Gold that was not drawn at random is left out: {counted(chosen, 'row')}."

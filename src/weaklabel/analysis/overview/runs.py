@@ -22,12 +22,21 @@ def predict_summary(run: FinishedRun) -> str:
 
 def with_instructions(text: str, run: FinishedRun, more: str = "") -> str:
     """Instructions hold a configuration to paste, so their lines are not wrapped."""
-    for_tool = ""
-    if run.opened.run.to:
+    parts = [text, *(printable(each, lines=True) for each in [*_instructions(run), more])]
+    return "\n\n".join(dict.fromkeys(filter(None, parts)))
+
+
+def _instructions(run: FinishedRun) -> Iterator[str]:
+    models, review = models_of(run.pipeline), run.opened.run.outputs.get("--review")
+    is_for_studio = review is not None and review.suffix.lower() == ".json"
+    if run.opened.run.to or is_for_studio:
         from weaklabel.interchange.studio_tasks import instructions
 
-        for_tool = instructions(models_of(run.pipeline), run.opened.partitions.columns)
-    return "\n\n".join(filter(None, [text, printable(for_tool, lines=True), printable(more, lines=True)]))
+        yield instructions(models, run.opened.partitions.columns)
+    if review is not None and not is_for_studio:
+        yield f"Fill in the column gold of {review}, and pass it to label as --gold-file."
+        if not models.task.exclusive:
+            yield f"To fill in the column gold, {models.task.spelling}"
 
 
 def what_was_made(run: FinishedRun) -> Section:

@@ -57,8 +57,10 @@ function showExtent(table) {
   const rows = [...table.tBodies[0].rows].filter((row) => !row.hidden), heading = table.tHead.offsetHeight;
   const middles = rows.map((row) => row.getBoundingClientRect()).map((place) => place.top + place.height / 2);
   const first = middles.findIndex((middle) => middle > top + heading), last = middles.findLastIndex((middle) => middle < bottom);
-  const extent = `Showing ${first + 1} to ${last + 1} of ${rows.length} ${table.dataset.noun}. Scroll the table for the others.`;
-  box.nextElementSibling.textContent = box.scrollHeight > box.clientHeight + 1 ? extent : "";
+  const notes = [];
+  if (box.scrollHeight > box.clientHeight + 1) notes.push(`Showing ${first + 1} to ${last + 1} of ${rows.length} ${table.dataset.noun}.`);
+  if (box.scrollWidth > box.clientWidth + 1) notes.push("Scroll sideways for more columns.");
+  box.nextElementSibling.textContent = notes.join(" ");
 }
 
 function showExtents() {
@@ -81,7 +83,7 @@ async function copy(button) {
   setTimeout(() => (button.textContent = "Copy"), 1500);
 }
 
-const tables = document.querySelectorAll("table[data-noun]"), boxes = [...document.querySelectorAll("input[data-table]")];
+const tables = document.querySelectorAll(".scroll > table"), boxes = [...document.querySelectorAll("input[data-table]")];
 boxes.forEach((input, at) => Object.assign(input, { oninput: searchAll, value: history.state?.[at] ?? "" }));
 for (const button of document.querySelectorAll(".sortable th button")) button.onclick = () => sortBy(button.parentNode);
 for (const button of document.querySelectorAll(".code button")) button.onclick = () => copy(button);

@@ -1,15 +1,18 @@
 """The analysis of multi-label and tagging, against counts made one vote at a time."""
 
+from contextlib import nullcontext
+from dataclasses import replace
 from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
 import pytest
-from reviewed import comments_pipeline, quietly, task_pipeline, task_table
+from reviewed import comments_pipeline, quietly, steps_of, task_pipeline, task_table, words_of
 from scipy.special import expit
-from weaklabel.analysis.tasks.case import TaskCase
 
 import weaklabel as wl
+from weaklabel.pipeline.driver import models_of, sample_of
+from weaklabel.votes.annotations import KEY
 
 LABELS, SOURCES, ROWS = ["a", "b", "c"], ["s0", "s1", "s2", "s3"], 40
 SPAN_VOTE = ["row", "source", "start", "end", "label"]
@@ -24,7 +27,7 @@ def random_labels(seed):
     y = pd.DataFrame(rng.choice([True, False, None], (ROWS, 3)), columns=LABELS)
     model = quietly(wl.MultiLabelModel(LABELS).fit, votes, rows=ROWS)
     gold = {(row, 0, 0, label) for row, label in product(range(ROWS), LABELS) if y.loc[row, label]}
-    analysis = wl.TaskAnalysis(model, ["text"] * ROWS, votes=votes, y=y)
+    analysis = wl.Analysis(model, ["text"] * ROWS, votes=votes, y=y)
     votes = [(source, (row, 0, 0, label), present) for row, source, label, present in votes]
     return analysis, votes, gold, lambda mark: y.loc[mark[0], mark[3]] is not None
 
@@ -38,7 +41,7 @@ def random_spans(seed):
 
     lines = sorted({(int(rng.integers(ROWS)), SOURCES[rng.integers(4)], *span()) for _ in range(250)})
     frame, y = pd.DataFrame(lines, columns=SPAN_VOTE), [[None, [], [span()], [span()]][at % 4] for at in range(ROWS)]
-    analysis = wl.TaskAnalysis(quietly(wl.TaggingLabelModel(LABELS).fit, texts, frame), texts, votes=frame, y=y)
+    analysis = wl.Analysis(quietly(wl.TaggingLabelModel(LABELS).fit, texts, frame), texts, votes=frame, y=y)
     gold = {(row, *each) for row, spans in enumerate(y) for each in spans or ()}
     return (
         analysis,
@@ -99,9 +102,9 @@ def marks_of(output):
 @pytest.mark.parametrize("name", ["tickets", "news"])
 def test_the_scores_and_explanations_are_those_of_the_output(name):
     pipeline, table = task_pipeline(name), task_table(name)
-    analysis, known = wl.TaskAnalysis(pipeline, table, gold="gold"), table[table["gold"].notna()]
-    sample = pipeline.sample(known, gold="gold")
-    gold = marks_of(pipeline.frame(known, sample.votes, sample.gold))
+    analysis, known = wl.Analysis(pipeline, table, gold="gold"), table[table["gold"].notna()]
+    sample = sample_of(pipeline, known, gold="gold")
+    gold = marks_of(models_of(pipeline).output(known, sample.votes, sample.gold).frame(known))
     scores, output = analysis.evaluation(), pipeline.label(table)
     for method, marks in zip(
         scores.index[2:], map(marks_of, [output.loc[known.index], pipeline.predict(known)]), strict=True
@@ -127,76 +130,114 @@ def test_a_span_is_explained_by_who_marked_it_and_who_did_not():
     lines = [(row, *vote) for row in range(30) for vote in [("ann", 0, 8, "a"), ("bob", 0, 9, "a"), ("cy", 4, 8, "b")]]
     votes = pd.DataFrame(lines, columns=SPAN_VOTE)
     model = quietly(wl.TaggingLabelModel(["a", "b"]).fit, texts, votes, readers)
-    analysis = wl.TaskAnalysis(model, texts, votes=votes, seen_by=readers, y=[[(0, 9, "a")]] * 30)
+    analysis = wl.Analysis(model, texts, votes=votes, seen_by=readers, y=[[(0, 9, "a")]] * 30)
     assert analysis.explain(0).parts[["text", "outcome", "marked_by", "passed_over_by"]].to_numpy().tolist() == [
         ["New York", "kept", ["ann", "bob"], ["cy"]],
         ["York", "loses to 'New York'", ["cy"], ["ann", "bob"]],
     ]
     assert analysis.sources()["gold_recall"].tolist() == [1, 1, 0]  # a space at the end is no other span
-    text = " ".join(str(analysis).split())
-    assert "are wrong: 'cy' (0 of 30 right)." in text
+    text = words_of(analysis, in_full=True)
+    assert [step.source for step in steps_of(analysis, "Check poor sources")] == ["cy"]
     assert "'York' as 'b' (from 'cy'; 0 of 30 right)" in text
     assert "New [York: b] is big" in text
 
 
-def test_gold_that_the_fit_had_is_scored_by_fits_without_it():
-    """Turning the even rows' gold round must change what is scored on the odd rows, and on those alone."""
-    rng, rows = np.random.default_rng(0), np.arange(200)
-    truth = rng.random(200) < 0.5
-    table = pd.DataFrame({"text": np.where(truth, "some sunny day", "a rainy night")})
-    votes = [(row, name, "a", bool(truth[row] ^ (rng.random() < 0.3))) for row in rows for name in SOURCES]
-    scored = []
-    for gold in (truth, truth ^ (rows % 2 == 0)):
-        y, pipeline = [["a"] * int(each) for each in gold], wl.TaskPipeline(task="multilabel", classes=["a"])
-        quietly(pipeline.fit, table, y, votes=votes)
-        case = TaskCase(pipeline.models, pipeline.sample(table, y, votes=votes), fitted_on_gold=True)
-        assert case.final["row"].tolist() == rows[gold].tolist()
-        scored.append({(method, row) for method, marks in case.held_out.items() for row in marks["row"]})
-    assert {row % 2 for _, row in scored[0] ^ scored[1]} == {1}
-    assert "its scores are too high" in str(wl.TaskAnalysis(pipeline, table, votes=votes, y=y))
+@pytest.mark.parametrize("make", [random_labels, random_spans])
+def test_influence_equals_a_prediction_without_each_source(make):
+    analysis, *_ = make(0)
+    data = analysis._data
+
+    def answers(votes):
+        found = data.models.predict(data.sample.table, votes)
+        return [set(map(tuple, found.loc[found["row"] == row, KEY].to_numpy())) for row in range(ROWS)]
+
+    votes = data.sample.votes
+    for name, line in analysis.influence().iterrows():
+        rest = replace(votes, frame=votes.frame[votes.frame["source"] != name])
+        lost = votes.has_votes & ~rest.has_votes
+        changed = np.array([before != after for before, after in zip(answers(votes), answers(rest), strict=True)])
+        assert line.tolist() == [(changed | lost).sum(), lost.sum()]
+
+
+EVERY_TASK = ["sources", "precision_recall", "labels", "evaluation", "against_majority", "conflicts", "influence"]
+EVERY_TASK += ["ranking", "subsets", "suggestions", "rows_to_label"]
+ONE_CLASS = ["confusion_matrix", "dependencies", "redundancy", "smaller_panels", "krippendorff_alpha", "class_shares"]
+
+
+@pytest.mark.parametrize("name", ["comments", "tickets", "news"])
+def test_every_task_has_the_same_methods_and_about_a_screen(name):
+    pipeline = comments_pipeline() if name == "comments" else task_pipeline(name)
+    analysis = wl.Analysis(pipeline, task_table(name), gold="gold")
+    assert {*EVERY_TASK, *ONE_CLASS, "explain", "to_text"} == {each for each in dir(analysis) if each[0] != "_"}
+    assert all(isinstance(getattr(analysis, method)(), pd.DataFrame) for method in EVERY_TASK)
+    assert analysis.against_majority()["rows"].sum() == len(task_table(name))
+    for method in ONE_CLASS:
+        with nullcontext() if name == "comments" else pytest.raises(wl.WeaklabelError, match="one class a row"):
+            getattr(analysis, method)()
+    assert len(str(analysis).splitlines()) <= 50 < len(analysis.to_text(in_full=True).splitlines())
+
+
+def test_a_source_without_an_estimate_has_a_reason():
+    votes = [(row, "lonely", "a", True) for row in range(20)]
+    analysis = wl.Analysis(quietly(wl.MultiLabelModel(["a"]).fit, votes, rows=ROWS), ["text"] * ROWS, votes=votes)
+    assert np.isnan(analysis.sources().loc["lonely", "precision"])
+    assert "No estimate: too few" in str(analysis)
+
+
+def test_a_long_text_is_explained_in_a_screen():
+    pipeline = task_pipeline("news")
+    table = pd.DataFrame({"text": [" ".join(task_table("news")["text"])]})
+    explanation = wl.Analysis(pipeline, table).explain(0)
+    assert explanation.parts["kept"].sum() == len(pipeline.label(table)["weak_spans"][0]) > 500
+    assert len(str(explanation).splitlines()) < 70
 
 
 def test_bare_classifiers_are_analysed_like_their_pipelines():
     for name, kind in {"tickets": wl.MultiLabelClassifier, "news": wl.Tagger}.items():
         pipeline, table = task_pipeline(name), task_table(name)[:200]
-        sample = pipeline.sample(table, gold="gold")
+        sample = sample_of(pipeline, table, gold="gold")
         assert isinstance(pipeline.classifier_, kind)
-        bare = wl.TaskAnalysis(
-            pipeline.classifier_, table[["text"]], votes=sample.votes.frame, y=pipeline.gold_of(sample)
+        bare = wl.Analysis(
+            pipeline.classifier_,
+            table[["text"]],
+            votes=sample.votes.frame,
+            y=models_of(pipeline).task.y_of(sample.gold),
         )
-        assert bare.evaluation().equals(wl.TaskAnalysis(pipeline, table, gold="gold").evaluation())
+        whole = wl.Analysis(pipeline, table, gold="gold")
+        assert bare.evaluation()[:3].equals(whole.evaluation()[:3])  # a pipeline's plain predict also applies its rules
 
 
 @pytest.mark.parametrize("name", ["tickets", "news"])
 @pytest.mark.parametrize("gold", [None, "none"])
 def test_a_row_without_votes_gives_a_report(name, gold, tmp_path):
-    analysis = wl.TaskAnalysis(task_pipeline(name), pd.DataFrame({"text": [None], "gold": [gold]}), gold="gold")
+    analysis = wl.Analysis(task_pipeline(name), pd.DataFrame({"text": [None], "gold": [gold]}), gold="gold")
     wl.write_report(analysis, tmp_path / "least.html")
     assert "nan%" not in f"{analysis} {analysis.explain(0)} {(tmp_path / 'least.html').read_text()}"
     assert "Check silent sources" in str(analysis)
     assert analysis.evaluation()["gold"].sum() == 0
 
 
-def test_each_analysis_names_the_other():
-    with pytest.raises(wl.WeaklabelError, match="use TaskAnalysis"):
-        wl.Analysis(task_pipeline("news"), ["text"])
-    with pytest.raises(wl.WeaklabelError, match="use Analysis"):
-        wl.TaskAnalysis(comments_pipeline(), ["text"])
+def test_bad_input_names_its_cause():
     with pytest.raises(wl.WeaklabelError, match="not fitted"):
-        wl.TaskAnalysis(wl.Tagger(), ["text"])
+        wl.Analysis(wl.Tagger(), ["text"])
     with pytest.raises(wl.WeaklabelError, match="from 0 to 0"):
-        wl.TaskAnalysis(task_pipeline("news"), ["text"]).explain(1)
+        wl.Analysis(task_pipeline("news"), ["text"]).explain(1)
 
 
+@pytest.mark.slow
 def test_advice_from_a_little_real_gold_holds_on_the_rest(shared):
     table = pd.read_parquet(shared / "data/tasks/wikigold/data.parquet")
     votes = pd.DataFrame([{"row": row, **vote} for row, cast in table["votes"].items() for vote in cast])
     model, is_seen = quietly(wl.TaggingLabelModel().fit, table["text"], votes), table.index % 10 == 0
     seen, rest = (
-        wl.TaskAnalysis(model, table["text"], votes=votes, y=table["gold"].map(list).where(rows, None))
+        wl.Analysis(model, table["text"], votes=votes, y=table["gold"].map(list).where(rows, None))
         for rows in (is_seen, ~is_seen)
     )
-    steps, sources, labels = {step.title: step.text for step in seen.overview.steps}, rest.sources(), rest.labels()
+    steps, sources, labels = (
+        {title: steps_of(seen, title)[0].text for title in ("Check poor sources", "Find what is missed")},
+        rest.sources(),
+        rest.labels(),
+    )
     poor = [name for name in sources.index if repr(name) in steps["Check poor sources"]]
     missed = [name for name in labels.index if f"{name!r} (" in steps["Find what is missed"]]
     assert sources.loc[poor, "gold_precision"].max() < 0.5

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from reviewed import comments, comments_pipeline
-from weaklabel.analysis.quoting import Focus, Quoter, found, quoted
 
 import weaklabel as wl
+from weaklabel.analysis.display.excerpts import Focus, RowQuoter, find_terms, quoted
 
 
 @pytest.mark.parametrize(
@@ -19,7 +19,7 @@ import weaklabel as wl
     ],
 )
 def test_words_are_found_where_they_stand_as_written(text, term, expected):
-    assert [text[start:end] for start, end in found(text, [term])] == expected
+    assert [text[start:end] for start, end, _ in find_terms(text, [term])] == expected
 
 
 def test_a_quotation_holds_its_word_wherever_that_lies():
@@ -27,14 +27,14 @@ def test_a_quotation_holds_its_word_wherever_that_lies():
     for _ in range(200):
         before, after, length = (int(each) for each in rng.integers([0, 0, 10], [400, 400, 120]))
         text = "some filler "[: rng.integers(1, 13)] * before + " needle " + "more " * after
-        pieces = quoted(text, found(text, ["needle"]), length)
+        pieces = quoted(text, find_terms(text, ["needle"]), length)
         assert [piece for piece, is_marked in pieces if is_marked] == ["needle"]
         assert sum(len(piece) for piece, _ in pieces) <= length + 6
 
 
 def test_the_column_in_focus_comes_before_a_long_one():
     table = pd.DataFrame({"body": ["word " * 500], "title": ["x " * 200 + "needle"]})
-    assert ("needle", True) in Quoter(table, table).line(0, Focus("title", ["needle"]), 80)
+    assert ("needle", True) in RowQuoter(table, table).excerpt(0, Focus("title", ["needle"]), 80).pieces
 
 
 @pytest.mark.parametrize(
@@ -48,13 +48,15 @@ def test_the_column_in_focus_comes_before_a_long_one():
 )
 def test_a_row_goes_by_its_id_where_it_has_one(columns, index, name):
     table = pd.DataFrame({"text": ["one", "two"], **columns}, index)
-    assert Quoter(table, table[["text"]]).examples([1], [0, 1], None)[0].name == name
+    votes = [[0], [1]]
+    analysis = wl.Analysis(wl.MajorityVote().fit(votes), table, votes=votes)
+    assert str(analysis._data.quoter.name(1)) == name
 
 
 def test_the_advice_quotes_long_rows_around_its_word_and_under_their_ids():
     table = comments().assign(id=lambda table: "c" + table.index.astype(str))
     analysis = wl.Analysis(comments_pipeline(), table.assign(text=". " * 200 + table["text"]))
-    lines = str(analysis).splitlines()
+    lines = analysis.to_text(in_full=True).splitlines()
     suggestions = analysis.suggestions()
     assert len(suggestions)
     for test, rows in suggestions[["condition", "examples"]].to_numpy():
