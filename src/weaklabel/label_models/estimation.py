@@ -44,7 +44,7 @@ class Constants:
     balance_share: float = 0.75  # of the log class balance, which votes that lean one way exaggerate
     rows_per_parameter: float = 100  # with fewer, the likelihood fit is noisy and gets less trust
     tolerance: float = 0.004  # the misfit up to which trust is full; at twice this there is none
-    spare_statistics: float = 4  # with so many beyond the parameters, the tolerance is halved
+    edge_cost: float = 3  # how many ordinary statistics' misfit each one that a learned edge excuses may hide
     timid_boost: float = 0.5  # 0 to 1: how far a source whose probabilities are usually unsure has them stretched
     correlation_discount: float = 0.5  # without trust; see Weights
     logit_cap: float = 3.5  # in log odds, so about 97%
@@ -136,8 +136,8 @@ def _tested_likelihood_fit(problem: Problem) -> Estimate | None:
         shown = problem.counts(lambda block: block.expected(weights, evenly=True))
         chances = _maximised(problem, shown, overlap)[1]
     misfit, trust = test.misfit(chances, balance), 0.0
-    # With few statistics to spare, the parameters absorb most of a wrong model's misfit, and little is left to see.
-    tolerance = constants.tolerance * test.spare / (test.spare + constants.spare_statistics)
+    # Learned edges excuse the pairs that fit worst, so the rest show less of a wrong model's misfit.
+    tolerance = constants.tolerance * test.spare / (test.spare + constants.edge_cost * test.excused)
     if converged and not np.isnan(misfit):
         trust = test.power * enough_rows * float(np.clip(2 - misfit / tolerance, 0, 1))
     return Estimate(

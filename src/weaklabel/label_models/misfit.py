@@ -36,6 +36,8 @@ class PairTest:
         self._freedom = np.outer(freedom, freedom)[self._tested]
         parameters = (cast.shape[1] - 1) * freedom @ (self._tested | self._tested.T).any(axis=1)
         self.spare = self._freedom.sum() - parameters
+        is_learned = np.triu((pairs.repeats > 0) & np.outer(is_first, is_first), 1) & (not pairs.declared)
+        self.excused = np.outer(freedom, freedom)[is_learned[by_source]].sum()  # statistics that edges take away
         self.rows_per_parameter = total.sum() / (cast.shape[1] * freedom.sum())
         self._unipolar_share = np.average(unipolar, weights=cast.sum(axis=1))
 
