@@ -1,7 +1,7 @@
 """Votes by similarity: ``python -m benchmarks.similarity DATA [--cache FOLDER]``.
 
-Each set gets one description a class (benchmarks/rules), or a few of its own rows as examples. The classifier learns
-from those votes alone, and is scored on other rows.
+Each class is given by its name, by one description (benchmarks/rules), or by a few of its own rows as examples. The
+prototypes and the classifiers learn from four fifths of the rows, without their gold, and all are scored on the rest.
 """
 
 import argparse
@@ -12,10 +12,10 @@ import pandas as pd
 
 import weaklabel as wl
 from benchmarks.datasets import Dataset, load
-from weaklabel.sources.models import SimilaritySource
+from weaklabel.sources.models import SimilaritySource, source_from_class_names
 
 SETS = ("agnews", "trec", "wider/banking77")
-ROWS, EXAMPLES, DRAWS = 4000, 5, 3
+ROWS, EXAMPLES, DRAWS = 2000, 5, 3
 
 
 def measure(dataset: Dataset, cache: Path | None) -> dict[str, float]:
@@ -40,10 +40,15 @@ def measure(dataset: Dataset, cache: Path | None) -> dict[str, float]:
         return right(wl.SocraticClassifier(classes, features=features).fit(texts[train], votes).predict(texts[test]))
 
     described = wl.load_rules(Path(__file__).parent / "rules" / f"{dataset.name}_similar.toml")
+    names = wl.SourceSet([SimilaritySource("names", {name: name.replace("_", " ") for name in classes})], classes)
+    prototypes = wl.SourceSet([source_from_class_names(tuple(classes), list(texts[train]))], classes)
     return {
         "largest class": 100 * np.bincount(gold[test]).max() / len(test),
+        "bare names": votes_right(names),
+        "prototypes from names": votes_right(prototypes),
+        "prototypes' classifier": classifier_right(prototypes.apply(texts[train])),
         "descriptions": votes_right(described),
-        "their classifier": classifier_right(described.apply(texts[train])),
+        "descriptions' classifier": classifier_right(described.apply(texts[train])),
         f"{EXAMPLES} examples": float(np.mean([votes_right(examples(draw)) for draw in range(DRAWS)])),
     }
 

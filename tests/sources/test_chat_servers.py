@@ -85,6 +85,7 @@ def test_a_constrained_reply_serves_another_mapping_but_not_a_class_that_it_coul
     "refusal",
     [
         (200, {"choices": [{"finish_reason": "content_filter: PROHIBITED_CONTENT"}]}, {}),
+        (200, {"promptFeedback": {"blockReason": "OTHER"}}, {}),
         completion("spam", finish="content_filter"),
         completion([{"type": "refusal", "refusal": "spam"}]),
         error(400, "Flagged by policy.", code="invalid_prompt"),

@@ -168,6 +168,7 @@ def test_tokens_that_do_not_spell_the_reply_give_a_hard_vote():
         ("billing, maybe food quality", None),
         ("billing: yes\nbilling: no", None),
         ("billing: unlikely", None),
+        ("billing and delivery: no", None),
         *[(text, None) for text in ("not billing", "none, billing", "No idea", "No text given", "yes", "", "{}")],
     ],
 )
@@ -201,6 +202,7 @@ def test_a_yes_or_no_is_about_the_mapped_label_or_the_only_one():
         *[(text, None) for text in ("Paris: LOC", "Yor: LOC", "I can't do that", "No way", "", '{"reason": "No"}')],
         ('{"text": "Zoë", "type": "per"}\n{"text": "New Y', None),
         ('[{"text": "York", "label": "loc", "is_entity": false}]', None),
+        ('{"rejected": [["York", "loc"]]}', None),
         ("These are not entities:\nYork: loc", None),
         ('I rejected these: [{"text": "York", "label": "loc"}]', None),
         ("LOC: none, only people such as Zoë, Smith", None),

@@ -83,17 +83,15 @@ class LabelReader(ReplyReader[LabelVotes]):
             vote = int(present is not False)
             if any(votes.setdefault(code, vote) != vote for code in codes):
                 raise _NotPlain
-        if cut or any(present is not None for _, present in items):
+        is_judged = {present is not None for _, present in items}
+        if len(is_judged) > 1:  # "billing and delivery: no" may deny both
+            raise _NotPlain
+        if cut or True in is_judged:
             return votes
         return dict.fromkeys(self._asked or range(len(self.classes)), 0) | votes
 
     def _in_json(self, value: Any) -> Iterator[tuple[list[int], bool | None]]:
-        if isinstance(value, dict) and all(self._is_judgement(*pair) for pair in without_remarks(value).items()):
-            if not without_remarks(value):
-                raise _NotPlain
-            yield from (self._item(f"{name}: {truth}") for name, truth in without_remarks(value).items())
-            return
-        value = under_heading(value)
+        """A list of labels, or an object with a yes or no for each; either may stand under a heading."""
         if isinstance(value, list):
             for item in value:
                 if isinstance(item, dict) or (len(value) == 1 and isinstance(item, str)):
@@ -102,13 +100,14 @@ class LabelReader(ReplyReader[LabelVotes]):
                     yield self._item(str(item))
         elif isinstance(value, str):
             yield from self._in_text(value, cut=False)
-        elif isinstance(value, dict) and all(self._is_judgement(*pair) for pair in value.items()):
-            yield from self._in_json(value)
+        elif not isinstance(value, dict) or not without_remarks(value):
+            raise _NotPlain
+        elif all(self.codes(str(name)) is not None for name in without_remarks(value)):
+            yield from (self._item(f"{name}: {verdict}") for name, verdict in without_remarks(value).items())
+        elif under_heading(value) is not value:
+            yield from self._in_json(under_heading(value))
         else:
             raise _NotPlain
-
-    def _is_judgement(self, name: Any, truth: Any) -> bool:
-        return self.codes(str(name)) is not None and _truth(str(truth), _TRUTHS) is not None
 
     def _in_text(self, text: str, cut: bool) -> list[tuple[list[int], bool | None]]:
         if self.codes(text) is None and says_nothing(text):
@@ -130,6 +129,7 @@ class LabelReader(ReplyReader[LabelVotes]):
             yield from [piece] if self.codes(piece) is not None else _AND.split(piece)
 
     def _item(self, piece: str) -> tuple[list[int], bool | None]:
+        """From "billing" or "billing: no"."""
         codes = self.codes(piece)
         if codes is not None:
             return codes, None
@@ -184,8 +184,10 @@ class MentionReader(ReplyReader[SpanVotes]):
                 yield value, self._only_class if label is None else self._label(label)
         elif isinstance(value, list | tuple):
             for item in value:
-                is_pair = isinstance(item, list | tuple) and list(map(type, item)) == [str, str]
-                yield from [(item[0], self._label(item[1]))] if is_pair else self._in_json(item, label)
+                if label is None and isinstance(item, list | tuple) and list(map(type, item)) == [str, str]:
+                    yield item[0], self._label(item[1])
+                else:
+                    yield from self._in_json(item, label)
         elif isinstance(value, dict) and label is None:
             yield from self._in_object(value)
         else:
@@ -235,10 +237,10 @@ class MentionReader(ReplyReader[SpanVotes]):
 
     def _in_line(self, line: str, heading: list[int] | None, text: str) -> list[_Mention]:
         """From "Paris: LOC", "Paris (LOC)", "LOC: Paris, Rome", or mentions alone under a heading."""
-        cuts = list(_BEFORE_A_LABEL.finditer(line.replace(":**", "**:")))
+        line = line.replace(":**", "**:")
+        cuts = list(_BEFORE_A_LABEL.finditer(line))
         if not cuts:
             return _listed(line, heading, text)
-        line = line.replace(":**", "**:")
         mention, last = line[: cuts[-1].start()], line[cuts[-1].end() :].rstrip(").")
         first, rest = line[: cuts[0].start()], line[cuts[0].end() :]
         if self._label(last) is not None and (_as_written(mention, text) or self._label(first) is None):

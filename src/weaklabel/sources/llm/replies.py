@@ -117,7 +117,7 @@ def json_in(text: str) -> Any:
     """The list or object that is the whole text, wrapping aside, or else None. JSON Lines make a list."""
     for layer in unwrappings(text):
         if layer.startswith(("[", "{")):
-            is_lines = layer.startswith("{") and re.search(r"\}\s*\n\s*\{", layer)
+            is_lines = layer.startswith("{") and re.search(r"\}[ \t\r]*\n\s*\{", layer)
             value = _parsed(f"[{','.join(filter(str.strip, layer.splitlines()))}]" if is_lines else layer)
             if isinstance(value, list | dict):
                 return value

@@ -17,11 +17,13 @@ from weaklabel.sources.llm.replies import Reply, Token
 
 _REFUSED_FINISH = re.compile(r"content_filter|refusal|safety|prohibited|blocklist|recitation|spii|sensitive")
 _FAILED_FINISH = re.compile(r"error|abort|cancel|insufficient|timeout")
+_NORMAL_FINISHES = ("stop", "eos", "end_turn", "tool_calls")
 _CUT_FINISH = re.compile(r"length|max_tokens|repetition")
 _REFUSAL = re.compile(
-    r"content.?(filter|polic|management|exists risk|violat)|invalid_prompt|flagged|moderation|prohibited_content|"
+    r"content.?(filter|polic|management|exists risk|violat)|invalid_prompt|flagged|prohibited_content|"
     r"usage (polic|guideline)|data_inspection|safety (system|filter)"
 )
+_BLOCKED = re.compile(r"block_?reason")  # Gemini gives a prompt that it blocks no choices
 _ABOUT_THE_ACCOUNT = re.compile(r"\b(account|access|organi[sz]ation|key)\b.{0,40}(terminat|suspend|deactivat|flagged)")
 _NO_CREDIT = re.compile(r"insufficient.(quota|balance|credit)|billing.(hard|not)|credit balance|perday")
 _BAD_KEY = re.compile(r"(valid|incorrect|missing) (api.?key|authori[sz]ation)|api.?key.(not valid|invalid|expired)")
@@ -67,6 +69,8 @@ def read_response(status: int, headers: Mapping[str, str], content: bytes) -> tu
     choice = _first(body.get("choices"))
     error = body.get("error") or choice.get("error")
     if status < 300 and not error:
+        if not choice and _BLOCKED.search(json.dumps(body).lower()):
+            return Reply("", refused=True), {}
         return _reply(choice, _wait(headers)), _first(body.get("usage"))
     error = error or body
     error = error if isinstance(error, dict) else {"message": error}
@@ -74,11 +78,12 @@ def read_response(status: int, headers: Mapping[str, str], content: bytes) -> tu
         code = str(error.get("code"))
         status = int(code) if re.fullmatch(r"[45]\d\d", code) else _status_of(error)
     said = json.dumps(error).lower()
-    if status in (400, 403, 422, 451) and _REFUSAL.search(said) and not _ABOUT_THE_ACCOUNT.search(said):
+    cause = _cause(status, said)
+    if cause in (Cause.REJECTED, Cause.FORBIDDEN) and _REFUSAL.search(said) and not _ABOUT_THE_ACCOUNT.search(said):
         return Reply("", refused=True), {}
     hint = _RETRY_DELAY.search(said)
     message = str(error.get("message") or error.get("detail") or json.dumps(error))
-    raise Fault(_cause(status, said), message, _wait(headers), float(hint[1]) if hint else 0.0, status)
+    raise Fault(cause, message, _wait(headers), float(hint[1]) if hint else 0.0, status)
 
 
 def _first(value: Any) -> dict[str, Any]:
@@ -121,6 +126,7 @@ def _wait(headers: Mapping[str, str]) -> float | None:
 
 
 def _reply(choice: dict[str, Any], wait: float | None) -> Reply:
+    """Raises ``Fault`` for a generation that broke off, which must not be kept as the model's answer."""
     finish, message = str(choice.get("finish_reason") or "").lower(), _first(choice.get("message"))
     content = message.get("content")
     parts = [_first(part) for part in content] if isinstance(content, list) else [{"type": "text", "text": content}]
@@ -132,7 +138,7 @@ def _reply(choice: dict[str, Any], wait: float | None) -> Reply:
     if not message and not finish:
         raise Fault(Cause.NOT_CHAT, "The server's reply is no chat completion. Does base_url lack its /v1?", wait)
     cut = bool(_CUT_FINISH.search(finish))
-    if _FAILED_FINISH.search(finish) or not (text or cut or finish == "stop"):
+    if _FAILED_FINISH.search(finish) or not (text or cut or finish in _NORMAL_FINISHES):
         raise Fault(Cause.UNAVAILABLE, f"The server did not finish its reply (finish_reason: {finish or None}).", wait)
     return Reply(text, _tokens(choice), cut=cut)
 
