@@ -9,12 +9,14 @@ import pytest
 from commands import LABEL, read_rows, snapshot, write_rows
 from forked import Forked
 
+import weaklabel as wl
 from weaklabel.tables import partitions
 
+EARLIER_LABELS = "text,weak_label\nhello,ham\n"
 MISTAKES = {
     "label none.csv --rules rules.toml --out o.csv": "no file none.csv",
     "label comments.csv --rules none.toml --out o.csv": "none.toml",
-    "label comments.csv --out o.csv": "Say where the votes come from",
+    "label comments.csv --out o.csv": "Say where the labels come from",
     "label rules.toml --rules rules.toml --out o.csv": "no known format",
     f"{LABEL} --out o.txt": "no known format",
     f"{LABEL} --out none/o.csv": "does not exist",
@@ -36,6 +38,11 @@ MISTAKES = {
     f"{LABEL} --out o.csv --embed --features=": "cannot go with",
     f"{LABEL} --out o.csv --from labelstudio": "Did you mean 'label-studio'?",
     f"{LABEL} --out o.csv --from doccano --triples a,b,c": "leave out --triples",
+    f"{LABEL} --out o.csv --accuracy links=0.9": "Did you mean 'link'?",
+    f"{LABEL} --out o.csv --accuracy link=95": "at most 1",
+    f"{LABEL} --out o.csv --accuracy link": "as in judge=0.95",
+    f"{LABEL} --out o.csv --class-balance ham=0.9": "each of the classes",
+    f"{LABEL} --out o.csv --catch-all other": "'other' is not a class",
     "label comments.csv --votes lf_* --out o.csv": "no column 'lf_*'",
     "label crowd.csv --triples item,worker --out o.csv": "three columns",
     "label crowd.csv --triples item,wroker,answer --out o.csv": "Did you mean 'worker'?",
@@ -45,7 +52,7 @@ MISTAKES = {
 
 @pytest.mark.parametrize(("line", "message"), MISTAKES.items())
 def test_a_mistake_gets_one_message_and_changes_no_file(weaklabel, line, message):
-    Path("o.csv").write_text("older")
+    Path("o.csv").write_text(EARLIER_LABELS)
     assert message in weaklabel.error(line)
 
 
@@ -66,7 +73,7 @@ def test_wrong_usage_has_its_own_status(weaklabel):
 
 def test_no_output_is_replaced_unless_all_are(weaklabel):
     write_rows("long.csv", [*read_rows("comments.csv")[:30], {"id": "1", "text": "long " * 9000, "gold": ""}])
-    Path("model").write_text("older")
+    wl.SourceSet([], ["a", "b"]).save("model")
     assert "32,767" in weaklabel.error("label long.csv --rules rules.toml --out o.xlsx --model model --report r.html")
 
 
@@ -85,8 +92,8 @@ def test_a_signal_while_writing_leaves_earlier_outputs(weaklabel, monkeypatch, n
     monkeypatch.setattr(
         partitions.Progress, "advance", lambda *_: any(Path().glob(".o.*.csv")) and os.kill(os.getpid(), number)
     )
-    Path("o.csv").write_text("older")
-    Path("model").write_text("older")
+    Path("o.csv").write_text(EARLIER_LABELS)
+    wl.SourceSet([], ["a", "b"]).save("model")
     before = snapshot()
     assert weaklabel.run(f"{LABEL} --out o.csv --model model --features", "").status == 128 + number
     assert snapshot() == before
@@ -124,7 +131,7 @@ def test_no_output_replaces_a_file_that_the_rules_read(weaklabel, rules, output)
     Path(rules).write_text(start + READERS[rules])
     Path("words.jsonl").write_text("subscribe\n")
     os.link("words.jsonl", "link")
-    assert "is also an input" in weaklabel.error(f"label comments.csv --rules {rules} {output}")
+    assert "left as it is" in weaklabel.error(f"label comments.csv --rules {rules} {output}")
 
 
 @pytest.mark.parametrize("output", ["--out words.jsonl --new-files", "--rejects words.jsonl", "--cache words.jsonl"])
@@ -162,4 +169,4 @@ def test_control_characters_are_printed_as_text(weaklabel):
         weaklabel.error(f"label {wiping}.csv --votes a --out o.csv"),
     ]
     assert [text for text in printed if set("\x1b\x9b\u202e") & set(text)] == []
-    assert r"worker_01\x1b[2J" in done.out
+    assert r"\x1b[2J" in done.out

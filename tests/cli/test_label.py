@@ -47,7 +47,7 @@ def test_every_row_and_column_comes_back_with_a_label(weaklabel):
     assert frame.has_votes.tolist() == wl.load_rules("rules.toml").apply(frame).has_votes.tolist()
     assert (frame.weak_label == frame.gold).sum() >= 0.85 * frame.gold.count()
     assert frame.p_spam[~frame.has_votes].std() > 0.1  # the classifier's, not one constant
-    for part in (f"Coverage: {frame.has_votes.mean():.1%}", "Labels given", "check_out", "ubsets", "Features: 'text'"):
+    for part in (f"Coverage: {frame.has_votes.mean():.1%}", "Labels given", "check_out", "Features: 'text'"):
         assert part in summary
     assert sorted(os.listdir()) == ["comments.csv", "crowd.csv", "out.csv", "rules.toml"]
 

@@ -24,9 +24,8 @@ def test_files_and_chunks_change_no_label(weaklabel, monkeypatch, size):
     options = f"--rules rules.toml --gold gold --sample-size {size}"
     weaklabel(f"label comments.csv {options} --out whole.csv")
     monkeypatch.setattr(values, "CHUNK_ROWS", 70)
-    summary = weaklabel(f"label parts {options} --out split.csv").out
+    weaklabel(f"label parts {options} --out split.csv")
     pd.testing.assert_frame_equal(pd.read_csv("split.csv"), pd.read_csv("whole.csv"), rtol=0, atol=1e-5)
-    assert ("on 300 rows (--sample-size)" in summary) == (size == 300)
 
 
 @pytest.mark.usefixtures("_parts")

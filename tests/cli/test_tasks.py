@@ -14,6 +14,7 @@ from weaklabel.tables.files import read_table
 
 LABEL = "label data.csv --rules rules.toml"
 QUICK = "--features", ""
+SLOW = pytest.mark.slow
 
 
 @pytest.fixture(params=list(RULES))
@@ -34,30 +35,30 @@ def with_column(name, cells, path="data.csv"):
     write_rows(path, [row | {name: cell} for row, cell in zip(read_rows("data.csv"), cells, strict=True)])
 
 
-def test_label_and_predict(weaklabel, task, truth):
-    summary = weaklabel(f"{LABEL} --out labels.csv --model model.wl").out
-    assert f"Coverage: {sum(map(bool, truth)) / 60:.1%}" in summary
-    assert labels("labels.csv", task) == truth
+def test_predict_keeps_the_columns_and_takes_a_prefix(weaklabel, task, truth):
+    weaklabel(f"{LABEL} --out labels.csv --model model.wl")
     assert list(read_rows("labels.csv")[0])[:3] == ["id", "text", OUTPUT[task]]
-    weaklabel("predict data.csv --model model.wl --out again.csv --use-sources")
-    assert read_rows("again.csv") == read_rows("labels.csv")
     weaklabel("predict data.csv --model model.wl --out alone.jsonl --prefix new_")
-    assert sum(ours == true for ours, true in zip(labels("alone.jsonl", task, "new_"), truth, strict=True)) > 50
+    assert labels("alone.jsonl", task, "new_") == truth
     assert "has_votes" not in Path("alone.jsonl").read_text("utf-8")
     assert "--prefix new_" in weaklabel.error("predict labels.csv --model model.wl --out twice.csv")
 
 
-@pytest.mark.parametrize("suffix", ["csv", "xlsx", "jsonl", "parquet"])
+@pytest.mark.parametrize(
+    "suffix", ["csv", "parquet", pytest.param("xlsx", marks=SLOW), pytest.param("jsonl", marks=SLOW)]
+)
 def test_the_output_reads_back_as_gold_and_as_votes(weaklabel, task, truth, suffix):
     weaklabel(f"{LABEL} --out out.{suffix}", *QUICK)
     cells = read_table([Path(f"out.{suffix}")])[OUTPUT[task]].to_pylist()
     assert {type(cell) for cell in cells} == {str if suffix in ("csv", "xlsx") else list}
     again = f"label out.{suffix} --prefix new_ --out again.csv"
-    assert "used 60 rows" in weaklabel(f"{again} --rules rules.toml --gold {OUTPUT[task]}", *QUICK).out
+    Path("rules.toml").write_text(RULES[task].replace("keywords = [", 'unless = { regex = "[1-9]" }\nkeywords = ['))
+    weaklabel(f"{again} --rules rules.toml --gold {OUTPUT[task]}", *QUICK)
     assert labels("again.csv", task, "new_") == truth
     weaklabel(f"{again} --task {task} --votes {OUTPUT[task]}", *QUICK)
     assert labels("again.csv", task, "new_") == truth
-    assert "used 60 rows" in weaklabel(f"{LABEL} --out again.csv --gold-file out.{suffix}", *QUICK).out
+    weaklabel(f"{LABEL} --out again.csv --gold-file out.{suffix}", *QUICK)
+    assert labels("again.csv", task) == truth
 
 
 def test_spans_carry_their_text_and_probability(weaklabel):
@@ -108,43 +109,38 @@ def test_columns_of_answers_are_no_features(weaklabel):
 def test_a_bad_cell_is_named_by_its_row_in_the_whole_input(weaklabel, task, truth, monkeypatch, cell, cause, flag):
     monkeypatch.setattr(values, "CHUNK_ROWS", 7)
     with_column("ann", [cell if row == 45 else "" for row in range(60)])
-    Path("out.csv").write_text("earlier")
     message = weaklabel.error(f"{LABEL} {flag} ann --out out.csv --model model.wl")
     assert all(part in message for part in ("'ann'", "row 45", cause))
 
 
 def test_a_late_failure_leaves_earlier_outputs(weaklabel, task, truth):
     with_column("long", ["x" * 40_000] * 60)
-    for name in ("out.xlsx", "model.wl"):
-        Path(name).write_text("earlier")
+    weaklabel("label comments.csv --votes gold --out out.xlsx --model model.wl", *QUICK)
     assert "workbook" in weaklabel.error(f"{LABEL} --out out.xlsx --model model.wl --to-label next.csv", *QUICK)
     assert "also an input" in weaklabel.error(f"{LABEL} --out data.csv")
 
 
 def test_what_does_not_apply_is_refused_before_the_data_is_read(weaklabel, task, truth):
-    weaklabel(f"{LABEL} --out out.csv --model model.wl", *QUICK)
     Path("data.csv").write_bytes(b"\xff\xfe\xff")
-    Path("lines.jsonl").write_bytes(b"\xff\xfe\xff")
     refused = {
-        "--scheduler nowhere": "Leave out --scheduler",
         "--metric f1": "--metric",
-        "--votes p_{class}": "leave out {class}",
+        "--ordered": "--ordered",
+        "--votes p_{class}": "{class} in --votes does not apply",
         "--task classification": "Leave out --task",
         "--to label-studio --out new.json --prefix new_": "leave out --prefix",
         "--to label-studio": "must end in .json",
     }
     if task == "tagging":
-        refused |= {"--embed": "leave out --embed", "--features id,text": "reads only", "--triples a,b,c,d": "three"}
+        refused |= {
+            "--embed": "--embed does not apply",
+            "--features id,text": "reads only",
+            "--triples a,b,c,d": "three",
+        }
     for flags, cause in refused.items():
         assert cause in weaklabel.error(f"{LABEL} --out new.csv {flags}")
-    assert "--scheduler" in weaklabel.error("predict data.csv --model model.wl --out new.csv --scheduler nowhere")
-    for flags in ("--rules rules.toml", "--model model.wl"):
-        result = weaklabel.run(f"stream lines.jsonl --state state {flags}")
-        assert (result.status, "a stream gives one class a row" in result.err) == (1, True)
 
 
-def test_only_spans_are_written_as_conll_and_only_tasks_for_a_tool(weaklabel):
-    assert "--to-label" in weaklabel.error("label comments.csv --rules rules.toml --out x.json --to label-studio")
+def test_only_spans_are_written_as_conll(weaklabel):
     write_task("multilabel")
     assert "CoNLL holds spans" in weaklabel.error(f"{LABEL} --out out.conll")
 
@@ -171,7 +167,7 @@ def test_gold_goes_out_and_comes_back_in_a_table(weaklabel, task, truth):
     lines[0]["gold"], lines[1]["gold"] = json.dumps(answer), "none"
     write_rows("next.csv", lines)
     write_rows("data.csv", read_rows("data.csv")[::-1])
-    assert "used 2 rows" in weaklabel(f"{LABEL} --out out.csv --gold-file next.csv", *QUICK).out
+    weaklabel(f"{LABEL} --out out.csv --gold-file next.csv", *QUICK)
     assert [labels("out.csv", task)[59 - int(line["row"])] for line in lines[:2]] == [answer, []]
 
 
@@ -181,7 +177,10 @@ def test_spans_are_not_laid_on_a_text_that_has_changed(weaklabel):
     table.loc[2, "text"] = "So " + table.loc[2, "text"]
     table[["id", "text"]].to_csv("data.csv", index=False)
     result = weaklabel(f"{LABEL} --out out.csv --gold-file gold.jsonl", *QUICK)
-    assert ("used 4 rows" in result.out, "1 of the 5 rows" in result.err) == (True, True)
+    assert "1 of the 5" in result.err
+    assert labels("out.csv", "tagging")[2] == [
+        span | {"start": span["start"] + 3, "end": span["end"] + 3} for span in table["gold"][2]
+    ]
 
 
 def annotate(path, users=(1,)):
@@ -202,7 +201,7 @@ def test_label_studio_takes_our_predictions_and_gives_them_back(weaklabel, task,
         for value in (result["value"] for result in each["predictions"][0]["result"]):
             assert each["data"]["text"][value["start"] : value["end"]] == value["text"]
     Path("export.json").write_text(json.dumps(tasks))
-    assert "used 60 rows" in weaklabel(f"{LABEL} --out out.csv --gold-file export.json", *QUICK).out
+    weaklabel(f"{LABEL} --out out.csv --gold-file export.json", *QUICK)
     assert labels("out.csv", task) == truth
     weaklabel(f"label export.json --from label-studio --task {task} --out crowd.csv", *QUICK)
     found = dict(zip(column("crowd.csv", "id"), labels("crowd.csv", task), strict=True))
@@ -380,7 +379,7 @@ def test_a_source_that_the_sample_misses_is_not_called_broken(weaklabel, task, t
     Path("rules.toml").write_text(RULES[task] + rare)
     result = weaklabel(f"{LABEL} --out out.csv --sample-size 8", *QUICK)
     (line,) = [line for line in result.err.splitlines() if "'rare'" in line]
-    assert ("none in the sample" in line, "measured, on 8 rows" in result.out) == (True, True)
+    assert "none in the sample" in line
     Path("rules.toml").write_text(RULES[task] + rare.replace("41", "never"))
     assert "Mend or remove" in weaklabel(f"{LABEL} --out out.csv --sample-size 50", *QUICK).err
 

@@ -315,7 +315,7 @@ class Pipeline(Saveable, Displayed, ClassifierMixin, BaseEstimator):
         """
         models = models_of(self)
         scores = self._scores(models, table)
-        return models.task.plain_predictions(lambda: self._frame(models, table, scores), models, scores)
+        return models.task.plain_predictions(lambda: self._frame(models, table, scores), _as_predict(models), scores)
 
     def predict_proba(self, table: Any) -> Scores:
         """Get the probabilities behind `predict`.
@@ -373,7 +373,7 @@ class Pipeline(Saveable, Displayed, ClassifierMixin, BaseEstimator):
         """
         models = models_of(self)
         table = models.as_table(X)
-        predictions = models.predictions(self._scores(models, table))
+        predictions = _as_predict(models).predictions(self._scores(models, table))
         return score_on_gold(self, table, predictions, models.task.read_y(y, table), sample_weight)
 
     def to_sklearn(self) -> Any:
@@ -453,3 +453,7 @@ class Pipeline(Saveable, Displayed, ClassifierMixin, BaseEstimator):
 
     def _votes(self, table: Table) -> TaskVotes:
         return vote_in_memory(self, table, SourceOptions(), refit=False).parts[0].votes
+
+
+def _as_predict(models: Models) -> Models:
+    return models if models.classifier is None else models.without_votes

@@ -70,8 +70,7 @@ def _labelled(
 
 def _studio_tasks(models: Models, outputs: Iterable[tuple[pa.Table, Output]]) -> Iterator[dict[str, Any]]:
     for table, output in outputs:
-        confidence = models.task.confidence(models, output.scores, len(table))
-        yield from predicted_tasks(models, table, output.predictions, confidence)
+        yield from predicted_tasks(models, table, output.predictions, output.confidence)
 
 
 def _write_spans(models: Models, outputs: Iterable[tuple[pa.Table, Output]], path: Path) -> None:

@@ -24,7 +24,7 @@ from weaklabel.tasks.models import Model, Models
 from weaklabel.votes.annotations import annotations_of
 from weaklabel.votes.classes import Classes, Tally
 from weaklabel.votes.knowledge import StatedAccuracy, StatedBalance
-from weaklabel.votes.long import LongVotes, Readers, join_sources
+from weaklabel.votes.long import LongVotes, Readers, join_sources, merged_statements
 from weaklabel.votes.partitioned import Sample, VotedPartitions, has_gold
 
 
@@ -68,7 +68,10 @@ class LongTask(Task[LongVotes]):
         return LongVotes(pd.DataFrame(columns, copy=False), rows, self.classes, seen_by)
 
     def plain_votes(self, votes: LongVotes) -> pd.DataFrame:
-        return votes.frame
+        """What the user knows travels in the frame's ``attrs``."""
+        frame = votes.frame.copy(deep=False)
+        frame.attrs = dict(votes.stated)
+        return frame
 
     def votes_of(self, rows: Sequence[int], sources: pd.Categorical, answers: Sequence[Answer], size: int) -> LongVotes:
         lines, readers = [], [list[str]() for _ in range(size)]
@@ -88,7 +91,8 @@ class LongTask(Task[LongVotes]):
         self, votes: LongVotes, accuracy: StatedAccuracy, class_balance: StatedBalance | None, ordered: bool
     ) -> LongVotes:
         self.check_options({"accuracy": accuracy or None})
-        return votes
+        stated = {"accuracy": dict(accuracy), "class_balance": self.check_balance(class_balance)}
+        return replace(votes, stated=merged_statements([votes.stated, stated]))
 
     def tally(self, cells: Iterable[Any], lenient: bool = False) -> Tally:
         """A cell that cannot be read is reported with its row once the classes are known, or here if none can be."""

@@ -49,6 +49,7 @@ class Models:
     regions: OfferedRegions | None = None
     rules: Sequence[Source] = ()  # bound to the task; they help the classifier where no votes are given
     promise: Promise | None = None  # of precision among the accepted rows
+    has_votes: bool = True  # whether the scores that it is given rest on votes; see ``without_votes``
 
     @property
     def classifier(self) -> Model | None:
@@ -62,6 +63,11 @@ class Models:
     def without_classifier(self) -> Self:
         """The label model alone."""
         return replace(self, model=self.label_model, columns=[], regions=None, rules=())
+
+    @property
+    def without_votes(self) -> Self:
+        """For turning the scores of plain ``predict`` into labels, which may take other thresholds."""
+        return replace(self, has_votes=False)
 
     def fitted(self, sample: Sample, voted: VotedPartitions | None = None) -> Self:
         """New models with the same settings, fitted on a sample. ``voted`` has all rows, if the sample lacks any."""
@@ -90,14 +96,16 @@ class Models:
 
     def _rule_votes(self, table: Table) -> TaskVotes | None:
         """The votes of those rules whose columns the table has."""
-        names = column_names(table) if self.rules else []
+        if not self.rules:
+            return None
+        names = column_names(table)
 
         def is_there(column: str) -> bool:
             return bool(matching(column, names) or matching(column.partition(".")[0], names))
 
         rules = [rule for rule in self.rules if all(map(is_there, rule.columns or ()))]
         if not rules:
-            return None
+            return self.task.no_votes(len(table))
         parts = run_all(self.task.job(rules, keep_going=False, first_row=0), as_rows(table), None, lambda _: None)
         votes = self.task.collect(list(parts), rules, len(table))
         return self.task.join([votes, self.task.no_votes(len(table))])
@@ -108,7 +116,7 @@ class Models:
 
     def predict(self, table: Table, votes: TaskVotes | None) -> pd.DataFrame:
         """The ``predictions`` for some rows."""
-        return self.predictions(self.scores(table, votes))
+        return (self.without_votes if votes is None else self).predictions(self.scores(table, votes))
 
     def output_columns(self, with_votes: bool) -> list[str]:
         """The names of the columns that a labelled table gains."""
@@ -127,17 +135,18 @@ class Models:
             scores = self.scores(table, votes)
         if gold is not None:
             scores = self.task.with_gold(scores, gold)
-        predictions = self.predictions(scores)
+        models = self.without_votes if votes is None else self
+        predictions, confidence = models.predictions(scores), self.task.confidence(models, scores, len(table))
         arrays = self.task.output_arrays(scores, predictions, table)
         if votes is not None:
             arrays.append(pa.array(votes.has_votes))
         accepted = None
         if self.promise is not None:
-            confidence, known = self.task.confidence(self, scores, len(table)), None if gold is None else has_gold(gold)
+            known = None if gold is None else has_gold(gold)
             accepted = self.promise.accepts(confidence, predictions, used_votes=votes is not None, known=known)
             arrays.append(pa.array(accepted))
         columns = dict(zip(self.output_columns(votes is not None), arrays, strict=True))
-        return Output(columns, scores, predictions, accepted)
+        return Output(columns, scores, predictions, confidence, accepted)
 
 
 @dataclass(frozen=True)
@@ -147,6 +156,7 @@ class Output:
     columns: dict[str, pa.Array]
     scores: Scores
     predictions: pd.DataFrame
+    confidence: np.ndarray  # for each row
     accepted: np.ndarray | None = None
 
     def frame(self, table: Table) -> pd.DataFrame:

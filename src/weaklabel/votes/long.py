@@ -1,9 +1,9 @@
 """Votes in long form, a line each, for the tasks in which a source may say several things about one row."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from weaklabel.votes.classes import Classes
 from weaklabel.votes.container import Votes, check_sources
 
 Readers: TypeAlias = Sequence[Sequence[str]]  # for each row, the sources whose silence there means "nothing"
+Statements: TypeAlias = Mapping[str, Any]  # the user's ``accuracy`` by source, and ``class_balance`` by label
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class LongVotes:
     rows: int
     classes: Classes
     seen_by: Readers | None = None
+    stated: Statements = field(default_factory=dict)
 
     def __len__(self) -> int:
         return self.rows
@@ -73,4 +75,14 @@ def join_sources(parts: Sequence[LongVotes]) -> LongVotes:
     frame = frame.sort_values("row", kind="stable", ignore_index=True)
     readers = [part.seen_by for part in parts if part.seen_by is not None]
     seen_by = [tuple(chain(*of_row)) for of_row in zip(*readers, strict=True)] if readers else None
-    return replace(parts[0], frame=frame, seen_by=seen_by)
+    return replace(parts[0], frame=frame, seen_by=seen_by, stated=merged_statements(part.stated for part in parts))
+
+
+def merged_statements(statements: Iterable[Statements]) -> Statements:
+    """All that these say. Where they differ, the later holds."""
+    merged: dict[str, dict[Any, float]] = {}
+    for stated in statements:
+        for name in ("accuracy", "class_balance"):
+            if stated.get(name):
+                merged[name] = merged.get(name, {}) | dict(stated[name])
+    return merged

@@ -21,17 +21,18 @@ from weaklabel.tasks.models import Model, Models, Scores
 from weaklabel.tasks.multilabel.classifier import MultiLabelClassifier
 from weaklabel.tasks.multilabel.model import MultiLabelModel
 from weaklabel.tasks.multilabel.sources import for_multilabel
+from weaklabel.tasks.multilabel.stated import check_prevalence
 from weaklabel.tasks.multilabel.votes import read_gold, read_votes
 from weaklabel.votes.annotations import KEY, GoldAnnotations, annotations_of
-from weaklabel.votes.classes import class_array, match_key
+from weaklabel.votes.classes import ClassName, class_array, match_key
 from weaklabel.votes.container import is_table
+from weaklabel.votes.knowledge import StatedBalance
 from weaklabel.votes.long import LongVotes, Readers
 from weaklabel.votes.partitioned import Sample, has_gold
 
 Presence = dict[Any, bool]
 
 _INSPECTED = 200  # rows that show whether a column holds labels
-_GIVEN = 0.5  # the probability from which a row gets a label
 _LEAST_CANDIDATE = 0.05  # the probability below which a label that was not given is no close call
 
 
@@ -41,7 +42,14 @@ class MultiLabel(LongTask):
     spelling = "list all of a row's labels, as in a; b, or write none. An empty cell is unknown."
     vote_columns = ("label", "present")
     model_types = (MultiLabelModel, MultiLabelClassifier)
-    options = frozenset({"descriptions", "features", "vote_lists"})
+    options = frozenset({"accuracy", "class_balance", "descriptions", "features", "vote_lists"})
+
+    def check_balance(self, class_balance: StatedBalance | None) -> dict[ClassName, float] | None:
+        """Each label has its own share of the rows, and some labels may be left out."""
+        if class_balance is None:
+            return None
+        shares = check_prevalence(class_balance, self.classes).tolist()
+        return {label: share for label, share in zip(self.classes, shares, strict=True) if not np.isnan(share)}
 
     def bind(self, source: Source) -> Source:
         return for_multilabel(source, self.classes)
@@ -57,7 +65,7 @@ class MultiLabel(LongTask):
             "present": read.present,
         }
         frame = pd.DataFrame(columns).sort_values(["row", "source"], ignore_index=True)
-        return LongVotes(frame, len(table), read.classes)
+        return LongVotes(frame, len(table), read.classes, stated=dict(getattr(votes, "attrs", {})))
 
     def read_cell(self, cell: Any, text: str) -> Presence | None:
         found = read_labels(cell, self.classes)
@@ -191,9 +199,9 @@ class MultiLabel(LongTask):
 
     def fit_sample(self, plan: Models, sample: Sample, votes: LongVotes, y: Any) -> Model:
         if not plan.columns:
-            return MultiLabelModel(self.classes).fit(votes.frame, y, rows=len(votes))
+            return MultiLabelModel(self.classes).fit(self.plain_votes(votes), y, rows=len(votes))
         classifier = MultiLabelClassifier(self.classes, features=plan.options.features)
-        return classifier.fit(plan.inputs(sample.table), votes.frame, y)
+        return classifier.fit(plan.inputs(sample.table), self.plain_votes(votes), y)
 
     def scores(self, models: Models, table: Table, votes: LongVotes | None) -> np.ndarray:
         if not len(table):
@@ -209,12 +217,13 @@ class MultiLabel(LongTask):
         return np.where(cells < 0, scores, cells)
 
     def predictions(self, models: Models, scores: Scores) -> pd.DataFrame:
-        given = scores >= _GIVEN
+        given = _is_given(models, scores)
         return annotations_of(*np.nonzero(given), probability=scores[given])
 
     def candidates(self, models: Models, table: Table, votes: LongVotes, scores: Scores) -> pd.DataFrame:
-        listed = scores >= _LEAST_CANDIDATE
-        return annotations_of(*np.nonzero(listed), probability=scores[listed], kept=scores[listed] >= _GIVEN)
+        given = _is_given(models, scores)
+        listed = given | (scores >= _LEAST_CANDIDATE)
+        return annotations_of(*np.nonzero(listed), probability=scores[listed], kept=given[listed])
 
     def weighed_votes(self, models: Models, table: Table, votes: LongVotes) -> pd.DataFrame:
         """Each also has the ``log_odds`` that it adds to its label."""
@@ -228,8 +237,14 @@ class MultiLabel(LongTask):
         )
 
     def confidence(self, models: Models, scores: Scores, rows: int) -> np.ndarray:
-        return np.maximum(scores, 1 - scores).min(axis=1)
+        return np.where(_is_given(models, scores), scores, 1 - scores).min(axis=1)
 
     def output_arrays(self, scores: Scores, predictions: pd.DataFrame, table: Table) -> list[pa.Array]:
         labels = self.label_array(predictions["label"].to_numpy())
         return [lists_by_row(predictions["row"].to_numpy(), labels, len(table)), *map(pa.array, scores.T)]
+
+
+def _is_given(models: Models, scores: Scores) -> np.ndarray:
+    """From the text alone, the classifier has thresholds of its own."""
+    decider = models.label_model if models.has_votes or models.rules else models.model
+    return np.asarray(scores) >= decider.thresholds_

@@ -96,7 +96,7 @@ class Tagging(LongTask):
         frame.insert(1, "source", pd.Categorical.from_codes(marked.votes[:, 4], marked.sources))
         names, read = np.array(marked.sources, object), marked.read
         readers = [tuple(of_row) for of_row in np.split(names[read.indices], read.indptr[1:-1])][: len(table)]
-        return LongVotes(frame, len(table), marked.classes, None if seen_by is None else readers)
+        return LongVotes(frame, len(table), marked.classes, None if seen_by is None else readers, dict(votes.attrs))
 
     def read_cell(self, cell: Any, text: str) -> SpanList | None:
         found = read_spans(cell, text, self.classes)
@@ -196,7 +196,7 @@ class Tagging(LongTask):
         gold_spans = ((row, start, end) for row, spans in enumerate(y or ()) for start, end, _ in spans or ())
         _warn_of_cut_words("the gold spans", texts, gold_spans)
         model = Tagger(self.classes) if plan.columns else TaggingLabelModel(self.classes)
-        return model.fit(texts, votes.frame, votes.seen_by, y)
+        return model.fit(texts, self.plain_votes(votes), votes.seen_by, y)
 
     def scores(self, models: Models, table: Table, votes: LongVotes | None) -> pd.DataFrame:
         texts, found = self.texts(table), []
