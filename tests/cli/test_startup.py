@@ -26,5 +26,6 @@ def test_predict_loads_nothing_slow_that_it_does_not_use(weaklabel, kind):
     write_rows("new.csv", [{"text": f"Check out song {number}", "length": 16, "kind": "calm"} for number in range(20)])
     program = "import atexit, sys, weaklabel.cli; atexit.register(lambda: print(*sys.modules)); weaklabel.cli.main()"
     model = OLD_MODEL if kind == "release 0.1" else "model"
-    assert UNUSED.intersection(output_of(program, "predict", "new.csv", "--model", model, "--out", "o.csv")) == set()
+    unused = UNUSED - {"numba"} if kind == "multi-label" else UNUSED  # its saved rules run too
+    assert unused.intersection(output_of(program, "predict", "new.csv", "--model", model, "--out", "o.csv")) == set()
     assert len(read_rows("o.csv")) == 20

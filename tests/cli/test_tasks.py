@@ -14,7 +14,6 @@ from weaklabel.tables.files import read_table
 
 LABEL = "label data.csv --rules rules.toml"
 QUICK = "--features", ""
-SLOW = pytest.mark.slow
 
 
 @pytest.fixture(params=list(RULES))
@@ -44,9 +43,7 @@ def test_predict_keeps_the_columns_and_takes_a_prefix(weaklabel, task, truth):
     assert "--prefix new_" in weaklabel.error("predict labels.csv --model model.wl --out twice.csv")
 
 
-@pytest.mark.parametrize(
-    "suffix", ["csv", "parquet", pytest.param("xlsx", marks=SLOW), pytest.param("jsonl", marks=SLOW)]
-)
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "xlsx", "jsonl"])
 def test_the_output_reads_back_as_gold_and_as_votes(weaklabel, task, truth, suffix):
     weaklabel(f"{LABEL} --out out.{suffix}", *QUICK)
     cells = read_table([Path(f"out.{suffix}")])[OUTPUT[task]].to_pylist()
@@ -203,8 +200,8 @@ def test_label_studio_takes_our_predictions_and_gives_them_back(weaklabel, task,
     Path("export.json").write_text(json.dumps(tasks))
     weaklabel(f"{LABEL} --out out.csv --gold-file export.json", *QUICK)
     assert labels("out.csv", task) == truth
-    weaklabel(f"label export.json --from label-studio --task {task} --out crowd.csv", *QUICK)
-    found = dict(zip(column("crowd.csv", "id"), labels("crowd.csv", task), strict=True))
+    weaklabel(f"label export.json --from label-studio --task {task} --out items.csv", *QUICK)
+    found = dict(zip(column("items.csv", "id"), labels("items.csv", task), strict=True))
     assert [found[f"r{row}"] for row in range(60)] == truth
 
 
@@ -342,8 +339,8 @@ def test_answers_stay_with_their_task_however_its_id_is_spelt(weaklabel, task, t
     weaklabel(f"{LABEL} --out tasks.json --to label-studio", *QUICK)
     tasks = [each | {"id": spelt(each["id"])} for each in annotate("tasks.json", (1, 2, 3))]
     Path("export.json").write_text(json.dumps(tasks))
-    weaklabel(f"label export.json --from label-studio --task {task} --out crowd.csv", *QUICK)
-    assert labels("crowd.csv", task) == truth
+    weaklabel(f"label export.json --from label-studio --task {task} --out items.csv", *QUICK)
+    assert labels("items.csv", task) == truth
 
 
 def test_a_line_without_a_span_may_say_na_but_a_span_needs_a_source(weaklabel):

@@ -14,7 +14,7 @@ from sklearn.exceptions import NotFittedError
 from weaklabel.errors import WeaklabelError
 from weaklabel.pipeline.gold_record import GoldRecord
 from weaklabel.pipeline.promises import check_precision, make_promise
-from weaklabel.pipeline.source_set import SourceSet, stated_accuracy
+from weaklabel.pipeline.source_set import SourceSet, class_named, stated_accuracy
 from weaklabel.pipeline.voting import SourceOptions, Voters, gather_votes
 from weaklabel.sources.base import check_count
 from weaklabel.sources.regions import OfferedRegions
@@ -126,12 +126,20 @@ def vote(
                 "This pipeline has no sources, so it needs votes or gold. With vote_lists, name the classes."
             )
         task = task.with_classes_of_gold(partitions, gold, options.abstain)
-    if pipeline.precision is not None:
-        check_precision(pipeline.precision, task.classes)
+    _check_classes_named(pipeline, task)
     some_absent = sources is not None and set(sources.names) < set(fitted_sources)
     max_calls = pipeline.max_calls if options.max_calls is None else options.max_calls
     options = options._replace(max_calls=max_calls, random_state=pipeline.random_state)
     return gather_votes(task, Voters(sources, lists, given, some_absent), partitions, gold, options)
+
+
+def _check_classes_named(pipeline: "Pipeline", task: Task) -> None:
+    """A slip in a class's name should show before any source is paid for."""
+    task.check_balance(pipeline.class_balance)
+    if pipeline.precision is not None:
+        check_precision(pipeline.precision, task.classes)
+    if pipeline.catch_all is not None:
+        class_named(pipeline.catch_all, task.classes, "catch_all")
 
 
 def vote_in_memory(

@@ -112,7 +112,7 @@ class SourceSet(Saveable):
         self.sources = PythonSources(listed) if has_functions else tuple(listed)
         self.classes, self.task, self.column = located.classes, located.name, located.column
         self.class_balance, self.ordered = located.check_balance(class_balance), ordered
-        self.catch_all = None if catch_all is None else _class_named(catch_all, self.classes, "catch_all")
+        self.catch_all = None if catch_all is None else class_named(catch_all, self.classes, "catch_all")
         self.subsets, self.descriptions = named_subsets(subsets), _checked_descriptions(descriptions, self.classes)
         check_sources(self.names)
         self._bound  # noqa: B018  Refuses a source that does not fit the task or the classes.
@@ -325,11 +325,11 @@ def _checked_descriptions(given: Mapping[ClassName, Any] | None, classes: Classe
         texts = list(value) if isinstance(value, list | tuple) else [value]
         if not texts or not all(isinstance(text, str) and text.strip() for text in texts):
             raise WeaklabelError(f"The description of {label!r} is a text, or a list of texts, and none may be blank.")
-        checked[_class_named(label, classes, "descriptions")] = texts
+        checked[class_named(label, classes, "descriptions")] = texts
     return checked or None
 
 
-def _class_named(name: ClassName, classes: Classes, setting: str) -> ClassName:
+def class_named(name: ClassName, classes: Classes, setting: str) -> ClassName:
     position = class_code(name, classes, setting)
     if position == ABSTAIN:
         raise WeaklabelError(f"{setting}: {name!r} is not a class. {suggestion(name, classes)}")

@@ -75,7 +75,7 @@ def main_text(partitions: Partitions, columns: Sequence[str], purpose: str) -> s
         return "text" if matching("text", columns) else columns[0]
     take_first = partial(take_rows, positions=np.arange(min(partitions.sizes[0], _INSPECTED)))
     (rows,) = partitions.workers.gather(take_first, partitions.tables[:1])
-    found = _prose_columns(select(rows, columns))
+    found = prose_columns(select(rows, columns))
     if len(found) != 1:
         raise WeaklabelError(
             f"Name the column of text {purpose}, as in --features text, from {listing(found or columns)}."
@@ -83,7 +83,7 @@ def main_text(partitions: Partitions, columns: Sequence[str], purpose: str) -> s
     return found[0]
 
 
-def _prose_columns(rows: pd.DataFrame) -> list[str]:
+def prose_columns(rows: pd.DataFrame) -> list[str]:
     """Those that hold running text. Lists and objects, which a CSV file holds as JSON, do not."""
     filled = {name: _filled(rows[name]) for name in rows}
     return [name for name, cells in filled.items() if _is_prose(cells) and not cells.str.match(r"[\[{]").all()]

@@ -12,7 +12,7 @@ from weaklabel.sources.rows import as_rows, cells_of
 from weaklabel.tables.columns import matching
 from weaklabel.tables.partitions import select
 from weaklabel.tasks.base import Task
-from weaklabel.tasks.feature_columns import _prose_columns as prose_columns
+from weaklabel.tasks.feature_columns import prose_columns as prose_columns
 
 _SHOWN = 8
 _EXCERPT, _ANSWER = 50, 36  # characters

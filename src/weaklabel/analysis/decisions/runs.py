@@ -14,7 +14,7 @@ from weaklabel.tables.partitions import select
 from weaklabel.tables.row_identity import is_id, is_index, row_keys
 from weaklabel.tasks import TASKS, task_named
 from weaklabel.tasks.base import Task
-from weaklabel.tasks.feature_columns import _prose_columns as prose_columns
+from weaklabel.tasks.feature_columns import prose_columns as prose_columns
 
 _INSPECTED = 2_000  # rows that show which columns hold text
 _MOSTLY = 0.9  # the share of rows that must stand where they stood, if nothing else tells the rows apart
