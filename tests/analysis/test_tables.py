@@ -28,7 +28,7 @@ def test_counts_equal_their_definitions(array):
 
 
 def test_counts_add_up_over_blocks_of_rows():
-    votes, gold = panel(rows=70_000)
+    votes, gold = panel(rows=120_000)
     votes[2_000:7_000] = -1
     counts, spoke = source_counts(wl.Votes.from_array(votes), gold), votes >= 0
     split = (spoke & (votes != votes.max(axis=1, keepdims=True))).any(axis=1)

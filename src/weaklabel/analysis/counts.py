@@ -3,15 +3,15 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import uint64
 
-from weaklabel.compiled import kernel, over_blocks
+from weaklabel.compiled import kernel, over_blocks, uint64
 from weaklabel.votes.container import (
     Votes,
     named_classes,
     row_starts,
     vote_cells,
     vote_codes,
+    vote_count,
     vote_rows,
     vote_sizes,
     vote_sources,
@@ -19,6 +19,8 @@ from weaklabel.votes.container import (
 )
 from weaklabel.votes.packing import STEP_ROWS, row_steps
 from weaklabel.votes.tallies import has_sets, in_rows, names_class
+
+_WORTH_COMPILING = 300_000  # votes
 
 
 class SourceCounts(NamedTuple):
@@ -58,8 +60,8 @@ def _count(starts: np.ndarray, cells: np.ndarray, codes: np.ndarray, gold: np.nd
 
 def source_counts(votes: Votes, gold: np.ndarray | None = None) -> SourceCounts:
     """``gold`` holds a code for each row, -1 where unknown."""
-    if has_sets(votes):
-        return _counts_with_sets(votes, np.full(len(votes), -1) if gold is None else gold)
+    if has_sets(votes) or vote_count(votes) < _WORTH_COMPILING:
+        return _counts_by_masks(votes, np.full(len(votes), -1) if gold is None else gold)
     m, k = len(votes.sources), len(votes.classes)
     codes = np.tile(np.arange(k, dtype=np.int16), m)
     known = np.empty(0, np.int16) if gold is None else np.ascontiguousarray(gold, np.int16)
@@ -76,9 +78,11 @@ def source_counts(votes: Votes, gold: np.ndarray | None = None) -> SourceCounts:
     )
 
 
-def _counts_with_sets(votes: Votes, gold: np.ndarray) -> SourceCounts:
-    m, k, rows, count = len(votes.sources), len(votes.classes), vote_rows(votes), votes_per_row(votes)
-    slot = vote_sources(votes) * (k + 1) + np.where(vote_sizes(votes) > 1, k, vote_codes(votes))
-    is_split = in_rows(votes, named_classes(votes)).toarray().max(axis=1) < count
-    masks = rows >= 0, count[rows] > 1, is_split[rows], gold[rows] >= 0, names_class(votes, gold)
-    return SourceCounts(*(np.bincount(slot[mask], minlength=m * (k + 1)).reshape(m, k + 1) for mask in masks))
+def _counts_by_masks(votes: Votes, gold: np.ndarray) -> SourceCounts:
+    """Several times as slow as the compiled loop, but it takes sets, and has nothing to compile on a first run."""
+    rows, row_sizes, classes = vote_rows(votes), votes_per_row(votes), len(votes.classes)
+    shape = len(votes.sources), classes + has_sets(votes)
+    slot = vote_sources(votes) * shape[1] + np.where(vote_sizes(votes) > 1, classes, vote_codes(votes))
+    is_split = in_rows(votes, named_classes(votes)).toarray().max(axis=1) < row_sizes
+    masks = rows >= 0, row_sizes[rows] > 1, is_split[rows], gold[rows] >= 0, names_class(votes, gold)
+    return SourceCounts(*(np.bincount(slot[mask], minlength=np.prod(shape)).reshape(shape) for mask in masks))

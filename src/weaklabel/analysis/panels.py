@@ -5,9 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial.distance import squareform
 
 from weaklabel.analysis.binomial import ratio
 from weaklabel.analysis.data import AnalysisData, once
@@ -73,6 +70,10 @@ def redundancy_table(data: AnalysisData) -> pd.DataFrame:
 
     Complete linkage keeps a chain of weak links from joining judges that differ.
     """
+    from scipy.cluster.hierarchy import fcluster, linkage  # slow to load, and a summary does without them
+    from scipy.sparse.csgraph import connected_components
+    from scipy.spatial.distance import squareform
+
     dependencies, order = dependency_table(data), ranked(data).index
     names = order[order.isin(dependencies[["first", "second"]].to_numpy().ravel())]
     lines = []

@@ -23,7 +23,7 @@ MOST_KEYWORDS = 8  # in one suggestion
 _MOST_TRIED = 40
 _STOP_WORD_WORTH = 0.4
 # What is left of "I've" or "don't", or of "&amp;", once a text is cut into words.
-_FRAGMENTS = frozenset({"ve", "ll", "re", "don", "didn", "doesn", "isn", "wasn", "aren", "couldn", "wouldn", "amp"})
+_FRAGMENTS = frozenset(["s", "t", "d", "m", "ve", "ll", "re", "don", "didn", "doesn", "isn", "wasn", "couldn", "amp"])
 _KEYS = {"==": "equals", ">": "above", "<=": "at_most"}
 
 

@@ -155,6 +155,8 @@ def _quality_note(data: AnalysisData) -> str:
     notes = []
     if data.held_out.crossed.any():
         notes.append("The model was fitted with gold, so each such row is scored by a fit that did not have its gold.")
+    if data.task.exclusive and not data.has_votes.all():
+        notes.append("A row without votes counts against the recall of majority vote.")
     if data.task.has_spans:
         notes.append("A span is right only if its edges and its label all are.")
     else:

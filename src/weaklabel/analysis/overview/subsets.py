@@ -40,7 +40,7 @@ def subsets(data: AnalysisData, *, in_full: bool) -> Iterator[Section]:
 
 
 def _subset_text(finding: Finding) -> str:
-    effect = "The labels allow for that." if finding.region.changes_labels else "This changes no label."
+    effect = "The labels take this subset into account." if finding.region.changes_labels else "This changes no label."
     return f"{finding.text} {effect}"
 
 
