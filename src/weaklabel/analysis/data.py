@@ -222,7 +222,7 @@ class AnalysisData:
         table, names = self.sample.table, [] if isinstance(self.models, internals.BareModels) else self.models.columns
         if not names and len(table.columns):
             gold = self.task.gold_columns(self.gold_column, list(table.columns))
-            names = self.task.feature_columns(None, table, self.source_set or (), gold, self.id_column)
+            names = self.task.feature_columns(None, table, list(self.source_set or ()), gold, self.id_column)
         return select(table, names) if names else None
 
     @cached_property

@@ -118,17 +118,22 @@ class HeldOut:
     def scores(self, method: str) -> Iterator[tuple[Models, np.ndarray, Scores]]:
         """The rows in parts, each with the models that may score it and their scores. Not for majority vote."""
         models = self._models.without_classifier if method == LABEL_MODEL else self._models
+        uses_votes = method in (LABEL_MODEL, FINAL)
+
+        def as_used(fit: Models) -> Models:
+            return fit if uses_votes else fit.without_votes
+
         parts, crossed = [(models, np.flatnonzero(self.rows & ~self.crossed))], np.flatnonzero(self.crossed)
         if len(crossed) and method != LABEL_MODEL and self._stored is not None:
             stored = self._stored.held_out if method == FINAL else self._stored.out_of_fold
-            yield models, crossed, np.asarray(stored)[crossed]
+            yield as_used(models), crossed, np.asarray(stored)[crossed]
         elif len(crossed):
             refits = self._label_model_refits if method == LABEL_MODEL else self._classifier_refits
             parts += [(refit, fold[self.crossed[fold]]) for refit, fold in refits or ()]
         for fit, rows in parts:
             if len(rows):
                 part = self._sample[rows]
-                yield fit, rows, fit.scores(part.table, part.votes if method in (LABEL_MODEL, FINAL) else None)
+                yield as_used(fit), rows, fit.scores(part.table, part.votes if uses_votes else None)
 
     @cached_property
     def _stored(self) -> internals.TrainingScores | None:
@@ -159,7 +164,8 @@ class HeldOut:
         """For every row with one class: made alike for rows with gold and without, and never from a row's own gold."""
         table, votes = self._sample.table, self._sample.votes
         if self._stored is not None:
-            return np.where(votes.has_votes[:, None], self._stored.held_out, self._stored.out_of_fold)
+            with_votes, without = np.asarray(self._stored.held_out), np.asarray(self._stored.out_of_fold)
+            return np.where(votes.has_votes[:, None], with_votes, without)
         if not self._seen.any() and not self._has_sources:
             return np.asarray(self._models.scores(table, votes))
         if not self._seen.any():

@@ -103,17 +103,15 @@ def data_of_arguments(
     else:
         bare = model.label_model_ if is_pipeline else model
         data = _bare_data(bare, table, frame, votes, seen_by, gold, y, by_row)
-    names = next((each.index for each in (frame, votes) if _has_names(each, len(data))), data.row_ids)
-    return replace(data, source_set=sources or data.source_set, row_ids=names), frame
+    row_ids = next((ids for ids in map(_named_index, (frame, votes)) if len(ids) == len(data)), data.row_ids)
+    return replace(data, source_set=sources or data.source_set, row_ids=row_ids), frame
 
 
-def _has_names(rows: Any, count: int) -> bool:
-    return (
-        isinstance(rows, pd.DataFrame)
-        and len(rows) == count
-        and rows.index.nlevels == 1
-        and rows.index.dtype.kind not in "iu"
-    )
+def _named_index(rows: Any) -> pd.Index:
+    """A data frame's index if it names the rows rather than numbering them, or else an empty one."""
+    if isinstance(rows, pd.DataFrame) and rows.index.nlevels == 1 and rows.index.dtype.kind not in "iu":
+        return rows.index
+    return pd.Index([])
 
 
 def _check_arguments(model: Any, table: Any, votes: Any, gold: Any, y: Any, sources: Any) -> None:

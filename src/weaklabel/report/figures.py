@@ -58,7 +58,7 @@ def _drawn(plot: LinePlot | Histogram, size: tuple[float, float]) -> str:
             axes.locator_params(axis="x", nbins=4)
         # The names are given apart from the lines, or one that starts with an underscore would be dropped.
         labels = [f" {name}" for name in short_names(names, _NAME_LENGTH)]
-        handles = (axes.containers or axes.lines)[: len(names)]
+        handles = [*(bars[0] for bars in axes.containers), *axes.lines][: len(names)]
         if size == _FULL:
             figure.legend(handles, labels, loc="outside right upper")
         elif names:

@@ -34,7 +34,7 @@ def as_html(sections: Sequence[Section], *, kind: str, subject: str, facts: Mapp
         finalize=lambda value: printable(value, lines=True) if type(value) is str else value,
     )
     jinja.filters |= {"percent": percent, "plural": plural, "anchor": _anchor, "kind": _kind}
-    jinja.tests["nan"] = np.isnan
+    jinja.tests["nan"] = lambda value: bool(np.isnan(value))
     jinja.globals |= {"image_of": image_of, "votes_that_fit": _votes_that_fit, "name_parts": _name_parts}
     script = (files(__package__) / "templates" / "page.js").read_text(encoding="utf-8")
     figures = repr([facts, *((section.table, section.code) for section in sections)]).encode(errors="replace")

@@ -60,7 +60,7 @@ class CandidateRules:
         values = self._features.fit_transform(self._sample)
         self._cuts = Cuts.learn(values, self._features)
         self.matrix = sparse.csr_array(self._cuts.apply(values), dtype=np.float32)
-        self._values = values.tocsc() if sparse.issparse(values) else values  # read by column from here on
+        self._values = values if isinstance(values, np.ndarray) else values.tocsc()  # read by column from here on
 
     def best(self, columns: np.ndarray, scores: np.ndarray) -> Iterator[CandidateRule]:
         """Those of ``columns`` that score above 0, best first. Each is applied as a real rule, to every row."""
