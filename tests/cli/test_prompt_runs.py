@@ -140,7 +140,7 @@ def test_a_stream_loses_no_row_to_an_outage(weaklabel, server):
     weaklabel(line)
     add(range(10, 13))
     server.answer = lambda text: error(500, "down")
-    assert "seems to be down" in weaklabel.error(line)
+    assert "seems to be down" in weaklabel.run(line).err
     server.answer = by_keywords
     weaklabel(line)
     assert len(Path("out.jsonl").read_text().splitlines()) == 13
