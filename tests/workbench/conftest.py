@@ -9,12 +9,12 @@ from chat_server import chat_server  # noqa: F401
 for module in ("flask", "tomlkit", "waitress"):
     pytest.importorskip(module)
 
-from benches import Site  # noqa: E402
 from werkzeug.serving import WSGIRequestHandler, make_server  # noqa: E402
+from workbench_sites import Site  # noqa: E402
 
 from weaklabel.errors import WeaklabelWarning  # noqa: E402
 
-PATIENCE = 120_000  # milliseconds, for a busy machine
+PATIENCE = 60_000  # milliseconds, for a busy machine
 
 
 @pytest.fixture

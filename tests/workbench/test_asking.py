@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from benches import RULES
+from workbench_sites import RULES
 
 from weaklabel.cli import main
 
@@ -9,11 +9,12 @@ PROMPT = '[[prompt]]\nname = "judge"\nmodel = "m"\ntemplate = "Spam or ham? {tex
 TEXTS = [f"{word} number {n}" for n in range(5) for word in ("free", "song", "win", "other")]
 
 
+@pytest.mark.slow
 def test_a_prompt_is_called_only_when_asked_and_no_more_than_allowed(site, server):
     site = site(RULES + PROMPT, {"text": TEXTS})
     site.call("POST", "rows", {"draft": site.draft("judge") | {"fields": None}}, 400)
     site.call("PUT", "source", site.draft("judge") | {"text": PROMPT.replace("Spam or ham?", "Which?")})
-    site.label(0, 1), site.rows(), site.settled(), site.call("GET", "rows/0")
+    site.label(0, "spam"), site.rows(), site.settled(), site.call("GET", "rows/0")
     assert [source["unasked"] for source in site.overview()["sources"]] == [None, None, 20]
     site.call("POST", "ask", {"name": "judge", "calls": 6, "unasked": 19}, 409)
     assert server.requests == []

@@ -1,18 +1,19 @@
 import os
-import tomllib
 from pathlib import Path
 
 import pytest
-from benches import RULES, TEXTS
+from sentence_models import tiny_model
+from workbench_sites import RULES, TEXTS, exported_labels
 
 import weaklabel as wl
-from weaklabel.workbench import disk, voting
-from weaklabel.workbench.rules_text import blocks, with_fields, with_unless
+from weaklabel.storage import shared_files
+from weaklabel.workbench import editing, voting
+from weaklabel.workbench.fitting import PageSuggestion
 
 
 def test_a_preview_counts_what_the_rule_would_do_and_saves_nothing(site):
     site = site()
-    site.label(0, 1), site.label(4, 0), site.label(1, 0)
+    site.label(0, "spam"), site.label(4, "ham"), site.label(1, "ham")
     page = site.rows(draft=site.draft(None, label="ham", regex="(?i)win|nothing"))
     assert page["preview"] == {"matched": 15, "new": 5, "conflict": 10, "judged": 2, "right": 1}
     assert page["rows"][2]["cells"] == [{"column": "text", "text": TEXTS[4], "matches": [[0, 3]]}]
@@ -81,36 +82,6 @@ def test_edits_keep_every_other_byte_and_are_undone_in_turn(site, mark, end):
     assert site.path.read_bytes() == spelt(RULES)
 
 
-def test_sources_are_found_past_strings_that_look_like_headers_or_comments():
-    prompt = "[[prompt]]\nname = 'p'\ntemplate = '''\n[[rule]]\nname = 'no'\n# {text}'''"
-    rule = "[[ Rule ]]\nName = 'r'\n[Rule.unless]\nkeywords = ['a']"
-    found = blocks(f"classes = [\n[['a']]\n]\n{prompt}\n# after\n\n{rule}")
-    assert {name: block.text for name, block in found.items()} == {"p": prompt, "r": rule}
-    assert tomllib.loads(with_fields(rule, {"name": "s", "unless": "b"})) == {
-        "Rule": [{"Name": "s", "unless": {"keywords": ["b"]}}]
-    }
-
-
-@pytest.mark.parametrize(
-    "unless",
-    [
-        "",
-        'unless = { keywords = ["b"] }  # why',
-        "unless = { regex = 'b', also = { regex = 'a' } }",
-        "unless = [{ regex = 'b' }]",
-        "[rule.unless]\nregex = 'b'",
-        "[[rule.unless]]\nregex = 'b'",
-    ],
-)
-def test_an_exception_joins_whatever_the_rule_had(tmp_path, unless):
-    rule = f"[[rule]]\nname = 'r'  # kept\nlabel = 'x'\nkeywords = ['a']\n{unless}".strip()
-    text = with_unless(rule, {"column": "text", "keywords": ["c"]})
-    (tmp_path / "r.toml").write_text(f"classes = ['x', 'y']\n{text}")
-    votes = wl.load_rules(tmp_path / "r.toml").apply(["a", "a b", "a c"])
-    assert votes.has_votes.tolist() == [True, not unless, False]
-    assert text.count("#") == rule.count("#")
-
-
 def test_an_edit_made_elsewhere_is_never_overwritten(site):
     site = site()
     free, music, file = (
@@ -141,8 +112,8 @@ def test_an_edit_is_undone_out_of_turn_and_later_edits_stay(site):
 
 def test_an_editor_that_saves_during_a_write_wins(tmp_path):
     (path := tmp_path / "file").write_text("old")
-    with pytest.raises(disk.Conflict):
-        disk.replace(path, b"old", lambda scratch: (scratch.write_text("ours"), path.write_text("theirs")))
+    with pytest.raises(shared_files.Conflict):
+        shared_files.replace(path, b"old", lambda scratch: (scratch.write_text("ours"), path.write_text("theirs")))
     assert [file.read_text() for file in tmp_path.iterdir()] == ["theirs"]
 
 
@@ -151,7 +122,7 @@ def test_the_file_and_its_folder_are_synced_before_an_edit_is_confirmed(site, mo
     monkeypatch.setattr(os, "fsync", lambda handle: (synced.append(os.fstat(handle).st_ino), sync(handle)))
     site.call("PUT", "source", site.draft("free", keywords="gift"))
     assert synced[-2:] == [site.path.stat().st_ino, Path().stat().st_ino]
-    site.label(0, 1)
+    site.label(0, "spam")
     assert synced[-2:] == [Path("rules.workbench/gold.csv").stat().st_ino, Path("rules.workbench").stat().st_ino]
 
 
@@ -187,13 +158,13 @@ def test_a_link_stays_a_link(site):
 def test_only_the_changed_source_is_applied_again_also_when_its_dictionary_changes(site):
     Path("words.txt").write_text("free\n")
     site = site(RULES.replace('keywords = ["free"]', 'dictionary = "words.txt"'))
-    before = site.bench.view.voting
+    before = site.session.view.voting
     Path("words.txt").write_text("free\nnothing\n")
     assert [source["rows"] for source in site.overview()["sources"]] == [20, 15]
-    assert site.bench.view.voting.changes_from(before) == ["changed free"]
+    assert site.session.view.voting.changes_from(before) == ["changed free"]
     site.path.write_text(site.path.read_text() + "# only a comment\n")
     site.settled()
-    assert len({id(job.votes) for job in site.worker.jobs}) == 2
+    assert len({id(job.votes) for job in site.process.jobs}) == 2
 
 
 def test_python_rules_are_followed_but_read_only(site):
@@ -210,7 +181,7 @@ def test_python_rules_are_followed_but_read_only(site):
 
 
 @pytest.mark.parametrize("task", ["classification", "multilabel", "tagging"])
-@pytest.mark.parametrize("rules", [None, "\n"])
+@pytest.mark.parametrize("rules", [None, "\n", "# Our rules\n# will go here"])
 def test_starting_from_nothing(site, task, rules):
     site = site(rules, {"body": [f"{text}, and so on and so on" for text in TEXTS]})
     assert site.settled()["blank"]
@@ -220,3 +191,83 @@ def test_starting_from_nothing(site, task, rules):
     site.call("PUT", "source", site.draft(None, label='"b, c"', keywords="free", column="body" * (task != "tagging")))
     assert site.overview()["covered"] == 15
     assert wl.load_rules(site.path).task == task
+    assert site.path.read_text().startswith(rules or "")
+
+
+def test_the_start_proposes_the_classes_of_the_gold_and_fits_on_that_alone(site):
+    truth = ["spam" if "free" in text else "ham" for text in TEXTS]
+    site = site(None, {"text": TEXTS, "truth": truth[:18] + [None] * 12}, gold="truth")
+    assert site.call("GET", "start")[0]["classes"] == ["ham", "spam"]
+    site.call("PUT", "start", {"task": "classification", "classes": "ham, spam"})
+    assert site.fit()["final"]
+    assert [row["labels"][0]["label"] for row in site.rows()["rows"]] == truth[:25]
+    assert site.call("GET", "rows/20")["parts"]["data"]
+    assert exported_labels(site) == truth
+
+
+@pytest.mark.slow
+def test_the_names_of_the_classes_give_the_first_labels_until_they_are_described(site, tmp_path):
+    model = str(tiny_model(tmp_path / "tiny"))
+    site = site('classes = ["cat", "bank"]\n', {"text": ["the dog", "the loan", "dog", "loan"] * 5}, embed=model)
+    assert site.fit()["sources"][0]["from_names"]
+    assert [row["labels"][0]["label"] for row in site.rows()["rows"]] == ["cat", "bank"] * 10
+    change = {"before": ["cat", "bank"], "after": ["a", "b"], "descriptions": {"a": "bank", "b": "cat"}}
+    site.call("PUT", "classes", change)
+    assert site.fit()["descriptions"] == {"a": ["bank"], "b": ["cat"]}
+    assert [row["labels"][0]["label"] for row in site.rows()["rows"]] == exported_labels(site) == ["b", "a"] * 10
+
+
+@pytest.mark.parametrize("name", ["free", "music"])
+def test_a_deleted_rule_comes_back_in_its_place_after_an_editor_has_saved(site, name):
+    site = site()
+    site.call("DELETE", "source", site.draft(name))
+    site.path.write_text(site.path.read_text().replace("two of them", "just two"))
+    (edit,) = site.settled()["edits"]  # which a reloaded page gets too
+    site.call("DELETE", f"edits/{edit['key']}")
+    assert site.path.read_text().split() == RULES.replace("two of them", "just two").split()
+    assert site.settled()["edits"] == []
+
+
+def test_a_fault_in_another_rule_is_named_as_that_rules(site):
+    site = site()
+    draft = site.draft("free", keywords="gift")
+    site.path.write_text(RULES.replace('keywords = ["song"]', "regex = '(song'"))
+    assert "line 14 ('music')" in site.call("PUT", "source", draft, 400)["error"]
+
+
+def test_advice_is_accepted_only_while_its_rule_is_in_the_file(site):
+    site = site()
+    advice = PageSuggestion("exception", "", "Why.", [], [], "free", {"keywords": ["song"]}, "")
+    editing.accept(site.session, advice)
+    assert site.overview()["sources"][0]["rows"] == 10
+    assert site.settled()["edits"][0]["suggestion"]["text"] == "Why."
+    site.call("DELETE", "source", site.draft("free"))
+    assert site.settled()["edits"][0]["suggestion"] is None
+
+
+def test_what_the_user_knows_survives_edits_and_starts_a_new_fit(site):
+    known = 'class_balance = { "ham" = 0.7, spam = 0.3 }\nordered = true\ncatch_all = "ham"\n'
+    rules = RULES.replace("# Prizes", f"{known}# Prizes").replace('["free"]', '["free"]\naccuracy = 0.9')
+    site = site(rules)
+    site.call("PUT", "source", site.draft("free", keywords="win"))
+    site.call("PUT", "classes", {"before": ["ham", "spam"], "after": ["fine", "spam"]})
+    assert site.path.read_text() == rules.replace('["free"]', '["win"]').replace("ham", "fine")
+    site.settled()
+    before = site.rows()["rows"][3]["labels"]
+    site.path.write_text(site.path.read_text().replace("0.7", "0.1").replace("0.3", "0.9"))
+    site.settled()
+    assert site.rows()["rows"][3]["labels"] != before
+
+
+def test_a_subset_is_previewed_saved_filtered_and_deleted_beside_a_rule_of_its_name(site):
+    site = site(data={"text": TEXTS * 2, "channel": ["mail", "mail", "mail", "chat", "chat"] * 12})
+    draft = {"subset": True, "text": "[[subset]]", "fields": {"name": "free", "column": "channel", "equals": "mail"}}
+    assert site.rows(draft=draft)["preview"] == {"matched": 36, "new": 6, "conflict": 6, "gold": 0}
+    site.call("PUT", "source", draft)
+    subset = site.fit()["subsets"][0]
+    assert (subset["name"], subset["rows"], site.rows(subset="free")["total"]) == ("free", 36, 36)
+    assert {source["name"]: source["votes"] for source in subset["sources"]} == {"free": 18, "music": 18}
+    text = site.call("GET", "source?name=free&subset=true")["text"]
+    site.call("DELETE", "source", {"name": "free", "subset": True, "before": text, "text": text})
+    assert site.path.read_text() == RULES
+    assert not any(subset["named"] for subset in site.overview()["subsets"])

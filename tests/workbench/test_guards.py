@@ -1,4 +1,5 @@
 import json
+import mimetypes
 import socket
 import sys
 import urllib.request
@@ -6,7 +7,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
-from benches import HOST, RULES, running
+from workbench_sites import HOST, RULES, running
 
 from weaklabel.cli import main
 
@@ -44,7 +45,7 @@ def test_the_address_that_a_browser_is_started_with_works_once(site):
 
 def test_only_the_exports_and_the_pages_own_files_are_served(site):
     site = site()
-    site.label(0, 1)
+    site.label(0, "spam")
     for path in ("export/gold.csv", "export/..%2Frules.toml", "../static/../server.py", "../static/%2e%2e/server.py"):
         assert site.client.get(site.base + path).status_code == 404
 
@@ -94,6 +95,20 @@ def test_the_page_reaches_no_file_model_or_server_that_the_file_did_not(site, se
     assert (site.path.read_text(), server.requests) == (rules, [])
 
 
+def test_describing_the_classes_loads_no_model_unless_the_command_allows_it(site):
+    change = {"before": ["ham", "spam"], "after": ["ham", "spam"], "descriptions": {"ham": "Praise"}}
+    assert "in an editor" in site().call("PUT", "classes", change, 400)["error"]
+
+
+def test_scripts_are_served_as_scripts_whatever_the_system_takes_them_for(site, monkeypatch):
+    site = site()
+    monkeypatch.setattr(mimetypes, "guess_type", lambda *_, **__: ("text/plain", None))
+    types = [
+        site.client.get(site.base.replace("/api/", f"/static/{name}")).mimetype for name in ("main.js", "parts.css")
+    ]
+    assert types == ["text/javascript", "text/css"]
+
+
 def test_what_the_file_already_reads_stays_editable(site):
     Path("in").mkdir()
     for path in ("outside.txt", "in/inside.txt"):
@@ -104,6 +119,7 @@ def test_what_the_file_already_reads_stays_editable(site):
     assert [source["rows"] for source in site.overview()["sources"]] == [10, 15, 15]
 
 
+@pytest.mark.slow
 def test_a_real_workbench_listens_on_loopback_and_what_it_confirmed_survives_a_kill(site, tmp_path):
     site().close()
     with running("data.csv", "--rules", "rules.toml", cwd=tmp_path) as (process, address):
@@ -123,13 +139,13 @@ def test_a_real_workbench_listens_on_loopback_and_what_it_confirmed_survives_a_k
             pass
         call("PUT", "source", {"text": "[[rule]]\nname = 'r'\nlabel = 'ham'\nregex = 'here'"})
         for row in range(5):
-            call("PUT", f"gold/{row}", {"marks": [[row % 2, 0, 0]], "before": None})
+            call("PUT", f"gold/{row}", {"labels": [[["ham", "spam"][row % 2], 0, 0]], "before": None})
         process.kill()
         process.stdout.read()  # ends once no process of the workbench is left to write
     again = site(None)
     assert [source["name"] for source in again.overview()["sources"]] == ["free", "music", "r"]
-    assert [row["gold"][0][0] for row in again.rows(only="gold")["rows"]] == [0, 1, 0, 1, 0]
-    again.label(5, 1)  # the lock went with the process
+    assert [row["gold"][0][0] for row in again.rows(only="gold")["rows"]] == ["ham", "spam", "ham", "spam", "ham"]
+    again.label(5, "spam")  # the lock went with the process
 
 
 @pytest.mark.parametrize(

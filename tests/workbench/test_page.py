@@ -5,26 +5,25 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from bench_pages import expect, go, gold_on_disk, press, toast
-from benches import COMMENTS, FIRST, RULES, TEXTS
+from workbench_pages import expect, go, gold_on_disk, press, toast
+from workbench_sites import COMMENTS, FIRST, RULES, TEXTS
 
 import weaklabel as wl
 from weaklabel.cli import main
 
+pytestmark = pytest.mark.slow
+
 
 def score_after_a_fit(site, page):
     """The other fits are dropped, to save time."""
-    site.settled()
-    site.worker.fits = True
-    site.bench.training.ask()
-    score, site.worker.fits = site.overview()["rounds"][-1]["score"], False
+    score = site.fit()["rounds"][-1]["score"]
     expect(page.locator("#latest-score dd").first).to_contain_text(f"{score['value']:.1%}")
     return score["value"]
 
 
 def test_the_tutorials_round_is_done_without_leaving_the_page(opened):
     site, page = opened(None, COMMENTS, name="first.toml", score="gold")
-    page.fill("[name=classes]", "ham, spam")
+    expect(page.locator("[name=classes]")).to_have_value("ham, spam")  # found in the gold
     page.keyboard.press("Enter")
     for rule in tomllib.loads(FIRST)["rule"]:
         page.click("#new-rule")
@@ -39,10 +38,10 @@ def test_the_tutorials_round_is_done_without_leaving_the_page(opened):
 
     go(page, "advice")
     for source, word in {"check_out": "song", "plea": "live", "music": "giving"}.items():
-        tip = page.locator(".tip", has_text=f"Make '{source}' abstain on rows containing '{word}'")
-        tip.get_by_role("button", name="See").click()
+        card = page.locator(".suggestion", has_text=f"Make '{source}' abstain on rows containing '{word}'")
+        card.get_by_role("button", name="See").click()
         expect(page.locator("#rows li", has=page.locator("mark", has_text=word))).to_have_count(25)
-        tip.get_by_role("button", name="Accept").click()
+        card.get_by_role("button", name="Accept").click()
         toast(page, f"Added an exception to {source}")
     assert score_after_a_fit(site, page) > first + 0.04
     expect(page.locator("#latest-score")).to_contain_text("beyond noise")

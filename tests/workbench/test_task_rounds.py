@@ -4,7 +4,10 @@ import json
 from pathlib import Path
 
 import pandas as pd
-from bench_pages import expect, go, gold_on_disk, press, toast
+import pytest
+from workbench_pages import expect, go, gold_on_disk, press, toast
+
+pytestmark = pytest.mark.slow
 
 ORDERS = {
     "paid twice": "1",
@@ -46,9 +49,7 @@ def next_row(page):
 
 def exported(site, page, score, column):
     """The labels' file, after the page has shown the score of a full fit."""
-    site.settled()
-    site.worker.fits = True
-    site.bench.training.ask()
+    site.fit()
     expect(page.locator("#latest-score dd").first).to_contain_text(f"{score:.1%}")
     go(page, "export")
     page.click("#run-export")

@@ -8,12 +8,16 @@ import time
 import traceback
 import warnings
 from collections.abc import Callable
-from typing import Any
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+from typing import TypeVar
 
 import cloudpickle
 
 from weaklabel.errors import WeaklabelError
 from weaklabel.tables.partitions import Progress
+
+Result = TypeVar("Result")
 
 _RESTART_SECONDS = 3  # about what a new process takes to start, so a shorter job is left to finish
 
@@ -82,58 +86,60 @@ class Repeater(Progress):
                 self._change.notify_all()
 
 
-class Worker:
+class FitProcess:
     """A process, because a fit on a thread would hold up every request and could not be stopped."""
 
     def __init__(self) -> None:
-        self._process: Any = None
-        self._pipe: Any = None
+        self._process: BaseProcess | None = None
+        self._pipe: Connection | None = None
 
-    def run(self, work: Callable[[Progress], Any], progress: Progress, is_wanted: Callable[[], bool]) -> Any:
-        if self._process is None or not self._process.is_alive():
-            context = multiprocessing.get_context("spawn")
-            self._pipe, theirs = context.Pipe()
-            self._process = context.Process(target=_serve, args=[theirs], daemon=True)
-            self._process.start()
-            theirs.close()
+    def run(self, work: Callable[[Progress], Result], progress: Progress, is_wanted: Callable[[], bool]) -> Result:
+        """Raises ``Stale`` if the work was given up, because its result is no longer wanted."""
+        pipe = self._started()
         try:
-            self._pipe.send_bytes(cloudpickle.dumps(work))
-            return self._result(progress, is_wanted)
+            pipe.send_bytes(cloudpickle.dumps(work))
+            began = time.monotonic()
+            while is_wanted() or time.monotonic() - began < _RESTART_SECONDS:
+                if pipe.poll(0.1):
+                    kind, value = cloudpickle.loads(pipe.recv_bytes())
+                    if kind == "result":
+                        return value
+                    if kind == "error":
+                        raise WeaklabelError(value)
+                    progress.start(value)
         except (EOFError, ConnectionError):
             self.close()
             raise WeaklabelError("The fit was stopped from outside, perhaps for lack of memory.") from None
+        self.close()
+        raise Stale
 
     def close(self) -> None:
         if self._process is not None:
             self._process.kill()
             self._process.join()
 
-    def _result(self, progress: Progress, is_wanted: Callable[[], bool]) -> Any:
-        began = time.monotonic()
-        while is_wanted() or time.monotonic() - began < _RESTART_SECONDS:
-            if self._pipe.poll(0.1):
-                kind, value = cloudpickle.loads(self._pipe.recv_bytes())
-                if kind == "result":
-                    return value
-                if kind == "error":
-                    raise WeaklabelError(value)
-                progress.start(value)
-        self.close()
-        raise Stale
+    def _started(self) -> Connection:
+        if self._pipe is None or self._process is None or not self._process.is_alive():
+            context = multiprocessing.get_context("spawn")
+            self._pipe, theirs = context.Pipe()
+            self._process = context.Process(target=_serve, args=[theirs], daemon=True)
+            self._process.start()
+            theirs.close()
+        return self._pipe
 
 
 class _Reporter(Progress):
-    def __init__(self, pipe: Any) -> None:
+    def __init__(self, pipe: Connection) -> None:
         self._pipe = pipe
 
     def start(self, stage: str, rows: int | None = None) -> None:
         self.send("stage", stage)
 
-    def send(self, kind: str, value: Any) -> None:
+    def send(self, kind: str, value: object) -> None:
         self._pipe.send_bytes(cloudpickle.dumps((kind, value)))
 
 
-def _serve(pipe: Any) -> None:
+def _serve(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the server ends this process
     if os.name == "posix":
         os.nice(5)  # where cores are few, the page's requests go first
@@ -152,6 +158,7 @@ def _serve(pipe: Any) -> None:
 
 
 def _end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
+    parent = multiprocessing.parent_process()
+    if parent is not None:
         parent.join()
         os._exit(1)

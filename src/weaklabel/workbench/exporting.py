@@ -6,62 +6,93 @@ import os
 import shlex
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from weaklabel.errors import WeaklabelError
+from weaklabel.storage.shared_files import locked
+from weaklabel.tables.columns import name_key
 from weaklabel.workbench.background import Repeater
-from weaklabel.workbench.bench import Bench
-from weaklabel.workbench.disk import locked
+from weaklabel.workbench.gold import SessionGold
+from weaklabel.workbench.session import Session
+from weaklabel.workbench.voting import Voting
+
+_KEPT_FORMATS = (".tsv", ".jsonl", ".json", ".parquet", ".xlsx")
+
+
+class _FinishedExport(NamedTuple):
+    """What the command printed, and the votes and gold that the page had when it began."""
+
+    summary: str
+    voting: Voting
+    gold: SessionGold
 
 
 class Exporter:
-    def __init__(self, bench: Bench) -> None:
-        self._bench, self.summary = bench, ""
+    def __init__(self, session: Session) -> None:
+        self._session = session
         self._process: subprocess.Popen[str] | None = None
+        self._last: _FinishedExport | None = None
         self.exporting = Repeater(self._export)
 
     @property
     def files(self) -> dict[str, Path]:
-        """By the option that writes each. A table that is not flat keeps its structure in JSON Lines."""
-        folder, suffix = self._bench.settings.folder, self._bench.data.files[0].suffix.lower()
-        labels = f"labels{suffix if suffix in ('.tsv', '.jsonl', '.json', '.parquet', '.xlsx') else '.csv'}"
+        """By the option that writes each. The labels keep the data's format, where that can hold them."""
+        folder, suffix = self._session.settings.folder, self._session.data.files[0].suffix.lower()
+        labels = f"labels{suffix if suffix in _KEPT_FORMATS else '.csv'}"
         return {"--out": folder / labels, "--model": folder / "model.wl", "--report": folder / "report.html"}
 
     def described(self) -> dict[str, Any]:
-        join = subprocess.list2cmdline if os.name == "nt" else shlex.join
-        written = [str(path) for path in self.files.values() if path.is_file()]
-        files = [{"path": path, "name": Path(path).name} for path in written] * bool(self.summary)
-        return {"command": join(["weaklabel", *self.arguments()]), "summary": self.summary, "files": files}
+        join, last = subprocess.list2cmdline if os.name == "nt" else shlex.join, self._last
+        written = [path for path in self.files.values() if last and path.is_file()]
+        return {
+            "command": join(["weaklabel", *self.arguments()]),
+            "summary": last.summary if last else "",
+            "files": [{"path": str(path), "name": path.name} for path in written],
+            "changed": self.changed_since(),
+        }
+
+    def changed_since(self) -> list[str]:
+        """What has changed since the last export began, which makes its files old."""
+        last, session = self._last, self._session
+        if last is None:
+            return []
+        view = session.current()
+        changes = {
+            "the rules": view.voting is not last.voting,
+            "the gold": view.voting.task == last.voting.task and not session.gold(view).trains_like(last.gold),
+            "the data": session.data.has_changed,
+        }
+        return [name for name, has_changed in changes.items() if has_changed]
 
     def arguments(self) -> list[str]:
         """The gold for scoring is not among them, and no prompt is called."""
-        bench, settings = self._bench, self._bench.settings
-        bench.split(view := bench.current())
-        features = bench.data.features
+        session, settings, view = self._session, self._session.settings, self._session.current()
+        features = session.data.features
         if settings.score and features is None:  # or the command could learn from the column that keeps the score
             if not (view.is_final and view.fit):
                 raise WeaklabelError("The command is ready once the fit has finished.")
             features = view.fit.features
+        has_stored_gold = not session.gold(view).stored.labels.for_scoring.all()
         options = {
             "--rules": settings.rules,
             "--gold": settings.gold,
-            "--gold-file": bench.gold.training.path if bench.gold.training.cells else None,
+            "--gold-file": session.gold_keeper.store.paths[0] if has_stored_gold else None,
             "--features": None if features is None else _listed(features),
+            "--embed-model": settings.embed if isinstance(settings.embed, str) else None,
             "--cache": settings.cache,
             "--on-error": None if settings.on_error == "raise" else settings.on_error,
             "--encoding": None if settings.encoding == "utf-8" else settings.encoding,
             "--sheet": settings.sheet,
+            "--quotes": settings.quotes,
             "--prefix": self._prefix(),
             "--max-calls": 0,
             **self.files,
         }
+        data = [os.path.join(".", place) if str(place).startswith("-") else str(place) for place in settings.data]
         given = [str(word) for pair in options.items() if pair[1] is not None for word in pair]
-        return [
-            "label",
-            *(os.path.join(".", place) if str(place)[0] == "-" else str(place) for place in settings.data),
-            *given,
-        ]
+        return ["label", *data, *given, *(["--embed"] if settings.embed is True else [])]
 
     def close(self) -> None:
         self.exporting.close()
@@ -70,33 +101,30 @@ class Exporter:
 
     def _prefix(self) -> str | None:
         """The data may be the output of an earlier run."""
-        names = [name.strip().lower() for name in self._bench.data.table.column_names]
-        own = (
-            "weak_label",
-            "weak_spans",
-            "has_votes",
-            *(f"p_{name}".lower() for name in self._bench.current().voting.task.classes),
-        )
+        names = list(map(name_key, self._session.data.whole.column_names))
+        own = [*map(name_key, self._session.current().voting.task.output_columns), "has_votes"]
         prefix = ""
-        while any(name.startswith(tuple(prefix + each for each in own)) for name in names):
+        while any(prefix + name in names for name in own):
             prefix += "new_"
         return prefix or None
 
     def _export(self) -> None:
-        self.summary = ""
+        session, self._last = self._session, None
         self.exporting.start("Exporting")
-        if self._bench.data.has_changed:
+        if session.data.has_changed:
             raise WeaklabelError("The data has changed on disk. Start the workbench again, and then export.")
-        with locked(self._bench.settings.folder):
+        with locked(session.settings.folder):
             command = [sys.executable, "-P", "-X", "utf8", "-m", "weaklabel", *self.arguments()]
-        pipe = subprocess.PIPE
+        view = session.current()
+        gold, pipe = session.gold(view), subprocess.PIPE
         self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, encoding="utf-8")
         summary, notes = self._process.communicate()
         if self._process.returncode:
             raise WeaklabelError(notes.strip() or "The export was stopped.")
-        self.summary = f"{summary}\n{notes}".strip()
+        self._last = _FinishedExport(f"{summary}\n{notes}".strip(), view.voting, gold)
 
 
-def _listed(names: Any) -> str:
-    csv.writer(line := io.StringIO(), lineterminator="").writerow(names)
+def _listed(names: Sequence[str]) -> str:
+    line = io.StringIO()
+    csv.writer(line, lineterminator="").writerow(names)
     return line.getvalue()

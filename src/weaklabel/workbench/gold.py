@@ -1,141 +1,198 @@
-"""Gold on disk, in two files that ``--gold-file`` reads: one to train on, and one that only keeps the score."""
+"""All the gold of a session: what the store holds, over what the data's own columns say."""
 
+import json
+import re
 import threading
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from weaklabel.errors import WeaklabelError
-from weaklabel.interchange.gold_files import gold_lines, placed_rows
-from weaklabel.interchange.row_matching import OWN
+from weaklabel.interchange.gold.store import GoldStore, Role, StoredGold
+from weaklabel.storage.shared_files import Conflict
 from weaklabel.tables.columns import matching
-from weaklabel.tables.files import read_chunks, write_table
-from weaklabel.tables.partitions import in_memory, select
-from weaklabel.workbench import disk
-from weaklabel.workbench.data import Data
-from weaklabel.workbench.marks import Gold, Mark
-from weaklabel.workbench.tasks.base import Task
+from weaklabel.tables.partitions import select
+from weaklabel.tasks.base import Task
+from weaklabel.votes.annotations import GoldAnnotations
+from weaklabel.votes.classes import match_key
+from weaklabel.votes.partitioned import has_gold, hide_gold
+from weaklabel.workbench.data import OpenTable
 
-_MOST_COLUMNS = 30
+Label = tuple[str, int, int]  # as the page has an annotation: the name of its class, its start and its end
 
-
-class Split(NamedTuple):
-    """No row is in both."""
-
-    training: Gold
-    scoring: Gold
+_JSON_STRING = re.compile(r'"(?:\\.|[^"\\])*"')
 
 
-class GoldFile:
-    """A line whose row has left the data is kept in the file, unused."""
+@dataclass(frozen=True, eq=False)
+class SessionGold:
+    """An answer for each row, and masks that say what it is for."""
 
-    def __init__(self, path: Path, data: Data) -> None:
-        self.path, self._data = path, data
-        self._content: bytes | None = None
-        self._lines, self._rows = pd.DataFrame({"gold": []}, dtype=object), np.empty(0, int)
+    task: Task
+    table: pa.Table
+    answers: np.ndarray
+    for_scoring: np.ndarray
+    is_random: np.ndarray
+    is_hidden: np.ndarray  # it comes from --score, and the page never shows it
+    stored: StoredGold
+    failures: list[str]  # why some gold is not used
 
-    def refresh(self) -> None:
-        if (content := disk.content(self.path)) == self._content:
-            return
-        chunks = [chunk.to_pandas() for chunk in read_chunks(self.path)] if content else []
-        lines = pd.concat(chunks or [self._lines[:0]], ignore_index=True).astype(object).fillna("")
-        if not (answers := matching("gold", lines.columns)):
-            raise WeaklabelError(f"{self.path} has no column 'gold'. Mend it, or move it away.")
-        self._rows = placed_rows(self.path, in_memory(self._data.table)) if len(lines) else np.empty(0, int)
-        self._lines, self._content = lines.rename(columns={answers[0]: "gold"}), content
+    @cached_property
+    def known(self) -> np.ndarray:
+        return has_gold(self.answers)
 
-    @property
-    def cells(self) -> dict[int, str]:
-        return {int(row): cell for row, cell in zip(self._rows, self._lines["gold"], strict=True) if row >= 0 and cell}
+    @cached_property
+    def training_answers(self) -> np.ndarray:
+        return hide_gold(self.answers, self.for_scoring)
 
-    @property
-    def lost(self) -> int:
-        return int(np.count_nonzero(self._rows < 0))
+    @cached_property
+    def annotations(self) -> GoldAnnotations:
+        return self.task.gold_annotations(self.answers, self.table)
 
-    def write(self, row: int, cell: str) -> None:
-        """An empty cell takes the row's line out."""
-        kept = self._rows != row
-        lines, rows = self._lines[kept], self._rows[kept]
-        if cell:
-            names = [name for name in self._data.columns if not matching(name, OWN)]
-            # A line's checksum is of the columns that the file and the data share.
-            names = [name for name in names if matching(name, lines.columns)] if len(lines) else names[:_MOST_COLUMNS]
-            line = gold_lines(select(self._data.table.slice(row, 1), names).set_axis([row])).assign(gold=cell)
-            line = line.rename(columns={name: spelt for name in line for spelt in matching(name, lines.columns)})
-            lines, rows = pd.concat([lines, line] if len(lines) else [line], ignore_index=True), np.append(rows, row)
-        lines = lines.astype(object).mask(lines.isna(), "")
-        table = pa.table({name: pa.array(map(str, lines[name]), pa.string()) for name in lines})
-        written = []
+    @cached_property
+    def training(self) -> GoldAnnotations:
+        return self.annotations.without(self.for_scoring)
 
-        def write(scratch: Path) -> None:
-            write_table([table], scratch)
-            written.append(scratch.read_bytes())
+    @cached_property
+    def scoring(self) -> GoldAnnotations:
+        return self.annotations.without(~(self.for_scoring & self.is_random))
 
-        disk.replace(self.path, self._content, write)
-        self._lines, self._rows, self._content = lines, rows, written[0]
+    def trains_like(self, other: "SessionGold") -> bool:
+        known = self.training.known
+        has_same_draws = np.array_equal(self.is_random[known], other.is_random[known])
+        return has_same_draws and np.array_equal(self.training_answers, other.training_answers)
+
+    def labels(self, row: int) -> list[Label] | None:
+        """A row's gold, if it has any that the page may show."""
+        if not self.known[row] or self.is_hidden[row]:
+            return None
+        own = self.annotations.annotations
+        found = own.loc[own["row"].to_numpy() == row, ["label", "start", "end"]].to_numpy().tolist()
+        return sorted((str(self.task.classes[label]), start, end) for label, start, end in found)
 
 
-class GoldStore:
-    """The two files, over the data's own columns of gold."""
+class GoldKeeper:
+    """Reads and changes a session's gold."""
 
-    def __init__(self, folder: Path, data: Data) -> None:
-        self.training, self.scoring = (GoldFile(folder / name, data) for name in ("gold.csv", "scoring.csv"))
-        self._folder, self._data, self._lock = folder, data, threading.RLock()
-        self._columns: dict[Task, list[Gold]] = {}
-        self._known: tuple[Any, Split] | None = None
+    def __init__(self, folder: Path, data: OpenTable) -> None:
+        self.store = GoldStore(folder, data.table, data.sheet_columns)
+        self._data, self._lock = data, threading.RLock()
+        self._columns: dict[tuple[Task, str | None], tuple[np.ndarray, list[str]]] = {}
+        self._last: SessionGold | None = None
 
-    def read(self, task: Task) -> Split:
+    def read(self, task: Task) -> SessionGold:
         """The same object for as long as nothing has changed."""
         with self._lock:
-            key = task, disk.stamp(self.training.path), disk.stamp(self.scoring.path)
-            if self._known is None or self._known[0] != key:
-                self._known = key, self._split(task)
-            return self._known[1]
+            return self._combined(task, self.store.read(task))
 
-    def write(self, task: Task, row: int, marks: Sequence[Mark] | None, before: Any, is_drawn: bool) -> bool:
-        """Set a row's gold if it is still as ``before``; None takes it back. Returns whether it is kept for scoring.
+    def write(self, task: Task, row: int, labels: Sequence[Label] | None, before: object, drawn: Role | None) -> Role:
+        """Set a row's gold, if it is still as ``before``. None takes it back.
 
-        It is if the row was drawn at random from those set aside, so a row that the user chose never sways the score.
+        ``drawn`` is the role of a row that was drawn at random. One that the user chose never sways the score.
         """
-        cell = "" if marks is None else task.gold_cell(marks)
-        task.read_gold(cell, self._text(task, row))
-        with self._lock, disk.locked(self._folder):
-            self._known = None
-            gold = self.read(task)
-            held = gold.scoring if gold.scoring.known[row] else gold.training
-            if held.at(row) != before:
-                raise disk.Conflict(f"The gold of row {row} has been changed elsewhere, so it was left as it is.")
-            if marks is None and any(column.known[row] for column in self._columns[task]):
-                raise WeaklabelError(f"Row {row} has gold in the data itself, which can be corrected but not removed.")
-            for_scoring = gold.scoring.known[row] or (is_drawn and before is None and row in self._data.draw[0])
-            (self.scoring if for_scoring else self.training).write(row, cell)
-            self._known = None
-        return bool(for_scoring)
+        cell = "" if labels is None else self._cell(task, row, labels)
+        if has_gold(self._column(task, self._data.gold)[0])[row]:
+            role = Role(for_scoring=False, is_random=True)  # a correction keeps the role of what it corrects
+        elif has_gold(self._column(task, self._data.score)[0])[row]:
+            role = Role(for_scoring=True, is_random=True)
+        else:
+            role = drawn or Role(for_scoring=False, is_random=False)
 
-    def _split(self, task: Task) -> Split:
-        data = self._data
-        if task not in self._columns:
-            columns = data.gold and data.rows.values(data.gold), data.score_cells
-            self._columns[task] = [self._decoded(task, dict(enumerate(cells or ())), "The data") for cells in columns]
-        both = []
-        for file, column in zip((self.training, self.scoring), self._columns[task], strict=True):
-            file.refresh()
-            both.append(self._decoded(task, file.cells, file.path).over(column))
-        return Split(both[0], both[1].without(both[0].known))
+        def check(stored: StoredGold) -> None:
+            if self._combined(task, stored).labels(row) != before:
+                raise Conflict(f"The gold of row {row} has been changed elsewhere, so it was left as it is.")
+            if labels is None and row not in stored.labels.rows:
+                raise WeaklabelError(
+                    f"Row {row} has no gold but the data's own, which can be corrected but not removed."
+                )
 
-    def _decoded(self, task: Task, cells: dict[int, Any], where: object) -> Gold:
-        given = {}
-        for row, cell in cells.items():
+        with self._lock:
+            return self.store.write(task, row, cell, role, check)
+
+    def former_classes(self, task: Task) -> dict[str, int]:
+        """How often stored gold uses each name that is no class, as it does after a rename in an editor."""
+        classes, counts = set(map(match_key, task.classes)), Counter[str]()
+        for name, count in task.tally(self.store.cells(), lenient=True):
+            if match_key(name) not in classes:
+                counts[str(name)] += count
+        return dict(counts)
+
+    def columns_naming(self, task: Task, names: Sequence[str]) -> list[str]:
+        """The data's own columns of gold that use any of these names."""
+        wanted, columns = set(map(match_key, names)), filter(None, [self._data.gold, self._data.score])
+        tallies = {column: task.tally(select(self._data.whole, [column])[column], lenient=True) for column in columns}
+        return [column for column, tally in tallies.items() if any(match_key(name) in wanted for name, _ in tally)]
+
+    def carry_over(self, task: Task, renames: Mapping[str, str], added: Sequence[str] = ()) -> None:
+        """Rewrite stored gold that ``task`` reads, for classes that are renamed or added.
+
+        A list of all of a row's labels does not say that an added one is absent, so it is rewritten to leave that open.
+        """
+        renamed = replace(task, classes=tuple(renames.get(str(name), name) for name in task.classes))
+        extended = replace(task, classes=(*renamed.classes, *added))
+
+        def converted(cell: str, cells: dict[str, str]) -> str:
+            text = next((cells[name] for name in matching(task.column or "", cells)), "")
             try:
-                if cell is not None and (marks := task.read_gold(cell, self._text(task, row))) is not None:
-                    given[row] = marks
-            except WeaklabelError as error:
-                raise WeaklabelError(f"{where}, row {row}: {error}") from None
-        return Gold.of(given, len(self._data))
+                answer = task.read_cell(cell, text)
+                new = cell if answer is None else _with_names(task.format_cell(answer), renames)
+                return extended.format_cell(renamed.read_cell(new, text)) if added and answer is not None else new
+            except WeaklabelError:
+                return cell  # it could not be read before either, and the page says so
 
-    def _text(self, task: Task, row: int) -> str:
-        return self._data.text(task.column, row) if task.column else ""
+        self.store.rewrite(converted)
+
+    def _cell(self, task: Task, row: int, labels: Sequence[Label]) -> str:
+        positions = {str(name): position for position, name in enumerate(task.classes)}
+        for name, _, _ in labels:
+            if name not in positions:
+                raise Conflict(f"{name!r} is no longer a class, so that label was not saved.")
+        cell = task.format_cell(task.answer_of([(start, end, positions[name]) for name, start, end in labels]))
+        task.read_cell(cell, task.texts(self._data.table.slice(row, 1))[0])  # refuses a span that the text cannot hold
+        return cell
+
+    def _combined(self, task: Task, stored: StoredGold) -> SessionGold:
+        if self._last is not None and self._last.stored is stored:
+            return self._last
+        training, training_failures = self._column(task, self._data.gold)
+        scoring, scoring_failures = self._column(task, self._data.score)
+        is_trained_on, labels = has_gold(training), stored.labels
+        answers = np.where(is_trained_on, training, scoring)
+        for_scoring = has_gold(scoring) & ~is_trained_on
+        is_random, is_hidden = np.ones(len(answers), bool), for_scoring.copy()
+        used = ~(labels.for_scoring & is_trained_on[labels.rows])  # a row that the export trains on keeps no score
+        rows = labels.rows[used]
+        answers[rows], is_hidden[rows] = labels.answers[used], False
+        for_scoring[rows], is_random[rows] = labels.for_scoring[used], labels.is_random[used]
+        failures = [*stored.failures, *training_failures, *scoring_failures]
+        self._last = SessionGold(task, self._data.table, answers, for_scoring, is_random, is_hidden, stored, failures)
+        return self._last
+
+    def _column(self, task: Task, name: str | None) -> tuple[np.ndarray, list[str]]:
+        """The answers in one of the data's columns, and why some cells give none."""
+        if (task, name) not in self._columns:
+            answers, failures, table = task.no_gold(len(self._data)), list[str](), self._data.whole
+            if name:
+                cells: pd.Series = select(table, [name])[name]
+                answers = task.read_cells(
+                    cells, task.texts(table), lambda row: f"Column {name!r}, row {row}", (), failures
+                )
+            self._columns[task, name] = answers, failures
+        return self._columns[task, name]
+
+
+def _with_names(cell: str, renames: Mapping[str, str]) -> str:
+    """A cell as a task formats it is the name of a class, or else JSON in which every string is one."""
+    if cell in renames:
+        return renames[cell]
+
+    def renamed(string: re.Match[str]) -> str:
+        name = json.loads(string[0])
+        return json.dumps(renames.get(name, name), ensure_ascii=False)
+
+    return _JSON_STRING.sub(renamed, cell) if cell.startswith(("[", "{")) else cell

@@ -1,9 +1,9 @@
 """Who may talk to the workbench: only a browser on this machine that has the token, from the page itself."""
 
 import secrets
-from typing import Any
 
 from flask import Flask, Response, abort, redirect, request
+from flask.typing import ResponseReturnValue
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -31,18 +31,20 @@ class Gate:
 
     def address_for_once(self) -> str:
         """For starting a browser, whose arguments other users of the machine can read."""
-        self._tickets.add(ticket := secrets.token_urlsafe(24))
+        ticket = secrets.token_urlsafe(24)
+        self._tickets.add(ticket)
         return f"http://{self.host}/?ticket={ticket}"
 
     def guard(self, app: Flask) -> None:
         app.before_request(self._check)
         app.after_request(_with_headers)
 
-    def _check(self) -> Any:
+    def _check(self) -> ResponseReturnValue | None:
         own = f"http://{self.host}"
         if request.headers.get("Host") != self.host or request.headers.get("Origin", own) != own:
             abort(403, "Open the address that the workbench printed, exactly as it stands.")
-        if (ticket := request.args.get("ticket")) in self._tickets:
+        ticket = request.args.get("ticket", "")
+        if ticket in self._tickets:
             self._tickets.remove(ticket)
             return redirect(self.address)
         given = request.args.get("token", "") if request.path == "/" else request.path.split("/")[1]

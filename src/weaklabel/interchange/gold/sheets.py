@@ -119,10 +119,10 @@ def _choices(keys: Sequence[str], valid: tuple[str, str], default: str, where: s
 
 
 def columns_to_show(
-    table: pd.DataFrame, content: Sequence[str], hidden: Sequence[str | None], id_column: str | None
+    columns: Iterable[str], content: Sequence[str], hidden: Sequence[str | None], id_column: str | None
 ) -> list[str]:
     """The columns for a sheet: the ids, then the ``content`` that the labels are about, and then any others."""
-    names = [name for name in table.columns if not matching(name, OWN_COLUMNS) and name not in hidden]
+    names = [name for name in columns if not matching(name, OWN_COLUMNS) and name not in hidden]
     ids = [name for name in names if is_id(name, id_column) or is_index(name)]
     return list(dict.fromkeys([*ids, *(name for name in names if matching(name, content)), *names]))[:_MOST_COLUMNS]
 

@@ -2,7 +2,7 @@
 
 import { call } from "./api.js";
 import { $, button, dialog, el, fill, toast } from "./dom.js";
-import { rowText } from "./marks.js";
+import { rowText } from "./display.js";
 import { refresh } from "./store.js";
 import { task } from "./tasks.js";
 
@@ -26,30 +26,30 @@ export async function openRow(number) {
   if (!row) return;
   const error = el("p.error", { role: "alert" });
 
-  async function save(marks, before = row.gold, drawn = false) {
+  async function save(labels, before = row.gold, isUndo = false) {
     try {
-      const { scoring } = await call("PUT", `gold/${number}`, { marks, before, drawn });
+      await call("PUT", `gold/${number}`, { labels, before });
       $("dialog").close();
-      const undo = before === row.gold && button("link", "Undo", () => save(before, marks, scoring));
-      toast(`${marks ? "Saved" : "Removed"} the gold of row ${number}.`, undo);
+      const undo = !isUndo && button("link", "Undo", () => save(before, labels, true));
+      toast(`${labels ? "Saved" : "Removed"} the gold of row ${number}.`, undo);
     } catch (refusal) {
       $("dialog").open ? fill(error, refusal.message) : toast(refusal.message);
     }
     refresh();
   }
 
-  const entry = task().entry(row.cells, row.gold, save);
+  const entry = task().entry(row.cells, row.gold, (labels) => save(labels));
   const box = dialog(`Row ${number}`, [
     entry.node,
     el("div.actions", {},
       el("p.note", {}, row.scoring ? "This row's gold is kept for scoring." : "Gold that you give here is trained on."),
       row.gold && button("link", "Remove its gold", () => save(null))),
     error,
-    el("h3", {}, "Its label, and why"),
+    row.labels && el("h3", {}, "Its label, and why"),
     task().spans({ labels: row.labels }).length > 0 && rowText(row.cells.slice(0, 1), task().spans({ labels: row.labels })),
     el("div.outcome", {}, task().labels({ labels: row.labels })),
     voteChips(row.votes),
-    row.parts?.data.length > 0 && table(row.parts),
+    row.parts?.data.length > 0 && [table(row.parts), el("p.note", {}, row.legend)],
   ]);
   box.onkeydown = (event) => {
     if (!(event.ctrlKey || event.metaKey || event.altKey) && entry.onKey(event)) event.preventDefault();

@@ -1,7 +1,7 @@
 // Editing one source, in a form or as TOML, with its preview. What was typed stays until it is saved or given up.
 
 import { call } from "./api.js";
-import { $, button, el, fact, fill, number, percent, toast } from "./dom.js";
+import { $, button, el, fact, fill, listed, number, percent, toast } from "./dom.js";
 import { saved } from "./edits.js";
 import { openFile } from "./file.js";
 import { previewWith, query } from "./rows.js";
@@ -15,55 +15,59 @@ const FIELDS = {
   column: ["Column", "text"],
   keywords: ["Keywords", "free, check out"],
   regex: ["Regex", "https?://"],
+  equals: ["The whole cell is one of these", "email, chat"],
   group: ["Mark only this group of the regex", "1"],
   unless: ["Unless it has these keywords"],
 };
-let draft = null, opened = "", isChanged = false;
+let draft = null, previewed = null, isChanged = false;
 
 const asked = () => {
-  const { fields } = draft, hint = (fields?.keywords || fields?.label || "rule").split(",")[0];
+  const { fields } = draft, hint = (fields?.keywords || fields?.equals || fields?.label || noun()).split(",")[0];
   let name = hint.trim().replace(/[^\p{L}\p{N}]+/gu, "_");
-  while (store.overview.sources.some((source) => source.name === name)) name += "_2";
+  while (store.overview[draft.subset ? "subsets" : "sources"].some((other) => other.name === name)) name += "_2";
   return { ...draft, fields: fields && { ...fields, name: fields.name.trim() || name } };
 };
-const isBlank = () => draft.name === null && draft.fields && !draft.fields.keywords.trim() && !draft.fields.regex && !draft.others.length;
+const noun = () => (draft.subset ? "subset" : "rule");
+const hasTest = ({ keywords, regex, equals = "" }) => keywords.trim() || regex || equals.trim();
+const isBlank = () => draft.name === null && draft.fields && !hasTest(draft.fields) && !draft.others.length;
+const onDisk = (name, subset) => call("GET", `source?${new URLSearchParams({ name, subset })}`);
 
-export async function openEditor(name) {
+/** Open a source or a subset by its name, or with null a new one. */
+export async function openEditor(name, subset = false) {
   try {
-    const found = await (name === null ? blank() : call("GET", `source?${new URLSearchParams({ name })}`));
+    const found = await (name === null ? blank(subset) : onDisk(name, subset));
     if (found.text === null) return openFile();
-    draft = { name, before: name === null ? "" : found.text, ...found };
+    draft = { name, subset, before: name === null ? "" : found.text, ...found };
   } catch (error) {
     return toast(error.message);
   }
-  [opened, isChanged] = [name, false];
-  [$("sources").hidden, form.hidden, $("editor-conflict").hidden, $("delete-source").hidden] = [true, false, true, name === null];
-  fill($("editor-title"), name === null ? "New rule" : `Edit ${name}`);
+  isChanged = false;
+  [$("lists").hidden, form.hidden, $("editor-conflict").hidden, $("delete-source").hidden] = [true, false, true, name === null];
+  fill($("editor-title"), name === null ? `New ${noun()}` : `Edit ${name}`);
   showFields();
   (form.elements.keywords ?? form.elements.toml).focus();
 }
 
 /** A new rule starts from what the user has been searching for. */
-function blank() {
+function blank(subset) {
   const { main, columns } = store.state, { text, label } = query();
-  const column = store.overview.task === "tagging" || main?.trim().toLowerCase() === "text" ? "" : (main ?? columns[0]);
-  const fields = { label: listed(store.overview.classes[label ?? 0]), column, keywords: text };
-  return call("POST", "source", { text: '[[rule]]\nname = ""', fields });
+  const column = store.overview.task.has_spans || main?.trim().toLowerCase() === "text" ? "" : (main ?? columns[0]);
+  const fields = { label: listed(label ?? store.overview.classes[0]), column, keywords: text };
+  return call("POST", "source", { text: `[[${subset ? "subset" : "rule"}]]\nname = ""`, fields });
 }
-
-const listed = (name) => (/[",]/.test(name) ? `"${name.replaceAll('"', '""')}"` : name);
 
 function field(name, value) {
   const [title, placeholder = ""] = FIELDS[name], { classes, task } = store.overview;
+  const takesAgainst = !task.exclusive && !task.has_spans;
   const choices = { label: classes.map(listed), against: classes.map(listed), column: store.state.columns }[name];
   let input = el(name === "keywords" ? "textarea" : "input", { name, value, placeholder, spellcheck: false, autocomplete: "off" });
   if (choices) {
-    const values = new Set([...(name === "label" && task !== "multilabel" ? [] : [""]), ...choices, value]);
+    const values = new Set([...(name === "label" && !takesAgainst ? [] : [""]), ...choices, value]);
     input = el("select", { name }, [...values].map((each) =>
       el("option", { value: each, selected: each === value }, each || (name === "column" ? "(the text)" : "(none)"))));
   }
-  const isShown = { against: task === "multilabel", column: task !== "tagging", group: task === "tagging" }[name] ?? true;
-  return isShown && el(`label.field.${name}`, {}, name === "label" && task === "tagging" ? "Marks as" : title, input, el("span.error", { role: "alert" }));
+  const isShown = { against: takesAgainst, column: !task.has_spans, group: task.has_spans }[name] ?? true;
+  return isShown && el(`label.field.${name}`, {}, name === "label" && task.has_spans ? "Marks as" : title, input, el("span.error", { role: "alert" }));
 }
 
 function showFields() {
@@ -79,47 +83,49 @@ function showFields() {
 function preview() {
   if (isBlank()) showPreview({});
   if (draft.fields) form.elements.name.placeholder = isBlank() ? "" : asked().fields.name;
-  previewWith(isBlank() ? null : asked());
+  previewed = isBlank() ? null : asked();
+  previewWith(previewed);
 }
 
+/** An error that begins "In regex," is about this very draft, and goes beside that field. Others name their line. */
 function showPreview({ figures, error }) {
   const name = error?.match(/^In (\w+)/)?.[1], beside = form.querySelector(`.field.${name} .error`);
   form.querySelectorAll(".error").forEach((place) => fill(place));
   if (error) fill(beside ?? $("editor-error"), beside ? error.replace(/^In [\w.]+, (.)/, (_, first) => first.toUpperCase()) : error);
   fill($("preview"), figures && [
     fact("Rows matched", number(figures.matched), percent(figures.matched / store.state.rows)),
-    fact("Newly covered", number(figures.new), percent(figures.new / store.state.rows)),
+    fact(draft.subset ? "Without votes" : "Newly covered", number(figures.new), percent(figures.new / store.state.rows)),
     fact("In conflict", number(figures.conflict), figures.matched > 0 && `${percent(figures.conflict / figures.matched)} of these`),
-    fact("Precision on gold", ...(figures.judged
+    "gold" in figures ? fact("With gold", number(figures.gold)) : fact("Precision on gold", ...(figures.judged
       ? [percent(figures.right / figures.judged), `${number(figures.right)} of ${number(figures.judged)}`] : ["\u2013", "no gold here"])),
   ]);
 }
 
 function close() {
-  [draft, form.hidden, $("sources").hidden] = [null, true, false];
+  [draft, form.hidden, $("lists").hidden] = [null, true, false];
   previewWith(null);
 }
 
-async function send(method, verb) {
+async function send(method) {
   try {
-    const answer = await call(method, "source", asked());
-    saved(`${verb} ${answer.name ?? opened}`, answer);
+    saved(await call(method, "source", asked()));
     close();
   } catch (error) {
-    if (error.isConflict) await showConflict(error.message);
+    if (error.isConflict) await showConflict(error.message, method);
     else showPreview({ error: error.message });
   }
 }
 
-/** The other version is shown, and only then can the user choose to replace it. */
-async function showConflict(message) {
-  const { text } = draft.name === null ? {} : await call("GET", `source?${new URLSearchParams({ name: draft.name })}`);
-  function replace() {
+/** The other version is shown, and only then can the user choose to replace it or to delete it. */
+async function showConflict(message, method) {
+  const { text } = draft.name === null ? {} : await onDisk(draft.name, draft.subset), isDeleting = method === "DELETE";
+  function insist() {
     Object.assign(draft, text ? { before: text } : { name: null });
-    send("PUT", "Saved");
+    send(method);
   }
-  fill($("editor-conflict"), el("p", {}, `Not saved: ${message}`), text && el("pre", {}, text),
-    draft.name !== null && button("small", text ? "Replace that with mine" : "Save mine as a new rule", replace));
+  const choice = isDeleting ? text && "Delete that too" : text ? "Replace that with mine" : `Save mine as a new ${noun()}`;
+  fill($("editor-conflict"), el("p", {}, `Not ${isDeleting ? "deleted" : "saved"}: ${message}`), text && el("pre", {}, text),
+    draft.name !== null && choice && button("small", choice, insist));
   $("editor-conflict").hidden = false;
 }
 
@@ -129,12 +135,12 @@ form.oninput = ({ target }) => {
   isChanged = true;
   preview();
 };
-form.onsubmit = (event) => (event.preventDefault(), send("PUT", "Saved"));
+form.onsubmit = (event) => (event.preventDefault(), send("PUT"));
 form.onkeydown = (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
 };
 $("close-editor").onclick = close;
-$("delete-source").onclick = () => send("DELETE", "Deleted");
+$("delete-source").onclick = () => send("DELETE");
 $("switch-form").onclick = async () => {
   try {
     const both = await call("POST", "source", asked());
@@ -145,5 +151,5 @@ $("switch-form").onclick = async () => {
     showPreview({ error: error.message });
   }
 };
-on("preview", (result) => draft && !isBlank() && showPreview(result));
+on("preview", (result) => draft && result.draft === previewed && showPreview(result));
 addEventListener("beforeunload", (event) => draft && isChanged && event.preventDefault());

@@ -1,37 +1,33 @@
-// This tab's edits to the rules file, and undoing them.
+// Undoing edits to the rules file. The server remembers them, so they outlast a reload, and every tab has the same.
 
 import { call } from "./api.js";
 import { $, button, toast } from "./dom.js";
-import { refresh } from "./store.js";
+import { on, refresh, store } from "./store.js";
 
-const made = [];
-
-function show() {
-  $("undo-edit").hidden = !made.length;
-  $("undo-edit").title = made.at(-1)?.what ?? "";
-}
-
-/** The server has saved an edit. Returns a function that undoes it. */
-export function saved(what, answer, onUndone) {
-  const edit = { what, key: answer.undo, onUndone };
-  made.push(edit);
-  show();
-  toast(`${what}.`, button("link", "Undo", () => undo(edit)));
+/** The server has saved an edit, and this is its answer. */
+export function saved({ undo: key, description }) {
+  toast(`${description}.`, button("link", "Undo", () => undo({ key, description })));
   refresh();
-  return () => undo(edit);
 }
 
-async function undo(edit) {
+export async function undo({ key, description }) {
   try {
-    await call("DELETE", `edits/${edit.key}`);
-    made.splice(made.indexOf(edit), 1);
-    edit.onUndone?.();
-    toast(`Undone: ${edit.what}.`);
+    await call("DELETE", `edits/${key}`);
+    toast(`Undone: ${description}.`);
   } catch (error) {
+    stuck.add(key);
     toast(error.message);
   }
-  show();
-  refresh();
+  refresh().then(show);
 }
 
-$("undo-edit").onclick = () => undo(made.at(-1));
+const stuck = new Set(); // edits that a later change has overtaken, which must not hide the earlier ones
+const latest = () => store.state?.edits.findLast(({ key }) => !stuck.has(key));
+
+function show() {
+  $("undo-edit").hidden = !latest();
+  $("undo-edit").title = latest()?.description ?? "";
+}
+
+$("undo-edit").onclick = () => undo(latest());
+on("state", show);

@@ -1,4 +1,4 @@
-// The whole rules file as text: to change the classes or comments, to mend it when it is broken, or to read Python.
+// The whole rules file as text: to change its settings or comments, to mend it when it is broken, or to read Python.
 
 import { call } from "./api.js";
 import { $, button, dialog, el, fill, toast } from "./dom.js";
@@ -17,7 +17,7 @@ export async function openFile() {
 
   async function save(version) {
     try {
-      saved(`Saved ${rules}`, await call("PUT", "file", { text: text.value, version }));
+      saved(await call("PUT", "file", { text: text.value, version }));
       $("dialog").close();
     } catch (error) {
       const theirs = error.isConflict && (await call("GET", "file"));

@@ -2,9 +2,11 @@
 
 import "./advice.js";
 import "./export.js";
+import "./given.js";
 import "./labelling.js";
 import "./sources.js";
 import "./start.js";
+import "./subsets.js";
 import { call } from "./api.js";
 import { $, button, el, fact, fill, number, percent } from "./dom.js";
 import { openFile } from "./file.js";
@@ -34,6 +36,8 @@ function showFacts() {
     fact("Training gold", number(training)),
     fact("Scoring gold", number(scoring)),
     scoreFacts());
+  const { lost, unreadable } = store.overview.unused;
+  fill($("unused-count"), lost + unreadable > 0 && `${number(lost + unreadable)} unused`);
 }
 
 function showStatus() {
@@ -41,7 +45,8 @@ function showStatus() {
   document.title = `${data} \u00b7 weaklabel workbench`;
   fill($("files"), data, el("span", {}, ` with ${rules}`));
   const busy = [...new Set(jobs)].filter(Boolean).join(" \u00b7 ") || "Working";
-  const idle = store.overview && !problems.labelling && !problems.training && !problems.gold && "Up to date";
+  const idle = store.overview && !problems.labelling && !problems.training && !problems.gold
+    && (store.state.old_export ? "The last export is old" : "Up to date");
   fill($("status"), !store.lost && (jobs.length ? [el("progress"), `${busy}\u2026`] : idle),
     "asking" in stages && button("link", "Stop", ask("DELETE", "ask")));
 }
@@ -52,7 +57,7 @@ function showProblems() {
   const kept = store.overview ? " The page shows the last rules that worked." : "";
   const lines = store.lost ? [[store.lost]] : [
     labelling && [labelling + kept, button("small", "Open the file", openFile), retry()],
-    gold ? [gold, button("small", "Open the rules", openFile)] : training && [training, retry()],
+    gold ? [gold] : training && [training, retry()],
     ...Object.values(others).map((problem) => problem && [problem]),
   ];
   fill($("problems"), lines.filter(Boolean).map(([text, ...actions]) => el("div.problem", {}, el("p", {}, text), actions)));

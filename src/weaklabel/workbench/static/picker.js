@@ -1,14 +1,14 @@
 // Buttons for the classes. A few get a digit each; among many, one types a part of the name and presses Enter.
 
-import { button, el, fill } from "./dom.js";
-import { colour } from "./marks.js";
+import { button, el, fill, singleClick } from "./dom.js";
+import { colour } from "./display.js";
 import { store } from "./store.js";
 
 const DIGITS = 9;
 
 export const hasManyClasses = () => store.overview.classes.length > DIGITS;
 
-/** `done` is for Enter when no class is being looked for. */
+/** `pick` and `isPicked` are given a class's name. `done` is for Enter when no class is being looked for. */
 export function picker(pick, isPicked, done) {
   const { classes } = store.overview, list = el("div.classes");
   const search = hasManyClasses() && el("input.find", {
@@ -17,7 +17,7 @@ export function picker(pick, isPicked, done) {
   let shown = [], active = 0;
 
   function choose(code) {
-    pick(code);
+    pick(classes[code]);
     if (search) search.value = "";
     show(0);
   }
@@ -29,10 +29,10 @@ export function picker(pick, isPicked, done) {
     shown.sort((a, b) => rank(a) - rank(b));
     active = Math.max(0, Math.min(at, shown.length - 1));
     fill(list, shown.map((code, place) =>
-      button(`${colour(code)}.${typed && place === active ? "active" : ""}`,
-        [!search && el("kbd", {}, code + 1), classes[code]], () => choose(code),
+      button(`${colour(classes[code])}.${typed && place === active ? "active" : ""}`,
+        [!search && el("kbd", {}, code + 1), classes[code]], singleClick(() => choose(code)),
         // Pressing a button must not take away the selected text.
-        { ariaPressed: String(isPicked(code)), onmousedown: (event) => event.preventDefault() })));
+        { ariaPressed: String(isPicked(classes[code])), onmousedown: (event) => event.preventDefault() })));
   }
 
   function onKey({ key, target }) {

@@ -2,8 +2,8 @@
 
 import { call, coalesced } from "./api.js";
 import { openRow, voteChips } from "./detail.js";
-import { $, counted, el, fill, number, offer } from "./dom.js";
-import { rowText } from "./marks.js";
+import { $, el, fill, offer, showPaging, singleClick } from "./dom.js";
+import { rowText } from "./display.js";
 import { emit, on, store } from "./store.js";
 import { task } from "./tasks.js";
 
@@ -16,14 +16,20 @@ const isPreview = () => draft && !$("editor").closest("[hidden]");
 
 export const query = () => ({
   text: filters.text.value,
-  label: filters.label.value === "" ? null : Number(filters.label.value),
+  label: filters.label.value || null,
   only: filters.only.value,
   uncertain: $("uncertain").checked,
-  ...(isPreview() ? { draft } : { source: chosen.source, tip: chosen.tip }),
+  ...(isPreview() ? { draft } : chosen),
 });
 
-/** Show only the rows of a `source` or a `tip`. */
-export function choose(wanted) {
+/** Show all the rows of a `source`, a `subset` or a `suggestion`, whatever filters were set. */
+export function showOnly(wanted) {
+  for (const filter of [filters.text, filters.label, filters.only]) filter.value = "";
+  choose(wanted);
+  $("browser").scrollIntoView({ block: "nearest" });
+}
+
+function choose(wanted) {
   chosen = wanted;
   emit("chosen", chosen);
   restart();
@@ -41,7 +47,7 @@ function restart() {
 
 export const load = coalesced(async () => {
   if (!store.overview || $("browser").hidden) return;
-  offer(filters.label, [["", "Any label"], ...store.overview.classes.map((name, code) => [String(code), name])]);
+  offer(filters.label, [["", "Any label"], ...store.overview.classes.map((name) => [name, name])]);
   offer(filters.only, isPreview() ? DRAFT_KINDS : KINDS);
   offerChoices();
   const asked = query();
@@ -59,13 +65,14 @@ export const load = coalesced(async () => {
   document.body.classList.remove("waiting");
 });
 
-/** The subsets and the sources, and any other advice whose rows are being shown. */
+/** The subsets and the sources, and any advice whose rows are being shown. */
 function offerChoices() {
-  const { tips, sources } = store.overview, value = ({ source, tip }) => JSON.stringify({ source, tip });
-  const listed = tips.filter((tip) => tip.kind === "subset" || String(tip.key) === String(chosen.tip));
+  const { suggestions, subsets, sources } = store.overview, value = JSON.stringify;
+  const advice = suggestions.filter(({ key }) => String(key) === String(chosen.suggestion));
   offer(filters.source, [
     [value({}), "Any source"],
-    ...listed.map(({ key, kind, title }) => [value({ tip: key }), `${kind === "subset" ? "Subset" : "Advice"}: ${title}`]),
+    ...advice.map(({ key, title }) => [value({ suggestion: key }), `Advice: ${title}`]),
+    ...subsets.map(({ name }) => [value({ subset: name }), `Subset: ${name}`]),
     ...sources.map(({ name }) => [value({ source: name }), name]),
   ]);
   Object.assign(filters.source, { value: value(chosen), hidden: Boolean(isPreview()) });
@@ -73,12 +80,9 @@ function offerChoices() {
 }
 
 function show(page) {
-  const range = page.total > page.size ? `${number(page.offset + 1)}\u2013${number(page.offset + page.rows.length)} of ` : "";
   offset = Math.min(offset, Math.max(page.total - 1, 0));
   size = page.size;
-  fill($("row-count"), range + counted(page.total, "row"));
-  $("previous").disabled = !page.offset;
-  $("next").disabled = page.offset + size >= page.total;
+  showPaging(page, "row", $("row-count"), $("previous"), $("next"));
   $("label-these").hidden = !page.total || Boolean(page.preview);
   $("rows").classList.remove("stale");
   fill($("rows"), page.rows.map(line));
@@ -86,7 +90,7 @@ function show(page) {
 
 function line(row) {
   const gold = row.scoring ? el("span.badge", {}, "for scoring") : row.gold && el("span.badge.gold", {}, "gold");
-  return el("li", { onclick: () => getSelection().isCollapsed && openRow(row.row) },
+  return el("li", { onclick: singleClick(() => getSelection().isCollapsed && openRow(row.row)) },
     el("button.link.number", { title: "Explain this row's label" }, row.row),
     el("div.content", {}, rowText(row.cells, task().spans(row)), voteChips(row.votes, 6)),
     el("div.outcome", {}, gold, task().labels(row)));
@@ -103,8 +107,9 @@ $("filters").onsubmit = (event) => event.preventDefault();
 $("previous").onclick = () => turn(-1);
 $("next").onclick = () => turn(1);
 on("overview", () => {
-  const { tips, sources } = store.overview;
-  const isGone = chosen.tip ? tips[0]?.key[0] !== chosen.tip[0] : chosen.source && !sources.some((each) => each.name === chosen.source);
+  const { suggestions, subsets, sources } = store.overview, lacks = (all, name) => name && !all.some((each) => each.name === name);
+  const isOldAdvice = chosen.suggestion && suggestions[0]?.key[0] !== chosen.suggestion[0];
+  const isGone = isOldAdvice || lacks(sources, chosen.source) || lacks(subsets, chosen.subset);
   if (isGone) choose({});
   else load();
 });

@@ -1,10 +1,11 @@
 // The score on the rows that are kept for it: the latest, for the header, and each fit's.
 
-import { $, counted, el, fact, fill, percent } from "./dom.js";
+import { $, capital, counted, el, fact, fill, percent } from "./dom.js";
+import { curvePlot } from "./curve.js";
 import { on, store } from "./store.js";
 
 const range = ({ low, high }) => `${Math.floor(100 * low)}\u2013${Math.ceil(100 * high)}%`;
-const metric = () => store.overview.metric[0].toUpperCase() + store.overview.metric.slice(1);
+const metric = () => capital(store.overview.task.metric);
 
 function change({ by, clear }, since = "") {
   if (!by) return el("span.change", {}, `no change${since}`);
@@ -14,7 +15,7 @@ function change({ by, clear }, since = "") {
 
 export function scoreFacts() {
   const { rounds, scoring, final } = store.overview, { score } = rounds.at(-1) ?? {};
-  if (!score) return fact(metric(), "\u2013", scoring ? "after the fit" : el("a", { href: "#label" }, "label random rows"));
+  if (!score) return fact(metric(), "\u2013", scoring ? "after a fit" : el("a", { href: "#label" }, "label random rows"));
   const latest = fact(`${metric()}${final ? "" : " before the edit"}`, percent(score.value, 1), range(score));
   latest.id = "latest-score";
   latest.title = `The labels against gold on ${counted(scoring, "row")} that no fit has seen, with a 95% interval`;
@@ -30,7 +31,7 @@ function track({ low, high, value }) {
 }
 
 function show() {
-  const { rounds, scoring } = store.overview, last = rounds.at(-1);
+  const { rounds, scoring, curve, task } = store.overview, last = rounds.at(-1);
   if (!last?.score) {
     return fill($("rounds"), el("p.note", {}, !scoring || last ? "Label some random rows to get a score." : "The score comes with the first fit."));
   }
@@ -42,8 +43,9 @@ function show() {
   fill($("rounds"),
     el("p.note", {}, `${metric()} of the labels on the ${counted(scoring, "row")} kept for scoring, with a 95% interval. Every fit is scored on the same rows.`),
     last.score.total && el("p", {}, change(last.score.total, " since the first fit")),
-    last.classifier && el("p.note", {}, `The classifier alone, without the votes: ${percent(last.classifier.value, 1)} (${range(last.classifier)}).`),
-    el("ol.rounds", {}, lines));
+    last.classifier && el("p.note", {}, `The ${task.learner} alone, without the votes: ${percent(last.classifier.value, 1)} (${range(last.classifier)}).`),
+    el("ol.rounds", {}, lines),
+    curvePlot(curve));
 }
 
 on("overview", show);

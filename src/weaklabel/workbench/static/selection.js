@@ -23,27 +23,50 @@ function selectedIn(node) {
   return text.trim() ? [start, start + length(text.trim())] : null;
 }
 
-/** `show` is called when `cursor` has moved. The cursor outlasts the browser's selection, which typing would clear. */
+let onSelectionChange = null; // that of the text which was shown or clicked last
+document.addEventListener("selectionchange", () => onSelectionChange?.());
+
+/** `show` is called when `cursor` has changed. The cursor is a selection that the page draws itself. */
 export function selector(node, text, show) {
   const words = wordsOf(text);
   let anchor = -1, head = -1, selected = null;
-  node.onpointerup = () => (selected = selectedIn(node));
-  return {
+
+  function moveCursor(place) {
+    if (place === self.cursor) return;
+    self.cursor = place;
+    show();
+  }
+
+  /** Typing a class's name takes the browser's selection away, so it then becomes the cursor. Any other loss is meant. */
+  function follow() {
+    const before = selected;
+    selected = selectedIn(node);
+    if (before && !selected && document.activeElement.matches("input.find")) moveCursor(before);
+  }
+
+  const self = {
     cursor: null,
     take() {
-      const place = selectedIn(node) ?? selected ?? this.cursor;
-      getSelection().containsNode(node, true) && getSelection().removeAllRanges();
-      selected = this.cursor = null;
+      const place = selectedIn(node) ?? self.cursor ?? (document.activeElement.matches("input.find") ? selected : null);
+      selected = self.cursor = null;
+      if (getSelection().containsNode(node, true)) getSelection().removeAllRanges();
       return place;
     },
     onKey({ key, shiftKey, target }) {
+      if (key === "Escape") return Boolean(self.take()) && (show(), true);
       const step = { ArrowLeft: -1, ArrowRight: 1 }[key];
       if (!step || !words.length || target.value) return false;
       head = Math.max(0, Math.min(head + step, words.length - 1));
-      if (!shiftKey || !this.cursor) anchor = head;
-      [selected, this.cursor] = [null, [words[Math.min(anchor, head)][0], words[Math.max(anchor, head)][1]]];
-      show();
+      if (!shiftKey || !self.cursor) anchor = head;
+      selected = null;
+      moveCursor([words[Math.min(anchor, head)][0], words[Math.max(anchor, head)][1]]);
       return true;
     },
   };
+  onSelectionChange = follow;
+  node.onpointerdown = () => {
+    onSelectionChange = follow;
+    moveCursor(null);
+  };
+  return self;
 }

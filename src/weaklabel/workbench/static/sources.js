@@ -4,8 +4,9 @@ import { openPrompt } from "./asking.js";
 import { $, button, counted, el, fill, number, percent } from "./dom.js";
 import { openEditor } from "./editor.js";
 import { openFile } from "./file.js";
-import { chip, className } from "./marks.js";
-import { choose } from "./rows.js";
+import { openClasses } from "./classes.js";
+import { chip } from "./display.js";
+import { showOnly } from "./rows.js";
 import { on, store } from "./store.js";
 
 const FEW = 12;
@@ -16,21 +17,28 @@ const COLUMNS = [
   ["Accuracy", "The estimated share of its votes that are right", (source) => source.accuracy ?? 2],
   ["Gold", "Its right votes, of those on rows with gold for training", (source) => (source.judged ? source.right / source.judged : 2)],
 ];
+const measure = () => (store.overview.task.exclusive ? "Accuracy" : "Precision");
 let sorted = null, chosen = null;
 
 function line(source) {
-  const { name, codes, against, rows } = source;
-  const words = codes.length ? `${codes.length} classes` : `not ${against.length === 1 ? className(against[0]) : `${against.length} labels`}`;
-  const says = codes.length === 1 ? chip(codes[0]) : rows > 0 && el("span.chip.none", {}, words);
+  const { name, labels, against, rows } = source;
+  const words = labels.length ? `${labels.length} classes` : `not ${against.length === 1 ? against[0] : `${against.length} labels`}`;
+  const says = labels.length === 1 ? chip(labels[0]) : rows > 0 && el("span.chip.none", {}, words);
   return el(`tr.${name === chosen ? "chosen" : ""}`, {},
     el("td.name", {},
-      button("link", name, () => choose(name === chosen ? {} : { source: name }), { title: `Show the rows of ${name}` }), " ", says,
+      button("link", name, () => showOnly(name === chosen ? {} : { source: name }), { title: `Show the rows of ${name}` }), " ", says,
       source.unasked > 0 && button("small", `Ask about ${counted(source.unasked, "row")}\u2026`, () => openPrompt(source))),
     el("td.figure", { title: `${percent(rows / store.state.rows, 1)} of all rows` }, number(rows)),
     el("td.figure", {}, rows ? percent(source.conflicts / rows) : "\u2013"),
     el("td.figure", {}, source.accuracy === null ? "\u2013" : percent(source.accuracy)),
     store.overview.training > 0 && el("td.figure", {}, source.judged ? `${number(source.right)}/${number(source.judged)}` : "\u2013"),
-    el("td.figure", {}, !store.state.python && button("link", "Edit", () => openEditor(name), { ariaLabel: `Edit ${name}` })));
+    el("td.figure", {}, !store.state.python && button("link", "Edit", () => (source.from_names ? openClasses() : openEditor(name)), { ariaLabel: `Edit ${name}` })));
+}
+
+function withoutSources() {
+  const { can_fit, training, least_gold, task } = store.overview, newRule = "search the rows for a telling word, and press New rule.";
+  return can_fit ? `The ${task.learner} learns from the gold of ${counted(training, "row")} alone. To add a rule, ${newRule}`
+    : `There are no rules yet. Label ${least_gold} rows or more for training, or ${newRule}`;
 }
 
 function show() {
@@ -39,22 +47,22 @@ function show() {
   if (key) shown.sort((a, b) => (key(a) > key(b)) - (key(a) < key(b)));
   const heads = COLUMNS.slice(0, store.overview.training ? undefined : -1).map(([name, title], at) => {
     const sort = () => ((sorted = sorted === at ? null : at), show());
-    if (name === "Accuracy" && store.overview.task === "tagging") [name, title] = ["Precision", "The estimated share of its spans that are exactly right"];
+    if (name === "Accuracy") name = measure();
     return el(at ? "th.figure" : "th", { ariaSort: sorted === at ? "other" : null }, button("link", name, sort, { title }));
   });
   fill($("source-table").tHead, sources.length > 0 && el("tr", {}, heads, el("td")));
   fill($("source-table").tBodies[0], shown.map(line));
   $("find-source").hidden = sources.length <= FEW && !typed;
-  fill($("source-note"), !sources.length ? "There are no rules yet. Search the rows for a telling word, and press New rule."
-    : `${counted(sources.length, "source")}. ${store.overview.task === "tagging" ? "Precision" : "Accuracy"} is estimated${final ? "" : ", for now from the votes alone"}.`);
+  fill($("source-note"), sources.length ? `${counted(sources.length, "source")}. ${measure()} is estimated${final ? "" : ", for now without the classifier"}.` : withoutSources());
 }
 
 $("find-source").oninput = show;
 $("new-rule").onclick = () => openEditor(null);
 $("open-file").onclick = openFile;
+$("open-classes").onclick = openClasses;
 on("overview", show);
 on("chosen", (wanted) => ((chosen = wanted.source), show()));
 on("state", () => {
-  $("new-rule").hidden = Boolean(store.state?.python) || !store.overview;
+  $("new-rule").hidden = $("open-classes").hidden = Boolean(store.state?.python) || !store.overview;
   fill($("open-file"), store.state?.python ? "View the file" : "Whole file");
 });

@@ -1,32 +1,32 @@
 // All that differs by task: how a row's labels and votes read, and how its gold is entered.
 
-import { button, el, fill, percent } from "./dom.js";
-import { chip, className, marked, otherCells, rowText, split } from "./marks.js";
+import { button, el, fill, percent, singleClick } from "./dom.js";
+import { chip, marked, otherCells, rowText, split } from "./display.js";
 import { picker } from "./picker.js";
 import { selector } from "./selection.js";
 import { store } from "./store.js";
 
-const triple = (mark) => [mark.code, mark.start, mark.end];
-const classesOf = (votes) => [...new Set(votes.map((vote) => className(vote.code)))];
+const triple = ({ label, start, end }) => [label, start, end];
+const classesOf = (votes) => [...new Set(votes.map((vote) => vote.label))];
 const none = (text) => el("span.chip.none", {}, text);
-const saveButton = (save) => button("primary", ["Save ", el("kbd", {}, "Enter")], save);
+const saveButton = (save) => button("primary", ["Save ", el("kbd", {}, "Enter")], singleClick(save));
 
 const chips = (row) =>
-  row.gold?.map(([code]) => chip(code)) ??
-  row.labels?.map((label) => chip(label.code, el("small", {}, ` ${percent(label.probability)}`)));
+  row.gold?.map(([name]) => chip(name)) ??
+  row.labels?.map((label) => chip(label.label, el("small", {}, ` ${percent(label.probability)}`)));
 
-// An entry takes a row's cells, its gold so far, and a function that saves marks. It gives a node and a key handler.
-const classification = {
+// An entry takes a row's cells, its gold so far, and a function that saves labels. It gives a node and a key handler.
+const oneClass = {
   spans: () => [],
   labels: chips,
   said: (votes) => classesOf(votes).join(" or "),
   entry(cells, gold, save) {
-    const classes = picker((code) => save([[code, 0, 0]]), (code) => gold?.[0][0] === code);
+    const classes = picker((name) => save([[name, 0, 0]]), (name) => gold?.[0][0] === name);
     return { ...classes, node: [el("div.subject", {}, rowText(cells)), classes.node] };
   },
 };
 
-const multilabel = {
+const severalLabels = {
   spans: () => [],
   labels: (row) => (chips(row)?.length === 0 ? none("no labels") : chips(row)),
   said(votes) {
@@ -34,17 +34,17 @@ const multilabel = {
     return yes.join(", ") || (no.length > 3 ? "none of these" : `not ${no.join(", ")}`);
   },
   entry(cells, gold, save) {
-    const chosen = new Set(gold?.map(([code]) => code));
-    const done = () => save([...chosen].map((code) => [code, 0, 0]));
-    const classes = picker((code) => chosen.delete(code) || chosen.add(code), (code) => chosen.has(code), done);
+    const chosen = new Set(gold?.map(([name]) => name));
+    const done = () => save([...chosen].map((name) => [name, 0, 0]));
+    const classes = picker((name) => chosen.delete(name) || chosen.add(name), (name) => chosen.has(name), done);
     const hint = el("p.note", {}, "Pick every label that applies, or none.");
     return { ...classes, node: [el("div.subject", {}, rowText(cells)), classes.node, el("div.actions", {}, saveButton(done), hint)] };
   },
 };
 
-const tagging = {
+const spansInText = {
   spans: (row) => row.gold ?? (row.labels ?? []).map(triple),
-  labels: (row) => tagging.spans(row).length === 0 && (row.gold || row.labels) && none("no spans"),
+  labels: (row) => spansInText.spans(row).length === 0 && (row.gold || row.labels) && none("no spans"),
   said: (votes) => classesOf(votes).join(", ") + (votes.length > 1 ? ` \u00d7${votes.length}` : ""),
   entry(cells, gold, save) {
     let spans = [...(gold ?? [])];
@@ -53,14 +53,14 @@ const tagging = {
     const clear = (start, end) => (spans = spans.filter(([, a, b]) => b <= start || end <= a));
     function show() {
       fill(node, marked(text, selection.cursor ? [selection.cursor] : [], spans));
-      fill(list, spans.map(([code, start, end]) => {
+      fill(list, spans.map(([name, start, end]) => {
         const remove = button("link", "\u00d7", () => (clear(start, end), show()), { ariaLabel: "Remove this span" });
-        return chip(code, `: ${[...text].slice(start, end).join("")} `, remove);
+        return chip(name, `: ${[...text].slice(start, end).join("")} `, remove);
       }));
     }
-    function mark(code) {
+    function mark(name) {
       const place = selection.take();
-      if (place) spans = [...clear(...place), ...(code === null ? [] : [[code, ...place]])];
+      if (place) spans = [...clear(...place), ...(name === null ? [] : [[name, ...place]])];
       show();
     }
     const classes = picker(mark, () => false, () => save(spans));
@@ -74,4 +74,7 @@ const tagging = {
   },
 };
 
-export const task = () => ({ classification, multilabel, tagging })[store.overview.task];
+export function task() {
+  const { exclusive, has_spans } = store.overview.task;
+  return has_spans ? spansInText : exclusive ? oneClass : severalLabels;
+}

@@ -3,11 +3,11 @@
 import { el } from "./dom.js";
 import { store } from "./store.js";
 
-export const className = (code) => store.overview.classes[code];
-export const colour = (code) => `c${code % 10}`;
-export const chip = (code, ...more) => el(`span.chip.${colour(code)}`, { title: className(code) }, className(code), more);
+// Classes go by name everywhere, since their positions shift when the rules file is edited.
+export const colour = (name) => `c${Math.max(store.overview.classes.indexOf(name), 0) % 10}`;
+export const chip = (name, ...more) => el(`span.chip.${colour(name)}`, { title: name }, name, more);
 
-/** `spans` are [code, start, end]. Their classes are written by the style sheet, so the text stays exactly the cell's. */
+/** `spans` are [class, start, end]. Their classes are written by the style sheet, so the text stays exactly the cell's. */
 export function marked(text, matches, spans = []) {
   const letters = [...text];
   const edges = [...new Set([0, letters.length, ...matches.flat(), ...spans.flatMap((span) => span.slice(1))])]
@@ -19,7 +19,7 @@ export function marked(text, matches, spans = []) {
     const over = spans.filter(([, a, b]) => a <= start && end <= b);
     if (!over.length) return inner;
     const span = el(`span.span.${colour(over[0][0])}`, {}, inner), ending = over.filter(([, , b]) => b === end);
-    if (ending.length) span.dataset.label = ending.map(([code]) => className(code)).join(", ");
+    if (ending.length) span.dataset.label = ending.map(([name]) => name).join(", ");
     return span;
   });
 }
@@ -31,7 +31,7 @@ export const otherCells = (cells) =>
 
 /** The text of a row, if it has one, and its other cells. */
 export function split(cells) {
-  const hasText = store.state.main || store.overview.task === "tagging";
+  const hasText = store.state.main || store.overview.task.has_spans;
   return hasText ? [cells[0], cells.slice(1)] : [null, cells];
 }
 

@@ -1,22 +1,22 @@
 """What a rules file reaches beyond its folder. The page may keep what the file on disk has, but add nothing."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from weaklabel.errors import WeaklabelError
-from weaklabel.workbench.rules_text import tables_of
+from weaklabel.workbench.rules.text import SUBSET, tables_of
 
 # Any other kind of source is taken to load a model, so a kind that is added later is refused until it is listed.
-PLAIN_KINDS = ("rule", "votes", "span_rule", "pair_lookup")
+PLAIN_KINDS = ("rule", "votes", "span_rule", "pair_lookup", SUBSET)
 _FILE_KEYS = ("dictionary", "pairs")
 
 
-def check_reach(text: str, trusted: str, folder: Path) -> None:
-    """Refuse text from the page that reaches further than the ``trusted`` text does. No file is opened."""
+def check_access(text: str, trusted: Sequence[str], folder: Path) -> None:
+    """Refuse text from the page that reaches further than the ``trusted`` texts do. No file is opened."""
     reaches = list(_reaches(text, folder))
-    allowed = set(_reaches(trusted, folder) if reaches else ())
+    allowed = {reach for each in trusted for reach in _reaches(each, folder)} if reaches else set()
     for reach in reaches:
         if reach not in allowed:
             raise WeaklabelError(f"{reach[0]} Make that change to the rules file in an editor, and it will show here.")
@@ -26,7 +26,10 @@ def _reaches(text: str, folder: Path) -> Iterator[tuple[str, ...]]:
     """Each as its refusal, and then what tells it from others."""
     for kind, tables in (tables_of(text) or {}).items():
         for table in tables if isinstance(tables, list) else [tables]:
-            if not isinstance(table, dict):
+            if not isinstance(table, dict) or kind == "class_balance":
+                continue
+            if kind == "descriptions":  # its keys are classes, and its model is the command's
+                yield "The page cannot load a new model.", kind
                 continue
             if kind == "prompt":
                 server = (repr(table.get(key)) for key in ("base_url", "api_key_env"))

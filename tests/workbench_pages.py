@@ -24,5 +24,5 @@ def press(page, *keys):
 
 
 def gold_on_disk(site):
-    files = [path for path in (site.bench.gold.training.path, site.bench.gold.scoring.path) if path.exists()]
-    return {row: gold for path in files for row, gold in pd.read_csv(path)[["row", "gold"]].to_numpy()}
+    lines = pd.concat(pd.read_csv(path) for path in site.session.gold_keeper.store.paths if path.exists())
+    return dict(lines[["row", "gold"]].dropna().to_numpy())
