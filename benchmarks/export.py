@@ -5,7 +5,6 @@ python -m benchmarks.export DATA SET [SET ...]
 
 import argparse
 import pickle
-import tempfile
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,18 +15,9 @@ import pandas as pd
 
 import weaklabel as wl
 from benchmarks.datasets import Dataset, load
-from benchmarks.speed.measure import isolated
-from benchmarks.speed.release import release
 
 _TRAIN, _TEST, _GOLD, _MISSING = 2_000, 2_000, 200, 0.1
 _NO_FEATURE = "^(?!lf_|p_|split$|gold$)"
-
-
-def fit_and_save(path: Path, table: pd.DataFrame, votes: np.ndarray, classes: list[str]) -> None:
-    """Release 0.1 runs this too."""
-    warnings.simplefilter("ignore")
-    pipeline = wl.Pipeline(feature_columns=list(table), classifier=wl.SocraticClassifier(classes))
-    pipeline.fit(table, votes=votes).save(path)
 
 
 def pipelines(dataset: Dataset) -> Iterator[tuple[str, Any, pd.DataFrame]]:
@@ -45,10 +35,6 @@ def pipelines(dataset: Dataset) -> Iterator[tuple[str, Any, pd.DataFrame]]:
 
     yield "default", *fitted(plain)
     yield "every column, gaps, gold, F1", *fitted(every.mask(rng.random(every.shape) < _MISSING), gold, metric="f1")
-    with tempfile.TemporaryDirectory() as folder:
-        with release():
-            isolated(fit_and_save, path := Path(folder) / "model.wl", plain.iloc[train], votes, classes)
-        yield "saved by 0.1", wl.load(path), plain.iloc[test]
 
 
 def agreement(pipeline: Any, table: pd.DataFrame) -> str:

@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 WITHOUT_THE_EXTRA = """
 import sys
 from importlib.abc import MetaPathFinder
@@ -33,6 +35,7 @@ for use in (
 """
 
 
+@pytest.mark.slow
 def test_without_the_extra_everything_imports_and_each_use_names_the_install_command(tmp_path):
     command = [sys.executable, "-c", WITHOUT_THE_EXTRA, tmp_path / "model"]
     messages = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()

@@ -1,20 +1,27 @@
 """One text's probabilities, and ``weaklabel predict`` from start to exit: ``python -m benchmarks.speed.deploy``."""
 
+import pickle
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
 from pathlib import Path
 from statistics import median
 from typing import Any
 
 from benchmarks.speed.command import write_rules, write_texts
-from benchmarks.speed.measure import Row, isolated, print_table
-from benchmarks.speed.release import Measured, command_seconds, release
+from benchmarks.speed.measure import Row, command_seconds, isolated, print_table, python_seconds
 
 _FEW, _MANY = 2_000, 60_000  # texts to train on; after few, a classifier also reads pieces of words
 _CALLS, _ROUNDS, _STARTS = 50, 10, 5
 _FRAME, _EXPORTED = "a one-row frame", "`to_sklearn`"
+_PEER_PREDICTS = """
+import pickle, sys
+import pandas as pd
+
+with open(sys.argv[1], "rb") as file:
+    model, table = pickle.load(file), pd.read_csv(sys.argv[2])
+table.join(pd.DataFrame(model.predict_proba(table["text"]))).to_csv(sys.argv[3])
+"""
 
 
 def median_seconds(calls: dict[str, tuple[Callable[[Any], Any], Sequence[Any]]]) -> dict[str, float]:
@@ -40,9 +47,9 @@ def latencies(model: Path, labelled: Path, new: Path) -> dict[str, float]:
 
     pipeline, train, texts = wl.load(model), pd.read_csv(labelled), [[text] for text in pd.read_csv(new)["text"]]
     peer = make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(train["text"], train["weak_label"])
+    model.with_suffix(".peer").write_bytes(pickle.dumps(peer))
     calls = {"peer": peer, "pipeline": pipeline, "classifier": pipeline.classifier_}
-    if hasattr(pipeline, "to_sklearn"):
-        calls[_EXPORTED] = pipeline.to_sklearn()
+    calls[_EXPORTED] = pipeline.to_sklearn()
     timed = {name: (one.predict_proba, texts) for name, one in calls.items()}
     return median_seconds(timed | {_FRAME: (pipeline.predict_proba, [pd.DataFrame({"text": one}) for one in texts])})
 
@@ -50,44 +57,33 @@ def latencies(model: Path, labelled: Path, new: Path) -> dict[str, float]:
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         data, new, ten, out = (Path(name) / f"{file}.csv" for file in ("data", "new", "ten", "out"))
-        models = {nullcontext: Path(name) / "today.wl", release: Path(name) / "old.wl"}
-        write_rules(rules := Path(name) / "rules.toml")
+        rules, model = Path(name) / "rules.toml", Path(name) / "model.wl"
+        write_rules(rules)
         write_texts(new, _CALLS * _ROUNDS, seed=1)
         write_texts(ten, 10, seed=2)
-
-        def measured(version: Any) -> Measured:
-            with version():
-                command_seconds(["label", data, "--rules", rules, "--out", out, "--model", models[version]])
-                return isolated(latencies, models[version], out, new)
-
-        write_texts(data, _FEW, seed=0)
-        yield from _latency_rows(_FEW, measured(nullcontext), measured(release))
-        yield _start_row(models, ten, out)
-        write_texts(data, _MANY, seed=0)
-        yield from _latency_rows(_MANY, measured(nullcontext))
+        for size in (_FEW, _MANY):
+            write_texts(data, size, seed=0)
+            command_seconds(["label", data, "--rules", rules, "--out", out, "--model", model])
+            yield from _latency_rows(size, *isolated(latencies, model, out, new))
+        yield _start_row(model, ten, out)
 
 
-def _latency_rows(size: int, today: Measured, old: Measured | None = None) -> Iterator[Row]:
-    times, peak = today
+def _latency_rows(size: int, times: dict[str, float], peak: float) -> Iterator[Row]:
     for name in ("pipeline", "classifier"):
         notes = [f"{times[name] / times['peer']:.1f} times the peer's time"]
-        notes += [f"0.1 takes {old[0][name] / old[0]['peer']:.0f} times"] if old else []
         if name == "pipeline":
             notes += [f"{form} {times[form] / times['peer']:.1f} times" for form in (_FRAME, _EXPORTED)]
         work = f"The {name}'s `predict_proba` for one text, trained on {size:,}"
         yield Row(work, "0.5x", times[name], peak, "scikit-learn", times["peer"], "; ".join(notes))
 
 
-def _start_row(models: dict[Any, Path], ten: Path, out: Path) -> Row:
-    """The two versions take turns too."""
-    runs: dict[Any, list[tuple[float, float]]] = {version: [] for version in models}
-    for _ in range(_STARTS):
-        for version, model in models.items():
-            with version():
-                runs[version].append(isolated(command_seconds, ["predict", ten, "--model", model, "--out", out]))
-    (seconds, peak), (old_seconds, old_peak) = map(min, runs.values())
-    note = f"best of {_STARTS}; 0.1 needs {old_peak:,.0f} MiB"
-    return Row("`weaklabel predict` on ten rows, start to exit", "2x", seconds, peak, "0.1", old_seconds, note)
+def _start_row(model: Path, ten: Path, out: Path) -> Row:
+    """The peer is a script that unpickles its scikit-learn pipeline, and reads and writes the table with pandas."""
+    seconds, peak = isolated(command_seconds, ["predict", ten, "--model", model, "--out", out], _STARTS)
+    peer_files = model.with_suffix(".peer"), ten, out.with_stem("peer")
+    peer_seconds = python_seconds(["-c", _PEER_PREDICTS, *peer_files], _STARTS)
+    work = "`weaklabel predict` on ten rows, start to exit"
+    return Row(work, "", seconds, peak, "scikit-learn", peer_seconds, f"best of {_STARTS}")
 
 
 if __name__ == "__main__":

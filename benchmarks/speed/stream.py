@@ -12,10 +12,9 @@ from subprocess import DEVNULL, PIPE
 import numpy as np
 
 from benchmarks.speed.measure import Row, isolated, print_table
-from benchmarks.speed.release import compare
 
 BATCH, BATCHES, SOURCES = 10_000, 200, 20
-TEXTS, LONG_STREAM, RULES = 1_000_000, 10_000_000, 10
+TEXTS, LONG_STREAM, RULES = 1_000_000, 3_000_000, 10
 _DISTINCT_TEXTS = 100_000
 
 
@@ -49,9 +48,28 @@ def command(folder: Path, source: str, out: str) -> list[str]:
         words = [f"w{number + RULES * step}" for step in range(3)]
         test = f"keywords = {words}" if number % 5 else f"regex = '\\b({'|'.join(words)})\\b'"
         tables.append(f'[[rule]]\nname = "rule_{number}"\nlabel = "{["ham", "spam"][number % 2]}"\n{test}')
-    (rules := folder / "rules.toml").write_text("\n\n".join(tables))
-    program, state = Path(sys.executable).with_name("weaklabel"), tempfile.mkdtemp(dir=folder)
-    return list(map(str, [program, "stream", source, "--rules", rules, "--state", state, "--out", out, "--quiet"]))
+    rules = folder / "rules.toml"
+    rules.write_text("\n\n".join(tables))
+    state = tempfile.mkdtemp(dir=folder)
+    return list(
+        map(
+            str,
+            [
+                sys.executable,
+                "-m",
+                "weaklabel",
+                "stream",
+                source,
+                "--rules",
+                rules,
+                "--state",
+                state,
+                "--out",
+                out,
+                "--quiet",
+            ],
+        )
+    )
 
 
 def command_seconds(folder: Path, rows: int) -> float:
@@ -78,9 +96,9 @@ def long_stream(folder: Path) -> tuple[float, list[float]]:
 
 
 def rows() -> Iterator[Row]:
-    (seconds, peak), (released, _) = compare(model_seconds)
+    seconds, peak = isolated(model_seconds)
     work = f"`partial_fit` and `predict_proba`: {BATCHES} batches of {BATCH:,} rows, {SOURCES} sources"
-    yield Row(work, "3x", seconds, peak, "0.1", released, f"{BATCHES * BATCH / seconds:,.0f} rows/s")
+    yield Row(work, "", seconds, peak, note=f"{BATCHES * BATCH / seconds:,.0f} rows/s")
     with tempfile.TemporaryDirectory() as folder:
         command_seconds(Path(folder), _DISTINCT_TEXTS)  # compiles
         seconds, peak = isolated(command_seconds, Path(folder), TEXTS)

@@ -32,14 +32,18 @@ _limiting = threading.RLock()  # overlapping limits would restore each other's v
 class _Kernel:
     """Stands for a compiled function, so that a program that calls none does not load Numba."""
 
-    def __init__(self, function: Callable[..., object]) -> None:
-        self._function = function
+    def __init__(self, function: Callable[..., object], allocates: bool) -> None:
+        self._function, self._allocates = function, allocates
+
+    def _jit(self, **options: bool) -> Any:
+        import numba
+
+        options |= {"nogil": True, "no_cfunc_wrapper": True, "_nrt": self._allocates}
+        return numba.njit(self._function, error_model="numpy", **options)
 
     @cached_property
     def _compiled(self) -> Any:
-        import numba
-
-        compiled = numba.njit(self._function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+        compiled = self._jit()
         with suppress(RuntimeError):  # neither the package's folder nor the user's home can be written to
             compiled._cache = _disk_cache_class()(self._function, self._compiled_in)
         return compiled
@@ -56,10 +60,11 @@ class _Kernel:
                 digest.update(repr(value.tolist() if isinstance(value, np.ndarray) else value).encode())
         return digest.hexdigest()
 
-    @property
+    @cached_property
     def _numba_type_(self) -> Any:
-        """What Numba asks for when one kernel calls another."""
-        return self._compiled._numba_type_
+        """What Numba asks for when one kernel calls another. That version needs no entry from Python, and no cache."""
+        self._as_helper = self._jit(no_cpython_wrapper=True)  # the type refers to it only weakly
+        return self._as_helper._numba_type_
 
     def __call__(self, *args: Any, **named: Any) -> Any:
         return self._compiled(*args, **named)
@@ -101,7 +106,12 @@ def _disk_cache_class() -> type:
 
 def kernel(function: Function) -> Function:
     """Compile on first use, keep the result on disk where that is possible, and release the interpreter lock."""
-    return cast(Function, _Kernel(function))
+    return cast(Function, _Kernel(function, allocates=True))
+
+
+def in_place_kernel(function: Function) -> Function:
+    """A ``kernel`` that creates and returns no array. It counts no references, so it compiles in half the time."""
+    return cast(Function, _Kernel(function, allocates=False))
 
 
 @contextmanager

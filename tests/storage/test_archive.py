@@ -60,6 +60,7 @@ def test_a_file_cut_anywhere_is_called_damaged(path):
             wl.load(path)
 
 
+@pytest.mark.slow
 def test_a_changed_byte_is_noticed_or_changes_nothing(path, tmp_path):
     whole, broken, noticed = path.read_bytes(), tmp_path / "broken.model", 0
     expected = repr(vars(wl.load(path)))
@@ -129,6 +130,7 @@ def load_with_little_memory(path, setup=""):
     return with_spare_memory(100, imports, f"load({str(path)!r})").stderr.splitlines()[-1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("member", ["weaklabel.json", "0.npy"])
 def test_a_file_that_unpacks_past_the_limit_is_refused_under_a_memory_cap(path, member):
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
@@ -141,6 +143,7 @@ def test_a_file_that_unpacks_past_the_limit_is_refused_under_a_memory_cap(path, 
     assert "unpacks to 257 MiB; the limit is 256 MiB" in load_with_little_memory(path, lowered)
 
 
+@pytest.mark.slow
 def test_one_array_named_many_times_cannot_get_round_the_limit(path):
     forge(path, [{"array": 0}] * 10_000, [npy(np.zeros(2**20, np.uint8))])
     assert "damaged" in load_with_little_memory(path)
@@ -152,6 +155,7 @@ def test_a_model_too_large_to_load_is_not_saved(path, monkeypatch):
         save([np.zeros(1) for _ in range(200)], path)
 
 
+@pytest.mark.slow
 def test_a_save_that_runs_out_of_space_leaves_the_old_model(path):
     before = path.read_bytes()
     imports = "import numpy\nfrom weaklabel.storage.model_files import save"

@@ -20,6 +20,7 @@ def places(node):
         yield from places(node[key])
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("resaved", [False, True], ids=["format 1", "present format"])
 @pytest.mark.parametrize("name", ["models/pipeline.wl", "every_tag/crowd_stream.wl"])

@@ -1,6 +1,8 @@
 """Models that any release saved must open, and answer as they did."""
 
 import json
+import re
+import subprocess
 import sys
 import zipfile
 from pathlib import Path
@@ -59,6 +61,35 @@ def test_every_stored_tag_gives_its_old_answers(number, name, resaved, tmp_path)
     for question, expected in ANSWERS[number][name].items():
         tolerance = 1e-4 if name in SLOW else 1e-6
         np.testing.assert_allclose(np.asarray(found[question], float), expected, atol=tolerance, err_msg=question)
+
+
+@pytest.mark.parametrize("resaved", [False, True], ids=["as saved", "saved again"])
+def test_our_objects_inside_users_own_are_migrated_and_name_no_module_afterwards(resaved, tmp_path):
+    skip_unless_it_runs("python_sources")
+    folder = FOLDERS[2].with_name("pickles")
+    expected, sources = (
+        json.loads((folder / "expected.json").read_text()),
+        wl.load(folder / "sources.wl", trust_code=True),
+    )
+    if resaved:
+        sources.save(tmp_path / "again.wl")
+        sources = wl.load(tmp_path / "again.wl", trust_code=True)
+        modules = set(re.findall(rb"weaklabel\.[\w.]+", (tmp_path / "again.wl").read_bytes()))
+        assert [
+            name
+            for name in modules
+            if not name.startswith((b"weaklabel.storage.fields", b"weaklabel.json", b"weaklabel.compat"))
+        ] == []
+    np.testing.assert_allclose(sources.apply(expected["table"]).to_proba(), expected["proba"], atol=1e-6)
+
+
+@pytest.mark.slow
+def test_every_tag_is_found_by_a_process_that_only_loads():
+    source = "".join(path.read_text("utf-8") for path in Path(wl.__file__).parent.rglob("*.py"))
+    tags = re.findall(r'^@(?:stored|pickled)\(\s*"(\w+)"', source, re.MULTILINE)
+    program = f"from weaklabel.storage.fields import is_known; print([tag for tag in {tags} if not is_known(tag)])"
+    assert len(tags) > 50
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "[]\n"
 
 
 def estimators_in(value, seen):

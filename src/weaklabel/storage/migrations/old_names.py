@@ -105,8 +105,6 @@ STORED_CLASSES = {
 # Classes that hold a user's function, and so were only ever pickled.
 PICKLED_CLASSES = {
     "compat.snorkel.labeling.functions._OnObjects": "object_source",
-    "compat.snorkel.preprocess._Preprocessor": "snorkel_preprocessor",
-    "io.tables.columns.MissingColumnError": "missing_column_error",
     "sources.data_points.DataPoint": "data_point",
     "sources.foreign.DataPoint": "data_point",
     "sources.foreign.LabelingFunctionSource": "labeling_function_source",
@@ -120,7 +118,6 @@ PICKLED_CLASSES = {
     "sources.functions._Thresholded": "thresholded_score",
     "sources.models.ScoreSource": "score_source",
     "sources.models._Thresholded": "thresholded_score",
-    "sources.rows.MissingColumnError": "missing_column_error",
     "sources.source_set.PythonSources": "python_sources",
 }
 

@@ -56,8 +56,9 @@ class _OldUnpickler(Unpickler):
         if path in old_names.STORED_CLASSES:
             return self._class_for(old_names.STORED_CLASSES[path])
         if path in old_names.PICKLED_CLASSES:
-            tag = old_names.PICKLED_CLASSES[path]
-            return tagged_class(tag) if is_known(tag) else super().find_class(*_untagged(module, name))
+            return tagged_class(old_names.PICKLED_CLASSES[path])
+        if name == "MissingColumnError":
+            return super().find_class("weaklabel.tables.columns", name)
         if path.startswith("label_models.core."):
             return _Retired  # a cached value, which nothing reads
         if name in old_names.PUBLIC_NAMES and not path.startswith("compat."):
@@ -65,13 +66,15 @@ class _OldUnpickler(Unpickler):
         return super().find_class(module, name)
 
     def _class_for(self, tag: str) -> type:
-        present_tag = tag if is_known(tag) else old_names.SUCCESSORS.get(tag, tag)
-        cls = tagged_class(present_tag) if is_known(present_tag) else type(tag, (_Retired,), {})
+        """The class that the pickle names. A merged one gets a stand-in, which tells users' subclasses of it apart."""
+        cls = _present_class(tag)
+        if not is_known(tag):
+            cls = type(tag, (cls,), {"__module__": "__main__"})
         self._tag_of_class[cls] = tag
         return cls
 
     def _blank(self, tag: str) -> object:
-        instance: object = object.__new__(self._class_for(tag))
+        instance: object = object.__new__(_present_class(tag))
         self._tag_of_object[id(instance)] = tag
         return instance
 
@@ -102,17 +105,13 @@ class _OldUnpickler(Unpickler):
 
     def _as_records(self, value: Any) -> Any:
         """A user's subclass inside one of our objects stays an object, and is migrated on its own."""
-        return self.record(value) if type(value) in self._tag_of_class else map_items(value, self._as_records)
+        is_ours = id(value) in self._tag_of_object or type(value) in self._tag_of_class
+        return self.record(value) if is_ours else map_items(value, self._as_records)
 
 
-def _untagged(module: str, name: str) -> tuple[str, str]:
-    if name == "MissingColumnError":
-        return "weaklabel.tables.columns", name
-    if name == "DataPoint":
-        return "weaklabel.sources.data_points", name
-    if module.endswith(("foreign", "models")) or name == "_OnObjects":
-        return "weaklabel.sources.functions", name.replace("_OnObjects", "ObjectSource")
-    return module, name
+def _present_class(tag: str) -> type:
+    present_tag = tag if is_known(tag) else old_names.SUCCESSORS.get(tag, tag)
+    return tagged_class(present_tag) if is_known(present_tag) else _Retired
 
 
 def _migrate_holder_of_code(instance: object, tag: str, saved_format: int) -> None:
