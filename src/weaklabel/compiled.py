@@ -34,6 +34,8 @@ class _Kernel:
 
     def __init__(self, function: Callable[..., object], allocates: bool) -> None:
         self._function, self._allocates = function, allocates
+        # By these two, Numba compiles a helper as part of its caller, which is quicker than compiling it by itself too.
+        self.py_func, self.targetoptions = function, {"inline": "never" if allocates else "always"}
 
     def _jit(self, **options: bool) -> Any:
         import numba

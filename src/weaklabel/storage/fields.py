@@ -112,6 +112,8 @@ def fill(instance: Any, fields: dict[str, Any]) -> Any:
 def _registering_imports() -> Iterator[object]:
     """Import more and more of the package. The first step is enough for most files, and the others are slow."""
     yield import_module("weaklabel.pipeline.estimator")
+    tasks = import_module("weaklabel.tasks")
+    yield from map(tasks.task_named, tasks.TASKS)
     yield import_module("weaklabel._public")
     yield import_module("weaklabel.storage.migrations.format2").migration_modules()
 
