@@ -4,6 +4,7 @@ import json
 import os
 import stat
 import time
+from functools import partial
 
 import pytest
 from chat_server import KEY, by_keywords, chat_server, completion, error  # noqa: F401
@@ -212,3 +213,19 @@ def test_caches_are_private_unless_their_owner_shared_them(tmp_path):
     cache = tmp_path / "cache"
     assert [mode_after_use(before) for before in (None, 0o644, 0o660)] == [0o600, 0o600, 0o660]
     assert not os.stat(os.path.join(os.environ["XDG_CACHE_HOME"], "weaklabel", "replies.sqlite")).st_mode & 0o077
+
+
+@pytest.mark.parametrize(
+    ("base_url", "key"),
+    [(None, KEY), ("https://api.openai.com/v1", KEY), ("https://api.openai.com.invalid/v1", "none")],
+)
+def test_without_openai_base_url_the_default_key_is_openais(monkeypatch, base_url, key):
+    openai, httpx = pytest.importorskip("openai"), pytest.importorskip("httpx2")
+    sent = []
+    transport = httpx.MockTransport(
+        lambda request: sent.append(request) or httpx.Response(200, json=completion("ham")[1])
+    )
+    monkeypatch.setattr(openai, "DefaultHttpxClient", partial(httpx.Client, transport=transport, trust_env=False))
+    monkeypatch.delenv("OPENAI_BASE_URL")
+    assert codes(prompt(base_url=base_url), ["x"]) == [0]
+    assert [request.headers["Authorization"] for request in sent] == [f"Bearer {key}"]

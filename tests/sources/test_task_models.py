@@ -82,3 +82,18 @@ def test_a_multilabel_hub_model_votes_on_each_label_that_it_is_sure_of(tmp_path)
     assert votes.to_numpy().tolist() == [[1, "m", "billing", True], [1, "m", "delivery", False]]
     with pytest.raises(wl.WeaklabelError, match="not a token classifier"):
         wl.SourceSet([source], LABELS, task="tagging")
+
+
+@pytest.mark.slow
+def test_a_saved_hub_source_keeps_its_accuracy_and_refuses_other_weights(tmp_path):
+    _, network = tiny(tmp_path / "m", "BertForSequenceClassification", ["a", "b"])
+    network.save_pretrained(tmp_path / "m")
+    sources = wl.SourceSet([wl.HuggingFaceSource("m", tmp_path / "m", accuracy=0.9)], ["a", "b"])
+    votes = sources.apply(["x"]).to_array().tolist()
+    sources.save(tmp_path / "saved")
+    loaded = wl.load(tmp_path / "saved", trust_code=True)
+    assert (loaded.apply(["x"]).to_array().tolist(), loaded.sources[0].accuracy) == (votes, 0.9)
+    network.classifier.bias.numpy()[:] = [3, -3]
+    network.save_pretrained(tmp_path / "m")
+    with pytest.raises(wl.WeaklabelError, match="has changed"):
+        wl.load(tmp_path / "saved", trust_code=True).apply(["x"], on_error="abstain")
