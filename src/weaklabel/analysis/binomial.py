@@ -7,8 +7,6 @@ from numpy.typing import ArrayLike
 from scipy.special import betaincinv, betaln, expit
 
 _Z = 1.96
-# A model's estimate counts as at least this many gold votes, so that one or two of those cannot swing it to an end.
-LEAST_WORTH = 4.0
 _PRIOR_LOG_ODDS = np.log(4)  # that a model's estimate is as good as it claims, before gold tests it
 
 
@@ -50,7 +48,7 @@ def posterior(prior: ArrayLike, worth: ArrayLike, right: ArrayLike, tried: Array
     Where ``prior`` is NaN, only Jeffreys' is used. The interval is that of a beta distribution with the same moments.
     """
     prior, right = np.asarray(prior, float), np.asarray(right, float)
-    wrong, worth = np.asarray(tried) - right, np.maximum(worth, LEAST_WORTH)
+    wrong, worth = np.asarray(tried) - right, np.asarray(worth, float)
     centre = np.nan_to_num(prior, nan=0.5)
     successes = np.stack(np.broadcast_arrays(0.5 + worth * centre, 0.5))
     failures = np.stack(np.broadcast_arrays(0.5 + worth * (1 - centre), 0.5))

@@ -14,7 +14,7 @@ from weaklabel.analysis.display.excerpts import Focus, Highlight, RowQuoter
 from weaklabel.analysis.display.sections import Tag
 from weaklabel.analysis.held_out import HeldOut, SeenGold
 from weaklabel.pipeline.source_set import SourceSet
-from weaklabel.sources.rules import Rule
+from weaklabel.sources.rules import ProbabilityColumns, Rule, VoteColumn
 from weaklabel.tables.columns import matching
 from weaklabel.tables.partitions import select
 from weaklabel.tasks.base import Task
@@ -216,6 +216,11 @@ class AnalysisData:
         names = self.task.gold_columns(self.gold_column, columns)
         return [column for name in names for column in matching(name, columns) or matching(name.split(".")[0], columns)]
 
+    @property
+    def vote_columns(self) -> list[str]:
+        sources = [source for source in self.source_set or () if isinstance(source, VoteColumn | ProbabilityColumns)]
+        return [name for source in sources for name in source.columns]
+
     @cached_property
     def content(self) -> pd.DataFrame | None:
         """The columns that say what a row is about: no ids, votes or gold."""
@@ -228,7 +233,9 @@ class AnalysisData:
     @cached_property
     def quoter(self) -> RowQuoter:
         table = self.sample.table
-        content = table.drop(columns=self.gold_columns) if self.content is None else self.content
+        content = self.content
+        if content is None:
+            content = table.drop(columns=[*self.gold_columns, *self.vote_columns], errors="ignore")
         return RowQuoter(table, content if len(content.columns) else None, self.id_column, self.row_ids)
 
     @cached_property
@@ -239,13 +246,15 @@ class AnalysisData:
         """The words of each span, and "" for a label on a whole row."""
         return [self.texts[row][start:end] for row, start, end in annotations[KEY[:3]].to_numpy().tolist()]
 
-    def focus_on(self, annotations: pd.DataFrame) -> Focus:
-        """Shows these annotations on their rows. A row is quoted around its first span."""
+    def focus_on(self, annotations: pd.DataFrame, whose: str = "") -> Focus:
+        """Shows these annotations on their rows, perhaps saying ``whose`` they are."""
         spans: dict[int, list[Highlight]] = {}
         tags: dict[int, list[Tag]] = {}
         kept = annotations["kept"] if "kept" in annotations else [True] * len(annotations)
         for (row, start, end, label), is_given in zip(annotations[KEY].to_numpy().tolist(), kept, strict=True):
-            tag = Tag(str(self.task.classes[label]), label, is_given)
+            tag = Tag(
+                f"{whose} {self.task.classes[label]}" if whose else str(self.task.classes[label]), label, is_given
+            )
             if end:
                 spans.setdefault(row, []).append(Highlight(start, end, tag))
             else:

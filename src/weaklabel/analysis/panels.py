@@ -30,10 +30,11 @@ def ranking_table(data: AnalysisData) -> pd.DataFrame:
     estimate = table[[data.measure, f"{data.measure}_low", f"{data.measure}_high"]]
     is_compared = table["votes"].rank(method="first", ascending=False) <= _MOST_COMPARED
     compared = table.index[is_compared]
-    _, low, high = estimate[is_compared].to_numpy().T
+    value, low, high = estimate[is_compared].to_numpy().T
 
     by_gold = _better_on_gold(data.with_random_gold, data.source_index.get_indexer(compared))
-    better = by_gold | ((low[:, None] > high) & ~by_gold.T)
+    # A source is never said to beat one with a higher estimate, as the two figures would then contradict each other.
+    better = (by_gold | ((low[:, None] > high) & ~by_gold.T)) & (value[:, None] > value)
     tied = ~(better | better.T | np.eye(len(compared), dtype=bool))
     beaten = pd.DataFrame({"by": better.sum(axis=0), "beats": better.sum(axis=1)}, compared)
     beaten = beaten.reindex(table.index, fill_value=0)

@@ -11,6 +11,7 @@ from weaklabel.analysis.counts import source_counts
 from weaklabel.analysis.data import AnalysisData, once
 from weaklabel.votes.classes import class_array
 
+_LEAST_WORTH = 4.0  # gold votes that a model's estimate counts as, so that one or two cannot swing it to an end
 _SETS = "(a set)"  # in place of a class, for the votes that name several
 
 
@@ -76,7 +77,10 @@ def source_estimates(data: AnalysisData) -> ShareEstimate:
     cast, judged, right = _totals(data)
     _, fair_judged, fair_right = _totals(data.with_random_gold)
     has_seen_all = data.seen.rows[data.known].all()
-    updated = posterior(prior.value, prior.worth - has_seen_all * fair_judged, fair_right, fair_judged)
+    worth = np.maximum(prior.worth, _LEAST_WORTH)
+    if has_seen_all:  # the model's estimate then knows more than this gold only through the source's other votes
+        worth = np.minimum(np.maximum(worth - fair_judged, _LEAST_WORTH), cast - judged)
+    updated = posterior(prior.value, worth, fair_right, fair_judged)
     unjudged_share = np.where(fair_judged > 0, updated.value, prior.value)
     value = ratio(right + np.where(cast > judged, (cast - judged) * unjudged_share, 0), cast)
 
@@ -84,7 +88,7 @@ def source_estimates(data: AnalysisData) -> ShareEstimate:
     most = np.minimum(wilson_upper_bound(fair_right, fair_judged), 1 - ratio(judged - right, cast))
     is_kept = (judged == 0) | (has_seen_all & (least <= prior.value) & (prior.value <= most))
     value = np.where(is_kept, prior.value, value)
-    keeps_interval = (fair_judged == 0) | (is_kept & ~np.isnan(prior.low))
+    keeps_interval = (fair_judged == 0) | (is_kept & ~np.isnan(prior.low) & (cast > judged))
     low, high = np.where(keeps_interval, prior[1:], updated[1:])
     return ShareEstimate(value, np.minimum(low, value), np.maximum(high, value))
 

@@ -18,7 +18,6 @@ from weaklabel.interchange.outputs import check_replaceable
 from weaklabel.interchange.studio_tasks import instructions, predicted_tasks
 from weaklabel.pipeline.driver import vote_list_columns
 from weaklabel.pipeline.estimator import Pipeline
-from weaklabel.sources.rules import VoteColumn
 from weaklabel.storage.atomic import atomic_path
 from weaklabel.tables.partitions import Partitions
 from weaklabel.tables.paths import format_of
@@ -105,8 +104,7 @@ def _write_rows(data: AnalysisData, pipeline: Pipeline, rows: np.ndarray, path: 
 
 def _hidden_columns(data: AnalysisData, pipeline: Pipeline, table: pd.DataFrame) -> list[str]:
     """Votes would sway whoever fills in the gold, and lists have no one spelling to know a row by."""
-    votes = [name for source in pipeline.sources or () if isinstance(source, VoteColumn) for name in source.columns]
     lists = [name for name in table if table[name].map(pd.api.types.is_list_like).any()]
     hidden = [*data.gold_columns, *vote_list_columns(pipeline), *lists]
     # In a table of nothing but votes, those are all that there is to show.
-    return hidden if data.content is None else hidden + votes
+    return hidden if data.content is None else hidden + data.vote_columns

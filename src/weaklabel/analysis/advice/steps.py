@@ -82,7 +82,8 @@ def _showing(data: AnalysisData, step: Step, annotations: pd.DataFrame, source: 
     if data.task.has_spans:  # different phrases first
         first = first.iloc[np.argsort(pd.Series(data.phrases(first)).duplicated(), kind="stable")]
     first = first.head(EXAMPLES)
-    focus, rule = data.focus_on(first), None if source is None else data.rule_named(source)
+    whose = "" if data.task.has_spans else "voted" if "source" in first else "gold:"
+    focus, rule = data.focus_on(first, whose), None if source is None else data.rule_named(source)
     if rule is not None and not data.task.has_spans:
         focus = Focus.of_rule(rule.condition)._replace(tags=focus.tags)
     return replace(step, rows=annotations["row"].unique(), examples=first["row"].tolist(), focus=focus, source=source)

@@ -184,7 +184,7 @@ def methods(data: AnalysisData) -> Iterator[Section]:
         columns += [count_column(heading, table[name]) for name, heading in counts.items()]
     if "mae" in table:
         columns.append(decimal_column("Mean absolute error", table["mae"]))
-    note = "" if data.models.classifier is None else f"The {data.task.learner} alone sees no votes."
+    note = "" if data.models.classifier is None else f"The {data.task.learner} is what plain predict uses."
     yield Section("Scores on gold", table=Table(columns, "method"), note=note)
 
 

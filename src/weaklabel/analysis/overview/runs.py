@@ -53,7 +53,7 @@ def _labels(run: FinishedRun) -> Iterator[str]:
         yield f"Labelled {counted(rows, 'item')} from the answers of {sources}. The output has one row for each item."
     if run.covered:
         yield f"Coverage: {run.covered / rows:.1%} of rows have a vote.{_fallback(run, rows - run.covered)}"
-    elif run.covered is not None:
+    elif run.covered is not None and run.pipeline.sources:
         yield f"No row has a vote.{_fallback(run, rows)}"
 
     shown = np.sort(np.argsort(-run.counts, kind="stable")[:_MOST_CLASSES])

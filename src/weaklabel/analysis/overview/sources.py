@@ -23,25 +23,30 @@ from weaklabel.analysis.influence import influence_table
 from weaklabel.analysis.panels import ranking_table
 from weaklabel.analysis.sources import precision_recall, ranked, source_table
 
+_FEWEST_VOTES = 5
+
 
 def sources(data: AnalysisData, *, in_full: bool) -> Iterator[Section]:
     """The best first. A terminal shows both ends of a long table."""
     if not len(data.source_index):
         return
     table, measure = ranked(data), data.measure
-    has_estimate = table[measure].notna().to_numpy()
-    if not in_full:  # sources without an estimate would take the place of the worst
-        order = np.flatnonzero(has_estimate)
-        is_long = len(table) > Table.brief_lines + 1
-        table = table.iloc[np.insert(order, len(order) // 2 if is_long else len(order), np.flatnonzero(~has_estimate))]
+    if not in_full and len(table) > Table.brief_lines + 1:
+        # A source with hardly any evidence would take the place of the best or the worst, so it goes in the middle.
+        is_judged = (table[measure].notna() & (table["votes"] >= _FEWEST_VOTES)).to_numpy()
+        order = np.flatnonzero(is_judged)
+        table = table.iloc[np.insert(order, len(order) // 2, np.flatnonzero(~is_judged))]
     estimates = table[[measure, f"{measure}_low", f"{measure}_high"]].to_numpy()
-    missing = np.where(table["votes"] > 0, "no estimate", "no votes").tolist()
+    against = table.get("against", 0 * table["votes"])
+    missing = np.select([table["votes"] > 0, against > 0], ["no estimate", "only against"], "no votes").tolist()
     columns = [
         names_column("Source", table.index),
         count_column(plural(data.task.noun).title() if data.task.has_spans else "Votes", table["votes"]),
         percent_column("Coverage", table["coverage"], "The share of the rows on which it votes"),
         Column(f"Estimated {measure}", list(map(percent, table[measure], missing)), table[measure].tolist()),
     ]
+    if against.any():
+        columns.insert(2, count_column("Against", against, "Its votes against a label"))
     if not np.isnan(estimates[:, 1]).all():
         columns.append(Column("95% interval", [Interval(*line) for line in estimates], estimates[:, 1].tolist()))
     if data.known.any():
@@ -80,8 +85,8 @@ def _detail_columns(data: AnalysisData, table: pd.DataFrame) -> list[Column]:
         if data.known.any():
             columns.append(fraction_column("Recall on gold", table["gold_right"], table["gold_due"]))
         columns.append(count_column("Alone", table["alone"], "Those that no other source gives"))
-        if table["against"].any():
-            columns.append(count_column("Votes against", table["against"]))
+        if table["gold_against"].any():
+            columns.append(fraction_column("Against, right", table["gold_against_right"], table["gold_against"]))
         columns.append(percent_column("Conflict", table["conflict"], "The share of its votes that another opposes"))
     ranks = ranking_table(data).reindex(table.index)[["best_rank", "worst_rank"]].to_numpy(float)
     if (ranks[:, 0] > 1).any():
