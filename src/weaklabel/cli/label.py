@@ -15,61 +15,87 @@ def label(
     context: Context,
     data: options.Data,
     out: options.Out,
-    rules: Annotated[Path | None, Option(metavar="FILE", help="The sources, as TOML or Python.")] = None,
+    rules: Annotated[
+        Path | None, Option(metavar="FILE", help="Read the sources and classes from this TOML or Python file.")
+    ] = None,
     votes: Annotated[
         str | None,
-        Option(metavar="COLUMNS", help="Columns of votes, as in a,b or 'lf_*'; of probabilities, as in 'p_{class}'."),
+        Option(
+            metavar="COLUMNS",
+            help="Take each of these columns as a source's votes, as in a,b or 'lf_*'. "
+            "A pattern such as 'p_{class}' names one source's probabilities.",
+        ),
     ] = None,
     task: Annotated[
         options.TaskName | None,
-        Option(help="One class a row, several labels, or spans. [default: the rules', or classification]"),
+        Option(
+            help="Say whether a row gets one class, several labels, or spans. "
+            "By default the rules file says, and otherwise it is one class."
+        ),
     ] = None,
     triples: options.Triples = None,
     tool: options.Tool = None,
     repeats: options.Repeats = None,
     abstain: options.Abstain = None,
     classes: Annotated[
-        str | None, Option(metavar="NAMES", help="The classes, as in ham,spam. [default: the rules', or those voted]")
+        str | None,
+        Option(
+            metavar="NAMES",
+            help="Name the classes, as in ham,spam. "
+            "By default they are those of the rules file, the votes or the gold.",
+        ),
     ] = None,
     gold: options.Gold = None,
-    model: Annotated[Path | None, Option(metavar="FILE", help="Save the pipeline here, for predict.")] = None,
+    model: Annotated[
+        Path | None, Option(metavar="FILE", help="Save the fitted pipeline here, for the other commands to use.")
+    ] = None,
     report: options.Report = None,
     to_label: options.ToLabel = None,
     to_settle: options.ToSettle = None,
     gold_files: options.GoldFiles = None,
     features: Annotated[
-        str | None, Option(metavar="COLUMNS", help="What the classifier learns from; '' for no classifier.")
+        str | None,
+        Option(
+            metavar="COLUMNS",
+            help="Train the classifier on these columns, or train none with ''. "
+            "By default it reads the text and the columns that the rules read.",
+        ),
     ] = None,
     embed: Annotated[
         bool, Option("--embed", help="Add a pretrained English model's sentence embeddings to the features.")
     ] = False,
     embed_model: Annotated[
-        str | None, Option(metavar="NAME", help="Embed with this Hugging Face model or folder.")
+        str | None, Option(metavar="NAME", help="Do as --embed does, with this Hugging Face model or folder.")
     ] = None,
     metric: Annotated[
         str,
         Option(
             metavar="NAME",
-            help="What the labels should maximise: accuracy, f1, macro_f1, balanced_accuracy or log_loss. "
+            help="Choose labels to maximise accuracy, f1, macro_f1, balanced_accuracy or log_loss. "
             "It moves the threshold that picks a label, and never a probability.",
         ),
     ] = "auto",
     class_balance: Annotated[
         str | None,
-        Option(metavar="SHARES", help="The share of rows that you expect in each class, as in other=0.93,praise=0.07."),
+        Option(
+            metavar="SHARES",
+            help="State the share of rows that you expect in each class, as in other=0.93,praise=0.07.",
+        ),
     ] = None,
     accuracy: Annotated[
         list[str] | None,
         Option(
             metavar="SOURCE=SHARE",
-            help="The share of a source's votes that you expect to be right, as in judge=0.95. May be repeated.",
+            help="State the share of a source's votes that you expect to be right, as in judge=0.95. "
+            "The option may be repeated.",
         ),
     ] = None,
     ordered: Annotated[
         bool, Option("--ordered", help="Treat the classes as the steps of a scale, such as ratings, in their order.")
     ] = False,
     catch_all: Annotated[
-        str | None, Option(metavar="CLASS", help="The class for rows that fit no other. It needs no source of its own.")
+        str | None,
+        Option(metavar="CLASS", help="Give this class to rows that fit no other. It needs no source of its own."),
     ] = None,
     precision: Annotated[
         str | None,
@@ -80,7 +106,10 @@ def label(
         ),
     ] = None,
     to_review: options.ToReview = None,
-    sample_size: Annotated[int, Option(metavar="N", min=1, help="The most rows the classifier trains on.")] = 100_000,
+    sample_size: Annotated[
+        int,
+        Option(metavar="N", min=1, help="Train the classifier on at most this many rows. Every row is still labelled."),
+    ] = 100_000,
     cache: options.Cache = None,
     max_calls: options.MaxCalls = None,
     on_error: options.SourceErrors = OnError.RAISE,

@@ -12,11 +12,19 @@ from weaklabel.tasks import TASKS
 
 Data = Annotated[
     list[Path],
-    Argument(metavar="DATA", help="A CSV, TSV, JSON, Parquet, .xlsx, .txt or .conll file, or a folder or glob."),
+    Argument(
+        metavar="DATA",
+        help="The rows are read from these CSV, TSV, JSON, Parquet, .xlsx, .txt or .conll files. "
+        "A folder or a glob stands for its files.",
+    ),
 ]
-Out = Annotated[Path, Option("--out", metavar="FILE", help="The table to write. Its extension sets the format.")]
-Encoding = Annotated[str, Option("--encoding", metavar="NAME", help="The encoding of text input, such as cp1252.")]
-Sheet = Annotated[str | None, Option("--sheet", metavar="NAME", help="The sheet of a workbook. [default: the first]")]
+Out = Annotated[Path, Option("--out", metavar="FILE", help="Write the table here. The extension sets the format.")]
+Encoding = Annotated[
+    str, Option("--encoding", metavar="NAME", help="Read text files in this encoding, such as cp1252.")
+]
+Sheet = Annotated[
+    str | None, Option("--sheet", metavar="NAME", help="Read this sheet of a workbook, and not the first.")
+]
 TrustCode = Annotated[
     bool, Option("--trust-code", help="Allow the model file to run its Python code and call its servers.")
 ]
@@ -30,29 +38,51 @@ class OnError(StrEnum):
 
 SourceErrors = Annotated[
     OnError,
-    Option("--on-error", help="When a source fails on a row, or gives no class: stop, or abstain there and count it."),
+    Option(
+        "--on-error",
+        help="Say what to do where a source fails on a row or gives no class: stop the run (raise), "
+        "or count it as no vote (abstain).",
+    ),
 ]
 Cache = Annotated[
     Path | None,
-    Option("--cache", metavar="FILE", help="Keep the votes of functions, models and prompts for the next run."),
+    Option(
+        "--cache",
+        metavar="FILE",
+        help="Keep the votes of functions, models and prompts in this file, for the next run.",
+    ),
 ]
 MaxCalls = Annotated[
     int | None,
-    Option("--max-calls", metavar="N", min=0, help="The most calls that prompts make in this run, retries included."),
+    Option(
+        "--max-calls",
+        metavar="N",
+        min=0,
+        help="Let the prompts make at most this many calls, retries included. "
+        "Rows without other votes are asked about first, and then rows at random.",
+    ),
 ]
-Jobs = Annotated[int | None, Option("--n-jobs", metavar="N", help="Cores for the sources. [default: as many as help]")]
+Jobs = Annotated[
+    int | None,
+    Option("--n-jobs", metavar="N", help="Apply the sources on this many cores. By default, as many are used as help."),
+]
 Triples = Annotated[
     str | None,
     Option(
         "--triples",
         metavar="ITEM,SOURCE,LABEL",
-        help="DATA has one vote a row, in these columns. With ITEM,LABEL each file is a source. "
-        "Multilabel also takes ITEM,SOURCE,LABEL,PRESENT, and tagging ITEM,SOURCE,START,END,LABEL.",
+        help="Read DATA as one vote a row, in these columns. With ITEM,LABEL, each file is a source. "
+        "Multi-label also takes ITEM,SOURCE,LABEL,PRESENT, and tagging takes ITEM,SOURCE,START,END,LABEL.",
     ),
 ]
 Tool = Annotated[
     str | None,
-    Option("--from", metavar="TOOL", help="DATA is an export of label-studio or doccano. TOOL:NAME picks a question."),
+    Option(
+        "--from",
+        metavar="TOOL",
+        help="Read DATA as an export of label-studio or doccano. "
+        "If the project has several questions, pick one as in label-studio:sentiment.",
+    ),
 ]
 
 
@@ -68,7 +98,7 @@ Quotes = Annotated[
     QuoteStyle | None,
     Option(
         "--quotes",
-        help="Whether double quotes in a delimited file enclose a cell (standard) or are ordinary characters (none). "
+        help="Say whether double quotes enclose a cell (standard) or are ordinary characters (none). "
         "It is needed only for a tab-separated file that can be read both ways.",
     ),
 ]
@@ -91,23 +121,44 @@ class Keep(StrEnum):
 
 
 Repeats = Annotated[
-    Keep | None, Option("--repeats", help="Which counts, of a source's different answers on one item. [default: stop]")
+    Keep | None,
+    Option(
+        "--repeats",
+        help="Say which answer counts where a source gave different ones on one item. "
+        "Without this, such an item stops the run.",
+    ),
 ]
 Abstain = Annotated[
     str | None,
-    Option("--abstain", metavar="VALUES", help="More values that mean no vote or no gold, as in skip,unsure."),
+    Option(
+        "--abstain", metavar="VALUES", help="Take these values, too, to mean no vote or no gold, as in skip,unsure."
+    ),
 ]
-Prefix = Annotated[str, Option("--prefix", metavar="TEXT", help="Put this before each new column's name.")]
+Prefix = Annotated[str, Option("--prefix", metavar="TEXT", help="Put this text before each new column's name.")]
 Scheduler = Annotated[
     str | None,
-    Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster. The output is then a folder of parts."),
+    Option(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="Run on the Dask cluster with this scheduler. The output is then a folder of parts.",
+    ),
 ]
-SavedPipeline = Annotated[Path, Option("--model", metavar="FILE", help="A pipeline saved by label --model.")]
-Gold = Annotated[str | None, Option("--gold", metavar="COLUMN", help="A column with the true answer for some rows.")]
+SavedPipeline = Annotated[
+    Path, Option("--model", metavar="FILE", help="Use the pipeline that label saved in this file.")
+]
+Gold = Annotated[
+    str | None,
+    Option("--gold", metavar="COLUMN", help="Take the true answers from this column. It may be blank on most rows."),
+]
 Report = Annotated[Path | None, Option("--report", metavar="FILE", help="Write an HTML report here.")]
 ToLabel = Annotated[
     Path | None,
-    Option("--to-label", metavar="FILE", help="Write 100 rows to label: a table, or Label Studio tasks (.json)."),
+    Option(
+        "--to-label",
+        metavar="FILE",
+        help="Write 100 random rows for people to label, as a table or as Label Studio tasks (.json). "
+        "Pass the answers back with --gold-file.",
+    ),
 ]
 ToReview = Annotated[
     Path | None,
@@ -129,7 +180,9 @@ ToSettle = Annotated[
 GoldFiles = Annotated[
     list[Path] | None,
     Option(
-        "--gold-file", metavar="FILE", help="Take gold from a filled table or Label Studio's export. May be repeated."
+        "--gold-file",
+        metavar="FILE",
+        help="Take true answers from a filled-in table or from Label Studio's export. The option may be repeated.",
     ),
 ]
 

@@ -34,7 +34,11 @@ def predict(
     quotes: options.Quotes = None,
     quiet: options.Quiet = False,
 ) -> None:
-    """Label new rows with a saved classifier."""
+    """Label new rows with a saved pipeline.
+
+    By default only the classifier is asked, so no function, model or prompt runs. For multi-label and tagging, the
+    saved rules are applied too.
+    """
     given = dict(locals())
     with quick_imports():
         from weaklabel.analysis.overview.runs import predict_summary

@@ -16,7 +16,7 @@ from weaklabel.pipeline.gold_record import GoldRecord
 from weaklabel.pipeline.promises import check_precision, make_promise
 from weaklabel.pipeline.source_set import SourceSet, class_named, stated_accuracy
 from weaklabel.pipeline.voting import SourceOptions, Voters, gather_votes
-from weaklabel.sources.base import check_count
+from weaklabel.sources.base import Source, check_count
 from weaklabel.sources.regions import OfferedRegions
 from weaklabel.sources.rules import Rule
 from weaklabel.sources.spans import SpanRule
@@ -245,17 +245,14 @@ def _plan(pipeline: "Pipeline", task: Task, sample: Sample, gold_column: str | N
         categories = category_columns(table, task.classes, sources, [*gold, *(each.name for each in subsets)])
         regions = OfferedRegions(subsets, tuple(categories)) if subsets or categories else None
     plain_column = isinstance(pipeline.feature_columns, str)
-    rules = (
-        [bound for bound, source in zip(pipeline.sources._bound, sources, strict=True) if _is_rule(source)]
-        if sources
-        else []
-    )
-    rules = rules if columns and task.predicts_with_rules else []
+    rules = _bound_rules(pipeline.sources) if columns and task.predicts_with_rules else []
     return Models(task, None, columns, plain_column, _fit_options(pipeline), regions, rules)
 
 
-def _is_rule(source: object) -> bool:
-    return isinstance(source, Rule | SpanRule)
+def _bound_rules(sources: SourceSet | None) -> list[Source]:
+    """The sources that are free to apply, and need only their columns."""
+    pairs = () if sources is None else zip(sources, sources._bound, strict=True)
+    return [bound for source, bound in pairs if isinstance(source, Rule | SpanRule)]
 
 
 def _columns_read(pipeline: "Pipeline", models: Models) -> list[str]:

@@ -45,7 +45,8 @@ def write_labels(models: Models, opened: Opened, parts: Sequence[Any], scores: S
         _write_spans(models, outputs(), run.out)
     else:
         write_tasks(_studio_tasks(models, outputs()), run.out)
-    return Totals(*(sum(values) for values in zip(*totals, strict=True)))
+    labels = np.sum([total.labels for total in totals], axis=0)
+    return Totals(partitions.rows, labels, sum(total.accepted for total in totals))
 
 
 def _output(

@@ -252,7 +252,8 @@ def with_sources(like: SourceSet, sources: Iterable[Source]) -> SourceSet:
 
 def stated_accuracy(sources: Iterable[Source]) -> dict[str, float]:
     """The accuracies that the user expects, by source."""
-    return {source.name: float(source.accuracy) for source in sources if isinstance(source.accuracy, Real)}
+    stated = {source.name: source.accuracy for source in sources}
+    return {name: float(share) for name, share in stated.items() if isinstance(share, Real)}
 
 
 def apply_sources(

@@ -25,6 +25,7 @@ from weaklabel.sources.identity import row_keys, source_key
 from weaklabel.sources.rows import Rows
 from weaklabel.storage.atomic import PathLike
 from weaklabel.storage.cache import Cache, open_cache
+from weaklabel.storage.migrations.wrong_votes import misread_rows
 from weaklabel.votes.classes import ABSTAIN, Classes
 from weaklabel.votes.container import vote_place
 
@@ -36,11 +37,15 @@ _CACHED_MODEL_BATCH = 256  # what an interruption can lose, for a source that na
 
 
 class Failures(NamedTuple):
+    """The rows on which a source failed, and what went wrong on the first."""
+
     rows: list[int]
     first: str
 
 
 class Part(NamedTuple):
+    """The result of a job on one chunk of rows."""
+
     rows: int
     keys: np.ndarray  # one per hard vote: row * width + source * classes + code
     soft: list[tuple[np.ndarray, sparse.csr_array]]  # the other votes: row * sources + source, and their shares
@@ -50,9 +55,11 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True)
 class Job:
+    """The work of applying some sources to any chunk of a table. It can be sent to another process."""
+
     sources: Mapping[int, Source]  # by position in the whole set
     classes: Classes
-    width: int
+    width: int  # sources times classes, in the whole set
     keep_going: bool
     first_row: int
     cache: Path | None = None
@@ -111,7 +118,9 @@ class Job:
         return as_codes(codes.tolist()), cause
 
     def _cached(self, source: Source, rows: Rows, cache: Cache) -> Answers:
-        scope = self.cache_keys[source.name] + b"+" * source._corrected_rows(rows)
+        scope = self.cache_keys[source.name]
+        if misread_rows(source, rows):
+            scope += b"+"
         contents = row_keys(rows, source.columns)
         known = cache.get(contents, scope)
         # Equal rows are asked about once.

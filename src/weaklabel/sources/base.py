@@ -33,19 +33,39 @@ class SourceError(WeaklabelError):
 
 
 class Source(ABC):
-    """Anything that votes. This is the protocol for a source of your own.
+    """The base class of everything that votes. Subclass it for a kind of source of your own.
 
-    A subclass sets ``name`` and implements ``vote``. It is then applied, cached, saved (as a pickle, so it loads with
-    ``trust_code=True``) and used in a ``Pipeline`` like any other. A row's vote must not depend on the other rows of
-    its batch: batches vary, and one that raises is halved until the failing row stands alone. ``check``,
-    ``definition`` and these attributes are optional:
+    A subclass sets ``name`` and implements `vote`. It is then applied, cached and used in a `Pipeline` like any other
+    source. It is saved as a pickle, so it loads with ``trust_code=True``. A row's vote must not depend on the other
+    rows of its batch: batches vary, and one that raises is halved until the failing row stands alone.
 
-    - ``columns``: the only columns that it reads, which are all that the vote cache compares. None means any.
-    - ``version``: stands for what the vote cache cannot inspect, such as a file or a remote model.
-    - ``batch_size``: the most rows in one call of ``vote``.
-    - ``concurrency``: the calls in flight at once, in threads.
-    - ``exhaustive``: for multi-label and tagging, whether what an answer leaves out is thereby said to be absent.
-    - ``accuracy``: the share of its votes that you expect to be right. Enough gold overrules it.
+    Attributes
+    ----------
+    name : str
+        What reports call the source.
+    columns : tuple of str, optional
+        The only columns that it reads, which are all that the vote cache compares. None means any.
+    version : str or int, optional
+        Stands for what the vote cache cannot inspect, such as a file or a remote model.
+    batch_size : int, optional
+        The most rows in one call of `vote`.
+    concurrency : int, default=1
+        How many calls run at once, in threads.
+    exhaustive : bool, default=False
+        For multi-label and tagging: whether what an answer leaves out is thereby said to be absent.
+    accuracy : float, optional
+        The share of its votes that you expect to be right. Enough gold overrules it.
+
+    Examples
+    --------
+    >>> import weaklabel as wl
+    >>> class Shouting(wl.Source):
+    ...     name, columns = "shouting", ("text",)
+    ...
+    ...     def vote(self, rows, classes):
+    ...         return ["spam" if text.isupper() else None for text in rows.texts("text")]
+    >>> wl.SourceSet([Shouting()], ["ham", "spam"]).apply(["BUY NOW", "nice song"]).to_array().tolist()
+    [[1], [-1]]
     """
 
     name: str
@@ -56,26 +76,74 @@ class Source(ABC):
     exhaustive: bool = False
     accuracy: float | None = None
 
-    # Members with an underscore are for this folder alone. The mark keeps them clear of a subclass's own names.
+    # Members with an underscore are for this package alone. The underscore keeps them clear of a subclass's own names.
     # Rules release the interpreter lock, Python functions need processes, and models bring threads of their own.
     # A prompt makes its own concurrent calls to a server, and keeps its own replies.
     _runs_on: ClassVar[Literal["threads", "processes", "caller", "server"]] = "caller"
 
     @abstractmethod
     def vote(self, rows: Rows, classes: Classes) -> Any:
-        """For each row a class name or None; or else an integer array of class positions, with -1 to abstain.
+        """Vote on a batch of rows. A `SourceSet` calls this; to get votes yourself, use `SourceSet.apply`.
 
-        An answer may also be a set of classes, or a dict from class to probability. A float array of shape
-        (rows, classes) holds probabilities, with NaN to abstain.
+        Parameters
+        ----------
+        rows : Rows
+            The batch. It has a length, and the methods ``values(column)``, ``texts(column)`` and ``frame(columns)``.
+        classes : tuple
+            The names of the classes.
 
-        ``rows`` has a length, ``values(column)``, ``texts(column)`` and ``frame(columns)``.
+        Returns
+        -------
+        list or ndarray
+            For each row a class, None to abstain, a set of classes, or a dict from class to probability. An array of
+            integers holds positions among the classes, with -1 to abstain. An array of floats with the shape
+            (rows, classes) holds probabilities, with NaN to abstain.
+
+        Examples
+        --------
+        >>> import weaklabel as wl
+        >>> class Length(wl.Source):
+        ...     name = "length"
+        ...
+        ...     def vote(self, rows, classes):
+        ...         return [classes[len(text) > 10] for text in rows.texts("text")]
+        >>> wl.SourceSet([Length()], ["short", "long"]).apply(["Nice"]).to_array().tolist()
+        [[0]]
         """
 
     def check(self, classes: Classes) -> None:  # noqa: B027
-        """Raise ``WeaklabelError`` if the source cannot work with these classes."""
+        """Raise `WeaklabelError` if the source cannot work with these classes. By default it always can.
+
+        Parameters
+        ----------
+        classes : tuple
+            The names of the classes of the set that the source is about to join.
+
+        Examples
+        --------
+        >>> import weaklabel as wl
+        >>> wl.Rule("offer", "spam", keywords=["free"]).check(("ham", "eggs"))
+        Traceback (most recent call last):
+        weaklabel.errors.WeaklabelError: The label of the rule 'offer': 'spam' is not a class. ...
+        """
 
     def definition(self) -> Any:
-        """Everything apart from the row that decides a vote. The vote cache is keyed on it."""
+        """Give everything, apart from the row, that decides a vote. The vote cache is keyed on it.
+
+        Override this to leave out what may change without changing a vote, such as a client or a counter.
+
+        Returns
+        -------
+        object
+            Any data or functions. By default it is the source itself.
+
+        Examples
+        --------
+        >>> import weaklabel as wl
+        >>> stars = wl.VoteColumn("stars")
+        >>> stars.definition() is stars
+        True
+        """
         return self
 
     def __repr__(self) -> str:
@@ -97,10 +165,6 @@ class Source(ABC):
 
     def _corrected_code(self, row_attributes: set[str]) -> bool:
         """Whether a cache of 0.1 may hold wrong votes of this source, whose code reads these attributes of a row."""
-        return False
-
-    def _corrected_rows(self, rows: Rows) -> bool:
-        """Whether a cache of 0.1 may hold wrong votes of this source on these rows."""
         return False
 
     def _load_model(self) -> None:  # noqa: B027
@@ -186,7 +250,8 @@ def _with_soft_answers(codes: np.ndarray, answers: Sequence[Any], reader: ClassC
     cause: Exception | None = None
     soft = {}
     for row in np.flatnonzero(codes == FAILED).tolist():
-        if is_soft(answer := answers[row]):
+        answer = answers[row]
+        if is_soft(answer):
             try:
                 soft[row] = read_shares(answer, reader, "Its answer")
             except WeaklabelError as error:

@@ -32,7 +32,8 @@ def check_labels(classes: Iterable[Any]) -> Classes:
     """``check_classes`` for a task in which one is enough."""
     if isinstance(classes, str | set | frozenset) or not isinstance(classes, Iterable):
         return check_classes(classes)
-    if not (listed := list(classes)):
+    listed = list(classes)
+    if not listed:
         raise WeaklabelError("classes is empty. List the names, as in ['billing', 'delivery'].")
     return check_classes(listed) if len(listed) > 1 else check_classes([*listed, f"not {listed[0]}"])[:1]
 
@@ -140,7 +141,8 @@ def _codes(name: Any, classes: Classes, mapping: Mapping[str, Any]) -> list[int]
     meant = mapping.get(match_key(name), name)
     codes = []
     for each in [meant] if is_scalar(meant) else meant:
-        if (code := coder(*classes).code(each)) is None and match_key(each) != _NOTHING:
+        code = coder(*classes).code(each)
+        if code is None and match_key(each) != _NOTHING:
             raise WeaklabelError(f"{_shown(each)} is not a class. {suggestion(each, classes)}")
         codes += [] if code in (None, ABSTAIN) else [code]
     return codes
@@ -161,7 +163,8 @@ def _parsed(cell: Any, classes: Classes) -> Any:
     if text[0] in "[{(" and text[-1] in "]})":
         if not _QUOTED.sub("", text[1:-1]).strip():  # NumPy prints no commas, and Python would join the names
             text = f"[{', '.join(_QUOTED.findall(text))}]"
-        if not is_scalar(value := literal(text)):
+        value = literal(text)
+        if not is_scalar(value):
             return value
         text = text[1:-1]
     words = text.split()

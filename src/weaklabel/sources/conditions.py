@@ -78,13 +78,14 @@ def _test(key: str, condition: Mapping[str, Any], column: str) -> Test:
 def turkish_reading(entries: list[str]) -> tuple[Keywords, str] | None:
     """The keywords that Turkish reads differently, if any, and the letters that a text needs for that to matter."""
     either = [entry for entry in entries if "I" in entry or DOTLESS_I in entry]
-    letters = DOTLESS_I + "I" * any(DOTLESS_I in entry for entry in either)
+    letters = DOTLESS_I + "I" if any(DOTLESS_I in entry for entry in either) else DOTLESS_I
     return (Keywords(list(map(in_turkish, either))), letters) if either else None
 
 
 def _keywords(entries: list[str], column: str, match_case: bool) -> Test:
     keywords, key = Keywords(entries, match_case), (column, match_case)
-    if match_case or (second := turkish_reading(entries)) is None:
+    second = None if match_case else turkish_reading(entries)
+    if second is None:
         return lambda rows: keywords.found_in(_tokens(rows, key))
     turkish, letters = second
 

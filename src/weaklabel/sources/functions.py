@@ -19,8 +19,8 @@ from weaklabel.sources.base import (
     is_probabilities,
     read_answers,
 )
-from weaklabel.sources.data_points import SERIES_ATTRIBUTES, DataPoint, data_points, has_numpy_cells, isolated
-from weaklabel.sources.rows import Row, Rows, once_per_batch, once_per_row, row_objects
+from weaklabel.sources.data_points import SERIES_ATTRIBUTES, DataPoint, data_points, isolated
+from weaklabel.sources.rows import Row, Rows, once_per_row, row_objects
 from weaklabel.storage.fields import pickled
 from weaklabel.votes.classes import Classes
 
@@ -107,14 +107,42 @@ class Preprocessor:
         try:
             results = row._weaklabel_preprocessed
         except AttributeError:
-            object.__setattr__(row, "_weaklabel_preprocessed", results := {})
+            results = {}
+            object.__setattr__(row, "_weaklabel_preprocessed", results)
         if self not in results:
             results[self] = self.function(row)
         return results[self]
 
 
 def preprocessor(function: Callable[[Any], Any], /) -> Callable[[Any], Any]:
-    """Make a function of a row run once per row, however many sources call it."""
+    """Make a function of a row run once per row, however many sources call it.
+
+    Parameters
+    ----------
+    function : callable
+        It takes a row. The sources that share its results must name the same ``columns``.
+
+    Returns
+    -------
+    callable
+        The function, which now keeps its result with the row.
+
+    Examples
+    --------
+    >>> import weaklabel as wl
+    >>> @wl.preprocessor
+    ... def words(row):
+    ...     print("splitting")
+    ...     return row.text.split()
+    >>> @wl.source
+    ... def short(row):
+    ...     return "ham" if len(words(row)) < 3 else None
+    >>> @wl.source
+    ... def offer(row):
+    ...     return "spam" if "free" in words(row) else None
+    >>> votes = wl.SourceSet([short, offer], ["ham", "spam"]).apply(["free gift cards"])
+    splitting
+    """
     return Preprocessor(function)
 
 
@@ -132,13 +160,42 @@ def source(
 ) -> Any:
     """Make a source of a function that takes a row and returns a class, or None to abstain.
 
-    It may also return a set of classes, or probabilities: a dict by class, or a list of floats in the classes' order.
-    In a multi-label task it returns a label, a list of them, or a dict of label to True or False. In tagging it returns
-    or yields ``(start, end, label)``. With ``exhaustive``, what such an answer leaves out is said to be absent.
+    The function may also return a set of classes, or probabilities as a dict by class or a list in the classes' order.
+    For multi-label it returns a label, a list of them, or a dict from label to True or False. For tagging it returns
+    or yields ``(start, end, label)``.
 
-    ``columns`` limits what the row holds. With ``batch_size`` the function takes a list of rows and returns a list.
-    ``concurrency`` calls run at once, in threads. ``version`` stands for what the vote cache cannot inspect, such
-    as a remote model: change it when that changes.
+    Parameters
+    ----------
+    function : callable
+        It reads cells as ``row.text`` or ``row["text"]``. Leave it out to use ``source(...)`` as a decorator.
+    name : str, optional
+        What reports call the source. The default is the function's name.
+    columns : str or list of str, optional
+        The only columns that the row holds, and that the vote cache compares.
+    version : str or int, optional
+        Stands for what the vote cache cannot inspect, such as a remote model. Change it when that changes.
+    batch_size : int, optional
+        If given, the function takes a list of up to this many rows, and returns a list of as many votes.
+    concurrency : int, default=1
+        How many calls run at once, in threads.
+    exhaustive : bool, default=False
+        For multi-label and tagging: whether what an answer leaves out is thereby said to be absent.
+    accuracy : float, optional
+        The share of its votes that you expect to be right.
+
+    Returns
+    -------
+    Source
+        It can still be called like the function.
+
+    Examples
+    --------
+    >>> import weaklabel as wl
+    >>> @wl.source(accuracy=0.9)
+    ... def shouts(row):
+    ...     return "spam" if row.text.isupper() else None
+    >>> wl.SourceSet([shouts], ["ham", "spam"]).apply(["BUY NOW", "nice song"]).to_array().tolist()
+    [[1], [-1]]
     """
 
     def make(function: Callable[..., Any]) -> FunctionSource:
@@ -169,10 +226,28 @@ class _Thresholded:
 
 @pickled("score_source")
 class ScoreSource(FunctionSource):
-    """A function from one cell to a number, such as a sentiment score.
+    """A source that turns one cell into a number, such as a sentiment score, and votes by the range that it is in.
 
-    ``thresholds`` gives each class a range ``(low, high)``, with None for an open end. The source votes for it where
-    ``low <= score < high``, and abstains on scores in no range.
+    Parameters
+    ----------
+    name : str
+        What reports call the source.
+    score : callable
+        It takes a cell and returns a number, or None to abstain. It is not called for a missing cell.
+    thresholds : dict
+        For each class a range ``(low, high)``, with None for an open end. The source votes for the class where
+        ``low <= score < high``, and abstains on scores that are in no range.
+    column : str, default="text"
+        The column to score.
+    version, concurrency, accuracy
+        See `source`.
+
+    Examples
+    --------
+    >>> import weaklabel as wl
+    >>> length = wl.ScoreSource("length", len, thresholds={"ham": (None, 5), "spam": (15, None)})
+    >>> wl.SourceSet([length], ["ham", "spam"]).apply(["Nice", "So lovely", "Please visit my channel"]).to_array().T
+    array([[ 0, -1,  1]], dtype=int16)
     """
 
     def __init__(
@@ -280,21 +355,10 @@ class LabelingFunctionSource(FunctionSource):
     def _corrected_code(self, row_attributes: set[str]) -> bool:
         return bool(row_attributes & _CORRECTED_ATTRIBUTES)
 
-    def _corrected_rows(self, rows: Rows) -> bool:
-        return _had_other_cells(rows, self.columns)
-
 
 @once_per_row
 def _stages(rows: Rows, columns: tuple[str, ...] | None) -> list[Stage]:
     return list(map(Stage, data_points(rows.frame(columns)) or [DataPoint() for _ in range(len(rows))]))
-
-
-@once_per_batch
-def _had_other_cells(rows: Rows, columns: tuple[str, ...] | None) -> bool:
-    """Whether 0.1 gave these rows Python's numbers in place of NumPy's, or let preprocessors edit their arrays."""
-    frame = rows.frame(columns)
-    objects = (cell for name in frame.columns if frame[name].dtype == object for cell in frame[name])
-    return has_numpy_cells(frame) or any(isinstance(cell, np.ndarray) for cell in objects)
 
 
 @pickled("object_source")

@@ -331,7 +331,8 @@ def probability_sources(pattern: str, columns: Sequence[str], classes: Classes) 
     names = "|".join(re.escape(str(name)) for name in classes)
     groups: dict[str, dict[str, str]] = {}
     for column in columns:
-        if found := re.fullmatch(f"({before})({names})({after})", column.strip(), re.IGNORECASE):
+        found = re.fullmatch(f"({before})({names})({after})", column.strip(), re.IGNORECASE)
+        if found:
             name = "_".join(filter(None, (part.strip("_-.: ") for part in found.group(1, 3))))
             groups.setdefault(name or "probabilities", {})[found[2]] = column
     if not groups:
@@ -372,7 +373,8 @@ def read_dictionary(path: Path) -> list[str]:
 def _only_cell(line: str, separators: str, path: Path, number: int) -> str:
     # A spreadsheet pads lines with whichever separator it uses, and quotes some cells.
     line = line.strip().strip(separators).strip()
-    if quoted := re.fullmatch(r'"((?:[^"]|"")*)"', line):
+    quoted = re.fullmatch(r'"((?:[^"]|"")*)"', line)
+    if quoted:
         return quoted[1].replace('""', '"').strip()
     if any(separator in line for separator in separators):
         raise WeaklabelError(f"{path}, line {number} has more than one cell. A dictionary has one entry a line.")

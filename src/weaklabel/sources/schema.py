@@ -147,7 +147,7 @@ class ConditionTable(_Table):
 
     @model_validator(mode="after")
     def _has_a_test(self) -> Self:
-        bounds = [bound for key in BOUNDS if (bound := getattr(self, key)) is not None]
+        bounds = [getattr(self, key) for key in BOUNDS if getattr(self, key) is not None]
         if self.measure and (not bounds or any(isinstance(bound, str) for bound in bounds)):
             raise DefinitionError(f"it needs a number in one of {listing(BOUNDS)}.", ("measure",))
         if not self.also and all(getattr(self, key) is None for key in TESTS):
@@ -177,7 +177,8 @@ class RuleTable(SubsetTable, SourceTable):
             present = [] if label is None else _one_or_more(label)
             if not against or not all(isinstance(name, str | int) for name in [*present, *against]):
                 raise DefinitionError("it takes a label or a list of them, and so does label.", ("against",))
-            if both := [name for name in against if name in present]:
+            both = [name for name in against if name in present]
+            if both:
                 raise DefinitionError(f"{both[0]!r} is also the rule's label.", ("against",))
             label = dict.fromkeys(present, True) | dict.fromkeys(against, False)
         self.label, self.labels, self.against = label, None, None

@@ -1,7 +1,6 @@
 """Rules for mention and relation tasks, and distant supervision from known pairs of entities."""
 
 import csv
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
@@ -12,12 +11,11 @@ import numpy as np
 
 from weaklabel.errors import WeaklabelError
 from weaklabel.sources.base import Source, check_name, class_code
-from weaklabel.sources.conditions import BOUNDS, parts
 from weaklabel.sources.rows import Rows, once_per_batch
 from weaklabel.sources.rules import Rule, read_text
 from weaklabel.sources.schema import DefinitionError, PairLookupTable, SpanRuleTable, parse
 from weaklabel.storage.fields import stored
-from weaklabel.text.keywords import DOTLESS_I
+from weaklabel.storage.migrations.wrong_votes import misread_condition
 from weaklabel.text.spans import Candidate, Spans, candidate_of
 from weaklabel.votes.classes import ABSTAIN, Classes, match_key
 from weaklabel.votes.container import as_pandas, is_table
@@ -63,10 +61,30 @@ def _parts(rows: Rows, key: tuple[Spans, int]) -> Rows:
 
 @stored("span_rule", "rule name spans window columns accuracy")
 class SpanRule(Source):
-    """A ``Rule`` whose ``column`` may also be a part of the row's candidate.
+    """A rule about a candidate: one or two given spans in the row's text, such as a drug and an effect.
 
-    The parts are ``span1``, ``span2``, ``between``, ``distance``, ``in_order``, ``masked`` (the text with ``<1>`` and
-    ``<2>`` for the spans), and ``window`` words ``before`` or ``after`` all spans or one: ``before1``, ``after2``.
+    Parameters
+    ----------
+    name : str
+        What reports call the rule.
+    label : str, int or list
+        The class to vote for.
+    spans : Spans
+        Where each row's candidate is.
+    window : int, default=3
+        How many words the parts ``before`` and ``after`` hold.
+    **condition
+        The keys of a `Rule`. Its ``column`` may also be a part of the candidate: ``span1``, ``span2``, ``between``,
+        ``distance``, ``in_order``, ``masked`` (the text with ``<1>`` and ``<2>`` for the spans), the words ``before``
+        or ``after`` all the spans, or those beside one of them, as in ``before1`` and ``after2``.
+
+    Examples
+    --------
+    >>> import weaklabel as wl
+    >>> causes = wl.SpanRule("causes", "yes", wl.Spans("drug", "effect"), column="between", keywords=["caused"])
+    >>> row = {"text": "Aspirin caused ulcers", "drug_start": 0, "drug_end": 7, "effect_start": 15, "effect_end": 21}
+    >>> wl.SourceSet([causes], ["no", "yes"]).apply([row]).to_array().tolist()
+    [[1]]
     """
 
     def __init__(self, name: str, label: Any, spans: Spans, *, window: int = 3, **condition: Any) -> None:
@@ -87,7 +105,8 @@ class SpanRule(Source):
         self._state_accuracy(rule.accuracy)
         read = self.rule.columns or ()
         self.columns = tuple(dict.fromkeys([*spans.columns, *(column for column in read if column not in _PARTS)]))
-        if len(spans.spans) == 1 and (of_pair := [column for column in read if column in _OF_PAIR]):
+        of_pair = [column for column in read if column in _OF_PAIR]
+        if len(spans.spans) == 1 and of_pair:
             raise WeaklabelError(f"Rule {name!r} tests {of_pair[0]!r}, which needs two spans; it has one.")
 
     def check(self, classes: Classes) -> None:
@@ -102,26 +121,39 @@ class SpanRule(Source):
 
     def definition(self) -> Any:
         definition = self.rule.label, self.rule.condition, self.spans.columns, self.window
-        corrected = any(_was_misread(part, column) for part, column, _ in parts(self.rule.condition))
-        return (*definition, "corrected") if corrected else definition
-
-
-def _was_misread(tests: Mapping[str, Any], column: str) -> bool:
-    """Whether a vote cache of 0.1 may hold wrong votes for these tests."""
-    words = [*tests.get("keywords", ()), *tests.get("dictionary", {}).get("entries", ()), *tests.get("equals", ())]
-    return bool(
-        re.search(r"\\[bBdDsSwW]|\$|\(\?\w*i|\{(,|0\d)", tests.get("regex", ""))  # read as RE2 does
-        or any(isinstance(word, str) and {"I", DOTLESS_I} & set(word) for word in words)
-        or (column not in _PARTS and tests.keys() & {"equals", *BOUNDS})  # narrow floats and long numbers
-    )
+        return (*definition, "corrected") if misread_condition(self.rule.condition, _PARTS) else definition
 
 
 @stored("pair_lookup", "name label otherwise spans columns pairs accuracy")
 class PairLookup(Source):
-    """Votes for ``label`` where a row's two entities are a known pair, whatever their letter case and spacing.
+    """Distant supervision: a source that votes where a row's two entities are a known pair.
 
-    ``entities`` is a ``Spans``, to look up the mentions, or two columns, such as of ids. ``pairs`` is an iterable or
-    a table of two columns. ``otherwise`` is the vote where both entities are known, but not as a pair.
+    Letter case and spacing do not matter.
+
+    Parameters
+    ----------
+    name : str
+        What reports call the source.
+    label : str or int
+        The class to vote for on a known pair.
+    entities : Spans, or two column names
+        Where the entities are: the two mentions of a candidate, or two columns, such as of ids.
+    pairs : iterable of pairs, or a table with two columns
+        The known pairs.
+    symmetric : bool, default=False
+        Whether each pair also counts in reverse.
+    otherwise : str or int, optional
+        The class to vote for where both entities are known, but not as a pair.
+    accuracy : float, optional
+        The share of its votes that you expect to be right.
+
+    Examples
+    --------
+    >>> import weaklabel as wl
+    >>> known = wl.PairLookup("known", "yes", ["drug", "effect"], pairs=[("aspirin", "ulcer")])
+    >>> table = {"drug": ["Aspirin", "codeine"], "effect": ["ulcer", "ulcer"]}
+    >>> wl.SourceSet([known], ["no", "yes"]).apply(table).to_array().tolist()
+    [[1], [-1]]
     """
 
     def __init__(

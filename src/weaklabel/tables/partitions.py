@@ -224,7 +224,8 @@ class Partitions:
     def find(self, name: str, missing: str = "The table has no column") -> str:
         """The table's spelling of a column or nested field. One part may lack a field, but not all."""
         place = find_column(name, self.columns, missing)
-        if place.path and all(problems := list(self.workers.gather(partial(_path_problem, name), self.tables))):
+        problems = list(self.workers.gather(partial(_path_problem, name), self.tables)) if place.path else []
+        if problems and all(problems):
             raise WeaklabelError(problems[0])
         return place.name
 

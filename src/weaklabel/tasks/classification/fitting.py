@@ -19,7 +19,8 @@ from weaklabel.votes.partitioned import PartitionVotes, Sample, VotedPartitions
 
 def fit_models(plan: Models, sample: Sample, voted: VotedPartitions | None) -> SocraticClassifier | BaseLabelModel:
     """The classifier or, without columns, only its label model. ``voted`` has all rows, if the sample lacks any."""
-    settings = _settings(plan.options) | {"classes": plan.task.classes}
+    settings = _settings(plan.options)
+    settings["classes"] = plan.task.classes
     gold = sample.training_gold
     y = None if gold is None else plan.task.y_of(gold)
     if voted is not None or not plan.columns:

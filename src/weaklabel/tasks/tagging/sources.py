@@ -94,17 +94,20 @@ def _check_reads(source: Source, columns: Iterable[str], column: str, key: str) 
 
 def _rule(rule: Rule, classes: Classes, column: str) -> BoundSource:
     condition = rule.condition
-    if len(searches := [key for key in SEARCHES if key in condition]) != 1:
+    searches = [key for key in SEARCHES if key in condition]
+    if len(searches) != 1:
         remedy = f"exactly one of {listing(SEARCHES)} marks its spans. Further tests go in also."
         raise unfit(rule, TASK, remedy, *searches[1:2])
-    _check_reads(rule, [own := condition.get("column", DEFAULT_COLUMN)], column, "column")
+    own = condition.get("column", DEFAULT_COLUMN)
+    _check_reads(rule, [own], column, "column")
     for part, its_column, place in parts(condition):
         if "within" in part and (not place or its_column != own):
             raise unfit(rule, TASK, "within goes in an also or unless that searches the text.", *place, "within")
     labels = rule.label if isinstance(rule.label, list | tuple) else [rule.label]
     if len(labels) != 1 or not is_scalar(labels[0]):
         raise unfit(rule, TASK, "a span has one label.", "against" if isinstance(rule.label, dict) else "label")
-    if (code := class_code(labels[0], classes, f"The label of the rule {rule.name!r}")) == ABSTAIN:
+    code = class_code(labels[0], classes, f"The label of the rule {rule.name!r}")
+    if code == ABSTAIN:
         raise WeaklabelError(f"The rule {rule.name!r} needs one of the classes as its label.")
     return BoundRule(rule, _SpanFinder(condition, code))
 
@@ -168,7 +171,8 @@ class _TokenClassifier(HuggingFaceSource):
             places = [at for at, part in enumerate(batch.sequence_ids(window)) if part is not None]
             for rank, at in enumerate(places):
                 margin, known = min(rank, len(places) - 1 - rank), tokens[owners[window]]
-                if margin > known.get(place := tuple(offsets[window][at]), (-1,))[0]:
+                place = tuple(offsets[window][at])
+                if place not in known or margin > known[place][0]:
                     known[place] = margin, proba[at]
         return [_by_word(text, found) for text, found in zip(texts, tokens, strict=True)]
 
