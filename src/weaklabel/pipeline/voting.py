@@ -202,9 +202,3 @@ def _with_gold(task: Task, part: PartitionVotes, added: GoldLabels) -> Partition
 
 def _gold_size(part: PartitionVotes) -> int:
     return 0 if part.gold is None else int(has_gold(part.gold).sum())
-
-
-# Until their last callers have moved.
-from weaklabel.votes.partitioned import Sample, draw_sample  # noqa: E402, F401
-
-Ballot, Voted = PartitionVotes, VotedPartitions
