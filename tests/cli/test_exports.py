@@ -69,9 +69,9 @@ def test_bare_triples_get_the_label_models_labels_however_they_are_typed(weaklab
 
 
 def test_a_slip_that_would_make_a_new_class_is_pointed_out(weaklabel, crowd):
-    crowd.loc[1, "answer"] = "ham."
+    crowd.loc[1, "answer"] = "ham?"
     crowd.drop(columns="text").to_csv("slip.csv", index=False)
-    assert "'ham' and 'ham.' were taken for two classes" in weaklabel(f"label slip.csv {TRIPLES} --out out.csv").err
+    assert "'ham' and 'ham?' were taken for two classes" in weaklabel(f"label slip.csv {TRIPLES} --out out.csv").err
 
 
 def test_an_items_gold_may_stand_on_any_of_its_rows_but_not_differ(weaklabel, crowd):

@@ -110,6 +110,8 @@ def test_bad_gold_is_named(gold, message):
         ([True, 1, False, 0], (False, True)),
         ([True, 1, 0], (0, 1)),
         (["thé", "thé", "the\u0301", "eau"], ("eau", "thé")),
+        (["not_spam", "not_spam", "Not spam.", "\uff48am", "ham", "ham"], ("ham", "not_spam")),
+        (["C", "C#", "C++"], ("C", "C#", "C++")),
         (["none", "mild"], ("mild", "none")),
         (["0.5", "1", "1.5"], ("1", "0.5", "1.5")),
         ([["a"], [], "b", "['B']", ["b"]], ("a", "b")),

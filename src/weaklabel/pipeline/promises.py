@@ -73,9 +73,9 @@ def _cross_fitted(models: Models, sample: Sample) -> Iterator[tuple[np.ndarray, 
 
 def _judged(models: Models, sample: Sample, label: int | None, uses_votes: bool) -> Evidence:
     task, rows = models.task, len(sample)
-    scores = models.scores(sample.table, sample.votes if uses_votes else None)
-    predictions = models.predictions(scores)
-    confidence = np.array(confidence_in(label, task.confidence(models, scores, rows), predictions), float)
+    output = models.output(sample.table, sample.votes if uses_votes else None)
+    predictions = output.predictions
+    confidence = np.array(confidence_in(label, output.confidence, predictions), float)
     gold = task.gold_annotations(task.no_gold(rows) if sample.gold is None else sample.gold, sample.table)
     if label is None:  # gold about only some of a row's labels cannot show that all are right
         return Evidence(confidence, np.asarray(gold.judged.all(axis=1)), gold.rows_right(predictions))

@@ -86,8 +86,7 @@ def _unaccepted(
     output = models.output(table, None) if part is None else models.output(table, part.votes, part.gold, scores)
     assert models.promise is not None
     assert output.accepted is not None
-    confidence = models.task.confidence(models, output.scores, len(table))
-    confidence = confidence_in(models.promise.label, confidence, output.predictions)
+    confidence = confidence_in(models.promise.label, output.confidence, output.predictions)
     rows = np.flatnonzero(~output.accepted & ~np.isnan(confidence))
     predictions = output.predictions[output.predictions["row"].isin(rows)]
     predictions = predictions.assign(row=start + predictions["row"])

@@ -13,18 +13,8 @@ import pyarrow.compute as pc
 
 from weaklabel.errors import WeaklabelError, listing
 from weaklabel.tables.columns import matching, numbered
-from weaklabel.tables.hidden import JSON_LINE, column_behind, visible, visible_names, with_originals
+from weaklabel.tables.hidden import JSON_LINE, column_behind, visible_names, with_originals
 from weaklabel.tables.values import WIDE, as_text, is_mixed, is_text, mark_of, marked, mixed_array, mixed_field
-
-__all__ = [
-    "as_saved",
-    "check_numbers",
-    "common_schema",
-    "conform",
-    "visible",
-    "with_distinct_names",
-    "with_numbers_marked",
-]
 
 _FAMILIES = (pa.types.is_integer, pa.types.is_floating, pa.types.is_dictionary, pa.types.is_timestamp, is_text)
 _REPEATED = b"weaklabel name"  # the key of the name that a column shares with another in its file

@@ -24,6 +24,8 @@ Tally = list[tuple[Any, int]]
 # How R, pandas, spreadsheets and databases write a missing value.
 _MISSING_WORDS = frozenset(["na", "n/a", "<na>", "#na", "#n/a", "nan", "-nan", "null", "\\n"])
 _BITS, _TRUTHS = ("0", "1"), ("false", "true")
+_WORD_GAP = re.compile(r"(?<=[^\W\d_])[\s_-]+(?=[^\W\d_])")
+_FINAL_STOP = re.compile(r"(?<=[^\W\d_])\.$")
 _FRACTION = re.compile(r"\d*[.,]\d+(e-\d+)?|\d+e-\d+")
 _LIST_OF_ONE = re.compile(r"""\[\s*(?:(?P<double>"(?:[^"\\]|\\.)*")|'(?P<single>[^']*)'|(?P<number>-?\d+))?\s*\]""")
 _LIST_OF_MORE = re.compile(r"""\[(["']).*\1,? ?["'].*["']\]""")
@@ -77,8 +79,9 @@ def vote_key(cell: Any) -> str:
 
 
 def _class_key(value: Any) -> str:
-    """An accent is the same whether or not it is a character of its own."""
-    return unicodedata.normalize("NFC", match_key(value))
+    """The same for spellings that differ in Unicode form, a final full stop, or what stands between two words."""
+    key = unicodedata.normalize("NFKC", match_key(value))
+    return _FINAL_STOP.sub("", _WORD_GAP.sub(" ", key))
 
 
 def _unwrapped(cell: Any) -> Any:
