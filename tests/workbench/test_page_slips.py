@@ -69,7 +69,7 @@ def test_labels_are_reviewed_and_follow_a_class_that_is_renamed_here_or_in_an_ed
     go(page, "rules")
     page.click("#open-classes")
     page.get_by_label("The name of spam").fill("junk")
-    page.get_by_text("Add a class").click()
+    page.get_by_role("button", name="Add a class").click()
     page.keyboard.type("unsure\n")
     toast(page, "Changed the classes")
     go(page, "label")

@@ -10,7 +10,7 @@ import tomlkit
 from tomlkit.items import Array
 
 from weaklabel.sources.conditions import DEFAULT_COLUMN
-from weaklabel.workbench.rules.text import SUBSET, Block, lowered, only_block
+from weaklabel.workbench.rules.text import SUBSET, RulesBlock, lowered, only_block
 from weaklabel.workbench.rules.tokens import edited_list
 
 _FIELDS = {
@@ -35,7 +35,7 @@ def _joined(items: Any) -> str:
     return ", ".join(map(quoted, items if isinstance(items, list) else [items]))
 
 
-def fields_of(block: Block) -> dict[str, str] | None:
+def fields_of(block: RulesBlock) -> dict[str, str] | None:
     """The keys that the form shows, if it can show this table. It takes an ``unless`` only if that is keywords."""
     table = block.table
     if block.kind not in _FIELDS or "labels" in table:

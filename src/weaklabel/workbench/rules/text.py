@@ -26,7 +26,7 @@ class BlockKey(NamedTuple):
     is_subset: bool = False
 
 
-class Block(NamedTuple):
+class RulesBlock(NamedTuple):
     """The lines of one source or subset. The comments above and below it are not part of it."""
 
     kind: str
@@ -56,9 +56,9 @@ def tables_of(text: str) -> dict[str, Any] | None:
 
 
 @lru_cache(maxsize=4)
-def blocks(text: str) -> dict[BlockKey, Block]:
+def blocks(text: str) -> dict[BlockKey, RulesBlock]:
     """The sources and subsets, in order. What looks like a header is none if the lines before it are unfinished."""
-    found: dict[BlockKey, Block] = {}
+    found: dict[BlockKey, RulesBlock] = {}
     opening: re.Match[str] | None = None
     for header in [*_HEADER.finditer(text), None]:
         start, end = opening.start() if opening else 0, header.start() if header else len(text)
@@ -68,7 +68,7 @@ def blocks(text: str) -> dict[BlockKey, Block]:
             continue
         if opening and opening["array"] and opening["end"] == "]":
             kind, lines = opening["kind"].lower(), _without_trailing_comments(text[start:end])
-            block = Block(kind, tables[kind][0], start, start + len(lines), lines.replace("\r\n", "\n"))
+            block = RulesBlock(kind, tables[kind][0], start, start + len(lines), lines.replace("\r\n", "\n"))
             found[block.key] = block
         opening = header
     return found
@@ -82,7 +82,7 @@ def _without_trailing_comments(text: str) -> str:
     return next(cut for cut in cuts if tables_of(cut) is not None)
 
 
-def only_block(text: str) -> Block:
+def only_block(text: str) -> RulesBlock:
     """The one source or subset that the text of an editor must hold."""
     try:
         tables = tomllib.loads(text)
@@ -107,7 +107,7 @@ def appended(text: str, new: str) -> str:
     return text + with_line_ends(gap + new.strip("\r\n") + "\n", text)
 
 
-def replaced(text: str, block: Block, new: str) -> str:
+def replaced(text: str, block: RulesBlock, new: str) -> str:
     """The file with ``new`` in the block's place. An empty ``new`` removes the block."""
     before, after, new = text[: block.start], text[block.end :], new.strip("\r\n")
     if new:

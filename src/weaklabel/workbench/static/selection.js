@@ -53,6 +53,7 @@ export function selector(node, text, show) {
       return place;
     },
     onKey({ key, shiftKey, target }) {
+      follow(); // the browser tells of a selection only some time after it was made
       if (key === "Escape") return Boolean(self.take()) && (show(), true);
       const step = { ArrowLeft: -1, ArrowRight: 1 }[key];
       if (!step || !words.length || target.value) return false;
