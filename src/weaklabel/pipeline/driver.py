@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import NotFittedError
 
-from weaklabel.errors import WeaklabelError
+from weaklabel.errors import WeaklabelError, listing
 from weaklabel.pipeline.gold_record import GoldRecord
 from weaklabel.pipeline.promises import check_precision, make_promise
 from weaklabel.pipeline.source_set import SourceSet, class_named, stated_accuracy
@@ -22,10 +22,11 @@ from weaklabel.sources.rules import Rule
 from weaklabel.sources.spans import SpanRule
 from weaklabel.tables.partitions import Partitions, Progress, Table, as_table, in_memory
 from weaklabel.tasks import DEFAULT_TASK, task_named, task_of_model
-from weaklabel.tasks.base import Task
+from weaklabel.tasks.base import GOLD_SOURCE, Task
 from weaklabel.tasks.feature_columns import category_columns
 from weaklabel.tasks.models import FitOptions, Models
-from weaklabel.votes.knowledge import check_accuracy
+from weaklabel.votes.classes import Classes
+from weaklabel.votes.knowledge import StatedBalance, check_accuracy
 from weaklabel.votes.long import Readers, TaskVotes
 from weaklabel.votes.partitioned import PartitionVotes, Sample, VotedPartitions, draw_sample
 
@@ -98,6 +99,21 @@ def _fit_options(pipeline: "Pipeline") -> FitOptions:
     return FitOptions(pipeline.classifier, pipeline.features, pipeline.metric, catch_all, pipeline.random_state)
 
 
+def sources_fitted(pipeline: "Pipeline") -> tuple[str, ...]:
+    """The names of the sources whose votes a pipeline was fitted on; none if it is not fitted."""
+    names = pipeline.label_model_.sources_ if is_fitted(pipeline) else ()
+    return tuple(name for name in names if name != GOLD_SOURCE)
+
+
+def check_inferred_order(classes: Classes, ordered: bool | None, class_balance: StatedBalance | None) -> None:
+    """Classes that nobody listed are in alphabetical order, on which no setting may rest unless they are numbers."""
+    numbers = pd.to_numeric(pd.Series(classes, dtype=object), errors="coerce")
+    is_by_position = class_balance is not None and not hasattr(class_balance, "items")
+    if (ordered or is_by_position) and not numbers.is_monotonic_increasing:
+        needs = "A scale" if ordered else "A class balance without names"
+        raise WeaklabelError(f"{needs} needs the order of {listing(classes)}. List the classes in order (--classes).")
+
+
 def vote_list_columns(pipeline: "Pipeline") -> list[str]:
     named = pipeline.vote_lists
     return [named] if isinstance(named, str) else list(named or ())
@@ -126,6 +142,7 @@ def vote(
                 "This pipeline has no sources, so it needs votes or gold. With vote_lists, name the classes."
             )
         task = task.with_classes_of_gold(partitions, gold, options.abstain)
+        check_inferred_order(task.classes, pipeline.ordered, pipeline.class_balance)
     _check_classes_named(pipeline, task)
     some_absent = sources is not None and set(sources.names) < set(fitted_sources)
     max_calls = pipeline.max_calls if options.max_calls is None else options.max_calls
@@ -162,13 +179,16 @@ def vote_in_memory(
         raise WeaklabelError("seen_by says who read the rows that votes are about, so pass votes too.")
     partitions = in_memory(table)
     task = (planned_task(pipeline) if refit else task_of(pipeline)).located(partitions)
+    has_order = bool(task.classes) or hasattr(votes, "classes")
     given = None if votes is None else task.read_votes(votes, table, seen_by)
     if given is not None:
         task = replace(task, classes=given.classes)
     elif not task.classes and y is not None:
         task = task.with_classes_in([task.tally(y)])
+    if not has_order:
+        check_inferred_order(task.classes, pipeline.ordered, pipeline.class_balance)
     answers = gold if y is None else task.read_y(y, table)
-    fitted_sources = () if refit or not is_fitted(pipeline) else pipeline.label_model_.sources_
+    fitted_sources = () if refit else sources_fitted(pipeline)
     return vote(pipeline, task, partitions, given, answers, options, fitted_sources)
 
 

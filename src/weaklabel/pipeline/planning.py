@@ -12,7 +12,7 @@ from weaklabel.features.default import DefaultFeatures
 from weaklabel.hub.sentences import DEFAULT_MODEL, SentenceModel
 from weaklabel.interchange.crowd.vote_lists import tally_vote_lists, vote_list_columns
 from weaklabel.pipeline.budget import rows_at
-from weaklabel.pipeline.driver import planned_task
+from weaklabel.pipeline.driver import check_inferred_order, planned_task
 from weaklabel.pipeline.estimator import Pipeline
 from weaklabel.pipeline.plans import Opened, Plan, Reviewer, Run
 from weaklabel.pipeline.rules_file import load_rules_and_files
@@ -110,6 +110,8 @@ def planned_pipeline(plan: Plan, rules: SourceSet | None, opened: Opened) -> tup
     added: list[Source] = [*map(VoteColumn, columns), *_probability_columns(plan, partitions, task)]
     if not task.classes:
         task = _with_classes(task, opened, columns, lists)
+    if rules is None and plan.classes is None:
+        check_inferred_order(task.classes, plan.ordered, plan.class_balance)
     features = plan.features and partitions.expand(plan.features)
     if _starts_from_names(opened.run, plan, rules):
         catch_all = rules.catch_all if plan.catch_all is None and rules is not None else plan.catch_all

@@ -14,7 +14,7 @@ from weaklabel.errors import WeaklabelError
 from weaklabel.interchange.crowd.exports import Export, read_export
 from weaklabel.interchange.outputs import Role, check_replaceable
 from weaklabel.pipeline.cluster import check_parts_folder, connected
-from weaklabel.pipeline.driver import is_fitted, vote
+from weaklabel.pipeline.driver import sources_fitted, vote
 from weaklabel.pipeline.estimator import Pipeline
 from weaklabel.pipeline.promises import Precision
 from weaklabel.pipeline.source_set import SourceSet, with_sources
@@ -156,8 +156,7 @@ class Opened:
             pipeline.sources = _abstaining(pipeline.sources, options.abstain)
         if self.run.out is None and options.max_calls is None and pipeline.max_calls is not None:
             options = options._replace(max_calls=0)  # a look at a capped run shows the answers that it bought
-        fitted_sources = pipeline.label_model_.sources_ if is_fitted(pipeline) else ()
-        voted = vote(pipeline, self.task, self.partitions, self.votes, self.gold, options, fitted_sources)
+        voted = vote(pipeline, self.task, self.partitions, self.votes, self.gold, options, sources_fitted(pipeline))
         if self.tool_gold is not None:
             (table,) = self.partitions.tables
             voted = with_chosen_gold(voted, self.task.read_gold_column(table, self.tool_gold), self.task)

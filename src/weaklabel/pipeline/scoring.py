@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from weaklabel.errors import WeaklabelError, WeaklabelWarning, warn
-from weaklabel.pipeline.driver import models_of, seen_gold, vote_in_memory, vote_list_columns
+from weaklabel.pipeline.driver import models_of, seen_gold, sources_fitted, vote_in_memory, vote_list_columns
 from weaklabel.pipeline.voting import SourceOptions
 from weaklabel.tables.partitions import Table
 from weaklabel.votes.annotations import f1_score, on_rows
@@ -45,7 +45,7 @@ def _cross_fitted(pipeline: "Pipeline", table: Table, gold: np.ndarray, seen: np
     """The predictions for the ``seen`` rows, each by models that were fitted on this table without its gold."""
     models = models_of(pipeline)
     own = {*(pipeline.sources.names if pipeline.sources else ())}
-    if not vote_list_columns(pipeline) and not own >= set(models.label_model.sources_):
+    if not vote_list_columns(pipeline) and not own >= set(sources_fitted(pipeline)):
         raise WeaklabelError("It needs the votes that were passed to fit. Score it on other rows, or use Analysis.")
     voted = vote_in_memory(pipeline, table, SourceOptions(max_calls=0), refit=False)  # a score buys no new replies
     sample = replace(draw_sample(voted, len(table), 0), gold=gold)

@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from weaklabel.features.inputs import Samples
 
 Answer = Any  # a class's position, a dict from label to presence, or a list of spans
+GOLD_SOURCE = "(gold)"  # what a label model that needs a source calls the gold, in a fit without any other
 OwnVotes = TypeVar("OwnVotes", bound=TaskVotes)
 Where = Callable[[int], str]  # from a cell's position to the start of a message about it, as in "Column 'gold', row 3"
 

@@ -18,7 +18,7 @@ from weaklabel.sources.annotating import AnnotatingJob
 from weaklabel.sources.applying import Job, Part
 from weaklabel.sources.base import Source
 from weaklabel.sources.cells import check_labels
-from weaklabel.tasks.base import Answer, Task
+from weaklabel.tasks.base import GOLD_SOURCE, Answer, Task
 from weaklabel.tasks.cells import labels_in, warn_of_lookalikes
 from weaklabel.tasks.models import Model, Models
 from weaklabel.votes.annotations import annotations_of
@@ -140,7 +140,7 @@ class LongTask(Task[LongVotes]):
         """The label models need a source, so the gold serves as one. Rows without gold are left out."""
         gold = self.no_gold(len(sample)) if sample.training_gold is None else sample.training_gold
         rows = np.flatnonzero(has_gold(gold))
-        source = pd.Categorical.from_codes(np.zeros(len(rows), int), ["gold"])
+        source = pd.Categorical.from_codes(np.zeros(len(rows), int), [GOLD_SOURCE])
         votes = self.votes_of(range(len(rows)), source, gold[rows].tolist(), len(rows))
         return self.fit_sample(plan, sample[rows], votes, self.y_of(gold[rows]))
 
