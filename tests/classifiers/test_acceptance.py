@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from weaklabel.classifiers.acceptance import Evidence, accept_threshold, find_threshold, least_gold
+from weaklabel.classifiers.acceptance import JudgedRows, accept_threshold, find_threshold, least_gold
 from weaklabel.errors import WeaklabelError
 
 ROWS = 4000
@@ -64,18 +64,23 @@ def test_a_refusal_says_what_can_be_promised_and_how_much_gold_would_help():
     helped = []
     for seed in range(20):
         order = np.random.default_rng(seed).permutation(ROWS)
-        evidence = Evidence(CONFIDENCE, order < 20, right)
+        evidence = JudgedRows(CONFIDENCE, order < 20, right)
         refusal = find_threshold(evidence, 0.9)
         assert (refusal.value, refusal.gold_rows) == (np.inf, 20)
         assert find_threshold(evidence, refusal.best_precision).value < 1
         if refusal.more_gold:
-            helped.append(find_threshold(Evidence(CONFIDENCE, order < 20 + refusal.more_gold, right), 0.9).value < 1)
+            helped.append(find_threshold(JudgedRows(CONFIDENCE, order < 20 + refusal.more_gold, right), 0.9).value < 1)
     assert np.mean(helped) >= 0.5
-    assert find_threshold(Evidence(CONFIDENCE, order < 300, np.arange(ROWS) % 3 > 0), 0.9).more_gold is None
+    assert find_threshold(JudgedRows(CONFIDENCE, order < 300, np.arange(ROWS) % 3 > 0), 0.9).more_gold is None
+
+
+def test_flawless_gold_that_is_too_little_asks_for_more():
+    refusal = find_threshold(JudgedRows(CONFIDENCE, np.arange(ROWS) % 80 == 0, np.ones(ROWS, bool)), 0.99)
+    assert least_gold(0.99) <= 50 + refusal.more_gold < 2 * least_gold(0.99)
 
 
 def test_the_curves_bound_is_clopper_and_pearsons():
-    line = Evidence(CONFIDENCE, np.arange(ROWS) % 20 == 0, np.arange(ROWS) % 7 > 0).curve().iloc[-1]
+    line = JudgedRows(CONFIDENCE, np.arange(ROWS) % 20 == 0, np.arange(ROWS) % 7 > 0).curve().iloc[-1]
     expected = binomtest(171, 200, alternative="greater").proportion_ci(0.9).low
     assert (line["coverage"], line["precision"], line["lower"]) == pytest.approx((1, 171 / 200, expected))
 

@@ -31,7 +31,7 @@ _MORE_GOLD = (1.25, 1.5, 2, 3, 5, 10)  # multiples of the gold at hand
 
 
 @dataclass(frozen=True)
-class Evidence:
+class JudgedRows:
     """Each row's ``confidence``, whether random gold ``judged`` it, and if so whether its label is ``right``.
 
     The labels must not have been fitted to that gold. A row that cannot be accepted has the confidence NaN.
@@ -167,7 +167,7 @@ def accept_threshold(
     gold, given, top = encode_gold(y, names, len(scores)), scores.argmax(axis=1), scores.max(axis=1)
     if label is not None:
         top = np.where(given == position_of(label, names), top, np.nan)
-    curve = Evidence(top, gold >= 0, given == gold).curve()
+    curve = JudgedRows(top, gold >= 0, given == gold).curve()
     step = _last_passed(curve, check_share(precision, "precision"), 1 - check_share(confidence, "confidence"))
     return np.inf if step is None else float(curve["threshold"][step])
 
@@ -186,7 +186,7 @@ def position_of(label: ClassName, classes: Classes) -> int:
     return position
 
 
-def find_threshold(evidence: Evidence, precision: float) -> Threshold:
+def find_threshold(evidence: JudgedRows, precision: float) -> Threshold:
     """The threshold for this precision or, if there is none, what could be promised instead."""
     curve = evidence.curve()
     gold_rows = int(curve["judged"].to_numpy().max(initial=0))
@@ -253,7 +253,8 @@ def _more_gold(curve: pd.DataFrame, precision: float) -> int | None:
     coverage, judged, wrong = _counts(curve)
     if not judged.any():
         return None
-    mistake_rates = (wrong + 1) / (judged + 2)  # Laplace's rule, since a short run without mistakes is mostly luck
+    # Laplace's rule, since a short run without mistakes is mostly luck. Flawless gold gives no cause for doubt.
+    mistake_rates = (wrong + 1) / (judged + 2) if wrong.any() else np.zeros(len(curve))
     for multiple in _MORE_GOLD:
         more = int(np.ceil(max(judged[-1], least_gold(precision)) * multiple - judged[-1]))
         added = np.round(coverage * more).astype(int)
@@ -261,3 +262,6 @@ def _more_gold(curve: pd.DataFrame, precision: float) -> int | None:
         if _fallback(coverage, judged + added, expected_wrong, precision, 1 - CONFIDENCE) is not None:
             return more
     return None
+
+
+Evidence = JudgedRows  # until its last callers have moved

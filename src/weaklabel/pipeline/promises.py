@@ -5,7 +5,14 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from weaklabel.classifiers.acceptance import Evidence, Promise, check_share, confidence_in, find_threshold, position_of
+from weaklabel.classifiers.acceptance import (
+    JudgedRows,
+    Promise,
+    check_share,
+    confidence_in,
+    find_threshold,
+    position_of,
+)
 from weaklabel.errors import WeaklabelError, WeaklabelWarning
 from weaklabel.tasks.models import Models
 from weaklabel.votes.annotations import rows_with
@@ -71,13 +78,13 @@ def _cross_fitted(models: Models, sample: Sample) -> Iterator[tuple[np.ndarray, 
         yield np.sort(fold), refitted
 
 
-def _judged(models: Models, sample: Sample, label: int | None, uses_votes: bool) -> Evidence:
+def _judged(models: Models, sample: Sample, label: int | None, uses_votes: bool) -> JudgedRows:
     task, rows = models.task, len(sample)
     output = models.output(sample.table, sample.votes if uses_votes else None)
     predictions = output.predictions
     confidence = np.array(confidence_in(label, output.confidence, predictions), float)
     gold = task.gold_annotations(task.no_gold(rows) if sample.gold is None else sample.gold, sample.table)
     if label is None:  # gold about only some of a row's labels cannot show that all are right
-        return Evidence(confidence, np.asarray(gold.judged.all(axis=1)), gold.rows_right(predictions))
+        return JudgedRows(confidence, np.asarray(gold.judged.all(axis=1)), gold.rows_right(predictions))
     given = predictions[predictions["label"] == label]
-    return Evidence(confidence, gold.judged[:, label].copy(), ~rows_with(given[~gold.confirms(given)], rows))
+    return JudgedRows(confidence, gold.judged[:, label].copy(), ~rows_with(given[~gold.confirms(given)], rows))

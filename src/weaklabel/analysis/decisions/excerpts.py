@@ -14,7 +14,7 @@ from weaklabel.tables.partitions import select
 from weaklabel.tasks.base import Task
 from weaklabel.tasks.feature_columns import prose_columns as prose_columns
 
-_SHOWN = 8
+SHOWN_ROWS = 8
 _EXCERPT, _ANSWER = 50, 36  # characters
 
 
@@ -26,19 +26,19 @@ def rows_table(
     answers: Mapping[str, pd.DataFrame],
     figures: Sequence[Column] = (),
 ) -> Table:
-    """The first of these ``rows``. ``answers`` has the annotations for each heading, and ``figures`` more columns."""
-    rows = rows[:_SHOWN]
+    """The first of these ``rows``, with the annotations of ``answers`` under each heading, after any ``figures``."""
+    rows = rows[:SHOWN_ROWS]
     shown = table.take(rows)
     texts = task.texts(shown)
     columns = [count_column("Row", row_numbers[rows])]
-    columns += [Column(column.heading, column.cells[:_SHOWN], meaning=column.meaning) for column in figures]
+    columns += figures
     for heading, annotations in answers.items():
         own = (annotations[annotations["row"] == row] for row in rows)
         columns.append(names_column(heading, [_answer(task, *pair) for pair in zip(own, texts, strict=True)]))
     names = shown.column_names
     for name in (matching(task.column or "text", names) or prose_columns(select(shown, names)) or names)[:1]:
         columns.append(names_column(name, [shortened(cell, _EXCERPT) for cell in cells_of(as_rows(shown), name)]))
-    return Table(columns, "row", _SHOWN)
+    return Table(columns, "row", SHOWN_ROWS)
 
 
 def _answer(task: Task, annotations: pd.DataFrame, text: str) -> str:

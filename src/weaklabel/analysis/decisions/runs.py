@@ -48,7 +48,9 @@ class LabelledRun:
         some = self.table.take(rows)
         if self.kind.has_spans:
             cells = (literal(cell) if isinstance(cell, str) else cell for cell in some[self.column].to_pylist())
-            return [[span.get("probability", np.nan) for span in spans or () if isinstance(span, dict)] for spans in cells]
+            return [
+                [span.get("probability", np.nan) for span in spans or () if isinstance(span, dict)] for spans in cells
+            ]
         columns = list(self.probability_columns.values())
         return select(some, columns).apply(pd.to_numeric, errors="coerce").to_numpy().tolist() if columns else None
 

@@ -15,7 +15,7 @@ from weaklabel.tables.partitions import Partitions, Table, select
 from weaklabel.tasks.base import Task
 from weaklabel.tasks.cells import abstains
 from weaklabel.votes.classes import Tally, match_key
-from weaklabel.votes.long import LongVotes, TaskVotes
+from weaklabel.votes.long import TaskVotes
 from weaklabel.votes.partitioned import Causes
 
 _VOTERS = ("source", "user", "worker", "annotator", "rater", "labeler", "labeller", "judge", "coder")
@@ -145,6 +145,6 @@ def read_vote_lists(
             readers[row].discard(source)
     voters = pd.Categorical([source for _, source in answers], sources.names)
     votes = task.votes_of([row for row, _ in answers], voters, list(answers.values()), len(table))
-    if isinstance(votes, LongVotes):  # in a list, to mark one span does not say that the rest was read
+    if task.has_spans:  # in a list, to mark one span does not say that the rest was read
         votes = replace(votes, seen_by=list(map(sorted, readers)) if sources.has_readers else None)
     return votes, failures
