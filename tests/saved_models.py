@@ -164,10 +164,10 @@ def task_models():
         wl.Rule("shop", "offer", keywords=["Café", "free"], match_case=True, unless={"keywords": ["the"], "within": 1}),
     ]
     sources = {
-        "multilabel": wl.MultiLabelSources([*for_labels, wl.VoteColumn("read")], classes),
-        "tagging": wl.TaggingSources([*for_spans, wl.VoteColumn("read")], classes),
+        "multilabel": wl.SourceSet([*for_labels, wl.VoteColumn("read")], classes, task="multilabel"),
+        "tagging": wl.SourceSet([*for_spans, wl.VoteColumn("read")], classes, task="tagging"),
     }
-    return {task: wl.TaskPipeline(sources[task]).fit(read_texts(task), gold="gold") for task in sources}
+    return {task: wl.Pipeline(sources[task]).fit(read_texts(task), gold="gold") for task in sources}
 
 
 def read_texts(task, seed=20):

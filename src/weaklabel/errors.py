@@ -17,14 +17,38 @@ def printable(text: object, *, lines: bool = False) -> str:
 
 
 class WeaklabelError(ValueError):
-    """Something the user can put right. The message names the cause and the remedy."""
+    """An error that you can put right, such as a bad argument or file. Its message names the cause and the remedy.
+
+    It is a ``ValueError``. The commands print its message, with no traceback.
+
+    Examples
+    --------
+    >>> import weaklabel as wl
+    >>> try:
+    ...     wl.DefaultFeatures(embed=3).fit(["a text"])
+    ... except wl.WeaklabelError as error:
+    ...     print(error)
+    embed must be True, False, or a model's name or folder; got 3.
+    """
 
     def __str__(self) -> str:
         return printable(super().__str__(), lines=True)
 
 
 class WeaklabelWarning(UserWarning):
-    """A result exists, but there is a stated reason to doubt it."""
+    """A warning that a result exists, but that there is a stated reason to doubt it.
+
+    Examples
+    --------
+    To stop at any such doubt, turn the warnings into errors.
+
+    >>> import warnings
+    >>> import weaklabel as wl
+    >>> with warnings.catch_warnings(action="error", category=wl.WeaklabelWarning):
+    ...     wl.DefaultFeatures(embed="a-model").fit([[1.0, 2.0]])  # doctest: +IGNORE_EXCEPTION_DETAIL
+    Traceback (most recent call last):
+    WeaklabelWarning: None of the feature columns holds text, so nothing is embedded.
+    """
 
     def __str__(self) -> str:
         return printable(super().__str__(), lines=True)

@@ -1,6 +1,7 @@
 """A saved model holds what rows have in common, and no one person's words, numbers or row."""
 
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -75,3 +76,21 @@ def test_no_landmark_is_a_training_row(rows, copies):
     matrix = np.random.default_rng(0).normal(size=(rows, 4)).astype(np.float32).repeat(copies, axis=0)
     landmarks = Landmarks.learn(matrix)
     assert cdist(landmarks.points / landmarks.scale + landmarks.centre, matrix).min() > 1e-3
+
+
+@pytest.mark.filterwarnings("ignore::weaklabel.WeaklabelWarning")
+@pytest.mark.parametrize(
+    ("data", "rules"), [("comments.csv", "rules.toml"), ("tickets.csv", "tickets.toml"), ("news.csv", "news.toml")]
+)
+def test_a_whole_pipeline_holds_no_one_persons_text_category_or_id(data, rules, tmp_path):
+    examples = Path(__file__).parents[2] / "examples"
+    table = pd.read_csv(examples / data)[["text", "gold"]].head(300)
+    own = (
+        table.dropna().iloc[[0] * 4].assign(text=lambda rows: rows["text"] + f" {NAME.title()} {NUMBER}", channel=NAME)
+    )
+    table = pd.concat([own, table.assign(channel=["web", "mail"] * 150)])
+    table.index = [f"{NAME}{at}@example.com" for at in range(len(table))]
+    wl.Pipeline(wl.load_rules(examples / rules)).fit(table, gold="gold").save(tmp_path / "saved")
+    with zipfile.ZipFile(tmp_path / "saved") as archive:
+        content = b"".join(map(archive.read, archive.namelist())).replace(b"\0", b"").lower()
+    assert [secret for secret in (NAME[:5], NUMBER) if secret.encode() in content] == []

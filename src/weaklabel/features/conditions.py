@@ -118,7 +118,8 @@ def condition_of(cuts: Cuts, index: int, matrix: Matrix, features: Any, rows: An
     values = _dense(matrix[:, [column]])[:, 0]
     above = values > cuts.thresholds[index]
     is_presence = operator == ">" and cuts.thresholds[index] == 0
-    if isinstance(features, DefaultFeatures) and (found := _input_of(features, column)):
+    found = _input_of(features, column) if isinstance(features, DefaultFeatures) else None
+    if found:
         name, encoder, position = found
         if isinstance(encoder, NumberColumn) and position == 0:
             return _bounded(name, operator, _own_precision(input_columns(features, rows)[name]), above)
@@ -176,8 +177,9 @@ def _roundest(low: Any, high: Any) -> float:
     """The first number from ``low`` up, and below ``high``, among those with the fewest decimal places."""
     start, stop = Decimal(str(low)), Decimal(str(high))
     for places in range(max(0, -int(start.as_tuple().exponent))):
-        if (bound := start.scaleb(places).to_integral_value(ROUND_CEILING).scaleb(-places)) < stop:
-            return float(bound) + 0.0
+        bound = start.scaleb(places).to_integral_value(ROUND_CEILING).scaleb(-places)
+        if bound < stop:
+            return float(bound) + 0.0  # which turns -0.0 into 0.0
     return float(start) + 0.0
 
 

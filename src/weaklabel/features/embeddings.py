@@ -65,7 +65,7 @@ class _Encoder(HubModel, Saveable, TransformerMixin, BaseEstimator):
         >>> wl.TextEncoder("sentence-transformers/all-MiniLM-L6-v2").fit().save("encoder.wl")
         """
         if "_loaded" not in vars(self):
-            vars(self).pop("_pinned", None)
+            self.__dict__.pop("_pinned", None)
         self._pin()
         return self
 
@@ -127,9 +127,9 @@ class _Encoder(HubModel, Saveable, TransformerMixin, BaseEstimator):
         >>> wl.TextEncoder("my-model").set_params(batch_size=8)
         TextEncoder(batch_size=8, model='my-model')
         """
-        vars(self).pop("_loaded", None)
+        self.__dict__.pop("_loaded", None)
         if params.keys() & {"model", "revision"}:
-            vars(self).pop("_pinned", None)
+            self.__dict__.pop("_pinned", None)
         return super().set_params(**{name: _plain(value) for name, value in params.items()})
 
     def __sklearn_tags__(self) -> Any:

@@ -33,10 +33,12 @@ def as_samples(X: Any, argument: str = "X") -> Samples:
     if items and all(isinstance(item, dict) for item in items):
         return pd.DataFrame(items)
     shapes = {np.shape(item) if isinstance(item, list | tuple | np.ndarray) else None for item in items}
-    if len(shapes) == 1 and None not in shapes and (array := np.asarray(items)).dtype.kind in "biuf":
-        return array
-    if shapes != {None} and all(isinstance(item, list | tuple) for item in items) and len(shapes) == 1:
-        return np.array(items, dtype=object)
+    if len(shapes) == 1 and None not in shapes:  # rows of one shape
+        array = np.asarray(items)
+        if array.dtype.kind in "biuf":
+            return array
+        if all(isinstance(item, list | tuple) for item in items):
+            return np.array(items, dtype=object)
     return np.fromiter(items, object, len(items))
 
 
@@ -51,7 +53,8 @@ def take(rows: Any, picked: np.ndarray) -> Any:
 def stack(train: Any, valid: Any) -> Samples:
     """The rows of ``X`` and then those of ``X_valid``."""
     if isinstance(train, pd.DataFrame) and isinstance(valid, pd.DataFrame):
-        if missing := [name for name in train.columns if name not in valid.columns]:
+        missing = [name for name in train.columns if name not in valid.columns]
+        if missing:
             raise WeaklabelError(f"X_valid lacks the columns {listing(missing)}.")
         return pd.concat([train, valid[train.columns]], ignore_index=True)
     if train.shape[1:] != valid.shape[1:] or is_numeric(train) != is_numeric(valid):

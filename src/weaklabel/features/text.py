@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, repeat
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from weaklabel.features.privacy import may_keep, texts_for_a_term, texts_needed
 from weaklabel.storage.fields import stored
 from weaklabel.text.tokens import Tokens, running_total, tokenise
 
-Texts = pd.Series | np.ndarray | Sequence[str]
+Texts: TypeAlias = pd.Series | np.ndarray | Sequence[str]
 
 MOST_TERMS = 100_000
 FRAGMENT_WEIGHT = 0.7  # beside whole words
@@ -43,7 +43,7 @@ class TextColumn:
     def learn_and_encode(cls, texts: Texts) -> tuple[Self, sparse.csr_array]:
         """The encoder and its matrix of these texts, which are read only once."""
         words, blocks = _with_shared_words(in_threads(tokenise, _blocks(texts)))
-        occurrences = sum(np.bincount(block.positions, minlength=len(words)) for block in blocks)
+        occurrences = np.sum([np.bincount(block.positions, minlength=len(words)) for block in blocks], axis=0)
         # A word that occurs too seldom in all cannot be in enough texts, and most words are such.
         is_frequent = may_keep(occurrences, texts_for_a_term(len(texts)), occurrences, len(texts))
         candidates = sorted(_most_frequent(occurrences, is_frequent).tolist(), key=words.__getitem__)

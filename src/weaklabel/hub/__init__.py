@@ -3,8 +3,8 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
-from functools import cached_property, lru_cache
+from contextlib import contextmanager, suppress
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -89,16 +89,19 @@ class HubModel(ABC):
         """The config, tokenizer, image processor or network, by the name of its ``Auto`` class."""
         require("torch", "neural")  # transformers imports without it, and fails later
         loader = getattr(require("transformers", "neural"), auto_class)
-        is_tokenizer, part = auto_class == "AutoTokenizer", None
-        # Without its files, a tokenizer is a TypeError in transformers 4, and has no words in transformers 5.
-        with _loading(self.model), suppress(TypeError) if is_tokenizer else nullcontext():
-            # A saved file can name any model, so code that comes with one must never run.
-            part = loader.from_pretrained(self.model, revision=self._revision, trust_remote_code=False, **options)
-        if is_tokenizer and (part is None or len(part.get_vocab().keys() - set(part.all_special_tokens)) < 2):
-            raise WeaklabelError(
-                f"The model {self.model!r} has no tokenizer files. Save them beside it, with tokenizer.save_pretrained."
-            )
-        return part
+        # A saved file can name any model, so code that comes with one must never run.
+        load = partial(loader.from_pretrained, self.model, revision=self._revision, trust_remote_code=False, **options)
+        with _loading(self.model):
+            if auto_class != "AutoTokenizer":
+                return load()
+            # Without its files, a tokenizer is a TypeError in transformers 4, and has no words in transformers 5.
+            with suppress(TypeError):
+                tokenizer = load()
+                if len(tokenizer.get_vocab().keys() - set(tokenizer.all_special_tokens)) > 1:
+                    return tokenizer
+        raise WeaklabelError(
+            f"The model {self.model!r} has no tokenizer files. Save them beside it, with tokenizer.save_pretrained."
+        )
 
     def _fingerprint(self) -> str:
         """Names the weights in use, for a cache: their commit on the hub, or a folder's sizes and times."""

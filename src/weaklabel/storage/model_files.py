@@ -34,7 +34,20 @@ class Saveable:
     """Gives a ``@stored`` class its ``save`` method."""
 
     def save(self, path: PathLike) -> None:
-        """Write everything to one file, which ``weaklabel.load`` reads. A failure leaves an older file intact."""
+        """Write this object to one file, which `weaklabel.load` reads in this and every later release.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write. If writing fails, an older file of that name is left intact.
+
+        Examples
+        --------
+        >>> import weaklabel as wl
+        >>> wl.MajorityVote(["ham", "spam"]).fit([[0, 0], [1, -1]]).save("model.wl")
+        >>> wl.load("model.wl").classes_.tolist()
+        ['ham', 'spam']
+        """
         save(self, path)
 
 
@@ -52,10 +65,30 @@ def save(value: Any, path: PathLike, *, private: bool = False) -> None:
 
 
 def load(path: PathLike, *, trust_code: bool = False) -> Any:
-    """Read a saved model.
+    """Read a model, a pipeline or a set of sources that this or an earlier release saved.
 
-    The built-in models are plain data. A file that holds your own estimator or Python sources holds pickled code,
-    which can do anything, so it opens only with ``trust_code=True``. Without that, a prompt in the file makes no calls.
+    The built-in models are plain data, so a stranger's file is safe to open. Your own estimators and Python sources
+    are saved as pickled code, which can do anything when it is loaded.
+
+    Parameters
+    ----------
+    path : str or path
+        A file that a ``save`` method, or ``weaklabel label --model``, wrote.
+    trust_code : bool, default=False
+        Whether to load pickled code, and to let a prompt in the file call its server. Without it, a file that holds
+        code is refused, and a prompt answers only from cached replies.
+
+    Returns
+    -------
+    object
+        What was saved. It gives the answers that it gave then.
+
+    Examples
+    --------
+    >>> import weaklabel as wl
+    >>> wl.MajorityVote(["ham", "spam"]).fit([[0, 0], [1, -1]]).save("model.wl")
+    >>> wl.load("model.wl").predict([[1, 1]]).tolist()
+    ['spam']
     """
     with open(path, "rb") as file:
         try:
@@ -111,12 +144,11 @@ def _read_array(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> np.ndarray:
 
 
 def _check_size(archive: zipfile.ZipFile, path: PathLike) -> None:
-    for part, size, limit in (
-        ("manifest", archive.getinfo(_MANIFEST).file_size, limits.MAX_MANIFEST_BYTES),
-        ("", sum(member.file_size for member in archive.infolist()), limits.MAX_UNPACKED_BYTES),
+    for what, size, limit in (
+        (f"The manifest of {path}", archive.getinfo(_MANIFEST).file_size, limits.MAX_MANIFEST_BYTES),
+        (path, sum(member.file_size for member in archive.infolist()), limits.MAX_UNPACKED_BYTES),
     ):
         if size > limit:
-            what = f"The {part} of {path}" if part else str(path)
             raise WeaklabelError(f"{what} unpacks to {size // 2**20:,} MiB; the limit is {limit // 2**20:,} MiB.")
 
 

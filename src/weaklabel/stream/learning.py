@@ -21,7 +21,7 @@ _FIRST_BATCH = 32  # batches double from here, so that a new model is of use ear
 _TINY = 1e-12
 
 
-class Schedule:
+class BatchLearner:
     """Collects labelled rows in ``state.waiting``, and updates ``state.model`` with each whole batch."""
 
     def __init__(self, state: State, model: IncrementalLabelModel, batch_size: int) -> None:

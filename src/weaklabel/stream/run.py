@@ -14,7 +14,7 @@ from weaklabel.sources.llm.calls import spending
 from weaklabel.storage.atomic import make_private
 from weaklabel.stream.files import FileWriter, LineReader, Lines, PipeWriter, is_pipe
 from weaklabel.stream.labeller import RecordLabeller
-from weaklabel.stream.learning import Schedule, examined_model
+from weaklabel.stream.learning import BatchLearner, examined_model
 from weaklabel.stream.records import LineFormat, Parsed
 from weaklabel.stream.settings import REJECTS, Settings, check_overwrites, check_settings
 from weaklabel.stream.startup import Startup, start_up
@@ -59,10 +59,10 @@ class Stream:
         self._labeller = RecordLabeller(settings, startup.sources, self._saved, state.model)
         self._format = LineFormat(self._labeller.added_fields, settings.prefix, settings.encoding)
         resume_files(settings, state)
-        self._schedule = None if state.model is None else Schedule(state, state.model, settings.batch_size)
-        if self._schedule:
+        self._learner = None if state.model is None else BatchLearner(state, state.model, settings.batch_size)
+        if self._learner:
             no_votes, _ = apply_sources(startup.sources, {"text": []})
-            self._alert(self._schedule.begin(cast(Votes, no_votes), startup.rules_edited))
+            self._alert(self._learner.begin(cast(Votes, no_votes), startup.rules_edited))
 
     def _open_files(self, stack: ExitStack) -> None:
         settings, state = self._settings, self.state
@@ -80,7 +80,7 @@ class Stream:
         reader = self._reader
         try:
             while not reader.exhausted and (reader.is_pipe or not stopping()):
-                room = self._schedule.room if self._schedule else self._settings.batch_size
+                room = self._learner.room if self._learner else self._settings.batch_size
                 self._step(reader.take(room, self._settings.flush_after, stopping))
                 if self._unsaved and time.monotonic() - self._saved_at >= _CHECKPOINT_SECONDS:
                     self._checkpoint()
@@ -100,8 +100,8 @@ class Stream:
             self._rejects.write(self._format.rejects(parsed, batch.lines, first_line))
         if result:
             self._out.write(self._format.labelled(parsed, result.columns.values()))
-        if result and self._schedule:
-            self._alert(self._schedule.add(cast(Votes, result.votes), result.gold))
+        if result and self._learner:
+            self._alert(self._learner.add(cast(Votes, result.votes), result.gold))
         for at in sorted(parsed.rejected)[: max(0, _REJECTS_SHOWN - self.rejected)]:
             self._say(f"Warning: Line {first_line + at:,} goes to {self._settings.rejects}. {parsed.rejected[at]}")
         self._line_breaks += len(batch.lines) - (not batch.finished)

@@ -112,7 +112,8 @@ def _interval(memory: Record, solved: _Solved) -> np.ndarray:
 
 def _model(old: Record) -> Record:
     fields = dict(old.fields)
-    if (memory := fields.pop("_memory", None)) is None:
+    memory = fields.pop("_memory", None)
+    if memory is None:
         return old
     solved, change, plan = _solved(memory["solution"]), memory["correction"], memory["solution"]["plan"]
     table, k = change["scale"] * solved.table + change["table"], len(solved.prior)
