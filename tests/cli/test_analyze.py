@@ -1,3 +1,4 @@
+import html
 import json
 import re
 from pathlib import Path
@@ -117,6 +118,22 @@ def test_a_streams_state_gives_a_report(weaklabel):
     assert "holds no stream state" in weaklabel.error("report --state . --out other.html")
     for name in ("state/checkpoint.wl", "in.jsonl", "out.jsonl"):
         assert ".html" in weaklabel.error(f"report --state state --out {name}")
+
+
+def test_a_streams_report_covers_its_last_rows_and_dates_an_edit_to_its_row(weaklabel):
+    lines = [json.dumps({"text": row["text"]}) + "\n" for row in read_rows(EXAMPLES / "comments.csv")]
+    stream = "stream in.jsonl --rules rules.toml --state state --out out.jsonl"
+    Path("in.jsonl").write_text("".join(lines[:900]))
+    weaklabel(stream)
+    Path("rules.toml").write_text(
+        Path("rules.toml").read_text().replace('["please"]', '["please", "the", "this", "i"]')
+    )
+    Path("in.jsonl").write_text("".join(lines[:900] + lines[:400]))
+    weaklabel(stream)
+    weaklabel("report --state state --out stream.html")
+    page = html.unescape(Path("stream.html").read_text())
+    assert re.search(r"source 'please' rose at about row 901: .* on rows 901 to 1,300", page)
+    assert "labelled rows" not in page
 
 
 def test_each_source_has_one_accuracy_wherever_it_is_shown(weaklabel):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -109,8 +110,7 @@ def _blocks(rows: np.ndarray, cost: np.ndarray) -> Iterator[np.ndarray]:
 
 def _by_silencing_sources(data: AnalysisData) -> tuple[np.ndarray, np.ndarray]:
     """The rows on which a source speaks are scored again without it."""
-    models, votes = data.models.without_classifier, data.sample.votes
-    assert isinstance(votes, LongVotes)
+    models, votes = data.models.without_classifier, cast(LongVotes, data.sample.votes)
     changed, alone = np.zeros((2, len(votes.sources)), int)
     for at, name in enumerate(votes.sources):
         seen_by = votes.seen_by and [[reader for reader in readers if reader != name] for readers in votes.seen_by]

@@ -1,6 +1,5 @@
 """``weaklabel analyze``"""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Context, Option
@@ -8,15 +7,6 @@ from typer import Context, Option
 from weaklabel.cli import options
 from weaklabel.cli.options import OnError
 from weaklabel.cli.typed import typed_words
-
-ToSettle = Annotated[
-    Path | None,
-    Option(
-        "--to-settle",
-        metavar="FILE",
-        help="Write the rows whose gold would settle a dispute between sources. Their gold is marked as not random.",
-    ),
-]
 
 
 def analyze(
@@ -27,7 +17,7 @@ def analyze(
     gold_files: options.GoldFiles = None,
     report: options.Report = None,
     to_label: options.ToLabel = None,
-    to_settle: ToSettle = None,
+    to_settle: options.ToSettle = None,
     triples: options.Triples = None,
     tool: options.Tool = None,
     repeats: options.Repeats = None,

@@ -19,11 +19,13 @@ def report(
     from weaklabel.interchange.outputs import check_replaceable
     from weaklabel.report.html import save_page
     from weaklabel.report.stream import stream_page
+    from weaklabel.stream.learning import examined_model
     from weaklabel.stream.state import read_state
 
     if out.suffix.lower() not in (".html", ".htm"):  # which also keeps it from replacing one of the stream's files
         raise WeaklabelError(f"--out {out} is a web page, so its name must end in .html.")
     check_replaceable("--out", out, "report")
     stream = read_state(state)
-    save_page(stream_page(stream.model, stream.labelled, stream.rejected, Origin([state], typed_words(context))), out)
+    origin = Origin([state], typed_words(context))
+    save_page(stream_page(examined_model(stream), stream.labelled, stream.rejected, origin), out)
     print(f"Wrote {out}.")

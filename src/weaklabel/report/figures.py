@@ -3,7 +3,7 @@
 import base64
 import io
 import warnings
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -72,12 +72,13 @@ def _draw_lines(axes: "Axes", plot: LinePlot) -> list[str]:
     """Returns the names of the coloured lines, which are drawn first."""
     colours = dict(zip(plot.lines.columns, _COLOURS, strict=False))
     marked = {name for _, name in plot.markers}
-    point = "o" if len(plot.lines) <= 12 else ""
+    shape: dict[str, Any]
+    shape = {"drawstyle": "steps-pre"} if plot.is_stepped else {"marker": "o" if len(plot.lines) <= 12 else ""}
     for name, line in plot.lines.iloc[:, : len(_COLOURS) + _GREY_LINES].items():
         if name in colours:
-            axes.plot(line, color=colours[name], linewidth=2.2 if name in marked else 1.4, marker=point, markersize=4)
+            axes.plot(line, color=colours[name], linewidth=2.2 if name in marked else 1.4, markersize=4, **shape)
         else:
-            axes.plot(line, color=_GREY, linewidth=0.6, zorder=1)
+            axes.plot(line, color=_GREY, linewidth=0.6, zorder=1, markersize=2, **shape)
     for place, name in plot.markers:
         axes.axvline(place, color=colours.get(name, _INK), linestyle=":", linewidth=1.2)
     low, high = axes.get_ylim()

@@ -18,7 +18,7 @@ _ALERTS_ADVISED = 5
 _LEAST_RANGE = 0.4
 _ADVICE = {
     "accuracy": ("Check a source's votes", "Read some of its latest votes, and add gold to settle who is right."),
-    "coverage": ("Check a source's input", "Look for a change in the rows, or in the fields that it reads."),
+    "coverage": ("Check a source's input", "Look for an edit to it, or a change in the rows or their fields."),
     "class_balance": ("Check the incoming rows", "If the change is real, retrain what was built on these labels."),
 }
 _PLOTS = {
@@ -115,7 +115,8 @@ def _plots(history: History, alerts: list[Alert]) -> Iterator[Section]:
         alerted = [alert.name for alert in alerts[::-1] if (alert.kind == "class_balance") == is_class]
         order = [name for name in dict.fromkeys([*alerted, *sizes.index]) if name in table]
         markers = [(alert.row, alert.name) for alert in alerts if alert.kind == kind]
-        plot = LinePlot(table[order], "Rows seen", markers=markers, least_range=_LEAST_RANGE)
+        from_start = table[order].reindex([0, *table.index], method="bfill")
+        plot = LinePlot(from_start, "Rows seen", markers=markers, is_stepped=True, least_range=_LEAST_RANGE)
         note = "Counted on each stretch of rows." if kind == "coverage" else "The model's estimates at the time."
         yield Section(title, figure=plot, note=f"{note} A dotted line marks where an alert was raised.")
 

@@ -122,6 +122,7 @@ class LinePlot:
     x_format: str = "{x:,.0f}"
     y_format: str = "{x:.0%}"
     markers: Sequence[tuple[float, str]] = ()  # a dotted upright line at each x, in the colour of the line so named
+    is_stepped: bool = False  # each value holds from the x before it up to its own
     least_range: float = 0.0  # of the y axis, where a tighter scale would make noise look like change
 
 
