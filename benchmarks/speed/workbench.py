@@ -32,7 +32,7 @@ _TYPED = [
     *({"regex": regex} for regex in (r"[0-9]{3}", r"(?i)\bmy chan\w+", r"love.*song", r"^(\w+ ?)+!$")),
 ]
 _FILTERS = [
-    *({}, {"offset": 50_000}, {"text": "song"}, {"text": "café"}, {"label": 1}, {"source": "rule_3"}),
+    *({}, {"offset": 50_000}, {"text": "song"}, {"text": "café"}, {"label": "spam"}, {"source": "rule_3"}),
     *({"only": "conflict"}, {"only": "wrong"}, {"uncertain": True}),
 ]
 
@@ -91,7 +91,7 @@ def _times(page: _Page) -> dict[str, list[float]]:
         "preview": _each(lambda fields: page.call("POST", "rows", {"draft": _draft("typed", fields)}), _TYPED),
         "page": _each(lambda query: page.call("POST", "rows", query), _FILTERS),
         "gold": _each(
-            lambda n: page.call("PUT", f"gold/{_GOLD + n}", {"marks": [[0, 0, 0]], "before": None}), range(5)
+            lambda n: page.call("PUT", f"gold/{_GOLD + n}", {"labels": [["ham", 0, 0]], "before": None}), range(5)
         ),
     }
     page.wait_for("training")

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from weaklabel.analysis.decisions.scoring import is_beyond_noise, row_scores, score_interval
-from weaklabel.classifiers.acceptance import Evidence
+from weaklabel.classifiers.acceptance import JudgedRows
 from weaklabel.sources.llm.prompts import PromptSource
 from weaklabel.sources.models.similarity import PrototypeSource
 from weaklabel.tables.partitions import select
@@ -170,7 +170,7 @@ def _curve(view: View, gold: SessionGold) -> list[dict[Any, Any]]:
     if view.advised is None or not gold.scoring.known.any():
         return []
     confidence = np.where(view.advised.trained_on, np.nan, view.advised.confidence)
-    curve = Evidence(confidence, gold.scoring.known, gold.scoring.rows_right(view.advised.labels)).curve()
+    curve = JudgedRows(confidence, gold.scoring.known, gold.scoring.rows_right(view.advised.labels)).curve()
     return curve[curve["judged"] > 0].to_dict("records")
 
 
