@@ -2,6 +2,7 @@
 
 import ast
 from collections import defaultdict
+from functools import cache
 from pathlib import Path
 
 import weaklabel
@@ -12,11 +13,16 @@ PACKAGE = Path(weaklabel.__file__).parent
 EXEMPT = ("compat", "storage/migrations")
 
 
+@cache
+def tree_of(path):
+    return ast.parse(path.read_text("utf-8"))
+
+
 def modules(*left_out):
     for path in sorted(PACKAGE.rglob("*.py")):
         name = path.relative_to(PACKAGE).as_posix()
         if not name.startswith((*EXEMPT, *left_out)):
-            yield name, ast.parse(path.read_text("utf-8"))
+            yield name, tree_of(path)
 
 
 def test_nothing_outside_tasks_branches_on_a_task():

@@ -69,6 +69,8 @@ def test_wrong_usage_has_its_own_status(weaklabel):
     result = weaklabel.run(f"{LABEL} --out o.csv --glod gold")
     assert result.status == 2
     assert "--gold" in result.err
+    twice = weaklabel.run(f"{LABEL} --out o.csv --gold id --gold gold")
+    assert (twice.status, "given 2 times" in twice.err) == (2, True)
 
 
 def test_no_output_is_replaced_unless_all_are(weaklabel):
@@ -99,6 +101,7 @@ def test_a_signal_while_writing_leaves_earlier_outputs(weaklabel, monkeypatch, n
     assert snapshot() == before
 
 
+@pytest.mark.slow
 def test_running_out_of_space_leaves_earlier_outputs(weaklabel):
     weaklabel(f"{LABEL} --out o.csv --features", "")  # compiles, which writes files too
     before = snapshot()
@@ -149,6 +152,7 @@ def test_nor_is_the_embedding_model_replaced(weaklabel):
     assert "is also an input" in weaklabel.error(f"{LABEL} --embed-model embedder --out embedder/tokenizer.json")
 
 
+@pytest.mark.slow
 def test_a_table_too_long_for_a_workbook_is_refused_before_the_sources_run(weaklabel, monkeypatch):
     monkeypatch.delattr("weaklabel.pipeline.voting.apply_sources")
     pd.DataFrame({"text": ["a"] * 1_060_000}).to_parquet("long.parquet")

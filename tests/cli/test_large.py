@@ -20,6 +20,7 @@ def _parts(weaklabel):
 
 @pytest.mark.usefixtures("_parts")
 @pytest.mark.parametrize("size", [300, 1000])
+@pytest.mark.slow
 def test_files_and_chunks_change_no_label(weaklabel, monkeypatch, size):
     options = f"--rules rules.toml --gold gold --sample-size {size}"
     weaklabel(f"label comments.csv {options} --out whole.csv")

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 from commands import EXAMPLES, LABEL, column, read_rows, write_rows
 
 import weaklabel as wl
@@ -36,6 +37,7 @@ def test_a_file_that_is_no_pipeline_is_refused(weaklabel):
         assert message in weaklabel.error(f"predict comments.csv --model {model} --out out.csv")
 
 
+@pytest.mark.slow
 def test_youtube_comments_are_labelled_well_without_gold(weaklabel, shared):
     data = pd.read_parquet(shared / "data" / "youtube" / "data.parquet")
     data[["text"]].to_csv("youtube.csv", index=False)

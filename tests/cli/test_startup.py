@@ -17,6 +17,7 @@ def output_of(program, *arguments):
 
 
 @pytest.mark.parametrize("kind", ["one class", "release 0.1", "multi-label"])
+@pytest.mark.slow
 def test_predict_loads_nothing_slow_that_it_does_not_use(weaklabel, kind):
     if kind == "one class":
         weaklabel(f"{LABEL} --out out.csv --model model")

@@ -44,6 +44,7 @@ def test_predict_keeps_the_columns_and_takes_a_prefix(weaklabel, task, truth):
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "xlsx", "jsonl"])
+@pytest.mark.slow
 def test_the_output_reads_back_as_gold_and_as_votes(weaklabel, task, truth, suffix):
     weaklabel(f"{LABEL} --out out.{suffix}", *QUICK)
     cells = read_table([Path(f"out.{suffix}")])[OUTPUT[task]].to_pylist()
@@ -66,6 +67,7 @@ def test_spans_carry_their_text_and_probability(weaklabel):
 
 
 @pytest.mark.parametrize(("size", "features"), [(60, QUICK), (25, ())])
+@pytest.mark.slow
 def test_chunks_change_no_label(weaklabel, task, truth, monkeypatch, size, features):
     with_column("gold", ["none" if row % 9 == 0 else "" for row in range(60)])
     line = f"{LABEL} --gold gold --sample-size {size} --out"
@@ -110,6 +112,7 @@ def test_a_bad_cell_is_named_by_its_row_in_the_whole_input(weaklabel, task, trut
     assert all(part in message for part in ("'ann'", "row 45", cause))
 
 
+@pytest.mark.slow
 def test_a_late_failure_leaves_earlier_outputs(weaklabel, task, truth):
     with_column("long", ["x" * 40_000] * 60)
     weaklabel("label comments.csv --votes gold --out out.xlsx --model model.wl", *QUICK)
@@ -124,7 +127,7 @@ def test_what_does_not_apply_is_refused_before_the_data_is_read(weaklabel, task,
         "--ordered": "--ordered",
         "--votes p_{class}": "{class} in --votes does not apply",
         "--task classification": "Leave out --task",
-        "--to label-studio --out new.json --prefix new_": "leave out --prefix",
+        "--to label-studio --prefix new_": "leave out --prefix",
         "--to label-studio": "must end in .json",
     }
     if task == "tagging":
@@ -134,7 +137,7 @@ def test_what_does_not_apply_is_refused_before_the_data_is_read(weaklabel, task,
             "--triples a,b,c,d": "three",
         }
     for flags, cause in refused.items():
-        assert cause in weaklabel.error(f"{LABEL} --out new.csv {flags}")
+        assert cause in weaklabel.error(f"{LABEL} --out new.{'json' if 'prefix' in flags else 'csv'} {flags}")
 
 
 def test_only_spans_are_written_as_conll(weaklabel):
@@ -190,6 +193,7 @@ def annotate(path, users=(1,)):
 
 
 @pytest.mark.parametrize("flags", ["--out tasks.json --to label-studio", "--out out.csv --to-label tasks.json"])
+@pytest.mark.slow
 def test_label_studio_takes_our_predictions_and_gives_them_back(weaklabel, task, truth, flags):
     control = '<Labels name="label" toName="text">' if task == "tagging" else 'choice="multiple"'
     assert control in weaklabel(f"{LABEL} {flags}", *QUICK).out
@@ -205,6 +209,7 @@ def test_label_studio_takes_our_predictions_and_gives_them_back(weaklabel, task,
     assert [found[f"r{row}"] for row in range(60)] == truth
 
 
+@pytest.mark.slow
 def test_an_empty_annotation_says_none_and_a_cancelled_one_nothing(weaklabel, task, truth):
     weaklabel(f"{LABEL} --out tasks.json --to label-studio", *QUICK)
     tasks, (outvoted, cancelled, split) = annotate("tasks.json"), [row for row in range(60) if truth[row]][:3]
@@ -286,6 +291,7 @@ def with_vote_lists(task, table):
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.slow
 def test_a_cell_may_list_votes_that_name_their_sources(weaklabel, task, monkeypatch, suffix):
     truth = write_task(task)["truth"].tolist()
     table = with_vote_lists(task, write_task(task))
@@ -335,6 +341,7 @@ def test_a_label_is_one_however_it_is_spelt(weaklabel):
 
 
 @pytest.mark.parametrize("spelt", [float, " {} ".format])
+@pytest.mark.slow
 def test_answers_stay_with_their_task_however_its_id_is_spelt(weaklabel, task, truth, spelt):
     weaklabel(f"{LABEL} --out tasks.json --to label-studio", *QUICK)
     tasks = [each | {"id": spelt(each["id"])} for each in annotate("tasks.json", (1, 2, 3))]
@@ -358,6 +365,7 @@ def test_a_line_without_a_span_may_say_na_but_a_span_needs_a_source(weaklabel):
 
 
 @pytest.mark.usefixtures("truth")
+@pytest.mark.slow
 def test_a_cap_on_calls_holds_across_chunks_and_is_saved(weaklabel, task, server, monkeypatch):
     server.answer = lambda text: completion("[]")
     Path("rules.toml").write_text(RULES[task] + '[[prompt]]\nname = "judge"\nmodel = "small"\ntemplate = "{text}"\n')
@@ -389,6 +397,7 @@ def test_lists_that_are_taken_for_classes_get_a_hint(weaklabel, task, truth):
 @pytest.mark.parametrize(
     ("task", "layout"), [("multilabel", "rules"), ("multilabel", "lists"), ("tagging", "rules"), ("tagging", "triples")]
 )
+@pytest.mark.slow
 def test_a_saved_model_is_analysed_and_explained_wherever_its_votes_come_from(weaklabel, task, layout, monkeypatch):
     table, flags = write_task(task), ""
     row = int(table["truth"][30:].map(bool).idxmax())

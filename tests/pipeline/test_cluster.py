@@ -14,6 +14,8 @@ from weaklabel.pipeline.cluster import DaskWorkers
 distributed = pytest.importorskip("distributed")
 dask_frames = pytest.importorskip("dask.dataframe")
 
+pytestmark = pytest.mark.slow
+
 RULES = wl.load_rules(EXAMPLES / "rules.toml")
 TABLE = pd.read_csv(EXAMPLES / "comments.csv", dtype=str)
 

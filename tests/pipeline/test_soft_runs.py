@@ -107,6 +107,7 @@ def test_the_command_reads_columns_of_probabilities(weaklabel):
 
 
 @pytest.mark.parametrize("start", ["--rules soft.toml", "--model model"])
+@pytest.mark.slow
 def test_a_stream_that_was_stopped_goes_on_alike(weaklabel, start):
     wl.Pipeline(rules(".")).fit(TABLE.drop(columns="gold")[:400]).save("model")
     for name, stops in (("whole", [ROWS]), ("parts", [500, ROWS])):
@@ -117,6 +118,7 @@ def test_a_stream_that_was_stopped_goes_on_alike(weaklabel, start):
     assert (pd.read_json("whole.out.jsonl", lines=True).weak_label == TABLE.gold).mean() > 0.85
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_single_machines_labels(tmp_path):
     table, sources = TABLE.drop(columns="gold"), rules(tmp_path)
     frame = pytest.importorskip("dask.dataframe").from_pandas(table, npartitions=3)

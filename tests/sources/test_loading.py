@@ -169,6 +169,7 @@ more = [wl.Rule(word, "ham", keywords=[word]) for word in ["song"]]
 """
 
 
+@pytest.mark.slow
 def test_saved_python_rules_need_trust_but_not_their_files(tmp_path):
     (tmp_path / "rules.py").write_text("\ufeff" + PYTHON, encoding="utf-8")
     for saved, module in [("a", tmp_path / "beside.py"), ("b", tmp_path / "beside" / "__init__.py")]:

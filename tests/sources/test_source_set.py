@@ -181,6 +181,7 @@ def test_slow_functions_move_to_processes_unless_they_cannot_be_pickled(monkeypa
         votes_of(lambda row: int(lock.locked()), table, n_jobs=2)
 
 
+@pytest.mark.slow
 def test_a_script_needs_no_main_guard(tmp_path):
     (tmp_path / "script.py").write_text(
         "import weaklabel as wl\nprint('started')\nodd = wl.source(lambda row: row.n % 2, name='odd')\n"

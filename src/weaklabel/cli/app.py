@@ -4,10 +4,12 @@ import errno
 import signal
 import sys
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperCommand
 
 from weaklabel import __version__
 from weaklabel.cli.analyze import analyze
@@ -20,9 +22,21 @@ from weaklabel.cli.stream import stream
 from weaklabel.cli.workbench import workbench
 from weaklabel.errors import WeaklabelError, printable
 
+
+class _StrictCommand(TyperCommand):
+    """Refuses an option with one value that is given twice, as the first would be ignored without a word."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for parameter, count in Counter(given).items():
+            if count > 1 and not parameter.multiple and not getattr(parameter, "is_flag", False):
+                raise typer.BadParameter(f"it is given {count} times, and takes one value.", ctx, parameter)
+        return super().parse_args(ctx, args)
+
+
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (label, predict, stream, analyze, explain, compare, report, workbench):
-    app.command()(command)
+    app.command(cls=_StrictCommand)(command)
 
 
 def _show_version(asked: bool) -> None:

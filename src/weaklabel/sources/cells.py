@@ -4,7 +4,7 @@ import ast
 import json
 import re
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sized
 from contextlib import suppress
 from numbers import Real
 from typing import Any
@@ -128,6 +128,13 @@ def is_scalar(value: Any) -> bool:
 
 def is_empty(cell: Any) -> bool:
     return is_scalar(cell) and (match_key(cell) in ("", str(ABSTAIN)) or is_missing_word(cell))
+
+
+def says_nothing(cell: Any) -> bool:
+    """Whether a cell is blank, or plainly names no label, as "none" and an empty list do."""
+    if is_scalar(cell) or cell is None:
+        return is_empty(cell) or match_key(cell).replace(" ", "") in (_NOTHING, "[]", "{}", "()")
+    return isinstance(cell, Sized) and not len(cell)
 
 
 def _code(name: Any, classes: Classes) -> int | None:

@@ -17,7 +17,7 @@ from weaklabel.errors import WeaklabelError, WeaklabelWarning, listing, warn
 from weaklabel.sources.annotating import AnnotatingJob
 from weaklabel.sources.applying import Job, Part
 from weaklabel.sources.base import Source
-from weaklabel.sources.cells import check_labels
+from weaklabel.sources.cells import check_labels, says_nothing
 from weaklabel.tasks.base import GOLD_SOURCE, Answer, Task
 from weaklabel.tasks.cells import labels_in, warn_of_lookalikes
 from weaklabel.tasks.models import Model, Models
@@ -96,14 +96,17 @@ class LongTask(Task[LongVotes]):
 
     def tally(self, cells: Iterable[Any], lenient: bool = False) -> Tally:
         """A cell that cannot be read is reported with its row once the classes are known, or here if none can be."""
-        counts, problems = Counter[Any](), list[WeaklabelError]()
+        counts, problem = Counter[Any](), None
         for cell in cells:
             try:
-                counts.update(self.labels_named(cell))
+                named = self.labels_named(cell)
             except WeaklabelError as error:
-                problems = problems or [error]
-        if problems and not counts and not lenient:
-            raise problems[0]
+                named, problem = [], problem or str(error)
+            counts.update(named)
+            if not counts and problem is None and not says_nothing(cell):
+                problem = f"No {self.noun} can be read from a cell such as {cell!r:.100}. To give one, {self.spelling}"
+        if problem and not counts and not lenient:
+            raise WeaklabelError(problem)
         return list(counts.items())
 
     def with_classes_in(
