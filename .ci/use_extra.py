@@ -27,7 +27,7 @@ def workbench(folder: Path) -> None:
     arguments = [*COMMAND, "workbench", data, "--rules", rules, "--no-browser"]
     with subprocess.Popen(arguments, cwd=folder, stdout=subprocess.PIPE, text=True) as server:
         try:
-            addresses = (re.search(r"http://127\.0\.0\.1:\S+/", line) for line in server.stdout)
+            addresses = (re.search(r"http://127\.0\.0\.1:\S+", line) for line in server.stdout)
             address = next(filter(None, addresses))[0]
             with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address, timeout=60) as page:
                 assert b"<html" in page.read().lower()

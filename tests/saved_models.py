@@ -1,7 +1,7 @@
 """Models that hold every stored tag between them, and the questions that a saved one must always answer alike.
 
-Only public names are used. Models may be added, but the questions must stay. It writes a format's
-fixtures, once, and they are never remade:
+Models may be added, but the questions must stay. It writes a format's fixtures, which are never remade once that format
+is released. FOLDER is tests/fixtures/formatN/every_tag:
 
     PYTHONPATH=tests python - FOLDER < tests/saved_models.py
 
@@ -23,11 +23,12 @@ from sklearn.compose import make_column_transformer
 from sklearn.naive_bayes import MultinomialNB
 
 import weaklabel as wl
+from weaklabel.sources.models.similarity import source_from_class_names
 
 CLASSES = ["ham", "spam"]
 NEEDS_TORCH = {"lstm", "cnn", "torch"}
 NEEDS_HUB = {"text_encoder": [TEXT_ENCODER], "image_encoder": [CONVOLUTIONAL], "hub_sources": [SENTIMENT, ENTAILMENT]}
-NEEDS_SENTENCES = {"embedded"}
+NEEDS_SENTENCES = {"embedded", "class_names"}
 HOLDS_CODE = {"wrapped", "python_sources", "inside_a_pickle", "torch"}
 
 
@@ -124,9 +125,9 @@ def classifiers():
     truth, x, votes = numbers()
     table, spans = texts(), wl.Spans("drug", "effect")
     span_sources = [
-        wl.SpanRule("induced", "spam", spans, column="between", keywords=["induced"]),
+        wl.SpanRule("induced", "spam", spans, column="between", keywords=["induced"], accuracy=0.9),
         wl.SpanRule("treats", "ham", spans, column="between", keywords=["treats", "no"]),
-        wl.PairLookup("known", "spam", spans, pairs=[("a", "pain")], otherwise="ham"),
+        wl.PairLookup("known", "spam", spans, pairs=[("a", "pain")], otherwise="ham", accuracy=0.8),
     ]
     paper = {"label_model": wl.DataProgramming(), "refine": False}
     on_spans = wl.SocraticClassifier(features=wl.SpanFeatures(spans))
@@ -149,6 +150,19 @@ def classifiers():
     assert models["dense"].subsets_
     assert models["dense_paper"].subsets_
     return models | {"subset_stream": wl.IncrementalLabelModel.from_model(models["dense"])}
+
+
+def informed_models():
+    """Fitted with all that a user can state, and with a promise."""
+    table, sources = texts(), [*rules(), wl.Rule("voice", "ham", keywords=["voice"], accuracy=0.9)]
+    truth = np.array(CLASSES)[(draws(20, 200) < 0.4).astype(int)]
+    stated = {"class_balance": {"ham": 0.6, "spam": 0.4}, "subsets": {"loud": {"regex": "!"}}, "catch_all": "ham"}
+    sources = wl.SourceSet([*sources, wl.VoteColumn("old", accuracy=0.8)], CLASSES, **stated)
+    pipeline = wl.Pipeline(sources, feature_columns=["text"], precision=0.7, metric="f1")
+    return {
+        "promised": pipeline.fit(table, np.where(np.arange(200) < 120, truth, None)),
+        "crowd_ratings": wl.LabelModel(ordered=True, accuracy={0: 0.9}, class_balance=[4, 3, 3]).fit(crowd()[1]),
+    }
 
 
 def task_models():
@@ -196,7 +210,7 @@ def task_answers(task, pipeline):
 
 def probability_columns():
     with tempfile.TemporaryDirectory() as folder:
-        table = '[[votes]]\nname = "given"\nprobabilities = { ham = "p_ham", spam = "p_spam" }'
+        table = '[[votes]]\nname = "given"\naccuracy = 0.9\nprobabilities = { ham = "p_ham", spam = "p_spam" }'
         (path := Path(folder, "rules.toml")).write_text(f"classes = {CLASSES}\n{table}")
         return wl.load_rules(path)
 
@@ -222,6 +236,7 @@ def source_sets():
         wl.ZeroShotSource("topic", ENTAILMENT, statements={"spam": "This is an advert.", "ham": "This is music."}),
     ]
     return {
+        "class_names": wl.SourceSet([source_from_class_names(tuple(CLASSES), list(table["text"]))], CLASSES),
         "model_sources": wl.SourceSet([wl.VoteColumn("old"), wl.ClassifierSource("model", old_model)], CLASSES),
         "python_sources": wl.SourceSet([*rules(), varied, earlier], CLASSES),
         "prompt": wl.SourceSet([wl.PromptSource("judge", "any", "{text}", base_url="http://127.0.0.1:1/v1")], CLASSES),
@@ -264,8 +279,11 @@ def answers(name, model):
     if isinstance(model, wl.SourceSet):
         return {"votes": model.apply(table).to_array()}
     if isinstance(model, wl.Pipeline):
-        labels = model.label(table)["p_spam"]
-        return {"labels": labels, "predictions": model.predict_proba(table), **estimates(model.label_model_)}
+        labelled = model.label(table)
+        found = {"labels": labelled["p_spam"], "predictions": model.predict_proba(table)}
+        if name == "promised":
+            found |= {"accepted": labelled["accepted"], "decisions": labelled["weak_label"] == "spam"}
+        return found | estimates(model.label_model_)
     if isinstance(model, wl.SocraticClassifier):
         found = {"labels": model.label_proba(x, votes), "predictions": model.predict_proba(x)}
         return found | {"marks": model.subset_marks(x), "training labels": model.label_proba_[:12]}
@@ -277,6 +295,8 @@ def answers(name, model):
         return {"classes": [model.classes == CLASSES, model.dependencies is None]}
     if name == "subset_stream":
         return {"labels": model.predict_proba(votes, subset_marks=np.eye(12, model_subsets(model)))}
+    if name == "crowd_ratings":
+        return {"ratings": model.predict(crowd(12, seed=60)[1]), **estimates(model)}
     if "soft" in name:
         return {"labels": model.predict_proba(soft_crowd(12, seed=60)), **estimates(model)}
     asked = crowd(12, seed=60)[1] if "crowd" in name else rules().apply(table) if "rules" in name else votes
@@ -297,8 +317,9 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     folder, expected = Path(sys.argv[1]), {}
     folder.mkdir()
-    for name, model in (label_models() | classifiers() | task_models() | source_sets() | neural_models()).items():
+    models = label_models() | classifiers() | informed_models() | task_models() | source_sets() | neural_models()
+    for name, model in models.items():
+        found = answers(name, model).items()  # first, since that pins a model from the hub
         model.save(folder / f"{name}.wl")
-        found = answers(name, model).items()
         expected[name] = {question: np.asarray(answer, float).round(9).tolist() for question, answer in found}
     (folder / "expected.json").write_text(json.dumps(expected) + "\n")
