@@ -144,6 +144,9 @@ def vote(
         task = task.with_classes_of_gold(partitions, gold, options.abstain)
         check_inferred_order(task.classes, pipeline.ordered, pipeline.class_balance)
     _check_classes_named(pipeline, task)
+    for subset in sources.subsets if sources is not None and not fitted_sources else ():
+        for column in subset.rule.columns or ():
+            partitions.find(column, f"The subset {subset.name!r} needs a column that the table lacks:")
     some_absent = sources is not None and set(sources.names) < set(fitted_sources)
     max_calls = pipeline.max_calls if options.max_calls is None else options.max_calls
     options = options._replace(max_calls=max_calls, random_state=pipeline.random_state)

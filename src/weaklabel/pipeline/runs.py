@@ -28,8 +28,7 @@ def label_files(run: Run, plan: Plan, review: Reviewer) -> FinishedRun:
         voted = opened.vote(pipeline, review.gold_files)
         fit = fit_voted(pipeline, voted, opened.gold)
         check_numbers(opened.schema, pipeline.feature_columns_)
-        if plan.embed and not pipeline.feature_columns_:
-            warn("--embed did nothing, as there are no feature columns. --features names some.")
+        _warn_of_idle_settings(pipeline, plan)
         # The other outputs take their places only once the labels have, so a failure leaves all as they were.
         model = run.outputs.get("--model")
         if model:
@@ -40,6 +39,21 @@ def label_files(run: Run, plan: Plan, review: Reviewer) -> FinishedRun:
         write_review(models, opened, voted.parts, fit.scores, staged)
         totals = write_labels(models, opened, voted.parts, fit.scores)
     return FinishedRun(pipeline, opened, totals.labels, voted.covered, fit.sample, totals.accepted)
+
+
+def _warn_of_idle_settings(pipeline: Pipeline, plan: Plan) -> None:
+    """Some settings work only through the classifier."""
+    if pipeline.feature_columns_:
+        return
+    sources = pipeline.sources
+    settings = {
+        "--embed": plan.embed,
+        "--metric": plan.metric,
+        "The catch-all class": models_of(pipeline).options.catch_all is not None,
+        "[[subset]]": sources is not None and sources.subsets,
+    }
+    for name in filter(settings.get, settings):
+        warn(f"{name} did nothing, as there are no feature columns. --features names some.")
 
 
 def load_pipeline(path: Path, trust_code: bool) -> Pipeline:
