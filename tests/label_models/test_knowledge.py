@@ -66,7 +66,7 @@ def test_random_gold_overrules_a_wrong_balance_but_gold_picked_by_class_does_not
     rng = np.random.default_rng(0)
     gold = rng.choice(2, 4_000, p=[0.9, 0.1])
     votes = noisy_votes(rng, gold, [0.85] * 3)
-    with pytest.warns(wl.WeaklabelWarning, match="contradicts the stated class balance"):
+    with pytest.warns(wl.WeaklabelWarning, match="contradicts the stated share"):
         model = wl.LabelModel(class_balance=[1, 1]).fit(votes, first(gold, 200))
     assert model.predict_proba(votes)[:, 1].mean() == pytest.approx(gold[:200].mean(), abs=0.015)
     by_class = np.where(pd.Series(gold).groupby(gold).cumcount() < 100, gold, -1)

@@ -127,7 +127,7 @@ class WeightedModel(BaseLabelModel):
         self._knowledge = self._stated.updated(like.classes, None, accuracy=accuracy, class_balance=revised.balance)
         notes = {"accuracy": overruled_warning(like.sources, stated.accuracy, revised.accuracy, "accuracy")}
         if stated.balance is not None and revised.balance is not None:
-            notes["balance"] = overruled_warning(like.classes, stated.balance, revised.balance, "class balance")
+            notes["balance"] = overruled_warning(like.classes, stated.balance, revised.balance, "share")
         return revised, {kind: note for kind, note in notes.items() if note}
 
 

@@ -67,5 +67,5 @@ def overruled_warning(names: Sequence[object], stated: np.ndarray, revised: np.n
     moved = np.abs(revised - stated) > np.maximum(0.05, np.minimum(stated, 1 - stated) / 3)
     if not moved.any():
         return None
-    changes = [f"{names[at]!r} from {stated[at]:.0%} to {revised[at]:.0%}" for at in np.flatnonzero(moved)[:5]]
-    return f"The gold contradicts the stated {what}, and moves {', '.join(changes)}. Correct or remove the statement."
+    statements = ", ".join(f"{names[at]!r} ({stated[at]:.0%})" for at in np.flatnonzero(moved)[:5])
+    return f"Gold contradicts the stated {what} of {statements}. The fit follows the gold; correct the statement."

@@ -1,15 +1,17 @@
+from itertools import product
+
 import numpy as np
 import pandas as pd
-import pycrfsuite
 import pytest
 from planted_spans import CLASSES, COLUMNS, dictionaries, is_right, lines, noisy, planted
 from sklearn.exceptions import NotFittedError
 
 import weaklabel as wl
-from weaklabel.tasks.tagging import crf, tagger
+from weaklabel.tasks.tagging import tagger
 from weaklabel.tasks.tagging.abbreviations import with_abbreviations
-from weaklabel.tasks.tagging.chain import Found, likely_spans, states_of, within
+from weaklabel.tasks.tagging.chain import ScoredSpans, allowed
 from weaklabel.tasks.tagging.tokens import tokenize_all
+from weaklabel.tasks.tagging.training import chain_gradient
 
 pytestmark = pytest.mark.filterwarnings("ignore::weaklabel.WeaklabelWarning")
 
@@ -62,31 +64,33 @@ def test_it_is_less_sure_when_its_teachers_disagree(train, new):
     assert sureness(0.3) < sureness(0.03) - 0.1
 
 
-def test_the_plain_weights_give_crfsuites_own_probabilities(train, monkeypatch, tmp_path):
-    class Keeping(pycrfsuite.Trainer):
-        def append(self, items, states):
-            sequences.append(items)
-            super().append(items, states)
+def test_the_gradient_is_that_of_the_enumerated_likelihood():
+    rng, states = np.random.default_rng(0), np.array([1, 2, 0, 3])
+    emitted, moves = rng.uniform(0.1, 1, (4, 5)), rng.uniform(0.1, 2, (5, 5)) * allowed(2)
 
-        def train(self, path):
-            super().train(path)
-            super().train(str(tmp_path / "field"))
+    def counts(path):
+        by_move = np.zeros((5, 5))
+        np.add.at(by_move, ([0, *path], [*path, 0]), 1)
+        return np.vstack([np.eye(5)[list(path)], by_move])
 
-    sequences, texts = [], train[0][:30]
-    monkeypatch.setattr(pycrfsuite, "Trainer", Keeping)
-    tokens = tokenize_all(texts)
-    gold = np.array([(row, a, b, CLASSES.index(label)) for row in range(30) for a, b, label in train[1][row]])
-    states = states_of(*tokens.covering(gold), gold[:, 3], len(tokens))
-    field = crf.train(texts, tokens, states, np.zeros(len(tokens), bool), 5)
-    monkeypatch.setattr(crf, "likely_spans", lambda *chain: likely_spans(*chain, least=1e-9))
-    found, peer, expected = field.likely(texts, tokens), pycrfsuite.Tagger(), []
-    with peer.open(str(tmp_path / "field")):
-        for items in sequences:
-            peer.set(items)
-            expected += [1 - peer.marginal("0", token) for token in range(len(items))]
-    span, token = within(found.first, found.stop)
-    # crfsuite also sums over sequences that no spans stand for, which is all the difference.
-    np.testing.assert_allclose(np.bincount(token, found.probability[span], len(tokens)), expected, atol=0.03)
+    every = np.array([counts(path) for path in product(range(5), repeat=4)])
+    weights = np.prod(np.vstack([emitted, moves]) ** every, axis=(1, 2))
+    expected = np.average(every, axis=0, weights=weights) - counts(states)
+    np.testing.assert_allclose(np.vstack(chain_gradient(emitted, moves, states)), expected, atol=1e-9)
+
+
+def test_the_field_keeps_no_word_of_one_text(train):
+    texts = [*train[0], *["Write to zanzibar77 or Zanzibar in Oslo"] * 3]
+    votes = pd.DataFrame([(len(texts) - 1, "own", 23, 31, CLASSES[0])], columns=COLUMNS)
+    model = wl.Tagger(CLASSES).fit(texts, pd.concat([dictionaries(texts), votes]))
+    assert not any("zanz" in feature for feature in model._field.features)
+
+
+def test_beside_sources_that_seldom_miss_a_mention_it_adds_none(train, new):
+    rng = np.random.default_rng(0)
+    votes, (texts, gold) = noisy(rng, *train, [0.05] * 4), new
+    model, new_votes = wl.Tagger(CLASSES).fit(train[0], votes), noisy(rng, texts, gold, [0.05] * 4)
+    assert lines(model.label(texts, new_votes)) == lines(model.label_model_.predict(texts, new_votes))
 
 
 def test_a_saved_tagger_answers_the_same_whatever_the_constants_become(model, new, tmp_path, monkeypatch):
@@ -152,6 +156,6 @@ def test_an_unfitted_tagger_says_so():
 def test_an_abbreviation_and_its_long_form_go_together_within_a_text(text, marked, expected):
     texts, start = ["HD QF", text], text.index(marked)
     tokens = tokenize_all(texts)
-    found = Found(*tokens.covering(np.array([[1, start, start + len(marked)]])), np.array([0]), np.array([0.9]))
+    found = ScoredSpans(*tokens.covering(np.array([[1, start, start + len(marked)]])), np.array([0]), np.array([0.9]))
     spans = with_abbreviations(found, texts, tokens).longest()
     assert [texts[row][a:b] for row, a, b in tokens.offsets(spans.first, spans.stop)] == expected

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from weaklabel.classifiers.training_set import Reader
 from weaklabel.features.default import DefaultFeatures
 from weaklabel.features.inputs import Matrix, as_samples
+from weaklabel.features.seen import SeenInputs
 from weaklabel.label_models.display import Displayed
 from weaklabel.storage.fields import stored
 from weaklabel.storage.model_files import Saveable
@@ -30,6 +31,7 @@ _GOLD_WEIGHT = 3.0  # of a cell, beside one that the votes label
     "classes features class_balance accuracy classes_ label_model_ coef_ intercept_ bounds_ thresholds_",
     reader="_reader",
     silent_shifts="_silent_shifts",
+    seen_inputs="_seen_inputs",
 )
 class MultiLabelClassifier(Saveable, Displayed, BaseEstimator):
     """Learns every label from the same features, and so labels rows that no source has seen.
@@ -65,6 +67,8 @@ class MultiLabelClassifier(Saveable, Displayed, BaseEstimator):
        refund  late
     0   False  True
     """
+
+    _seen_inputs: SeenInputs | None = None
 
     def __init__(
         self,
@@ -105,6 +109,7 @@ class MultiLabelClassifier(Saveable, Displayed, BaseEstimator):
         order = _shuffled(matrix, proba)
         self._reader.learn_extension(rows, matrix[order])
         self.label_model_, self.classes_ = model, model.classes_
+        self._seen_inputs = SeenInputs.of(rows, (gold >= 0).any(axis=1))
         self._learn(self._reader.extended(rows, matrix)[order], proba[order], matched.is_voted[order], gold[order])
         return self
 

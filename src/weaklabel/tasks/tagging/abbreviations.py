@@ -9,14 +9,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from weaklabel.tasks.tagging.chain import Found
-from weaklabel.tasks.tagging.tokens import Tokens
+from weaklabel.tasks.tagging.chain import ScoredSpans
+from weaklabel.tasks.tagging.tokens import TokenOffsets
 
 _BRACKETED = re.compile(r" ?\( ?(\w[^\s(),;]{0,8}\w) ?[),;]")
 _LONGEST_FORM = 120  # characters
 
 
-def with_abbreviations(found: Found, texts: Sequence[str], tokens: Tokens) -> Found:
+def with_abbreviations(found: ScoredSpans, texts: Sequence[str], tokens: TokenOffsets) -> ScoredSpans:
     """Where a likely span is an abbreviation as it is defined, or ends its long form: adds that form and each use.
 
     They get the span's label and probability. A span that is longer than the long form means something else.
@@ -37,11 +37,11 @@ def with_abbreviations(found: Found, texts: Sequence[str], tokens: Tokens) -> Fo
     token_ends = set(tokens.end.tolist())
     for row, start in zip(tokens.rows.tolist(), tokens.start.tolist(), strict=True):
         for end in (start + size for size in sizes) if joined[start] in initials else ():
-            if end in token_ends and (key := (row, joined[start:end])) in defined:
-                added.append((start, end, defined[key]))
+            if end in token_ends and (row, joined[start:end]) in defined:
+                added.append((start, end, defined[row, joined[start:end]]))
     low, high, spans = np.array(added, np.int64).T
     first, stop = np.searchsorted(tokens.end, low, "right"), np.searchsorted(tokens.start, high)
-    return found.plus(Found(first, stop, found.label[spans], found.probability[spans]))
+    return found.plus(ScoredSpans(first, stop, found.label[spans], found.probability[spans]))
 
 
 def _definitions(texts: Sequence[str], origins: list[int]) -> Iterator[tuple[int, tuple[int, int], tuple[int, int]]]:
@@ -49,7 +49,8 @@ def _definitions(texts: Sequence[str], origins: list[int]) -> Iterator[tuple[int
     for row, (text, origin) in enumerate(zip(texts, origins, strict=False)):
         for match in _BRACKETED.finditer(text) if "(" in text else ():
             end = match.start()
-            if size := _long_form(match[1], text[max(end - _LONGEST_FORM, 0) : end]):
+            size = _long_form(match[1], text[max(end - _LONGEST_FORM, 0) : end])
+            if size:
                 yield row, (origin + end - size, origin + end), (origin + match.start(1), origin + match.end(1))
 
 

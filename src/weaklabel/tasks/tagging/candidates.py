@@ -13,12 +13,12 @@ import numpy as np
 from scipy import sparse
 
 from weaklabel.tasks.tagging.chain import within
-from weaklabel.tasks.tagging.inputs import Marked
-from weaklabel.tasks.tagging.tokens import Tokens, tokenize_all
+from weaklabel.tasks.tagging.inputs import TaggedTexts
+from weaklabel.tasks.tagging.tokens import TokenOffsets, tokenize_all
 from weaklabel.votes.container import Votes, from_places
 
 
-class Truth(NamedTuple):
+class CandidateGold(NamedTuple):
     """What gold says of each candidate."""
 
     is_known: np.ndarray
@@ -27,9 +27,9 @@ class Truth(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Candidates:
-    marked: Marked
-    tokens: Tokens
+class SpanCandidates:
+    marked: TaggedTexts
+    tokens: TokenOffsets
     first: np.ndarray  # (candidates,) tokens, ascending
     stop: np.ndarray
     marks: np.ndarray  # distinct lines of candidate, source, label, ascending
@@ -104,14 +104,14 @@ class Candidates:
         return from_places((pair * len(classes) + self.marks[:, 2])[is_single], len(self), classes, sources)
 
     @cached_property
-    def gold(self) -> Truth:
+    def gold(self) -> CandidateGold:
         size, gold = len(self.tokens) + 1, self.marked.gold
         first, stop = self.tokens.covering(gold)
         _, candidate, line = np.intersect1d(self.first * size + self.stop, first * size + stop, return_indices=True)
         label = np.full(len(self), -1)
         label[candidate] = gold[line, 3]
         is_present = np.searchsorted(np.sort(first), self.stop) > np.searchsorted(np.sort(stop), self.first, "right")
-        return Truth(self.marked.known[self.offsets[:, 0]], is_present, label)
+        return CandidateGold(self.marked.known[self.offsets[:, 0]], is_present, label)
 
     def _scattered(self) -> sparse.csr_array:
         """Who has several marks in a candidate that fill less than half of it: no parts of one name, but mentions."""
@@ -127,7 +127,7 @@ class Candidates:
         return _truths(one[pairs], other[pairs], len(self), len(self)) @ self.marked_by
 
 
-def find_candidates(marked: Marked) -> Candidates:
+def find_candidates(marked: TaggedTexts) -> SpanCandidates:
     """A span loses the spaces at its ends, and takes in the rest of a letter or emoji that it cuts."""
     tokens = tokenize_all(marked.texts, np.vstack([marked.votes[:, :3], marked.gold[:, :3]]))
     first, stop = tokens.covering(marked.votes)
@@ -136,7 +136,7 @@ def find_candidates(marked: Marked) -> Candidates:
     shape = max(len(spans), 1), max(len(marked.sources), 1), max(len(marked.classes), 1)
     codes = np.sort(np.ravel_multi_index((candidate, votes[:, 4], votes[:, 3]), shape))
     marks = np.unravel_index(codes[np.diff(codes, prepend=-1) > 0], shape)  # several times as fast as np.unique
-    return Candidates(marked, tokens, spans // size, spans % size, np.column_stack(marks))
+    return SpanCandidates(marked, tokens, spans // size, spans % size, np.column_stack(marks))
 
 
 def _truths(rows: np.ndarray, columns: np.ndarray, *shape: int) -> sparse.csr_array:

@@ -15,7 +15,7 @@ NEGLIGIBLE = 0.01
 _FLOOR = -300.0  # in log odds: keeps a chain alive whose scores contradict each other
 
 
-class Found(NamedTuple):
+class ScoredSpans(NamedTuple):
     """Spans by position in a chain."""
 
     first: np.ndarray
@@ -23,17 +23,17 @@ class Found(NamedTuple):
     label: np.ndarray
     probability: np.ndarray
 
-    def at(self, which: np.ndarray) -> "Found":
-        return Found(*(column[which] for column in self))
+    def at(self, which: np.ndarray) -> "ScoredSpans":
+        return ScoredSpans(*(column[which] for column in self))
 
-    def plus(self, others: "Found") -> "Found":
-        return Found(*map(np.concatenate, zip(self, others, strict=True)))
+    def plus(self, others: "ScoredSpans") -> "ScoredSpans":
+        return ScoredSpans(*map(np.concatenate, zip(self, others, strict=True)))
 
-    def disjoint(self, threshold: float) -> "Found":
+    def disjoint(self, threshold: float) -> "ScoredSpans":
         """The spans, in order, that together exceed the threshold by most without overlapping."""
         return self.at(best_disjoint(self.first, self.stop, self.probability - threshold))
 
-    def longest(self) -> "Found":
+    def longest(self) -> "ScoredSpans":
         """The spans, in order, that are expected to cover most tokens rightly without overlapping."""
         return self.at(best_disjoint(self.first, self.stop, (self.stop - self.first) * self.probability))
 
@@ -44,7 +44,9 @@ def allowed(labels: int) -> np.ndarray:
     return (after == 0) | (after % 2 == 1) | (before == after) | (before == after - 1)
 
 
-def likely_spans(scores: np.ndarray, transitions: np.ndarray, edges: np.ndarray, least: float = NEGLIGIBLE) -> Found:
+def likely_spans(
+    scores: np.ndarray, transitions: np.ndarray, edges: np.ndarray, least: float = NEGLIGIBLE
+) -> ScoredSpans:
     """Each span whose exact probability is over ``least``. Chain ``i`` is ``scores[edges[i]:edges[i + 1]]``."""
     if transitions.shape != (scores.shape[1],) * 2 or scores.shape[1] % 2 == 0:  # compiled loops check no index
         raise WeaklabelError("The tagger's weights do not fit together, so its file is damaged. Fit it again.")
@@ -52,7 +54,7 @@ def likely_spans(scores: np.ndarray, transitions: np.ndarray, edges: np.ndarray,
     moves = np.exp(transitions) * allowed(len(transitions) // 2)
     table = np.array(_spans(emitted, moves, edges, least)).reshape(-1, 4)
     first, stop, label = table[:, :3].T.astype(np.int64)
-    return Found(first, stop, label, np.minimum(table[:, 3], 1))
+    return ScoredSpans(first, stop, label, np.minimum(table[:, 3], 1))
 
 
 def best_disjoint(first: np.ndarray, stop: np.ndarray, gain: np.ndarray) -> np.ndarray:
@@ -84,7 +86,7 @@ def _spans(emitted: np.ndarray, moves: np.ndarray, edges: np.ndarray, least: flo
     found, states = [0.0][:0], len(moves)
     for chain in range(len(edges) - 1):
         low, high = edges[chain], edges[chain + 1]
-        ahead, onward = _backward(emitted[low:high], moves)
+        ahead, onward = backward_sums(emitted[low:high], moves)
         marginal, before = np.zeros(states), np.zeros(states)
         marginal[0] = 1
         for t in range(high - low):
@@ -106,7 +108,7 @@ def _spans(emitted: np.ndarray, moves: np.ndarray, edges: np.ndarray, least: flo
 
 
 @kernel
-def _backward(emitted: np.ndarray, moves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def backward_sums(emitted: np.ndarray, moves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Up to a scale for each t, the weight of all from t on: given the state at t, and given the state before it."""
     length, states = emitted.shape
     ahead, onward = np.zeros((length + 1, states)), np.zeros((length + 1, states))

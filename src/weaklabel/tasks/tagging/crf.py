@@ -1,26 +1,22 @@
-"""A linear-chain conditional random field: its features, its training by crfsuite, and its weights as plain data.
+"""A linear-chain conditional random field: its features, and its weights as plain data.
 
-crfsuite reads its own model files without checking them, so only the weights are kept, and ``chain`` decodes them.
-Saved taggers depend on the features' names and meanings.
+``training`` fits the weights, and ``chain`` decodes them. Saved taggers depend on the features' names and meanings.
 """
 
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-import pycrfsuite
 
+from weaklabel.features.privacy import may_keep, texts_needed
 from weaklabel.storage.fields import stored
-from weaklabel.tasks.tagging.chain import Found, likely_spans
-from weaklabel.tasks.tagging.tokens import Tokens
+from weaklabel.tasks.tagging.chain import ScoredSpans, likely_spans
+from weaklabel.tasks.tagging.tokens import TokenOffsets
+from weaklabel.tasks.tagging.training import fit_field
 
-_TRAINING = {"c1": 0.03, "c2": 0.06, "max_iterations": 40}
 _NEVER = -30.0  # the weight of entering a state that no training token had
 _KEY_LETTERS = 40
 
@@ -44,8 +40,8 @@ _VIEWS: dict[str, tuple[Callable[[str], str], tuple[int, ...]]] = {
 _PAIRS = ("word-1", "word+0"), ("word+0", "word+1"), ("shape+0", "word+1")
 
 
-def features(texts: Sequence[str], tokens: Tokens) -> Iterator[tuple[np.ndarray, list[str]]]:
-    """For each kind of feature: each token's position among its values, and their names."""
+def features(texts: Sequence[str], tokens: TokenOffsets) -> Iterator[tuple[str, np.ndarray, list[str]]]:
+    """For each kind of feature: its name, each token's position among its values, and those values."""
     word, words = pd.factorize(np.array(tokens.words(texts), object))
     words = [word.encode(errors="replace").decode()[:_KEY_LETTERS] for word in words]
     text, place = tokens.rows, np.arange(len(tokens))
@@ -57,19 +53,19 @@ def features(texts: Sequence[str], tokens: Tokens) -> Iterator[tuple[np.ndarray,
             is_inside = (text[there] == text) & (there == place + distance)
             columns[f"{view}{distance:+}"] = code[np.where(is_inside, word[there], -1)], values
     for kind, (code, values) in columns.items():
-        yield code, [f"{kind} {value}" for value in values]
+        yield kind, code, values.tolist()
     for one, other in _PAIRS:
         (left, lefts), (right, rights) = columns[one], columns[other]
         code, pairs = pd.factorize(left * len(rights) + right)
         values = zip(lefts[pairs // len(rights)], rights[pairs % len(rights)], strict=True)
-        yield code, [f"{one} {other} {a} {b}" for a, b in values]
+        yield f"{one} {other}", code, [f"{a} {b}" for a, b in values]
     joined = np.isin(tokens.start, tokens.end) + 2 * np.isin(tokens.end, tokens.start)
-    yield joined, ["joined no", "joined before", "joined after", "joined both"]
+    yield "joined", joined, ["no", "before", "after", "both"]
 
 
 @stored("tagging_field", "features weights transitions")
 @dataclass(frozen=True)
-class Field:
+class RandomField:
     features: list[str]
     weights: np.ndarray  # (features, states)
     transitions: np.ndarray  # (states, states)
@@ -79,38 +75,49 @@ class Field:
         """Line -1 is for unknown features."""
         return {name: line for line, name in enumerate(self.features)}, np.pad(self.weights, [(0, 1), (0, 0)])
 
-    def likely(self, texts: Sequence[str], tokens: Tokens) -> Found:
+    def likely(self, texts: Sequence[str], tokens: TokenOffsets) -> ScoredSpans:
         (line, weights), scores = self._lines, np.zeros((len(tokens), len(self.transitions)))
-        for code, names in features(texts, tokens):
-            scores += weights[np.array([line.get(name, -1) for name in names], np.int64)[code]]
+        for kind, code, values in features(texts, tokens):
+            lines = np.array([line.get(f"{kind} {value}", -1) for value in values], np.int64)
+            scores += weights[lines[code]]
         return likely_spans(scores, self.transitions, tokens.edges)
 
 
-def train(texts: Sequence[str], tokens: Tokens, states: np.ndarray, is_gold: np.ndarray, count: int) -> Field:
+def train(
+    texts: Sequence[str], tokens: TokenOffsets, states: np.ndarray, is_gold: np.ndarray, count: int
+) -> RandomField:
     """``states`` has one of ``count`` states for each token, or -1 for a token that serves only as context.
 
     Gold tokens have every feature twice, and the two weights are added (Daume, 2007). Where gold and the far more
     numerous weak labels differ, the second weight can then side with the gold at no cost.
     """
+    table, names = _feature_table(texts, tokens, states >= 0)
+    copies = 2 if is_gold.any() else 1
+    if copies == 2:
+        table = np.hstack([table, np.where(is_gold[:, None] & (table >= 0), table + np.int32(len(names)), -1)])
+    weights, transitions = fit_field(table, copies * len(names), states, tokens.edges, count)
+    transitions[:, ~np.isin(np.arange(count), np.append(states, 0))] = _NEVER
+    return RandomField(names, weights.reshape(copies, -1, count).sum(axis=0).astype(np.float32), transitions)
+
+
+def _feature_table(texts: Sequence[str], tokens: TokenOffsets, is_taught: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    """Each token's feature of each kind, or -1, and the features' names.
+
+    The names go into the model file, so a feature must occur in several different texts.
+    """
+    text_of_row, distinct = pd.factorize(np.array(texts, object))
+    row = tokens.rows[is_taught]
     names: list[str] = []
     columns = []
-    for code, values in features(texts, tokens):
-        columns.append(code.astype(np.int32) + len(names))
-        names += values
-    table, trainer = np.column_stack(columns), pycrfsuite.Trainer("lbfgs", _TRAINING, verbose=False)
-    for first, stop in pairwise(np.union1d(tokens.edges, np.flatnonzero(np.diff(states >= 0)) + 1)):
-        if states[first] >= 0:
-            items = np.hstack([table[first:stop] + copy * len(names) for copy in range(1 + is_gold[first])])
-            trainer.append([[b"%d" % i for i in item] for item in items.tolist()], list(map(str, states[first:stop])))
-    with TemporaryDirectory() as folder:
-        trainer.train(path := str(Path(folder) / "field"))
-        with (reader := pycrfsuite.Tagger()).open(path):
-            fitted = reader.info()
-    transitions = np.tile(np.where(np.isin(np.arange(count), states), 0, _NEVER), (count, 1))
-    for (before, after), weight in fitted.transitions.items():
-        transitions[int(before), int(after)] = weight
-    feature, state = np.array(list(fitted.state_features), np.int64).reshape(-1, 2).T
-    used, line = np.unique(feature % len(names), return_inverse=True)
-    weights = np.zeros((len(used), count), np.float32)
-    np.add.at(weights, (line, state), list(fitted.state_features.values()))
-    return Field([names[number] for number in used], weights, transitions)
+    for kind, code, values in features(texts, tokens):
+        value, in_row = np.divmod(pd.unique(code[is_taught] * len(texts) + row), len(texts))
+        rows = np.bincount(value, minlength=len(values))
+        different = np.bincount(
+            pd.unique(value * len(texts) + text_of_row[in_row]) // len(texts), minlength=len(values)
+        )
+        kept = np.flatnonzero(may_keep(different, texts_needed(values, len(distinct)), rows, len(texts)))
+        number = np.full(len(values), -1, np.int32)
+        number[kept] = len(names) + np.arange(len(kept))
+        columns.append(number[code])
+        names += [f"{kind} {values[at]}" for at in kept]
+    return np.column_stack(columns), names

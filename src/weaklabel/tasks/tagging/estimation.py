@@ -18,8 +18,9 @@ from weaklabel.label_models.statistics import Block, in_memory
 from weaklabel.label_models.supervision import corrected
 from weaklabel.label_models.weights import Weights
 from weaklabel.storage.fields import stored
-from weaklabel.tasks.tagging.candidates import Candidates
-from weaklabel.tasks.tagging.chain import Found, best_disjoint
+from weaklabel.tasks.tagging.candidates import SpanCandidates
+from weaklabel.tasks.tagging.chain import ScoredSpans, best_disjoint
+from weaklabel.tasks.tagging.stated import reweighed
 from weaklabel.votes.container import Votes, vote_count, votes_per_row
 from weaklabel.votes.sums import vote_sums
 
@@ -41,7 +42,7 @@ class SpanConstants:
     unread_odds: float = 2  # on a mention's presence where nobody could vote against it
 
 
-@stored("span_weights", "presence edges types blind doubt threshold")
+@stored("span_weights", "presence edges types blind doubt threshold stated")
 @dataclass(frozen=True)
 class SpanWeights:
     presence: Weights
@@ -50,41 +51,44 @@ class SpanWeights:
     blind: np.ndarray  # (sources, classes): the labels about which a reader's silence says nothing
     doubt: float  # the factor on the odds of the types that no source gave a candidate
     threshold: float
+    stated: np.ndarray | None = None  # (sources,): the log odds that stated accuracies add to each one's spans
 
-    def proba(self, candidates: Candidates) -> np.ndarray:
+    def proba(self, candidates: SpanCandidates) -> np.ndarray:
         """Shape (candidates, classes): the probability of a mention with these edges and this type."""
         readers = candidates.readers(self.blind_for(candidates.marked.sources))
         presence = _proba(self.presence, candidates.presence_votes(readers))[:, 1]
         edges = _among_rivals(_log_odds(self.edges, candidates.edge_votes(readers)), candidates)[0]
         types = np.where(candidates.named, 1, self.doubt)
         types = types if self.types is None else types * _proba(self.types, candidates.type_votes)
-        return (presence * edges / types.sum(axis=1))[:, None] * types
+        proba = (presence * edges / types.sum(axis=1))[:, None] * types
+        return proba if self.stated is None else reweighed(proba, candidates, self.stated)
 
     def blind_for(self, sources: tuple[str, ...]) -> np.ndarray:
         """``blind``, with lines for sources that came after the fit."""
         return np.pad(self.blind, [(0, len(sources) - len(self.blind)), (0, 0)])
 
-    def likely(self, candidates: Candidates) -> Found:
+    def likely(self, candidates: SpanCandidates) -> ScoredSpans:
         """Every candidate, with its likeliest type."""
         proba = self.proba(candidates)
-        return Found(candidates.first, candidates.stop, proba.argmax(axis=1), proba.max(axis=1))
+        return ScoredSpans(candidates.first, candidates.stop, proba.argmax(axis=1), proba.max(axis=1))
 
 
-def fit_weights(candidates: Candidates, constants: SpanConstants) -> SpanWeights:
+def fit_weights(candidates: SpanCandidates, constants: SpanConstants) -> SpanWeights:
     marked, (_, source, label) = candidates.marked, candidates.marks.T
     cast = np.zeros((len(marked.sources), len(marked.classes)))
     np.add.at(cast, (source, label), 1)
     blind = (cast == 0) & (np.outer(cast.sum(axis=1), cast.sum(axis=0)) > _MISSED_SPANS * cast.sum())
     presence, edges, is_mention = _fit_extents(candidates, candidates.readers(blind), constants)
     kept = best_disjoint(candidates.first, candidates.stop, is_mention - constants.threshold)
-    if len(marked.classes) == 1 or not vote_count(votes := candidates.type_votes[kept]):
+    votes = candidates.type_votes[kept]
+    if len(marked.classes) == 1 or not vote_count(votes):
         return SpanWeights(presence, edges, None, blind, 0.0, constants.threshold)
     types = _with_gold(_estimate(votes, Constants()), candidates.type_votes, candidates.gold.label)
     return SpanWeights(presence, edges, types, blind, _doubt(candidates, kept, types), constants.threshold)
 
 
 def _fit_extents(
-    candidates: Candidates, readers: sparse.csr_array, constants: SpanConstants
+    candidates: SpanCandidates, readers: sparse.csr_array, constants: SpanConstants
 ) -> tuple[Weights, Weights, np.ndarray]:
     """The weights for presence and for edges, and the probability that each candidate is a mention of some type."""
     votes, marked_by = candidates.edge_votes(readers), candidates.marked_by
@@ -110,7 +114,7 @@ def _fit_extents(
 
 
 def _fit_presence(
-    candidates: Candidates, readers: sparse.csr_array, places: np.ndarray, constants: SpanConstants
+    candidates: SpanCandidates, readers: sparse.csr_array, places: np.ndarray, constants: SpanConstants
 ) -> Weights:
     """On one candidate at each marked place, and as many places that nobody marked.
 
@@ -119,7 +123,8 @@ def _fit_presence(
     """
     read, touched, gold = readers[places], candidates.touched_by[places], candidates.gold
     against, marking = sparse.vstack([read > touched, read], "csr"), sparse.vstack([touched, read > read], "csr")
-    found = _estimate(votes := candidates.as_votes(against, marking), Constants(tolerance=0))
+    votes = candidates.as_votes(against, marking)
+    found = _estimate(votes, Constants(tolerance=0))
     lean = np.log(constants.unread_odds) * np.mean(read.sum(axis=1) == 0)
     found = replace(found, weights=replace(found.weights, voted=found.weights.voted + np.array([0, lean])))
     truth = np.where(gold.is_known, gold.is_present, -1)[places]
@@ -145,14 +150,14 @@ def _edge_weights(accuracy: np.ndarray, copies: sparse.csr_array, constants: Spa
     return Weights(prior, prior, prior, table, copies)
 
 
-def _among_rivals(log_odds: np.ndarray, candidates: Candidates) -> tuple[np.ndarray, np.ndarray]:
+def _among_rivals(log_odds: np.ndarray, candidates: SpanCandidates) -> tuple[np.ndarray, np.ndarray]:
     """The probability of each candidate's edges; and for each overlapping pair, of the other's in the first's place."""
     odds, (one, other) = np.exp(np.clip(log_odds, -_SUREST, _SUREST)), candidates.overlapping
     total = 1 + odds + np.bincount(one, odds[other], len(odds))
     return odds / total, odds[other] / total[one]
 
 
-def _corrected_edges(edges: Weights, votes: Votes, candidates: Candidates) -> Weights:
+def _corrected_edges(edges: Weights, votes: Votes, candidates: SpanCandidates) -> Weights:
     """A logistic regression on the candidates that overlap gold, with the model as its prior.
 
     It moves the weight of each source's two votes, of the two votes of all sources, and the odds of any marked edges.
@@ -174,7 +179,7 @@ def _corrected_edges(edges: Weights, votes: Votes, candidates: Candidates) -> We
     return replace(edges, voted=voted, silent=voted, table=edges.table + np.outer(to_cells @ change[:-1], [0, 1]))
 
 
-def _doubt(candidates: Candidates, kept: np.ndarray, types: Weights) -> float:
+def _doubt(candidates: SpanCandidates, kept: np.ndarray, types: Weights) -> float:
     """The label model takes a lone vote for half a guess. A mention's type is that unsure only where sources dispute
     types, so the doubt is the share of disputes, until gold shows how often a type that nobody gave is right."""
     named, gold = candidates.named, candidates.gold.label

@@ -13,12 +13,14 @@ from weaklabel.tasks.tagging.chain import within
 from weaklabel.votes.classes import as_series, match_key
 
 Gold = Sequence[Iterable[tuple[int, int, Any]] | None]
+Texts = Sequence[str | None] | np.ndarray | pd.Series
+SeenBy = Sequence[Iterable[str] | None] | pd.Series
 VOTE_COLUMNS = ["row", "source", "start", "end", "label"]
 SPAN_COLUMNS = ["row", "start", "end", "label"]
 
 
 @dataclass(frozen=True)
-class Marked:
+class TaggedTexts:
     """Texts, and what is marked in them."""
 
     texts: list[str]
@@ -29,18 +31,23 @@ class Marked:
     gold: np.ndarray  # lines of row, start, end, label, in order of row
     known: np.ndarray  # (rows,): which have gold
 
-    def __getitem__(self, rows: np.ndarray) -> "Marked":
+    def __getitem__(self, rows: np.ndarray) -> "TaggedTexts":
         def lines(spans: np.ndarray) -> np.ndarray:
             row, line = within(np.searchsorted(spans[:, 0], rows), np.searchsorted(spans[:, 0], rows, "right"))
             return np.column_stack([row, spans[line, 1:]])
 
         texts, votes, gold = [self.texts[row] for row in rows], lines(self.votes), lines(self.gold)
-        return Marked(texts, self.classes, self.sources, votes, self.read[rows], gold, self.known[rows])
+        return TaggedTexts(texts, self.classes, self.sources, votes, self.read[rows], gold, self.known[rows])
 
 
 def checked(
-    texts: Any, votes: Any, seen_by: Any, gold: Gold | None, classes: Any, sources: Sequence[str] = ()
-) -> Marked:
+    texts: Texts,
+    votes: pd.DataFrame,
+    seen_by: SeenBy | None,
+    gold: Gold | None,
+    classes: Iterable[Any] | None,
+    sources: Sequence[str] = (),
+) -> TaggedTexts:
     """``sources`` come first, and then any others that the votes or ``seen_by`` name."""
     texts, votes = check_texts(texts), _vote_frame(votes)
     golden, known = gold_frame(gold, len(texts))
@@ -56,7 +63,7 @@ def checked(
     read = sparse.csr_array((np.ones(len(rows), bool), (rows, reader)), shape=(len(texts), len(names)))
     lines = _span_lines(votes, texts, classes, lambda line: f"source {names[voter[line]]!r}")
     lines = np.column_stack([lines, voter])[np.argsort(lines[:, 0], kind="stable")]
-    return Marked(
+    return TaggedTexts(
         texts, classes, tuple(names), lines, read, _span_lines(golden, texts, classes, lambda _: "gold"), known
     )
 
@@ -108,8 +115,11 @@ def _vote_frame(votes: Any) -> pd.DataFrame:
 def _check_classes(classes: Any, labels: list[Any]) -> tuple[Any, ...]:
     if classes is None:
         classes = sorted({match_key(label): label for label in labels[::-1] if match_key(label)}.values(), key=str)
-    elif isinstance(classes, str | set | frozenset) or not isinstance(classes, Iterable) or not (classes := [*classes]):
-        raise WeaklabelError(f"classes must be a list of one or more names, not {classes!r}.")
+    else:
+        is_list = isinstance(classes, Iterable) and not isinstance(classes, str | set | frozenset)
+        given, classes = classes, list(classes) if is_list else []
+        if not classes:
+            raise WeaklabelError(f"classes must be a list of one or more names, not {given!r}.")
     keys = [match_key(name) for name in classes]
     if "" in keys or len(set(keys)) < len(keys):
         raise WeaklabelError(f"The classes {listing(classes)} must be distinct, and none may be blank.")

@@ -1,22 +1,43 @@
 """Scores against gold. A span is right if its row, start, end and label all are. Rows without gold are left out."""
 
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
 from weaklabel.tasks.tagging.chain import within
-from weaklabel.tasks.tagging.inputs import SPAN_COLUMNS, Gold, checked, gold_frame, span_frame
+from weaklabel.tasks.tagging.inputs import SPAN_COLUMNS, Gold, SeenBy, Texts, checked, gold_frame, span_frame
 from weaklabel.tasks.tagging.tokens import tokenize_all
-from weaklabel.votes.classes import class_array, match_key
+from weaklabel.votes.classes import ClassName, class_array, match_key
 
 
 def score_spans(spans: pd.DataFrame, gold: Gold) -> dict[str, float]:
-    """The counts ``found``, ``gold`` and ``right``, which add up over parts, and ``precision``, ``recall``, ``f1``."""
+    """Score predicted spans against gold. A span is right if its row, start, end and label all are.
+
+    Parameters
+    ----------
+    spans : DataFrame
+        The columns ``row``, ``start``, ``end`` and ``label``, as a tagger's ``predict`` gives them.
+    gold : list
+        For each row, its spans as ``(start, end, label)``, or None to leave the row out.
+
+    Returns
+    -------
+    dict
+        The counts ``found``, ``gold`` and ``right``, and ``precision``, ``recall`` and ``f1``.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import weaklabel as wl
+    >>> spans = pd.DataFrame({"row": [0], "start": [0], "end": [4], "label": ["place"]})
+    >>> scores = wl.score_spans(spans, [[(0, 4, "place"), (8, 14, "place")]])
+    >>> scores["precision"], scores["recall"]
+    (1.0, 0.5)
+    """
     found, golden = _judged(spans, gold, [])
-    return with_rates(
-        pd.DataFrame([{"found": len(found), "gold": len(golden), "right": found["right"].sum()}])
-    ).to_dict("records")[0]
+    counts = pd.DataFrame([{"found": len(found), "gold": len(golden), "right": found["right"].sum()}])
+    return with_rates(counts).to_dict("records")[0]
 
 
 def score_labels(spans: pd.DataFrame, gold: Gold) -> pd.DataFrame:
@@ -28,7 +49,7 @@ def score_labels(spans: pd.DataFrame, gold: Gold) -> pd.DataFrame:
     return with_rates(table.set_axis(pd.Index(names[table.index], name="label")))
 
 
-def score_sources(votes: pd.DataFrame, gold: Gold, seen_by: Any = None) -> pd.DataFrame:
+def score_sources(votes: pd.DataFrame, gold: Gold, seen_by: SeenBy | None = None) -> pd.DataFrame:
     """``score_spans`` for each source. One that ``seen_by`` names answers only for the rows that it read or marked."""
     found, golden = _judged(votes, gold, ["source"])
     table = found.groupby("source", observed=False)["right"].agg(found="size", right="sum").rename(index=str)
@@ -41,7 +62,9 @@ def score_sources(votes: pd.DataFrame, gold: Gold, seen_by: Any = None) -> pd.Da
     return with_rates(table.astype(int))
 
 
-def majority_vote(texts: Any, votes: pd.DataFrame, seen_by: Any = None, classes: Any = None) -> pd.DataFrame:
+def majority_vote(
+    texts: Texts, votes: pd.DataFrame, seen_by: SeenBy | None = None, classes: Iterable[ClassName] | None = None
+) -> pd.DataFrame:
     """The usual baseline: each token's commonest type, with runs of one type as spans.
 
     A silent reader votes for no type. A tie goes to a type, and then to the first of ``classes``.

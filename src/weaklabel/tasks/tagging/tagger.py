@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -11,23 +11,27 @@ from scipy.ndimage import maximum_filter1d
 from sklearn.base import BaseEstimator
 
 from weaklabel.errors import WeaklabelError
+from weaklabel.features.seen import SeenInputs
+from weaklabel.label_models.base import fitted_classes
+from weaklabel.label_models.display import Displayed
 from weaklabel.storage.fields import stored
 from weaklabel.storage.model_files import Saveable
 from weaklabel.tasks.tagging.abbreviations import with_abbreviations
 from weaklabel.tasks.tagging.candidates import find_candidates
-from weaklabel.tasks.tagging.chain import Found, states_of
+from weaklabel.tasks.tagging.chain import ScoredSpans, best_disjoint, states_of
 from weaklabel.tasks.tagging.crf import train
-from weaklabel.tasks.tagging.inputs import Gold, Marked, check_texts, checked
-from weaklabel.tasks.tagging.label_model import TaggingLabelModel, check_fitted, found_frame
-from weaklabel.tasks.tagging.tokens import Tokens, tokenize_all
+from weaklabel.tasks.tagging.inputs import Gold, SeenBy, TaggedTexts, Texts, check_texts, checked
+from weaklabel.tasks.tagging.label_model import TaggingLabelModel, found_frame, matched_spans, span_weights
+from weaklabel.tasks.tagging.tokens import TokenOffsets, tokenize_all
+from weaklabel.votes.classes import ClassName
+from weaklabel.votes.knowledge import StatedAccuracy, accuracy_for
 
-_UNMARKED_SHARE = (
-    0.3  # of the tokens away from any span, which are taught as outside: some are mentions that all missed
-)
+_UNMARKED_SHARE = 0.3  # of the tokens away from any span, which are taught as outside: some are missed mentions
 _NEAR, _STRETCH = 2, 8  # in tokens: what is always taught around a span, and what is drawn at a time of the rest
 _THRESHOLD = 0.25  # on the field's own probability, which missed mentions have lowered
 _ALONE = 0.6  # about how often a span that the field is sure of is right, if no source marks it and there is no gold
 _LEAST_OWN = 0.45  # the probability from which ``label`` takes a span from the tagger
+_MANY_LONE = 0.7  # the share of spans that only one source marks, from which the sources are taken to miss many
 _TRUSTED_GOLD = 300  # spans, with which the tagger is half as good a judge as it could be of what the sources miss
 
 _MOST_TOKENS, _MOST_STEPS = 300_000, 2e8  # taught tokens, and those times the square of the states
@@ -38,7 +42,7 @@ _BATCH_CHARACTERS = 500_000
 
 @stored("tagger_scale", "threshold power usual alone opposed least_own")
 @dataclass(frozen=True)
-class Scale:
+class TaggerCalibration:
     """From the field's probability, which is that of a span being taught, to that of the span being right.
 
     Mentions that the sources miss lower the former, and ``power`` lifts it. What is taught is not always right, so it
@@ -54,88 +58,182 @@ class Scale:
     least_own: float
 
 
-@stored("tagger", "classes classes_ label_model_", field="_field", scale="_scale")
-class Tagger(Saveable, BaseEstimator):
+@stored("tagger", "classes accuracy classes_ label_model_", field="_field", scale="_calibration")
+class Tagger(Saveable, Displayed, BaseEstimator):
     """Learns from the label model's spans, and any gold, to find mentions from the text alone.
 
-    Its arguments are those of ``TaggingLabelModel``, which it keeps as ``label_model_``. On a large input, the label
+    It is a linear-chain conditional random field on words, their shapes and their affixes. On a large input, the label
     model is fitted on all of it, and the tagger on a sample.
+
+    Parameters
+    ----------
+    classes, accuracy
+        As in ``TaggingLabelModel``.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The types of spans.
+    label_model_ : TaggingLabelModel
+        The model of the votes, which taught the tagger.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import weaklabel as wl
+    >>> cities = ["Oslo", "Lima", "Riga", "Kiev", "Bern"]
+    >>> texts = [f"we flew to {city} {day}" for city in cities for day in ("today", "again", "twice")]
+    >>> votes = pd.DataFrame({"row": range(15), "source": "atlas", "start": 11, "end": 15, "label": "place"})
+    >>> wl.Tagger().fit(texts, votes).predict(["they flew to Quito today"])
+       row  start  end  label
+    0    0     13   18  place
     """
 
-    def __init__(self, classes: Iterable[Any] | None = None) -> None:
+    def __init__(self, classes: Iterable[ClassName] | None = None, *, accuracy: StatedAccuracy | None = None) -> None:
         self.classes = classes
+        self.accuracy = accuracy
 
-    def fit(self, texts: Any, votes: pd.DataFrame, seen_by: Any = None, gold: Gold | None = None) -> Self:
+    def fit(self, texts: Texts, votes: pd.DataFrame, seen_by: SeenBy | None = None, gold: Gold | None = None) -> Self:
+        """Combine the votes into spans, and learn to find those in the texts.
+
+        Parameters
+        ----------
+        texts, votes, seen_by, gold
+            As in ``TaggingLabelModel.fit``.
+
+        Returns
+        -------
+        self
+        """
         marked = checked(texts, votes, seen_by, gold, self.classes)
-        model = TaggingLabelModel(self.classes).fit_marked(marked)
-        count, random = 2 * len(marked.classes) + 1, np.random.default_rng(0)
-        most = int(min(_MOST_TOKENS, _MOST_STEPS / count**2))
-        marked = _sample(marked, most * _CHARACTERS_A_TOKEN, random)
+        model = TaggingLabelModel(self.classes, accuracy=self.accuracy)
+        model._fit_checked(marked, accuracy_for(votes, self.accuracy, marked.sources))
+        state_count, random = 2 * len(marked.classes) + 1, np.random.default_rng(0)
+        most_tokens = int(min(_MOST_TOKENS, _MOST_STEPS / state_count**2))
+        marked = _sample(marked, most_tokens * _CHARACTERS_A_TOKEN, random)
         tokens = tokenize_all(marked.texts)
-        spans, is_gold = _taught_spans(model, marked, tokens), marked.known[tokens.rows]
+        spans, lone_share = _taught_spans(model, marked, tokens)
         if not len(spans.first):
             raise WeaklabelError("No marked span is likely to be right, so a tagger has nothing to learn. Add sources.")
-        states = states_of(spans.first, spans.stop, spans.label, len(tokens))
-        is_drawn = random.random(len(tokens) // _STRETCH + 1).repeat(_STRETCH)[: len(tokens)] < _UNMARKED_SHARE
-        is_taught = (
-            is_gold
-            | (marked.read.sum(axis=1) > 0)[tokens.rows]
-            | is_drawn
-            | maximum_filter1d(states > 0, 2 * _NEAR + 1)
-        )
-        states[~is_taught | (np.cumsum(is_taught) > most)] = -1
-        self._field = train(marked.texts, tokens, states, is_gold, count)
-        self._scale = _scale(spans.probability, is_gold[spans.first])
+        is_gold = marked.known[tokens.rows]
+        states = _taught_states(spans, marked, tokens, most_tokens, random)
+        self._field = train(marked.texts, tokens, states, is_gold, state_count)
+        self._calibration = _calibration(spans.probability, is_gold[spans.first], lone_share)
         self.label_model_, self.classes_ = model, model.classes_
         return self
 
-    def predict(self, texts: Any) -> pd.DataFrame:
-        """A frame of ``row``, ``start``, ``end`` and ``label``, in order and without overlaps."""
+    def predict(self, texts: Texts) -> pd.DataFrame:
+        """Find the mentions in texts, without any votes.
+
+        Parameters
+        ----------
+        texts : list of str
+            The texts.
+
+        Returns
+        -------
+        DataFrame
+            The columns ``row``, ``start``, ``end`` and ``label``, in order and without overlaps.
+        """
         return self.predict_proba(texts).drop(columns="probability")
 
-    def predict_proba(self, texts: Any) -> pd.DataFrame:
-        """The spans of ``predict``, each with the ``probability`` that its edges and label are all right."""
-        spans = self._spans(check_texts(texts))
-        return spans.assign(probability=spans["probability"] * self._scale.usual)
+    def predict_proba(self, texts: Texts) -> pd.DataFrame:
+        """Find the mentions in texts, and say how sure each is.
 
-    def label(self, texts: Any, votes: pd.DataFrame, seen_by: Any = None) -> pd.DataFrame:
-        """The label model's spans, and the tagger's where the sources say nothing; with ``probability``.
+        Parameters
+        ----------
+        texts : list of str
+            The texts.
+
+        Returns
+        -------
+        DataFrame
+            The spans of ``predict``, each with the ``probability`` that its edges and label are all right.
+        """
+        spans = self._spans(check_texts(texts))
+        return spans.assign(probability=spans["probability"] * self._calibration.usual)
+
+    def label(self, texts: Texts, votes: pd.DataFrame, seen_by: SeenBy | None = None) -> pd.DataFrame:
+        """Take the label model's spans, and add the tagger's where the sources say nothing.
 
         Only a tagger that has learned from much gold overrules a source's span or a reader's silence.
+
+        Parameters
+        ----------
+        texts, votes, seen_by
+            As in ``TaggingLabelModel.fit``.
+
+        Returns
+        -------
+        DataFrame
+            The columns of ``predict_proba``.
         """
-        check_fitted(self)
-        marked, weights = self.label_model_.matched(texts, votes, seen_by), self.label_model_.weights_
-        candidates, spans, scale = find_candidates(marked), self._spans(marked.texts), self._scale
+        fitted_classes(self)
+        marked, weights = matched_spans(self.label_model_, texts, votes, seen_by), span_weights(self.label_model_)
+        candidates, spans, calibration = find_candidates(marked), self._spans(marked.texts), self._calibration
         voted, tokens = weights.likely(candidates).disjoint(weights.threshold), candidates.tokens
         first, stop = tokens.covering(spans[["row", "start", "end"]].to_numpy())
         label = pd.Index(self.classes_).get_indexer(spans["label"])
-        is_read = (marked.read.astype(int) @ ~weights.blind_for(marked.sources))[spans["row"].to_numpy(), label] > 0
-        is_opposed = is_read | (np.searchsorted(voted.first, stop) > np.searchsorted(voted.stop, first, "right"))
-        probability = spans["probability"].to_numpy() * np.where(is_opposed, scale.opposed, scale.alone)
-        both = voted.plus(Found(first, stop, label, probability).at(probability > scale.least_own))
+
+        readers_by_label = marked.read.astype(int) @ ~weights.blind_for(marked.sources)
+        is_passed_over = readers_by_label[spans["row"].to_numpy(), label] > 0
+        overlaps_a_vote = np.searchsorted(voted.first, stop) > np.searchsorted(voted.stop, first, "right")
+        factor = np.where(is_passed_over | overlaps_a_vote, calibration.opposed, calibration.alone)
+        own = ScoredSpans(first, stop, label, spans["probability"].to_numpy() * factor)
+        both = voted.plus(own.at(own.probability > calibration.least_own))
         return found_frame(both.disjoint(weights.threshold), tokens, self.classes_)
+
+    @property
+    def _seen_inputs(self) -> SeenInputs | None:
+        return self.label_model_._seen_inputs
 
     def _spans(self, texts: Sequence[str]) -> pd.DataFrame:
         """With probabilities that still lack their factor."""
-        check_fitted(self)
+        fitted_classes(self)
         batch = np.cumsum([len(text) for text in texts]) // _BATCH_CHARACTERS
         frames = []
         for low, high in pairwise([0, *np.flatnonzero(np.diff(batch)) + 1, len(texts)]):
-            tokens = tokenize_all(part := texts[low:high])
-            found = self._field.likely(part, tokens).disjoint(self._scale.threshold)
+            part = texts[low:high]
+            tokens = tokenize_all(part)
+            found = self._field.likely(part, tokens).disjoint(self._calibration.threshold)
             frame = found_frame(with_abbreviations(found, part, tokens).longest(), tokens, self.classes_)
-            frames.append(frame.assign(row=frame["row"] + low, probability=frame["probability"] ** self._scale.power))
+            frames.append(
+                frame.assign(row=frame["row"] + low, probability=frame["probability"] ** self._calibration.power)
+            )
         return pd.concat([frame for frame in frames if len(frame)] or frames[:1], ignore_index=True)
 
 
-def _scale(taught: np.ndarray, is_gold: np.ndarray) -> Scale:
-    """From the probabilities of the taught spans, and which of them are gold."""
+def _calibration(taught: np.ndarray, is_gold: np.ndarray, lone_share: float) -> TaggerCalibration:
+    """From the probabilities of the taught spans, which of them are gold, and the share that only one source marks.
+
+    As in Good and Turing's estimate, few mentions are missed by all sources if few are found by only one. A span that
+    only the tagger finds is then more likely its own mistake.
+    """
     trust = float(is_gold.sum() / (is_gold.sum() + _TRUSTED_GOLD))
-    power, usual = float(1 + is_gold.mean()) / 2, float(taught.mean())
-    return Scale(_THRESHOLD, power, usual, _ALONE + trust * (1 - _ALONE), trust, _LEAST_OWN)
+    alone = _ALONE * min(lone_share / _MANY_LONE, 1)
+    return TaggerCalibration(
+        threshold=_THRESHOLD,
+        power=float(1 + is_gold.mean()) / 2,
+        usual=float(taught.mean()),
+        alone=alone + trust * (1 - alone),
+        opposed=trust,
+        least_own=_LEAST_OWN,
+    )
 
 
-def _sample(marked: Marked, characters: int, random: np.random.Generator) -> Marked:
+def _taught_states(
+    spans: ScoredSpans, marked: TaggedTexts, tokens: TokenOffsets, most: int, random: np.random.Generator
+) -> np.ndarray:
+    """Each token's state, or -1 where it is not taught."""
+    states = states_of(spans.first, spans.stop, spans.label, len(tokens))
+    is_read = (marked.known | (marked.read.sum(axis=1) > 0))[tokens.rows]
+    is_drawn = random.random(len(tokens) // _STRETCH + 1).repeat(_STRETCH)[: len(tokens)] < _UNMARKED_SHARE
+    is_near_a_span = maximum_filter1d(states > 0, 2 * _NEAR + 1)
+    is_taught = is_read | is_drawn | is_near_a_span
+    return np.where(is_taught & (np.cumsum(is_taught) <= most), states, -1)
+
+
+def _sample(marked: TaggedTexts, characters: int, random: np.random.Generator) -> TaggedTexts:
     """Texts in random order up to so many characters, with those that have gold first. The last may be cut short."""
     has_votes = np.bincount(marked.votes[:, 0], minlength=len(marked.texts)) > 0
     order = np.lexsort((random.exponential(np.where(has_votes, 1, _MARKED_ODDS)), ~marked.known))
@@ -146,12 +244,19 @@ def _sample(marked: Marked, characters: int, random: np.random.Generator) -> Mar
     return replace(sample, texts=[*sample.texts[:last], sample.texts[last][:room]], votes=votes, gold=gold)
 
 
-def _taught_spans(model: TaggingLabelModel, marked: Marked, tokens: Tokens) -> Found:
-    """Gold where a text has it, and otherwise the label model's spans; widened to whole tokens."""
-    candidates = find_candidates(marked)
-    voted = model.weights_.likely(candidates).disjoint(model.weights_.threshold)
-    voted = Found(*tokens.covering(candidates.tokens.offsets(voted.first, voted.stop)), voted.label, voted.probability)
+def _taught_spans(model: TaggingLabelModel, marked: TaggedTexts, tokens: TokenOffsets) -> tuple[ScoredSpans, float]:
+    """Gold where a text has it, and otherwise the label model's spans, widened to whole tokens.
+
+    Also the share of the label model's spans that only one source touches.
+    """
+    candidates, weights = find_candidates(marked), span_weights(model)
+    likely = weights.likely(candidates)
+    kept = best_disjoint(likely.first, likely.stop, likely.probability - weights.threshold)
+    voted, is_lone = likely.at(kept), candidates.touched_by.sum(axis=1)[kept] == 1
+    voted = ScoredSpans(
+        *tokens.covering(candidates.tokens.offsets(voted.first, voted.stop)), voted.label, voted.probability
+    )
     voted = with_abbreviations(voted, marked.texts, tokens)
-    gold = Found(*tokens.covering(marked.gold), marked.gold[:, 3], np.ones(len(marked.gold)))
+    gold = ScoredSpans(*tokens.covering(marked.gold), marked.gold[:, 3], np.ones(len(marked.gold)))
     spans = voted.at(~marked.known[tokens.rows[voted.first]]).plus(gold)
-    return spans.longest()
+    return spans.longest(), float(is_lone.mean()) if len(kept) else 1.0

@@ -19,7 +19,7 @@ _UNSPACED = "CJK", "HIRAGANA", "KATAKANA", "HALFWIDTH KATAKANA", "IDEOGRAPHIC", 
 
 
 @dataclass(frozen=True)
-class Tokens:
+class TokenOffsets:
     """The tokens of several texts. Places count through all the texts, with one character between each two."""
 
     start: np.ndarray  # (tokens,) places
@@ -56,7 +56,7 @@ class Tokens:
         return np.column_stack([row, self.start[first] - self.origins[row], self.end[stop - 1] - self.origins[row]])
 
 
-def tokenize_all(texts: Sequence[str], spans: np.ndarray | None = None) -> Tokens:
+def tokenize_all(texts: Sequence[str], spans: np.ndarray | None = None) -> TokenOffsets:
     """``spans``, lines of row, start and end, also cut the words that they begin or end in."""
     origins = np.cumsum([0, *(len(text) + 1 for text in texts)])
     points = np.frombuffer(" ".join([*texts, ""]).encode("utf-32-le", "surrogatepass"), "<u4")
@@ -68,7 +68,7 @@ def tokenize_all(texts: Sequence[str], spans: np.ndarray | None = None) -> Token
     if spans is not None:
         cuts[origins[spans[:, :1]] + spans[:, 1:3]] = True
     starts, ends = _token_edges(kinds[points], cuts)
-    return Tokens(np.flatnonzero(starts), np.flatnonzero(ends), origins)
+    return TokenOffsets(np.flatnonzero(starts), np.flatnonzero(ends), origins)
 
 
 def tokenize(text: str) -> list[tuple[int, int]]:
