@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from weaklabel.compiled import kernel, uint64
+from weaklabel.compiled import in_place_kernel, uint64
 from weaklabel.label_models.base import Evidence
 from weaklabel.storage.fields import stored
 from weaklabel.votes.container import Votes, is_hard, vote_sources
@@ -140,7 +140,7 @@ def softmax_in_place(scores: np.ndarray, factor: np.ndarray | float = 1.0) -> np
     return scores
 
 
-@kernel
+@in_place_kernel
 def _below_the_best(scores: np.ndarray, factor: np.ndarray) -> None:
     for row in range(uint64(len(scores))):
         best = -np.inf
@@ -150,7 +150,7 @@ def _below_the_best(scores: np.ndarray, factor: np.ndarray) -> None:
             scores[row, y] = max((scores[row, y] - best) * factor[row], -300.0)
 
 
-@kernel
+@in_place_kernel
 def _damped_pairs(log_odds: np.ndarray, capped_odds: np.ndarray, logit_cap: float, out: np.ndarray) -> None:
     """A lead that grows as a logarithm is odds that grow in proportion, so the second damping needs no logarithm."""
     for row in range(len(log_odds)):

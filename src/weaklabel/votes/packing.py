@@ -5,6 +5,7 @@ import numpy as np
 from weaklabel.compiled import in_threads, kernel, over_blocks, uint64
 
 STEP_ROWS = 2_048  # how many rows a loop walks with one ``row_steps``
+COMPILED_FROM = 20_000  # votes; with fewer, NumPy and SciPy are about as quick, and a first run need not compile
 _PACKED_AT_ONCE = 2_048  # cells that stay in the nearest cache
 
 
@@ -32,8 +33,12 @@ def _pack(codes: np.ndarray, classes: int, ends: np.ndarray, cells: np.ndarray) 
     return highest <= uint64(classes)
 
 
-@kernel
 def count_cells(cells: np.ndarray, width: int) -> np.ndarray:
+    return np.bincount(cells, minlength=width) if len(cells) < COMPILED_FROM else _count_cells(cells, width)
+
+
+@kernel
+def _count_cells(cells: np.ndarray, width: int) -> np.ndarray:
     """``np.bincount`` without its copy to 64 bits."""
     counts = np.zeros(width, np.int64)
     for at in range(len(cells)):

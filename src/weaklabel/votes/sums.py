@@ -15,7 +15,7 @@ from scipy.sparse.csgraph import connected_components
 
 from weaklabel.compiled import kernel, uint64
 from weaklabel.votes.container import Votes, is_hard, vote_count, vote_rows, vote_shares, vote_sources
-from weaklabel.votes.packing import STEP_ROWS, row_steps
+from weaklabel.votes.packing import COMPILED_FROM, STEP_ROWS, row_steps
 from weaklabel.votes.shares import evenly, scaled
 from weaklabel.votes.tallies import in_cells, in_rows, indicators, vote_kinds
 
@@ -37,6 +37,8 @@ class VoteSums:
         if self._bundles is not None:
             _add(self._bundles[0], self._by_value(table, bias).ravel(), (0,) * table.shape[1], out.ravel())
             return out
+        if vote_count(votes) < COMPILED_FROM:
+            return self.discounted @ table + bias
         worth = self.discounted.data if self.overlap.nnz else None
         _add_lines(votes.indptr, votes.cells, worth, np.ascontiguousarray(table, float), _width(table), out)
         return np.add(out, bias, out=out)
@@ -60,7 +62,10 @@ class VoteSums:
         """
         votes, lines = self.votes, np.ascontiguousarray(mass[:, None] if mass.ndim == 1 else mass, float)
         totals = np.zeros((len(votes.sources) * len(votes.classes) + spare, lines.shape[1]))
-        _add_to_cells(votes.indptr, votes.cells, lines, _width(lines), totals)
+        if vote_count(votes) < COMPILED_FROM:
+            totals[: len(totals) - spare] = self._rows_of_cells @ lines
+        else:
+            _add_to_cells(votes.indptr, votes.cells, lines, _width(lines), totals)
         return totals.reshape(-1, *mass.shape[1:])
 
     def softmax_by_cell(self, table: np.ndarray, bias: np.ndarray, weights: np.ndarray | None) -> np.ndarray | None:
@@ -90,6 +95,10 @@ class VoteSums:
         discounted.sort_indices()
         discounted.data = 1 / discounted.data
         return discounted
+
+    @cached_property
+    def _rows_of_cells(self) -> sparse.csc_array:
+        return indicators(self.votes).T
 
     @property
     def worth(self) -> np.ndarray:
