@@ -1,4 +1,4 @@
-"""The default label model beside Snorkel, crowd-kit and release 0.1, on generated votes."""
+"""The default label model beside Snorkel and crowd-kit, on generated votes."""
 
 import os
 import tempfile
@@ -13,7 +13,6 @@ import pandas as pd
 import weaklabel as wl
 from benchmarks.labels import snorkel
 from benchmarks.speed.measure import Row, best_time, isolated, print_table
-from benchmarks.speed.release import release
 
 MILLION = 1_000_000
 
@@ -97,9 +96,6 @@ def rows() -> Iterator[Row]:
     work = "`LabelModel` `fit` and `predict_proba`, 1,000,000 rows, 20 sources"
     yield Row(work, "25x", proba, peak, "Snorkel", peer_proba, note)
     yield Row("The same with `predict`", "", labels, peak, "Snorkel", peer_labels)
-    with release():
-        (released, _), _ = isolated(timed, ours, (MILLION, 20, 2), 7)
-    yield Row("The same with `predict_proba`", "", base, peak, "0.1", released)
     for what, shape in (
         ("rows", (10 * MILLION, 20, 2)),
         ("sources", (MILLION, 200, 2)),

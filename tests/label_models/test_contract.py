@@ -15,7 +15,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 import weaklabel as wl
-from weaklabel.label_models.base import BaseLabelModel
+from weaklabel.label_models.base import BaseLabelModel, evidence_of, matched_votes
 
 PUBLIC = [getattr(wl, name) for name in wl.__all__]
 MODELS = [kind for kind in PUBLIC if isinstance(kind, type) and BaseLabelModel in kind.__mro__[1:]]
@@ -144,8 +144,10 @@ def test_a_rows_label_depends_on_that_row_alone(kind):
 @every_model
 def test_the_evidence_adds_up_to_the_probabilities(kind):
     model = kind(NAMES).fit(FRAME)
-    votes = model.matched(FRAME)
-    np.testing.assert_allclose(softmax(model.evidence(votes).scores(votes), 1), model.predict_proba(FRAME), atol=1e-6)
+    votes = matched_votes(model, FRAME)
+    np.testing.assert_allclose(
+        softmax(evidence_of(model, votes).scores(votes), 1), model.predict_proba(FRAME), atol=1e-6
+    )
 
 
 @every_model

@@ -11,6 +11,7 @@ from scipy.special import expit, logit
 
 import weaklabel as wl
 from weaklabel.label_models import estimation, statistics
+from weaklabel.label_models.default import fit_partitions
 
 pytestmark = pytest.mark.filterwarnings("ignore::weaklabel.WeaklabelWarning")
 ACCURACY = np.array([0.9, 0.8, 0.75, 0.7, 0.6])
@@ -301,7 +302,7 @@ def test_partitions_give_the_fit_of_the_whole(kind, gathered, monkeypatch):
         monkeypatch.setattr(statistics, "_MOST_GATHERED_VOTES", 0)
     gold, codes = panel()[1:] if kind == "panel" else rules_set_off_by_length()
     votes, gold = wl.Votes.from_array(codes), np.where(np.arange(len(gold)) < 100, gold, -1)
-    split = wl.LabelModel([0, 1]).fit_partitions(Parts(votes, gold, [0, 700, 700, 4_000, len(gold)]))
+    split = fit_partitions(wl.LabelModel([0, 1]), Parts(votes, gold, [0, 700, 700, 4_000, len(gold)]))
     whole = wl.LabelModel([0, 1]).fit(votes, gold)
     np.testing.assert_allclose(split.predict_proba(votes), whole.predict_proba(votes), atol=1e-6)
     np.testing.assert_allclose(split.accuracy_interval_, whole.accuracy_interval_, atol=1e-6)

@@ -5,6 +5,8 @@ import pytest
 from scipy.special import softmax
 
 import weaklabel as wl
+from weaklabel.label_models.base import evidence_of
+from weaklabel.label_models.default import fit_partitions
 from weaklabel.label_models.drift import batch_counts
 
 pytestmark = pytest.mark.filterwarnings("ignore::weaklabel.WeaklabelWarning", "error::RuntimeWarning")
@@ -90,7 +92,7 @@ def test_parts_add_up_and_a_saved_model_answers_alike(kind, tmp_path):
     votes = wl.Votes.from_proba(MIXED)
     model = kind().fit(votes, np.where(np.arange(len(MIXED)) < 30, GOLD[: len(MIXED)], -1))
     proba = model.predict_proba(votes)
-    np.testing.assert_allclose(softmax(model.evidence(votes).scores(votes), axis=1), proba, atol=1e-6)
+    np.testing.assert_allclose(softmax(evidence_of(model, votes).scores(votes), axis=1), proba, atol=1e-6)
     np.testing.assert_allclose(np.vstack([model.predict_proba(votes[row]) for row in range(9)]), proba[:9], atol=1e-9)
     model.save(tmp_path / "model")
     np.testing.assert_array_equal(wl.load(tmp_path / "model").predict_proba(votes), proba)
@@ -103,7 +105,7 @@ def test_partitions_give_the_fit_in_memory():
         def map(self, function):
             return [function(votes[start : start + 300], None) for start in range(0, len(votes), 300)]
 
-    whole, parts = wl.LabelModel().fit(votes), wl.LabelModel().fit_partitions(Parts())
+    whole, parts = wl.LabelModel().fit(votes), fit_partitions(wl.LabelModel(), Parts())
     np.testing.assert_allclose(parts.predict_proba(votes), whole.predict_proba(votes), atol=1e-6)
 
 

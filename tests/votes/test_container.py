@@ -163,3 +163,12 @@ def test_triples_need_not_mention_a_silent_source_and_arrays_match_by_position()
     assert match_sources(Votes.from_array([[0, 1]]), ("x", "y"), True).sources == ("x", "y")
     with pytest.raises(WeaklabelError, match="fitted on 3 sources, but got 2"):
         match_sources(Votes.from_array([[0, 1]]), ("x", "y", "z"), True)
+
+
+def test_a_notebook_shows_the_first_votes_as_text():
+    votes = Votes.from_proba([[[0.2, 0.8], [1, 0]]] * 30, ["<b>ham", "spam"], ["<i>", "other"])
+    page = votes._repr_html_()
+    assert page.count("spam (80%)") == 10
+    assert "<b>ham" not in page
+    assert "<i>" not in page
+    assert "0 of 0 rows" in votes[:0]._repr_html_()

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Self
 
 import numpy as np
 
@@ -228,10 +227,6 @@ class LabelModel(WeightedModel):
         self._read_statements(like.knowledge, like, like.sources)
         self._gold = data.gold_rows()
         return list(self._solve(Problem(data, measure_pairs(data, declared)), self._gold, like).values())
-
-    def fit_partitions(self, partitions: VotesInParts) -> Self:  # until its caller has moved
-        fit_partitions(self, partitions)
-        return self
 
 
 def fit_partitions(model: LabelModel, partitions: VotesInParts) -> LabelModel:

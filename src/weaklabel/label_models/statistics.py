@@ -18,7 +18,7 @@ from weaklabel.compiled import in_threads, over_blocks
 from weaklabel.label_models.weights import Weights, softmax_in_place
 from weaklabel.storage.fields import stored
 from weaklabel.votes.combining import concatenate
-from weaklabel.votes.container import Votes, is_hard, vote_count, vote_rows, vote_sizes, vote_sources
+from weaklabel.votes.container import Votes, is_hard, vote_count, vote_layers, vote_rows, vote_sizes, vote_sources
 from weaklabel.votes.sums import VoteSums, fingerprints, vote_sums
 from weaklabel.votes.tallies import cell_counts
 
@@ -80,7 +80,7 @@ class Block:
         votes = self.votes
         if is_hard(votes):
             return np.zeros((len(votes.sources), 2))
-        count, parts = self.multiplicity[vote_rows(votes)], (vote_sizes(votes) - 1, 1 - votes.layers.confidence)
+        count, parts = self.multiplicity[vote_rows(votes)], (vote_sizes(votes) - 1, 1 - vote_layers(votes).confidence)
         return np.column_stack([np.bincount(vote_sources(votes), count * part, len(votes.sources)) for part in parts])
 
     def sums(self, overlap: sparse.csr_array) -> VoteSums:

@@ -8,13 +8,23 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from weaklabel import limits
 from weaklabel.errors import WeaklabelError, listing
 from weaklabel.storage.fields import stored
 from weaklabel.tables.datasets import from_dataset, is_dataset
-from weaklabel.votes.classes import ABSTAIN, ClassCoder, Classes, check_classes, class_array, infer_classes, tally
+from weaklabel.votes.classes import (
+    ABSTAIN,
+    ClassCoder,
+    Classes,
+    ClassName,
+    check_classes,
+    class_array,
+    infer_classes,
+    tally,
+)
 from weaklabel.votes.knowledge import NOTHING_KNOWN, Knowledge, StatedAccuracy, StatedBalance
 from weaklabel.votes.packing import pack
 from weaklabel.votes.shares import Layers, checked_shares, is_soft, layers_of, read_shares
@@ -25,13 +35,37 @@ from weaklabel.votes.shares import Layers, checked_shares, is_soft, layers_of, r
 class Votes:
     """Which source voted for which class on each row. Abstentions take no memory.
 
-    Build one with ``from_array``, ``from_frame``, ``from_triples``, ``from_proba`` or by applying sources. The public
-    attributes are ``classes``, ``sources``, ``row_ids``, ``shape`` and ``has_votes``.
+    Get one by applying sources to a table, or build one with ``from_array``, ``from_frame``, ``from_triples`` or
+    ``from_proba``. Index it by a slice, a mask or a list of positions to pick rows. Votes that come from a rules file
+    also carry what it states: the sources' accuracies, the class balance, and whether the classes are ordered.
 
-    Row ``i`` holds ``cells[indptr[i]:indptr[i + 1]]``, ascending, where a cell is ``source * len(classes) + code``.
-    Where some votes are soft or sets, ``shares`` has a line for every vote, and a code is only one of those it names.
+    Attributes
+    ----------
+    classes : tuple
+        The names of the classes.
+    sources : tuple of str
+        The names of the sources.
+    row_ids : ndarray or None
+        The names of the rows, if the votes came as triples.
+    shape : tuple of int
+        The number of rows, and of sources.
+    has_votes : ndarray of shape (n_rows,)
+        Whether any source voted on each row.
+
+    Examples
+    --------
+    >>> import weaklabel as wl
+    >>> votes = wl.Votes.from_array([[1, -1], [0, 0], [-1, -1]], ["ham", "spam"], ["link", "short"])
+    >>> votes
+    <Votes: 3 rows, 2 sources, 3 votes>
+    >>> votes[votes.has_votes].to_frame()
+       link short
+    0  spam   NaN
+    1   ham   ham
     """
 
+    # Row i holds cells[indptr[i]:indptr[i + 1]], ascending, where a cell is source * len(classes) + code. Where some
+    # votes are soft or sets, shares has a line for every vote, and a code is only one of the classes that it names.
     indptr: np.ndarray
     cells: np.ndarray
     classes: Classes
@@ -44,9 +78,29 @@ class Votes:
 
     @classmethod
     def from_array(
-        cls, codes: Any, classes: Iterable[Any] | None = None, sources: Sequence[str] | None = None
+        cls, codes: ArrayLike, classes: Iterable[ClassName] | None = None, sources: Sequence[str] | None = None
     ) -> "Votes":
-        """From a (rows, sources) array of class positions; -1 or NaN abstains."""
+        """Build votes from an array of class positions, as Snorkel has them.
+
+        Parameters
+        ----------
+        codes : array-like of shape (n_rows, n_sources)
+            The position of each vote's class. -1 or NaN abstains.
+        classes : list, optional
+            The names of the classes. By default, their positions.
+        sources : list of str, optional
+            The names of the sources. Without them, sources are matched by position.
+
+        Returns
+        -------
+        Votes
+
+        Examples
+        --------
+        >>> import weaklabel as wl
+        >>> wl.Votes.from_array([[1, -1], [0, 0]], ["ham", "spam"]).shape
+        (2, 2)
+        """
         array = _two_dimensional(codes)
         names = check_sources([f"source_{j}" for j in range(array.shape[1])] if sources is None else sources)
         if len(names) != array.shape[1]:
@@ -71,10 +125,27 @@ class Votes:
         return cls(*packed, classes, names, named=sources is not None)
 
     @classmethod
-    def from_frame(cls, frame: Any, classes: Iterable[Any] | None = None) -> "Votes":
-        """From a pandas, Polars or Arrow table with a column per source: class names or codes; missing abstains.
+    def from_frame(cls, frame: pd.DataFrame, classes: Iterable[ClassName] | None = None) -> "Votes":
+        """Build votes from a table with a column for each source.
 
-        If ``classes`` is given, a cell may also be a set of classes or a dict from class to probability.
+        Parameters
+        ----------
+        frame : pandas, Polars or Arrow table
+            Class names or positions. A missing value abstains. If ``classes`` is given, a cell may also be a set of
+            classes, or a dict from class to probability.
+        classes : list, optional
+            The names of the classes. By default, the distinct votes, sorted.
+
+        Returns
+        -------
+        Votes
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import weaklabel as wl
+        >>> wl.Votes.from_frame(pd.DataFrame({"link": ["spam", None], "judge": ["spam", "ham"]})).classes
+        ('ham', 'spam')
         """
         frame = as_pandas(frame)
         names = check_sources(frame.columns)
@@ -95,11 +166,27 @@ class Votes:
 
     @classmethod
     def from_proba(
-        cls, proba: Any, classes: Iterable[Any] | None = None, sources: Sequence[str] | None = None
+        cls, proba: ArrayLike, classes: Iterable[ClassName] | None = None, sources: Sequence[str] | None = None
     ) -> "Votes":
-        """From a (rows, sources, classes) array of probabilities, each vote's scaled to add up to 1. NaN abstains.
+        """Build soft votes from the sources' probabilities.
 
-        Equal values for some classes and 0 for the others make a set, "one of these". Equal values for all abstain.
+        Parameters
+        ----------
+        proba : array-like of shape (n_rows, n_sources, n_classes)
+            Each vote is scaled to add up to 1. All NaN or all equal abstains. Equal values for some classes and 0 for
+            the others make a set, which means "one of these".
+        classes, sources
+            As in ``from_array``.
+
+        Returns
+        -------
+        Votes
+
+        Examples
+        --------
+        >>> import weaklabel as wl
+        >>> wl.Votes.from_proba([[[0.2, 0.8], [0.5, 0.5]]], ["ham", "spam"]).to_array().tolist()
+        [[1, -1]]
         """
         array = _three_dimensional(proba)
         rows, m, k = array.shape
@@ -110,11 +197,32 @@ class Votes:
         return with_soft(silent, np.arange(rows * m), sparse.csr_array(shares))
 
     @classmethod
-    def from_triples(cls, triples: Any, classes: Iterable[Any] | None = None) -> "Votes":
-        """From (row, source, label) triples: an iterable, or a table with those three columns in that order.
+    def from_triples(
+        cls, triples: pd.DataFrame | Iterable[Sequence[object]], classes: Iterable[ClassName] | None = None
+    ) -> "Votes":
+        """Build votes from a list of them, as crowds deliver them.
 
-        Rows and sources keep the order in which they first appear, and ``row_ids`` names the rows.
-        A repeated vote counts once; two different votes by one source on one row are an error.
+        Rows and sources keep the order in which they first appear, and ``row_ids`` names the rows. A repeated vote
+        counts once. Two different votes by one source on one row are an error.
+
+        Parameters
+        ----------
+        triples : iterable or table
+            ``(row, source, label)`` for each vote, or a table with those three columns in that order.
+        classes : list, optional
+            The names of the classes. By default, the distinct labels, sorted.
+
+        Returns
+        -------
+        Votes
+
+        Examples
+        --------
+        >>> import weaklabel as wl
+        >>> wl.Votes.from_triples([("a", "w1", "cat"), ("a", "w2", "dog"), ("b", "w2", "dog")]).to_frame()
+            w1   w2
+        a  cat  dog
+        b  NaN  dog
         """
         rows, sources, labels = _triple_columns(triples)
         coder = ClassCoder(
@@ -129,27 +237,62 @@ class Votes:
         return from_codes(row_index, source_index, codes, coder.classes, names, row_ids)
 
     def to_array(self) -> np.ndarray:
-        """The dense (rows, sources) array of codes, with -1 for an abstention.
+        """Give the votes as a dense array of class positions.
 
-        A soft vote has its most probable class. A set has no one class, so it has -1 too; ``to_proba`` loses nothing.
+        Returns
+        -------
+        ndarray of shape (n_rows, n_sources)
+            -1 is an abstention. A soft vote has its most probable class. A set has no one class, so it has -1 too.
+
+        Examples
+        --------
+        >>> import weaklabel as wl
+        >>> wl.Votes.from_triples([(0, "w1", "cat"), (1, "w2", "dog")]).to_array().tolist()
+        [[0, -1], [-1, 1]]
         """
         array, votes = np.full(self.shape, ABSTAIN, np.int16), single_votes(self)
         array[vote_rows(votes), vote_sources(votes)] = vote_codes(votes)
         return array
 
     def to_proba(self) -> np.ndarray:
-        """The dense (rows, sources, classes) array that ``from_proba`` takes."""
+        """Give the votes as the probabilities that ``from_proba`` takes. Nothing is lost.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_sources, n_classes)
+            NaN is an abstention.
+
+        Examples
+        --------
+        >>> import weaklabel as wl
+        >>> wl.Votes.from_array([[1, -1]]).to_proba().tolist()
+        [[[0.0, 1.0], [nan, nan]]]
+        """
         array = np.full((*self.shape, len(self.classes)), np.nan)
         array[vote_rows(self), vote_sources(self)] = vote_shares(self).toarray()
         return array
 
     def to_frame(self) -> pd.DataFrame:
-        """``to_array`` as a categorical column of class names per source, with -1 as missing."""
+        """Give the votes as a table of class names.
+
+        Returns
+        -------
+        DataFrame
+            A categorical column for each source, with a missing value wherever ``to_array`` has -1.
+
+        Examples
+        --------
+        >>> import weaklabel as wl
+        >>> wl.Votes.from_array([[1, -1]], ["ham", "spam"], ["link", "short"]).to_frame()
+           link short
+        0  spam   NaN
+        """
         columns = (pd.Categorical.from_codes(codes, class_array(self.classes)) for codes in self.to_array().T)
         return pd.DataFrame(dict(zip(self.sources, columns, strict=True)), index=self.row_ids)
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The number of rows, and of sources."""
         return len(self), len(self.sources)
 
     @property
@@ -158,13 +301,13 @@ class Votes:
         return self.indptr[1:] > self.indptr[:-1]
 
     @cached_property
-    def layers(self) -> Layers:
+    def _layers(self) -> Layers:
         return layers_of(vote_shares(self))
 
     def __len__(self) -> int:
         return len(self.indptr) - 1
 
-    def __getitem__(self, rows: Any) -> "Votes":
+    def __getitem__(self, rows: int | slice | Sequence[int] | np.ndarray) -> "Votes":
         """The rows picked by a position, slice, mask or list of positions."""
         if isinstance(rows, slice) and rows.step is None:  # a view, with no copy of the votes
             span = range(len(self))[rows]
@@ -180,6 +323,12 @@ class Votes:
 
     def __repr__(self) -> str:
         return f"<Votes: {len(self):,} rows, {len(self.sources):,} sources, {len(self.cells):,} votes>"
+
+    def _repr_html_(self) -> str:
+        """For a notebook."""
+        from weaklabel.votes.display import votes_html  # which imports this module
+
+        return votes_html(self)
 
 
 def with_knowledge(
@@ -247,9 +396,14 @@ def vote_shares(votes: Votes) -> sparse.csr_array:
     return sparse.csr_array((np.ones(count), vote_codes(votes), np.arange(count + 1)), (count, len(votes.classes)))
 
 
+def vote_layers(votes: Votes) -> Layers:
+    """What each vote names, how sure it is, and its lesser probabilities."""
+    return votes._layers
+
+
 def named_classes(votes: Votes) -> sparse.csr_array:
     """1 for the most probable classes of each vote, shape (votes, classes)."""
-    return vote_shares(votes) if is_hard(votes) else votes.layers.named
+    return vote_shares(votes) if is_hard(votes) else vote_layers(votes).named
 
 
 def vote_sizes(votes: Votes) -> np.ndarray:
@@ -284,7 +438,8 @@ def with_soft(votes: Votes, places: np.ndarray, shares: sparse.csr_array) -> Vot
     """Add votes, each at a free place ``row * sources + source``. An empty line of ``shares`` abstains."""
     m, k = max(len(votes.sources), 1), len(votes.classes)
     cast = np.flatnonzero(np.diff(shares.indptr))
-    named = layers_of(shares := shares[cast]).named
+    shares = shares[cast]
+    named = layers_of(shares).named
     keys = np.append(vote_rows(votes) * m * k + votes.cells, places[cast] * k + named.indices[named.indptr[:-1]])
     order = np.argsort(keys, kind="stable")
     indptr = np.searchsorted(keys[order], np.arange(len(votes) + 1) * m * k)
@@ -312,8 +467,9 @@ def from_codes(
     width = max(1, len(names)) * k
     keys = np.sort(rows[cast].astype(np.int64) * width + sources[cast] * k + codes[cast])
     keys = keys[np.diff(keys, prepend=-1) > 0]
-    if len(clash := np.flatnonzero(np.diff(keys // k) == 0)):
-        row, cell = divmod(int(keys[clash[0]]), width)
+    clashes = np.flatnonzero(np.diff(keys // k) == 0)
+    if len(clashes):
+        row, cell = divmod(int(keys[clashes[0]]), width)
         raise WeaklabelError(
             f"Source {names[cell // k]!r} votes for two different classes on row {row_ids[row]}. {remedy}"
         )

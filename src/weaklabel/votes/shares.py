@@ -58,12 +58,14 @@ def evenly(members: sparse.csr_array) -> sparse.csr_array:
 def checked_shares(proba: np.ndarray, where: Callable[[int], str]) -> np.ndarray:
     """Lines of probabilities, scaled to add up to 1. One that abstains is all zeros."""
     missing = np.isnan(proba)
-    if len(partial := np.flatnonzero(missing.any(axis=1) & ~missing.all(axis=1))):
+    partial = np.flatnonzero(missing.any(axis=1) & ~missing.all(axis=1))
+    if len(partial):
         raise WeaklabelError(
             f"{where(partial[0])}: some classes have a probability and others none. "
             "Give 0 for a class that is ruled out, or leave all missing to abstain."
         )
-    if len(wrong := np.argwhere((proba < -_SLACK) | (proba > 1 + _SLACK))):
+    wrong = np.argwhere((proba < -_SLACK) | (proba > 1 + _SLACK))
+    if len(wrong):
         raise _no_probability(proba[tuple(wrong[0])].item(), where(wrong[0, 0]))
     shares = np.where(proba > 0, proba, 0.0)
     shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1e-300)
@@ -71,14 +73,14 @@ def checked_shares(proba: np.ndarray, where: Callable[[int], str]) -> np.ndarray
     return shares
 
 
-def _no_probability(value: Any, where: str) -> WeaklabelError:
+def _no_probability(value: object, where: str) -> WeaklabelError:
     return WeaklabelError(
         f"{where}: {value!r} is not a probability, a number from 0 to 1. "
         "Divide percentages and counts by their total, and put logits through a softmax."
     )
 
 
-def is_soft(answer: Any) -> bool:
+def is_soft(answer: object) -> bool:
     """Whether this is a set of classes, a mapping from class to probability, or a list of probabilities."""
     if isinstance(answer, list | tuple) or (isinstance(answer, np.ndarray) and answer.ndim == 1):
         return len(answer) > 1 and all(isinstance(item, float | np.floating) for item in answer)
@@ -98,16 +100,19 @@ def read_shares(answer: Any, coder: ClassCoder, where: str) -> np.ndarray:
         return checked_shares(np.array([answer], float), lambda _: where)[0]
     mass, given = np.zeros(k + 1), np.zeros(k + 1, bool)
     for label, value in (answer if isinstance(answer, Mapping) else dict.fromkeys(answer, 1.0)).items():
-        if (code := coder.code(label)) is None:
+        code = coder.code(label)
+        if code is None:
             raise coder.rejection(label, where)
         if not match_key(value):  # Parquet gives every row all the keys that any has
             continue
         if not isinstance(value, Real | np.bool_) or not -_SLACK <= float(value) <= 1 + _SLACK:
             raise _no_probability(value, where)
-        mass[code], given[code] = (mass[code] if isinstance(answer, Mapping) else 0) + max(float(value), 0), True
+        earlier = mass[code] if isinstance(answer, Mapping) else 0  # two spellings of a class in a set count once
+        mass[code], given[code] = earlier + max(float(value), 0), True
+    left = 1 - mass.sum()
     if isinstance(answer, Set):
         mass[ABSTAIN] = 0
-    elif given.any() and (left := 1 - mass.sum()) > _TIE:
+    elif given.any() and left > _TIE:
         mass[:k][~given[:k]] = left / max(np.count_nonzero(~given[:k]), 1)
     return checked_shares(weakened(mass[None]), lambda _: where)[0]
 

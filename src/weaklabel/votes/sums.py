@@ -14,7 +14,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from weaklabel.compiled import kernel, uint64
-from weaklabel.votes.container import Votes, is_hard, vote_count, vote_rows, vote_shares, vote_sources
+from weaklabel.votes.container import Votes, is_hard, vote_count, vote_layers, vote_rows, vote_shares, vote_sources
 from weaklabel.votes.packing import COMPILED_FROM, STEP_ROWS, row_steps
 from weaklabel.votes.shares import evenly, scaled
 from weaklabel.votes.tallies import in_cells, in_rows, indicators, vote_kinds
@@ -145,7 +145,7 @@ class SoftSums(VoteSums):
 
     def __init__(self, votes: Votes, overlap: sparse.csr_array) -> None:
         super().__init__(votes, overlap)
-        named = in_cells(votes, votes.layers.named)
+        named = in_cells(votes, vote_layers(votes).named)
         # Votes that name the same cells are of one kind, and share a line.
         self._kind, kinds = pd.factorize(vote_kinds(votes) * len(votes.sources) + vote_sources(votes))
         example = np.empty(len(kinds), np.int64)
@@ -188,7 +188,7 @@ class SoftSums(VoteSums):
 
     @cached_property
     def leanings(self) -> sparse.csr_array:
-        named = scaled(self.votes.layers.named, self._worth * self.votes.layers.confidence)
+        named = scaled(vote_layers(self.votes).named, self._worth * vote_layers(self.votes).confidence)
         return in_rows(self.votes, in_cells(self.votes, named))
 
     def _lines(self, table: np.ndarray) -> np.ndarray:
@@ -199,11 +199,11 @@ class SoftSums(VoteSums):
 
     @cached_property
     def _firm(self) -> sparse.csr_array:
-        return self._by_kind(self._worth * self.votes.layers.confidence)
+        return self._by_kind(self._worth * vote_layers(self.votes).confidence)
 
     @cached_property
     def _rest(self) -> sparse.csr_array:
-        return in_cells(self.votes, scaled(self.votes.layers.rest, self._worth))
+        return in_cells(self.votes, scaled(vote_layers(self.votes).rest, self._worth))
 
 
 def _width(table: np.ndarray) -> tuple[int, ...]:

@@ -12,6 +12,7 @@ from weaklabel.votes.container import (
     named_classes,
     vote_codes,
     vote_count,
+    vote_layers,
     vote_rows,
     vote_shares,
     vote_sources,
@@ -22,12 +23,12 @@ from weaklabel.votes.shares import evenly, scaled
 
 def confidences(votes: Votes) -> np.ndarray:
     """How sure each vote is of what it names: 0 would be a guess, and a hard vote or a set has 1."""
-    return np.ones(vote_count(votes)) if is_hard(votes) else votes.layers.confidence
+    return np.ones(vote_count(votes)) if is_hard(votes) else vote_layers(votes).confidence
 
 
 def leanings(votes: Votes) -> sparse.csr_array:
     """``named_classes`` times ``confidences``: where a weight for the vote goes."""
-    return vote_shares(votes) if is_hard(votes) else scaled(votes.layers.named, votes.layers.confidence)
+    return vote_shares(votes) if is_hard(votes) else scaled(vote_layers(votes).named, vote_layers(votes).confidence)
 
 
 def vote_kinds(votes: Votes) -> np.ndarray:
@@ -37,7 +38,7 @@ def vote_kinds(votes: Votes) -> np.ndarray:
 
 
 def has_sets(votes: Votes) -> bool:
-    return not is_hard(votes) and votes.layers.named.nnz > vote_count(votes)
+    return not is_hard(votes) and vote_layers(votes).named.nnz > vote_count(votes)
 
 
 def chance_right(votes: Votes, proba: np.ndarray) -> np.ndarray:
@@ -62,7 +63,7 @@ def vote_labels(votes: Votes) -> list[Any]:
     for at in range(vote_count(votes)):
         names = [votes.classes[code] for code in sorted(named.indices[named.indptr[at] : named.indptr[at + 1]])]
         own = shares.data[shares.indptr[at] : shares.indptr[at + 1]]
-        chance = f" ({own.max() * len(names):.0%})" * (len(own) > len(names))
+        chance = f" ({own.max() * len(names):.0%})" if len(own) > len(names) else ""
         labels.append(names[0] if len(own) == 1 else " or ".join(map(str, names)) + chance)
     return labels
 

@@ -8,9 +8,9 @@ from planted_spans import CLASSES, noisy, planted
 import weaklabel as wl
 
 TEXTS, GOLD = planted(np.random.default_rng(0), 200, names=500)
-EXPERT = noisy(np.random.default_rng(1), TEXTS, GOLD, [0.02]).assign(source="expert")
+EXPERT = noisy(np.random.default_rng(1), TEXTS, GOLD, [0.02], recall=1).assign(source="expert")
 # Three sources that share most of their wrong edges outvote the expert.
-SHARED = noisy(np.random.default_rng(2), TEXTS, GOLD, [0.02])
+SHARED = noisy(np.random.default_rng(2), TEXTS, GOLD, [0.02], recall=1)
 SHARED = SHARED.assign(end=SHARED["end"] - (np.arange(len(SHARED)) % 2))
 HERD = [SHARED.sample(frac=0.9, random_state=seed).assign(source=f"herd {seed}") for seed in range(3)]
 VOTES = pd.concat([EXPERT, *HERD], ignore_index=True)

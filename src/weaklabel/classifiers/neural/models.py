@@ -6,17 +6,20 @@ from collections import Counter
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
+from itertools import compress
 from numbers import Integral, Real
 from types import ModuleType
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from weaklabel.classifiers.end_models import NoiseAwareModel, check_soft_labels
 from weaklabel.errors import WeaklabelError, WeaklabelWarning, require
 from weaklabel.features.inputs import as_image, as_texts, image_rows
+from weaklabel.features.privacy import may_keep, texts_needed
 from weaklabel.hub import pick_device
 from weaklabel.storage.fields import stored
 from weaklabel.text.spans import Spans, tokens
@@ -27,7 +30,6 @@ _HELD_OUT = 0.1
 _ROWS_TO_HOLD_OUT = 50  # with fewer, the held-out loss is noise, and the training loss decides
 _STEPS_PER_EPOCH = 16  # small data gets smaller batches, or patience would run out before learning starts
 _MAX_VOCABULARY = 50_000
-_MIN_COUNT = 2
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,22 @@ class NeuralModel(NoiseAwareModel):
     def _network(self) -> Any:
         """A new, untrained torch module."""
 
-    def fit(self, X: Any, soft_labels: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, soft_labels: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Train the network, and keep the weights of its best epoch.
+
+        Parameters
+        ----------
+        X : texts, images or matrix
+            The rows, in the form that this model reads.
+        soft_labels : array-like of shape (n_rows, n_classes)
+            Each row's class probabilities.
+        sample_weight : array-like of shape (n_rows,), optional
+            Each row's weight.
+
+        Returns
+        -------
+        self
+        """
         networks, device = _networks(), pick_device(self.device)
         self._check_options()
         self.__dict__.pop("weights_", None)  # if this fit fails, old weights must not meet a new vocabulary
@@ -92,21 +109,29 @@ class NeuralModel(NoiseAwareModel):
         held = int(len(rows) * _HELD_OUT)
         split = (rows[held:], rows[:held]) if len(rows) >= _ROWS_TO_HOLD_OUT else (rows, rows)
         batch_size = min(self.batch_size, max(4, len(rows) // _STEPS_PER_EPOCH))
-        schedule = networks.Schedule(self.max_epochs, self.patience, batch_size, self.learning_rate)
+        schedule = networks.TrainingSchedule(self.max_epochs, self.patience, batch_size, self.learning_rate)
         targets = labels * (weights / weights[rows].mean())[:, None]
         with networks.private_randomness(int(rng.integers(2**63)), device):
             network = self._network().to(device)
             self.weights_, self.losses_ = networks.train(network, inputs, targets, split, schedule, rng, device)
-        if (
-            len(self.losses_) > 1
-            and self.losses_[-1] < 0.99 * min(self.losses_[:-1])
-            and len(rows) >= _ROWS_TO_HOLD_OUT
-        ):
+        is_falling = len(self.losses_) > 1 and self.losses_[-1] < 0.99 * min(self.losses_[:-1])
+        if is_falling and len(rows) >= _ROWS_TO_HOLD_OUT:
             message = f"The loss was still falling after {self.max_epochs} epochs. Raise max_epochs."
             warnings.warn(message, WeaklabelWarning, stacklevel=2)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        """Estimate each row's class probabilities.
+
+        Parameters
+        ----------
+        X : texts, images or matrix
+            Rows like those of the fit.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+        """
         check_is_fitted(self, "weights_")
         networks, device = _networks(), pick_device(self.device)
         inputs = self._inputs(X, learn=False)
@@ -132,9 +157,43 @@ class NeuralModel(NoiseAwareModel):
     "vocabulary_ n_classes_ weights_ losses_",
 )
 class LSTMModel(NeuralModel):
-    """A bidirectional LSTM that learns its word vectors from the training texts. It reads their first ``max_words``.
+    """An end model for texts: a bidirectional LSTM that learns its word vectors from the training texts.
 
-    With ``spans``, ``X`` is a table, and the model reads each row's marked spans with ``window`` words around each.
+    Parameters
+    ----------
+    spans : Spans, optional
+        With these, ``X`` is a table, and the model reads each row's marked spans.
+    window : int, default=10
+        The number of words that it reads around each of the ``spans``.
+    max_words : int, default=256
+        It reads only this many words of a text.
+    hidden_size : int, default=64
+        The size of the word vectors, and of the state in each direction.
+    max_epochs : int, default=30
+        The most passes over the rows. The fit warns if the loss was still falling.
+    patience : int, default=3
+        Training stops after this many epochs without a lower loss on a held-out tenth of the rows.
+    batch_size : int, default=64
+        The most rows in a batch.
+    learning_rate : float, default=0.003
+        AdamW's learning rate.
+    device : str, optional
+        A torch device. By default, a GPU if there is one.
+    random_state : int, default=0
+        Seeds the first weights and the order of the rows. On a CPU, one seed gives one model.
+
+    Attributes
+    ----------
+    losses_ : list of float
+        The held-out loss after each epoch.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import weaklabel as wl
+    >>> texts, labels = ["win cash now", "see you soon"] * 8, np.tile([[0.1, 0.9], [0.9, 0.1]], (8, 1))
+    >>> wl.LSTMModel(hidden_size=8, learning_rate=0.03).fit(texts, labels).predict(["win cash"]).tolist()
+    [1]
     """
 
     def __init__(
@@ -166,8 +225,7 @@ class LSTMModel(NeuralModel):
         texts = as_texts(X) if self.spans is None else self.spans.marked(X, window=self.window)
         rows = [tokens(text)[: self.max_words] for text in texts]
         if learn:
-            counts = Counter(word for row in rows for word in row)
-            self.vocabulary_ = [word for word, count in counts.most_common(_MAX_VOCABULARY) if count >= _MIN_COUNT]
+            self.vocabulary_ = _vocabulary(rows)
         number = {word: position for position, word in enumerate(self.vocabulary_, UNKNOWN + 1)}
         numbered = [np.array([number.get(word, UNKNOWN) for word in row] or [UNKNOWN], np.int32) for row in rows]
         lengths = np.array([len(row) for row in numbered])
@@ -191,9 +249,43 @@ class LSTMModel(NeuralModel):
     "losses_",
 )
 class CNNModel(NeuralModel):
-    """Learns from scratch on paths, Pillow images or arrays, each resized to a square of ``image_size`` pixels.
+    """An end model for images: four convolutions, trained from scratch on paths, Pillow images or arrays.
 
     With a few thousand images or fewer, ``ImageEncoder`` features usually do better.
+
+    Parameters
+    ----------
+    image_size : int, default=64
+        Each image is resized to a square with sides of this many pixels.
+    hidden_size : int, default=64
+        The number of channels of the last convolutions.
+    max_epochs : int, default=50
+        The most passes over the rows. The fit warns if the loss was still falling.
+    patience : int, default=5
+        Training stops after this many epochs without a lower loss on a held-out tenth of the rows.
+    batch_size : int, default=32
+        The most rows in a batch.
+    learning_rate : float, default=0.002
+        AdamW's learning rate.
+    device : str, optional
+        A torch device. By default, a GPU if there is one.
+    random_state : int, default=0
+        Seeds the first weights and the order of the rows. On a CPU, one seed gives one model.
+
+    Attributes
+    ----------
+    losses_ : list of float
+        The held-out loss after each epoch.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import weaklabel as wl
+    >>> is_bright = np.arange(16) % 2
+    >>> images = np.ones((16, 8, 8)) * is_bright[:, None, None]
+    >>> model = wl.CNNModel(image_size=8, hidden_size=8, max_epochs=10, learning_rate=0.03)
+    >>> model.fit(images, np.eye(2)[is_bright]).predict(images[:2]).tolist()
+    [0, 1]
     """
 
     def __init__(
@@ -234,12 +326,43 @@ class CNNModel(NeuralModel):
     "losses_",
 )
 class TorchModel(NeuralModel):
-    """Trains your own module, which maps a batch of rows to one logit per class.
+    """An end model that trains your own torch module, which maps a batch of rows to one logit for each class.
 
-    ``module`` is a torch module, which is copied and trained on from its weights, or a function of no arguments that
-    builds one, in which case ``random_state`` decides the first weights. Floats arrive as float32, integers (token
-    numbers, say) as int64, and sparse rows dense. In the Socratic loop it gets the features, unless ``raw_input``.
-    A module is code, so a saved ``TorchModel`` loads only with ``trust_code=True``.
+    Floats arrive as float32, integers such as token numbers as int64, and sparse rows dense. A module is code, so a
+    saved ``TorchModel`` loads only with ``trust_code=True``.
+
+    Parameters
+    ----------
+    module : torch.nn.Module or callable
+        A module, which is copied and trained on from its weights, or a function of no arguments that builds one.
+    raw_input : bool, default=False
+        Whether ``SocraticClassifier`` gives it the rows themselves, and not their features.
+    max_epochs : int, default=50
+        The most passes over the rows. The fit warns if the loss was still falling.
+    patience : int, default=3
+        Training stops after this many epochs without a lower loss on a held-out tenth of the rows.
+    batch_size : int, default=64
+        The most rows in a batch.
+    learning_rate : float, default=0.001
+        AdamW's learning rate.
+    device : str, optional
+        A torch device. By default, a GPU if there is one.
+    random_state : int, default=0
+        Seeds the first weights and the order of the rows. On a CPU, one seed gives one model.
+
+    Attributes
+    ----------
+    losses_ : list of float
+        The held-out loss after each epoch.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import weaklabel as wl
+    >>> from torch import nn
+    >>> X, labels = np.tile([[-1.0], [1.0]], (8, 1)), np.tile(np.eye(2), (8, 1))
+    >>> wl.TorchModel(lambda: nn.Linear(1, 2), learning_rate=0.1).fit(X, labels).predict([[2.0]]).tolist()
+    [1]
     """
 
     def __init__(
@@ -285,6 +408,17 @@ class TorchModel(NeuralModel):
         if not isinstance(network, module_type):
             raise WeaklabelError(f"module must be a torch module, or a function that returns one; got {network!r}.")
         return network
+
+
+def _vocabulary(rows: list[list[str]]) -> list[str]:
+    """The commonest words. They go into the model file, so each must occur in several different texts."""
+    distinct = dict.fromkeys(map(tuple, rows))
+    in_different = Counter(word for row in distinct for word in dict.fromkeys(row))
+    in_rows = Counter(word for row in rows for word in dict.fromkeys(row))
+    words = [word for word, _ in in_rows.most_common()]
+    needed = texts_needed(words, len(distinct))
+    kept = may_keep([in_different[word] for word in words], needed, [in_rows[word] for word in words], len(rows))
+    return list(compress(words, kept))[:_MAX_VOCABULARY]
 
 
 def _finite(batch: np.ndarray) -> np.ndarray:

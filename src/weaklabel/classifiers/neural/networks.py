@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import torch
@@ -68,7 +67,7 @@ def _block(inward: int, outward: int) -> nn.Module:
 
 
 @dataclass(frozen=True)
-class Schedule:
+class TrainingSchedule:
     max_epochs: int
     patience: int
     batch_size: int
@@ -126,7 +125,7 @@ def train(
     inputs: Batches,
     targets: np.ndarray,
     split: tuple[np.ndarray, np.ndarray],
-    schedule: Schedule,
+    schedule: TrainingSchedule,
     rng: np.random.Generator,
     device: torch.device,
 ) -> tuple[dict[str, np.ndarray], list[float]]:
@@ -139,7 +138,7 @@ def train(
     optimiser = torch.optim.AdamW(parameters, lr=schedule.learning_rate, fused=True)
     best: dict[str, np.ndarray] = {}
     losses: list[float] = []
-    while len(losses) < schedule.max_epochs and (not losses or len(losses) - 1 - np.argmin(losses) < schedule.patience):
+    for epoch in range(schedule.max_epochs):
         network.train()
         for batch in inputs.batches(learning, schedule.batch_size, rng):
             optimiser.zero_grad()
@@ -149,13 +148,15 @@ def train(
         logits = predict(network, inputs, judging, classes, schedule.batch_size, device)
         loss = float(noise_aware_loss(logits, target[judging]))
         if not np.isfinite(loss):
-            raise WeaklabelError(f"Training diverged in epoch {len(losses) + 1}. Scale X, or lower learning_rate.")
+            raise WeaklabelError(f"Training diverged in epoch {epoch + 1}. Scale X, or lower learning_rate.")
         if loss < min(losses, default=np.inf):
             best = {name: value.cpu().numpy().copy() for name, value in network.state_dict().items()}
         losses.append(loss)
+        if epoch - np.argmin(losses) >= schedule.patience:
+            break
     return best, losses
 
 
-def restore(network: nn.Module, weights: dict[str, Any]) -> nn.Module:
+def restore(network: nn.Module, weights: dict[str, np.ndarray]) -> nn.Module:
     network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
     return network

@@ -62,9 +62,11 @@ def metric_score(
     given = {"golds": golds, "preds": preds}
     given = {name: None if labels is None else to_int_label_array(labels) for name, labels in given.items()}
     given["probs"] = probs
-    if unknown := [name for name in filter_dict or () if name not in given]:
+    unknown = [name for name in filter_dict or () if name not in given]
+    if unknown:
         raise WeaklabelError(f"filter_dict must only include 'golds', 'preds' and 'probs'; got {unknown[0]!r}.")
-    if absent := [name for name in needed if given[name] is None]:
+    absent = [name for name in needed if given[name] is None]
+    if absent:
         raise WeaklabelError(f"The metric {metric!r} requires access to {absent[0]}. Pass {absent[0]}=.")
     kept = filter_labels(given, filter_dict or {})
     if not len(kept[needed[0]]):

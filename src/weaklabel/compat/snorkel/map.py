@@ -46,7 +46,8 @@ class BaseMapper:
         self.memoize = self.memoize
 
     def __call__(self, x: Any) -> Any:
-        if self._cache is None or (key := (self._memoize_key or _content)(x)) is None:
+        key = None if self._cache is None else (self._memoize_key or _content)(x)
+        if self._cache is None or key is None:
             return self._mapped(x)
         if key not in self._cache:
             self._cache[key] = self._mapped(x)
@@ -55,7 +56,8 @@ class BaseMapper:
     def _mapped(self, x: Any) -> Any:
         x = isolated(x)
         for step in self._pre:
-            if (x := step(x)) is None:
+            x = step(x)
+            if x is None:
                 return None
         return self._generate_mapped_data_point(x)
 

@@ -43,7 +43,8 @@ def probs_to_preds(probs: np.ndarray, tie_break_policy: str = "random", tol: flo
 def preds_to_probs(preds: np.ndarray, num_classes: int) -> np.ndarray:
     """Probabilities of shape (rows, classes), with 1 for each row's prediction."""
     preds = to_int_label_array(preds)
-    if len(wrong := preds[(preds < 0) | (preds >= num_classes)]):
+    wrong = preds[(preds < 0) | (preds >= num_classes)]
+    if len(wrong):
         raise WeaklabelError(f"Could not convert {wrong[0]} to one of {num_classes} classes. Drop abstentions first.")
     return (preds[:, None] == np.arange(num_classes)).astype(float)
 
@@ -63,7 +64,8 @@ def to_int_label_array(X: np.ndarray, flatten_vector: bool = True) -> np.ndarray
 def filter_labels(label_dict: Mapping[str, Any], filter_dict: Mapping[str, Sequence[int]]) -> dict[str, Any]:
     """The arrays without the rows on which any of them has a label that ``filter_dict`` lists under its name."""
     arrays = {name: np.asarray(labels) for name, labels in label_dict.items() if labels is not None}
-    if len(lengths := set(map(len, arrays.values()))) > 1:
+    lengths = set(map(len, arrays.values()))
+    if len(lengths) > 1:
         raise WeaklabelError(f"The arrays need the same number of elements; got {sorted(lengths)}.")
     dropped = np.zeros(max(lengths, default=0), bool)
     for name in arrays.keys() & filter_dict.keys():

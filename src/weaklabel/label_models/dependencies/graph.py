@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
@@ -17,8 +16,9 @@ from weaklabel.label_models.dependencies.moments import (
 )
 from weaklabel.label_models.dependencies.residuals import Residuals, residuals
 from weaklabel.label_models.dependencies.robust_pca import edge_weights, sparse_and_low_rank
+from weaklabel.votes.classes import ClassName
 from weaklabel.votes.container import Votes
-from weaklabel.votes.matching import as_votes, with_sources
+from weaklabel.votes.matching import VotesLike, as_votes, with_sources
 from weaklabel.votes.pairs import as_outcomes, count_pairs
 from weaklabel.votes.tallies import cell_counts
 
@@ -51,10 +51,31 @@ class Structure:
         return Structure(copies, [(at[i], at[j]) for i, j in self.edges], self.strengths)
 
 
-def learn_dependencies(votes: Any, classes: Iterable[Any] | None = None) -> list[tuple[str, str]]:
-    """The pairs of sources that depend on each other given the class, exact copies included. Needs no gold.
+def learn_dependencies(votes: VotesLike, classes: Iterable[ClassName] | None = None) -> list[tuple[str, str]]:
+    """Find the pairs of sources that agree more, or less, than the class explains. It needs no gold.
 
-    The result can be passed to a label model as ``dependencies=``.
+    Parameters
+    ----------
+    votes : Votes, data frame or array of shape (n_rows, n_sources)
+        The sources' votes. A few hundred rows show only strong dependence, and three sources show none.
+    classes : list, optional
+        The names of the classes. By default, those of the votes.
+
+    Returns
+    -------
+    list of pairs of str
+        The dependent sources, exact copies included. A label model takes this as ``dependencies``.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import weaklabel as wl
+    >>> rng = np.random.default_rng(0)
+    >>> truth = rng.integers(2, size=(3000, 1))
+    >>> votes = np.where(rng.random((3000, 6)) < 0.75, truth, 1 - truth)
+    >>> votes[:2000, 5] = votes[:2000, 4]
+    >>> wl.learn_dependencies(votes)
+    [('source_4', 'source_5')]
     """
     votes = as_votes(votes, classes)
     return [(votes.sources[i], votes.sources[j]) for i, j in structure_of(votes).pairs()]

@@ -281,13 +281,6 @@ class MultiLabelModel(Saveable, Displayed, BaseEstimator):
         for note in self.warnings_:
             warn(note)
 
-    # Until their callers have moved to the functions below.
-    def matched(self, votes: LabelVoteTable, rows: int | None = None) -> LabelVotes:
-        return matched_label_votes(self, votes, rows)
-
-    def log_odds(self, matched: LabelVotes) -> np.ndarray:
-        return label_log_odds(self, matched)
-
 
 def matched_label_votes(model: MultiLabelModel, votes: LabelVoteTable, rows: int | None = None) -> LabelVotes:
     """Votes as the model's fit reads them."""

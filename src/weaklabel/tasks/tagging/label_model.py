@@ -212,14 +212,6 @@ class TaggingLabelModel(Saveable, Displayed, BaseEstimator):
         due = np.where(read.sum(axis=0), mentions @ (marked_rows + read), mentions.sum())
         self.relative_recall_ = right / np.where(due, due, np.nan)
 
-    # Until their callers have moved.
-    def matched(self, texts: Texts, votes: pd.DataFrame, seen_by: SeenBy | None = None) -> TaggedTexts:
-        return matched_spans(self, texts, votes, seen_by)
-
-    @property
-    def weights_(self) -> SpanWeights:
-        return self._weights
-
 
 def matched_spans(
     model: TaggingLabelModel, texts: Texts, votes: pd.DataFrame, seen_by: SeenBy | None = None

@@ -26,7 +26,7 @@ from weaklabel.tasks.models import Model, Models, Scores
 from weaklabel.tasks.tagging.candidates import find_candidates
 from weaklabel.tasks.tagging.chain import within
 from weaklabel.tasks.tagging.inputs import checked, span_frame
-from weaklabel.tasks.tagging.label_model import TaggingLabelModel
+from weaklabel.tasks.tagging.label_model import TaggingLabelModel, matched_spans
 from weaklabel.tasks.tagging.scoring import majority_vote
 from weaklabel.tasks.tagging.sources import check_kind, for_tagging, text_column
 from weaklabel.tasks.tagging.tagger import Tagger
@@ -53,7 +53,7 @@ class Tagging(LongTask):
     spelling = 'list all of a row\'s spans, as in [[0, 7, "label"]], or write none. An empty cell is unknown.'
     vote_columns = ("start", "end", "label")
     model_types = (TaggingLabelModel, Tagger)
-    options = frozenset({"column", "vote_lists", "seen_by"})
+    options = frozenset({"column", "vote_lists", "seen_by", "accuracy"})
 
     def reading(self, columns: Sequence[str] | str | None) -> Self:
         named = [columns] if isinstance(columns, str) else list(columns or ())
@@ -230,7 +230,7 @@ class Tagging(LongTask):
 
     def weighed_votes(self, models: Models, table: Table, votes: LongVotes) -> pd.DataFrame:
         """Without the spaces at their ends, and each once."""
-        found = find_candidates(models.label_model.matched(self.texts(table), votes.frame, votes.seen_by))
+        found = find_candidates(matched_spans(models.label_model, self.texts(table), votes.frame, votes.seen_by))
         candidate, source, label = found.marks.T
         rows, starts, ends = found.offsets[candidate].T
         sources = pd.Index(votes.sources, dtype=object).get_indexer(list(found.marked.sources))[source]

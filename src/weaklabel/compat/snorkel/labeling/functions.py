@@ -8,8 +8,9 @@ import numpy as np
 
 from weaklabel import limits
 from weaklabel.errors import WeaklabelError
+from weaklabel.pipeline.source_set import SourceSet, apply_sources
 from weaklabel.sources.functions import LabelingFunctionSource, ObjectSource, Stage, is_labeling_function
-from weaklabel.sources.source_set import SourceSet
+from weaklabel.votes.container import Votes
 
 
 class LabelingFunction:
@@ -62,9 +63,14 @@ class BaseLFApplier:
         return_meta: bool = False,
         n_jobs: int = 1,  # a script written for Snorkel may count on its functions' side effects
     ) -> Any:
-        votes, failures = self._sources.votes_and_failures(
-            table, n_jobs=n_jobs, on_error="abstain" if fault_tolerant else "raise", progress=bool(progress_bar)
+        votes, failures = apply_sources(
+            self._sources,
+            table,
+            n_jobs=n_jobs,
+            on_error="abstain" if fault_tolerant else "raise",
+            progress=bool(progress_bar),
         )
+        assert isinstance(votes, Votes)
         matrix = votes.to_array().astype(np.int64)
         faults = defaultdict(int, {name: len(failed.rows) for name, failed in failures.items()})
         return (matrix, ApplierMetadata(faults)) if return_meta else matrix

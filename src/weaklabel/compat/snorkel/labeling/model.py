@@ -2,7 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from weaklabel.compat.snorkel.labeling.analysis import conditional_table
 from weaklabel.compat.snorkel.utils import probs_to_preds
 from weaklabel.errors import WeaklabelError, WeaklabelWarning, suggestion
 from weaklabel.label_models import default
+from weaklabel.label_models.base import decision_rule
 from weaklabel.label_models.majority import majority_proba
 from weaklabel.storage import model_files
 from weaklabel.storage.atomic import PathLike
@@ -20,14 +21,14 @@ from weaklabel.votes.container import Votes
 
 __all__ = ["LabelModel", "MajorityClassVoter", "MajorityLabelVoter", "RandomVoter"]
 
-_IDLE_OPTIONS = (
+_IGNORED_OPTIONS = (
     *("verbose", "device", "seed", "log_freq", "n_epochs", "lr", "l2", "prec_init", "mu_eps"),
     *("optimizer", "optimizer_config", "lr_scheduler", "lr_scheduler_config"),
 )
 _BINARY_METRICS = ("precision", "recall", "f1", "fbeta", "roc_auc")
 
 
-def _check_names(names: Any, valid: Sequence[str], kind: str) -> None:
+def _check_names(names: Iterable[str], valid: Sequence[str], kind: str) -> None:
     for name in names:
         if name not in valid:
             raise WeaklabelError(f"{name!r} is not {kind}. {suggestion(name, valid)}")
@@ -37,7 +38,7 @@ class _Labeler(ABC):
     _needs_votes = True
 
     def __init__(self, cardinality: int = 2, **kwargs: Any) -> None:
-        _check_names(kwargs, _IDLE_OPTIONS, "an option")
+        _check_names(kwargs, _IGNORED_OPTIONS, "an option")
         self.cardinality = cardinality
 
     @abstractmethod
@@ -51,7 +52,7 @@ class _Labeler(ABC):
         """Class numbers. Under the policy "abstain", a model of the votes gives -1 for a row without any."""
         votes = self._votes(L)
         probs = self._proba(votes)
-        preds = probs_to_preds(probs, tie_break_policy)
+        preds = probs_to_preds(self._for_decisions(probs), tie_break_policy)
         if tie_break_policy == "abstain" and self._needs_votes:
             preds[~votes.has_votes] = ABSTAIN
         return (preds, probs) if return_probs else preds
@@ -66,7 +67,8 @@ class _Labeler(ABC):
         """Scores on the rows that have both gold and a prediction. If that leaves rows out, the coverage is stated."""
         metrics = metrics or ["accuracy"]
         scorer = Scorer(metrics)
-        if self.cardinality > 2 and (binary := [name for name in metrics if name in _BINARY_METRICS]):
+        binary = [name for name in metrics if name in _BINARY_METRICS]
+        if self.cardinality > 2 and binary:
             raise WeaklabelError(f"{binary[0]!r} is for two classes. Use 'accuracy', 'f1_micro' or 'f1_macro'.")
         preds, probs = self.predict(L, True, tie_break_policy)
         gold = encode_gold(np.ravel(Y), tuple(range(self.cardinality)), len(preds), "Y")
@@ -89,6 +91,10 @@ class _Labeler(ABC):
             raise WeaklabelError(f"{source} was not saved by weaklabel.compat.snorkel's {type(self).__name__}.")
         vars(self).clear()
         vars(self).update(saved["state"])
+
+    def _for_decisions(self, probs: np.ndarray) -> np.ndarray:
+        """The scores whose largest gives a row's label."""
+        return probs
 
     def _votes(self, L: np.ndarray) -> Votes:
         return Votes.from_array(L if self._needs_votes else np.full((len(L), 1), ABSTAIN), range(self.cardinality))
@@ -141,9 +147,9 @@ class LabelModel(_Labeler):
         **kwargs: Any,
     ) -> None:
         """Learn from votes. ``Y_dev`` gives the class balance, unless ``class_balance`` does."""
-        _check_names(kwargs, _IDLE_OPTIONS, "an option")
+        _check_names(kwargs, _IGNORED_OPTIONS, "an option")
         votes = self._votes(L_train)
-        balance: Any = class_balance
+        balance: Sequence[float] | np.ndarray | None = class_balance
         if balance is None and Y_dev is not None:
             gold = encode_gold(np.ravel(Y_dev), votes.classes, np.size(Y_dev), "Y_dev")
             # A class that a small sample lacks is rare, not impossible.
@@ -152,7 +158,7 @@ class LabelModel(_Labeler):
         self._conditional = conditional_table(votes, self._model.predict_proba(votes))
 
     def get_weights(self) -> np.ndarray:
-        """Each function's estimated accuracy; NaN for one that never voted."""
+        """Each function's estimated accuracy; NaN for one that shares no row with another."""
         return self._fitted().accuracy_.copy()
 
     def get_conditional_probs(self) -> np.ndarray:
@@ -162,6 +168,10 @@ class LabelModel(_Labeler):
 
     def _proba(self, votes: Votes) -> np.ndarray:
         return self._fitted().predict_proba(votes)
+
+    def _for_decisions(self, probs: np.ndarray) -> np.ndarray:
+        shift = decision_rule(self._fitted()).shift
+        return probs if shift is None else probs * np.exp(shift)
 
     def _fitted(self) -> default.LabelModel:
         if not hasattr(self, "_model"):

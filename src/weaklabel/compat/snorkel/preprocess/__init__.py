@@ -5,6 +5,7 @@ from typing import Any
 
 from weaklabel.compat.snorkel.map import BaseMapper, LambdaMapper, Mapper, MemoKey
 from weaklabel.errors import WeaklabelError
+from weaklabel.storage.fields import pickled
 
 __all__ = ["BasePreprocessor", "LambdaPreprocessor", "Preprocessor", "preprocessor"]
 
@@ -19,8 +20,9 @@ class LambdaPreprocessor(LambdaMapper):
     """A ``LambdaMapper`` for labelling functions."""
 
 
+@pickled("snorkel_preprocessor")
 class _Preprocessor(LambdaPreprocessor):
-    """Saved models and the keys of vote caches hold this name."""
+    """What the decorator makes. The keys of vote caches tell it from a plain ``LambdaPreprocessor``."""
 
 
 def preprocessor(
