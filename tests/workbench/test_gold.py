@@ -140,15 +140,20 @@ def test_gold_follows_a_class_that_is_renamed_in_the_page_and_back(site, task, e
     assert site.path.read_text() == rules
 
 
-@pytest.mark.parametrize(
-    ("more", "settings", "after"),
-    [("", {"score": "old"}, "junk"), ("[[votes]]\ncolumn = 'old'", {}, "junk"), ("", {}, "ham"), ("", {}, " ")],
-)
-def test_a_rename_that_the_data_or_the_classes_do_not_allow_changes_nothing(site, more, settings, after):
-    site = site(RULES + more, {"text": TEXTS, "old": ["spam", None] * 15}, **settings)
+@pytest.mark.parametrize(("settings", "after"), [({"score": "old"}, "junk"), ({}, "ham"), ({}, " ")])
+def test_a_rename_that_the_data_or_the_classes_do_not_allow_changes_nothing(site, settings, after):
+    site = site(RULES, {"text": TEXTS, "old": ["spam", None] * 15}, **settings)
     site.label(1, "spam")
     site.call("PUT", "classes", {"before": ["ham", "spam"], "after": ["ham", after]}, 400)
-    assert (site.path.read_text(), site.given()[1]["gold"]) == (RULES + more, [["spam", 0, 0]])
+    assert (site.path.read_text(), site.given()[1]["gold"]) == (RULES, [["spam", 0, 0]])
+
+
+@pytest.mark.parametrize("mapping", ["", "mapping = { ok = 'ham' }", "[votes.mapping]\nok = 'ham'"])
+def test_a_column_of_votes_keeps_its_meaning_when_the_classes_are_renamed(site, mapping):
+    site = site(f"classes = ['ham', 'spam']\n[[votes]]\ncolumn = 'old'\n{mapping}", {"old": ["spam", "ham"]})
+    site.call("PUT", "classes", {"before": ["ham", "spam"], "after": ["spam", "junk"]})
+    site.settled()
+    assert [row["votes"][0]["label"] for row in site.rows()["rows"]] == ["junk", "spam"]
 
 
 @pytest.mark.parametrize("counter", ["", "no", None])

@@ -157,9 +157,6 @@ def change_classes(session: Session, before: list[str], after: list[str], descri
     columns = keeper.columns_naming(task, list(renames))
     if columns:
         raise WeaklabelError(f"The data's column {listing(columns)} uses the old name. Rename the class there first.")
-    for block in blocks(text).values():
-        if block.kind == "votes":  # its column may use the old name too
-            session.vote_keeper.draft(session.rules.checked(text).only([block.key.name]))
     key = session.rules.save_file(text, version.id, "Changed the classes")
     keeper.carry_over(task, renames, added)
     changed = replace(task, classes=tuple(after))

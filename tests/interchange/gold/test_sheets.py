@@ -117,3 +117,24 @@ def test_the_gold_that_release_0_2_stored_opens_whole(tmp_path, folder, is_rever
             for row, for_scoring, answer in found
         )
         assert labels.is_random.tolist() == labels.for_scoring.tolist()
+
+
+def test_a_store_from_release_0_2_takes_new_and_changed_labels(tmp_path):
+    shutil.copytree(RELEASED[0], tmp_path, dirs_exist_ok=True)
+    table, task = read_table([tmp_path / "data.csv"]), task_named("classification")(("ham", "spam"))
+
+    def store():
+        return GoldStore(tmp_path / "rules.workbench", table, table.column_names)
+
+    before = store().read(task)
+    store().write(task, 11, "spam", Role(False, False), anything)
+    store().write(task, 39, "spam", Role(False, True), anything)
+    after = store().read(task)
+    assert after.roles == before.roles | {39: Role(False, True)}
+    assert (after.oldest_first[-2:], after.labels.answers[after.labels.rows == 11]) == ([11, 39], [1])
+
+
+def test_the_rows_of_release_0_1_were_not_drawn_at_random(tmp_path):
+    (tmp_path / "old.csv").write_text("row,gold,text,row_check\n0,+,a,xe8b7be43\n")
+    labels = read_gold_files([tmp_path / "old.csv"], in_memory(pd.DataFrame({"text": ["a"]})), SIGNS)
+    assert labels.is_random.tolist() == [False]

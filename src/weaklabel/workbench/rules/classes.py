@@ -7,8 +7,8 @@ from typing import Any
 import tomlkit
 
 from weaklabel.votes.classes import match_key
-from weaklabel.workbench.rules.forms import spelling
-from weaklabel.workbench.rules.text import appended, lowered, with_line_ends
+from weaklabel.workbench.rules.forms import spelling, with_mapping
+from weaklabel.workbench.rules.text import appended, blocks, lowered, replaced, with_line_ends
 from weaklabel.workbench.rules.tokens import edited_list, token_for, tokens_of, value_of
 
 _VALUES_ARE_CLASSES = {"classes", "catch_all", "label", "labels", "against", "otherwise", "mapping"}
@@ -26,7 +26,15 @@ def with_renamed(text: str, renames: Mapping[str, str]) -> str:
         old = str(value) if str(value) in renames and value is not None else by_key.get(match_key(value))
         if old is not None and renames[old] != old and _names_a_class(tokens, at):
             changed[at] = token_for(renames[old])
-    return "".join(changed)
+    return _with_old_names_mapped("".join(changed), {old: new for old, new in renames.items() if old != new})
+
+
+def _with_old_names_mapped(text: str, renames: Mapping[str, str]) -> str:
+    """A column of votes and the replies to a prompt go on using the old names."""
+    for block in reversed(blocks(text).values() if renames else []):
+        if block.kind in ("votes", "prompt") and "probabilities" not in block.table:
+            text = replaced(text, block, with_mapping(block.text, renames))
+    return text
 
 
 def _names_a_class(tokens: list[str], at: int) -> bool:

@@ -10,6 +10,7 @@ import tomlkit
 from tomlkit.items import Array
 
 from weaklabel.sources.conditions import DEFAULT_COLUMN
+from weaklabel.votes.classes import match_key
 from weaklabel.workbench.rules.text import SUBSET, RulesBlock, lowered, only_block
 from weaklabel.workbench.rules.tokens import edited_list
 
@@ -108,6 +109,18 @@ def with_unless(text: str, test: Mapping[str, Any]) -> str:
         both = tomlkit.array()
         both.extend([_inline(table[key].unwrap()), _inline(test)])
         table[key] = both
+    return tomlkit.dumps(document).rstrip("\n")
+
+
+def with_mapping(text: str, more: Mapping[str, str]) -> str:
+    """A source whose ``mapping`` also has these entries, unless it says something else of the same values."""
+    document, table = _editable(text)
+    key = spelling(table, "mapping")
+    if key not in table:
+        table[key] = _inline(more)
+    else:
+        present = set(map(match_key, table[key]))
+        table[key].update({value: label for value, label in more.items() if match_key(value) not in present})
     return tomlkit.dumps(document).rstrip("\n")
 
 
