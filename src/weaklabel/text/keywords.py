@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from weaklabel.compiled import kernel
+from weaklabel.compiled import in_place_kernel, kernel
 from weaklabel.tables.values import map_beyond_ascii
 
 _OTHER, _WORD, _SPACE = 0, 1, 2
@@ -62,7 +62,9 @@ class Keywords:
 
     def found_in(self, tokens: HashedTokens) -> np.ndarray:
         """Whether each text holds any of the keywords."""
-        return _search(*tokens, self._runs, self._kinds)
+        found = np.zeros(len(tokens.indptr) - 1, bool)
+        _search(*tokens, self._runs, self._kinds, found)
+        return found
 
     def spans_in(self, texts: LocatedTokens) -> np.ndarray:
         """Text, start and end of the longest keyword that begins at each token."""
@@ -158,9 +160,11 @@ def utf8_of(texts: pa.LargeStringArray) -> tuple[np.ndarray, np.ndarray]:
 
 def _cut(texts: pa.LargeStringArray, match_case: bool, locate: bool) -> LocatedTokens:
     utf8, starts = utf8_of(texts.fill_null("") if texts.null_count else texts)
-    most_tokens = starts[-1] - starts[0] if locate else 0
-    places = np.empty((most_tokens, 3), np.int64)  # pages never written to cost nothing
-    tokens = HashedTokens(*_tokenise(utf8, starts, _character_kinds(), 0 if match_case else _TO_LOWER_CASE, places))
+    most_tokens = starts[-1] - starts[0]
+    indptr, hashes = np.zeros(len(starts), np.int64), np.empty(most_tokens, np.uint64)
+    places = np.empty((most_tokens if locate else 0, 3), np.int64)  # pages never written to cost nothing
+    _tokenise(utf8, starts, _character_kinds(), 0 if match_case else _TO_LOWER_CASE, indptr, hashes, places)
+    tokens = HashedTokens(indptr, hashes[: indptr[-1]])
     return LocatedTokens(tokens, places[: len(tokens.hashes)])
 
 
@@ -176,18 +180,23 @@ def _character_kinds() -> np.ndarray:
     return kinds.astype(np.uint8)
 
 
-@kernel
+@in_place_kernel
 def _mix(state: np.uint64, value: np.uint64) -> np.uint64:
     state = (state ^ value) * np.uint64(0x9E3779B97F4A7C15)
     return state ^ (state >> np.uint64(29))
 
 
-@kernel
+@in_place_kernel
 def _tokenise(
-    utf8: np.ndarray, starts: np.ndarray, kinds: np.ndarray, lowering: int, places: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+    utf8: np.ndarray,
+    starts: np.ndarray,
+    kinds: np.ndarray,
+    lowering: int,
+    indptr: np.ndarray,
+    hashes: np.ndarray,
+    places: np.ndarray,
+) -> None:
     """Decode UTF-8 and hash each token, adding ``lowering`` to ASCII capitals. Fills ``places``, unless it is empty."""
-    indptr, hashes = np.zeros(len(starts), np.int64), np.empty(starts[-1] - starts[0], np.uint64)
     count, state, spaced = 0, np.uint64(0), np.uint64(0)
     for text in range(len(starts) - 1):
         at, previous, offset = starts[text], _SPACE, 0
@@ -213,25 +222,24 @@ def _tokenise(
                     places[count - 1, 2] = offset + 1
             previous, offset = kind, offset + 1
         indptr[text + 1] = count
-    return indptr, hashes[:count]
 
 
-@kernel
+@in_place_kernel
 def _slot(run: np.uint64, runs: np.ndarray, kinds: np.ndarray) -> int:
     """Where a run's hash is in the table, or the empty slot where it would go: linear probing."""
     slot = np.int64(run >> np.uint64(24)) & (len(runs) - 1)
     while kinds[slot] != _EMPTY and runs[slot] != run:
         slot = (slot + 1) & (len(runs) - 1)
-    return int(slot)
+    return slot
 
 
-@kernel
+@in_place_kernel
 def _extended(run: np.uint64, token: np.uint64) -> np.uint64:
     # Mixing the run alone first makes the order of the tokens count.
     return _mix(_mix(run, _ONE), token)
 
 
-@kernel
+@in_place_kernel
 def _index(indptr: np.ndarray, hashes: np.ndarray, runs: np.ndarray, kinds: np.ndarray) -> None:
     """Put each keyword in the table, and each run of tokens that begins one."""
     run = np.uint64(0)
@@ -240,25 +248,26 @@ def _index(indptr: np.ndarray, hashes: np.ndarray, runs: np.ndarray, kinds: np.n
         for at in range(first, stop):
             run = hashes[at] | _ONE if at == first else _extended(run, hashes[at])
             slot = _slot(run, runs, kinds)
-            runs[slot], kinds[slot] = run, max(kinds[slot], _KEYWORD if at == stop - 1 else _PREFIX)
+            runs[slot] = run
+            if kinds[slot] != _KEYWORD:
+                kinds[slot] = _KEYWORD if at == stop - 1 else _PREFIX
 
 
-@kernel
-def _search(indptr: np.ndarray, hashes: np.ndarray, runs: np.ndarray, kinds: np.ndarray) -> np.ndarray:
-    """Whether each text holds a keyword."""
-    found = np.zeros(len(indptr) - 1, np.bool_)
+@in_place_kernel
+def _search(indptr: np.ndarray, hashes: np.ndarray, runs: np.ndarray, kinds: np.ndarray, found: np.ndarray) -> None:
+    """Mark in ``found`` each text that holds a keyword."""
     for text in range(len(found)):
         stop = indptr[text + 1]
         for first in range(indptr[text], stop):
             run, at = hashes[first] | _ONE, first + 1
-            kind = kinds[_slot(run, runs, kinds)]
-            while kind == _PREFIX and at < stop:
-                run, at = _extended(run, hashes[at]), at + 1
+            while True:
                 kind = kinds[_slot(run, runs, kinds)]
+                if kind != _PREFIX or at == stop:
+                    break
+                run, at = _extended(run, hashes[at]), at + 1
             if kind == _KEYWORD:
                 found[text] = True
                 break
-    return found
 
 
 @kernel
