@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
 import weaklabel as wl
-from weaklabel.sources.loading import load_rules_and_files
+from weaklabel.pipeline.rules_file import load_rules_and_files
 from weaklabel.sources.rules import probability_sources
 
 CLASSES, NONE = ["cat", "dog", "eel"], [np.nan] * 3

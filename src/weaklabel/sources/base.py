@@ -163,10 +163,6 @@ class Source(ABC):
         if accuracy is not None:
             self.accuracy = check_accuracy(accuracy, self.name)
 
-    def _corrected_code(self, row_attributes: set[str]) -> bool:
-        """Whether a cache of 0.1 may hold wrong votes of this source, whose code reads these attributes of a row."""
-        return False
-
     def _load_model(self) -> None:  # noqa: B027
         """A model that will not load is no row's fault, and must not be tried for each."""
 

@@ -19,13 +19,10 @@ from weaklabel.sources.base import (
     is_probabilities,
     read_answers,
 )
-from weaklabel.sources.data_points import SERIES_ATTRIBUTES, DataPoint, data_points, isolated
+from weaklabel.sources.data_points import DataPoint, data_points, isolated
 from weaklabel.sources.rows import Row, Rows, once_per_row, row_objects
 from weaklabel.storage.fields import pickled
 from weaklabel.votes.classes import Classes
-
-# What 0.1 could get wrong on a row. A helper's first argument is often a text, so a text's methods are left out.
-_CORRECTED_ATTRIBUTES = SERIES_ATTRIBUTES - {"get", "copy", "str", *dir(str)}
 
 
 @pickled("function_source")
@@ -351,9 +348,6 @@ class LabelingFunctionSource(FunctionSource):
 
     def _inputs(self, rows: Rows) -> list[Any]:
         return _stages(rows, self.columns)
-
-    def _corrected_code(self, row_attributes: set[str]) -> bool:
-        return bool(row_attributes & _CORRECTED_ATTRIBUTES)
 
 
 @once_per_row

@@ -29,6 +29,7 @@ from weaklabel.sources.base import Source
 from weaklabel.sources.rows import Rows, once_per_batch
 from weaklabel.storage.fields import inherited_tag
 from weaklabel.storage.migrations.cache_keys import lasting_attributes, lasting_name
+from weaklabel.storage.migrations.wrong_votes import misread_function
 from weaklabel.votes.classes import Classes
 
 _SELF_CONTAINED = frozenset(
@@ -68,7 +69,7 @@ def source_key(source: Source, classes: Classes) -> bytes:
             f'{listing(sorted(digest.opaque), most=4)}. Give it version="1", and change that whenever its votes would.'
         )
     key = digest.hash.digest()
-    return key + b"!" if source._corrected_code(digest.row_attributes) else key
+    return key + b"!" if misread_function(source, digest.row_attributes) else key
 
 
 @once_per_batch

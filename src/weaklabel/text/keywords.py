@@ -225,7 +225,7 @@ def _tokenise(
 
 
 @in_place_kernel
-def _slot(run: np.uint64, runs: np.ndarray, kinds: np.ndarray) -> int:
+def _slot(run: np.uint64, runs: np.ndarray, kinds: np.ndarray) -> np.int64:
     """Where a run's hash is in the table, or the empty slot where it would go: linear probing."""
     slot = np.int64(run >> np.uint64(24)) & (len(runs) - 1)
     while kinds[slot] != _EMPTY and runs[slot] != run:
