@@ -34,13 +34,14 @@ MECHANISMS = {
     "balance_share": (0, [0.5, 0.75, 1]),
     "rows_per_parameter": (1e-9, [30, 100, 300]),
     "tolerance": (0, [0.002, 0.004, 0.008]),
+    "edge_cost": (0, [1, 3, 10]),
 }
 SAFE = -5
 DRAWS = 40
 
 
 @dataclass
-class Case:
+class Trial:
     dataset: Dataset
     votes: wl.Votes
     gold: np.ndarray
@@ -48,7 +49,7 @@ class Case:
     majority: float
 
     @classmethod
-    def of(cls, dataset: Dataset) -> "Case":
+    def of(cls, dataset: Dataset) -> "Trial":
         votes, gold = wl.Votes.from_array(dataset.votes, dataset.classes), scored_gold(dataset)
         data, scored = in_memory(grouped(Block(votes))), votes[gold >= 0]
         majority = score(wl.MajorityVote().fit(votes).predict_proba(scored), gold[gold >= 0], dataset.metric)
@@ -90,10 +91,11 @@ def main() -> None:
     warnings.simplefilter("ignore")
     found = [(name, dataset) for name in ("rules", "panels") for dataset in suite(options.data, name, options.sets)]
     suites = pd.Series({dataset.name: name for name, dataset in found})
-    cases, known = [Case.of(dataset) for _, dataset in found], {}
+    cases, known = [Trial.of(dataset) for _, dataset in found], {}
 
     def leads(**changed: float) -> pd.Series:
-        if (constants := Constants(**changed)) not in known:
+        constants = Constants(**changed)
+        if constants not in known:
             known[constants] = pd.Series([case.lead(constants) for case in cases], suites.index)
         return known[constants]
 

@@ -90,7 +90,8 @@ def gold_gains(dataset: Dataset, without: np.ndarray) -> dict[str, float]:
         for seed in range(3):
             known = np.random.default_rng(seed).permutation(np.flatnonzero(gold >= 0))
             given = np.isin(np.arange(len(gold)), known[: min(size, len(known) // 2)])
-            proba = wl.LabelModel().fit(votes, np.where(given, gold, -1)).predict_proba(votes)
+            labels = wl.LabelModel().fit(votes, np.where(given, gold, -1)).predict(votes)
+            proba = np.eye(len(dataset.classes))[labels]  # a rare class's label need not be the likeliest
             rest = np.where(given, -1, gold)
             changes.append(score(proba, rest, dataset.metric) - score(without, rest, dataset.metric))
         gains[f"gain from {size} gold rows"] = float(np.mean(changes))
@@ -98,9 +99,9 @@ def gold_gains(dataset: Dataset, without: np.ndarray) -> dict[str, float]:
 
 
 def interval_measures(dataset: Dataset, model: wl.LabelModel) -> dict[str, float]:
-    """Against the accuracy counted on gold, for sources with at least 100 such votes."""
+    """Against the accuracy counted on gold, for sources with at least 100 such votes and an estimate."""
     cast = (dataset.votes >= 0) & (dataset.gold >= 0)[:, None]
-    tested = cast.sum(axis=0) >= 100
+    tested = (cast.sum(axis=0) >= 100) & ~np.isnan(model.accuracy_)
     if not tested.any():
         return {}
     true = (cast & (dataset.votes == dataset.gold[:, None])).sum(axis=0)[tested] / cast.sum(axis=0)[tested]

@@ -153,12 +153,12 @@ class BaseLabelModel(Saveable, Displayed, BaseEstimator):
         votes, gold = self._training_input(votes, y)
         estimates = "accuracy_", "coverage_", "class_balance_"
         for name in estimates:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         self.gold_rows_ = 0 if gold is None else int((gold >= 0).sum())
         notes = self.learn(votes, gold) or []
         if not all(hasattr(self, name) for name in estimates):
             for name, value in _counted_estimates(votes, self.probabilities(votes), gold).items():
-                vars(self).setdefault(name, value)
+                self.__dict__.setdefault(name, value)
         self._remember(votes)
         self._warn(notes)
         return self

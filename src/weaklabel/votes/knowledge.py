@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,8 +12,8 @@ from weaklabel.errors import WeaklabelError, suggestion
 from weaklabel.storage.fields import stored
 from weaklabel.votes.classes import Classes, ClassName, check_balance
 
-StatedAccuracy = Mapping[Any, float] | pd.Series
-StatedBalance = Mapping[Any, float] | Sequence[float] | np.ndarray | pd.Series
+StatedAccuracy: TypeAlias = Mapping[Any, float] | pd.Series
+StatedBalance: TypeAlias = Mapping[Any, float] | Sequence[float] | np.ndarray | pd.Series
 
 
 @stored("knowledge", "accuracy class_balance ordered")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,7 @@ from weaklabel.votes.container import (
     with_soft,
 )
 
-VotesLike = Votes | pd.DataFrame | ArrayLike
+VotesLike: TypeAlias = Votes | pd.DataFrame | ArrayLike
 
 
 def as_votes(votes: VotesLike, classes: Iterable[ClassName] | None = None) -> Votes:

@@ -410,9 +410,9 @@ class TorchModel(NeuralModel):
         return network
 
 
-def _vocabulary(rows: list[list[str]]) -> list[str]:
+def _vocabulary(rows: list[tuple[str, ...]]) -> list[str]:
     """The commonest words. They go into the model file, so each must occur in several different texts."""
-    distinct = dict.fromkeys(map(tuple, rows))
+    distinct = dict.fromkeys(rows)
     in_different = Counter(word for row in distinct for word in dict.fromkeys(row))
     in_rows = Counter(word for row in rows for word in dict.fromkeys(row))
     words = [word for word, _ in in_rows.most_common()]

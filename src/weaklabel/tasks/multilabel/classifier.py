@@ -109,7 +109,7 @@ class MultiLabelClassifier(Saveable, Displayed, BaseEstimator):
         order = _shuffled(matrix, proba)
         self._reader.learn_extension(rows, matrix[order])
         self.label_model_, self.classes_ = model, model.classes_
-        self._seen_inputs = SeenInputs.of(rows, (gold >= 0).any(axis=1))
+        self._seen_inputs = SeenInputs.of(rows, gold.max(axis=1) >= 0)
         self._learn(self._reader.extended(rows, matrix)[order], proba[order], matched.is_voted[order], gold[order])
         return self
 

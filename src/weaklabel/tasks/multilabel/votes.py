@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -22,8 +22,8 @@ _ANSWERS = {
 }
 _LISTS = (list, tuple, set, frozenset, np.ndarray)
 
-LabelVoteTable = pd.DataFrame | Sequence[Sequence[object]] | Sequence[Mapping[str, object]]
-LabelGold = pd.DataFrame | pd.Series | np.ndarray | Sequence[object]
+LabelVoteTable: TypeAlias = pd.DataFrame | Sequence[Sequence[object]] | Sequence[Mapping[str, object]]
+LabelGold: TypeAlias = pd.DataFrame | pd.Series | np.ndarray | Sequence[object]
 
 
 @dataclass(frozen=True)

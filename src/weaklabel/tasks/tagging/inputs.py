@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,8 @@ from weaklabel.tasks.tagging.chain import within
 from weaklabel.votes.classes import as_series, match_key
 
 Gold = Sequence[Iterable[tuple[int, int, Any]] | None]
-Texts = Sequence[str | None] | np.ndarray | pd.Series
-SeenBy = Sequence[Iterable[str] | None] | pd.Series
+Texts: TypeAlias = Sequence[str | None] | np.ndarray | pd.Series
+SeenBy: TypeAlias = Sequence[Iterable[str] | None] | pd.Series
 VOTE_COLUMNS = ["row", "source", "start", "end", "label"]
 SPAN_COLUMNS = ["row", "start", "end", "label"]
 

@@ -51,7 +51,7 @@ class BaseLFApplier:
     _source = LabelingFunctionSource
 
     def __init__(self, lfs: Sequence[LabelingFunction]) -> None:
-        sources = [self._source(lf) if is_labeling_function(lf) else lf for lf in lfs]
+        sources: list[Any] = [self._source(lf) if is_labeling_function(lf) else lf for lf in lfs]
         # An applier is not told the number of classes.
         self._sources = SourceSet(sources, range(limits.MAX_CLASSES))
 
