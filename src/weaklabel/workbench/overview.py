@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from weaklabel.analysis.decisions.scoring import is_beyond_noise, row_scores, score_interval
+from weaklabel.analysis.display.formatting import counted
 from weaklabel.classifiers.acceptance import JudgedRows
 from weaklabel.sources.llm.prompts import PromptSource
 from weaklabel.sources.models.similarity import PrototypeSource
@@ -180,7 +181,7 @@ def _suggestions(session: Session, view: View) -> list[dict[str, Any]]:
             "key": (view.rounds[-1].number, at),
             "kind": suggestion.kind,
             "title": suggestion.title,
-            "text": suggestion.text,
+            "text": _more_gold(session.gold(view)) if suggestion.kind == "gold" else suggestion.text,
             "rows": len(suggestion.rows),
             "source": suggestion.source,
             "toml": added_lines(suggestion),
@@ -188,6 +189,15 @@ def _suggestions(session: Session, view: View) -> list[dict[str, Any]]:
         }
         for at, suggestion in enumerate(view.advised.suggestions if view.advised else ())
     ]
+
+
+def _more_gold(gold: SessionGold) -> str:
+    """The analysis is not shown the gold for scoring, so its own words would overlook that."""
+    training, scoring = int((gold.training.known & gold.is_random).sum()), int(gold.scoring.known.sum())
+    return (
+        f"There is random gold on {counted(training, 'row')} for training, and on {scoring:,} for scoring. "
+        "More would make the estimates and the score firmer."
+    )
 
 
 def _unused_gold(session: Session, gold: SessionGold) -> dict[str, Any]:

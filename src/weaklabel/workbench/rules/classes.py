@@ -31,8 +31,8 @@ def with_renamed(text: str, renames: Mapping[str, str]) -> str:
 
 def _with_old_names_mapped(text: str, renames: Mapping[str, str]) -> str:
     """A column of votes and the replies to a prompt go on using the old names."""
-    for block in reversed(blocks(text).values() if renames else []):
-        if block.kind in ("votes", "prompt") and "probabilities" not in block.table:
+    for block in reversed(blocks(text).values()):
+        if renames and block.kind in ("votes", "prompt") and "probabilities" not in block.table:
             text = replaced(text, block, with_mapping(block.text, renames))
     return text
 

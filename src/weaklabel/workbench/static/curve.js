@@ -6,7 +6,7 @@ const [WIDTH, HEIGHT] = [320, 180];
 const [LEFT, RIGHT, TOP, BOTTOM] = [40, WIDTH - 16, 8, HEIGHT - 36];
 const LEAST_JUDGED = 10; // gold rows, below which a precision says next to nothing
 
-export function curvePlot(curve) {
+export function curvePlot(curve, { exclusive }) {
   const points = curve.filter(({ judged }) => judged >= LEAST_JUDGED);
   if (points.length < 2) return null;
   const least = Math.min(...points.map(({ lower }) => lower)), step = [0.05, 0.1, 0.25].find((size) => 1 - least <= 5 * size);
@@ -20,7 +20,7 @@ export function curvePlot(curve) {
     dot.setAttribute("cx", x(coverage));
     dot.setAttribute("cy", y(precision));
     reading.textContent = `The surest ${percent(coverage)} of the rows (probability ${threshold.toFixed(3)} or more) are `
-      + `${percent(precision)} right on ${counted(judged, "gold row")}, and likely at least ${percent(lower)}.`;
+      + `${percent(precision)} ${exclusive ? "right" : "wholly right"} on ${counted(judged, "gold row")}, and likely at least ${percent(lower)}.`;
   }
 
   const plot = svg("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": "Precision against coverage" },
@@ -39,5 +39,5 @@ export function curvePlot(curve) {
   };
   read(nearest(0.5));
   return el("figure.curve", {}, el("h3", {}, "Precision against coverage"), plot, reading,
-    el("p.note", {}, "The shade reaches down to a 90% bound for each point by itself. For a promise, add --precision to weaklabel label."));
+    el("p.note", {}, "The shade reaches down to a 90% bound for each point by itself. For a promise, use ", el("code", {}, "weaklabel label --precision"), "."));
 }

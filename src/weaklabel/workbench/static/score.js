@@ -43,9 +43,9 @@ function show() {
   fill($("rounds"),
     el("p.note", {}, `${metric()} of the labels on the ${counted(scoring, "row")} kept for scoring, with a 95% interval. Every fit is scored on the same rows.`),
     last.score.total && el("p", {}, change(last.score.total, " since the first fit")),
-    last.classifier && el("p.note", {}, `The ${task.learner} alone, without the votes: ${percent(last.classifier.value, 1)} (${range(last.classifier)}).`),
+    last.classifier && el("p.note", {}, `The saved model by itself, as on new rows: ${percent(last.classifier.value, 1)} (${range(last.classifier)}).`),
     el("ol.rounds", {}, lines),
-    curvePlot(curve));
+    curvePlot(curve, task));
 }
 
 on("overview", show);
