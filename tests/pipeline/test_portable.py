@@ -108,12 +108,13 @@ def multilabel(columns, labels=THREE):
     table, votes, _ = made(THREE)
     row, source = np.nonzero((votes >= 0) & (votes < len(labels)))
     lines = pd.DataFrame({"row": row, "source": source, "label": np.array(THREE)[votes[row, source]]})
-    return wl.TaskPipeline(task="multilabel", classes=labels, feature_columns=columns).fit(table, votes=lines)
+    return wl.Pipeline(task="multilabel", classes=labels, feature_columns=columns).fit(table, votes=lines)
 
 
 @pytest.mark.parametrize(("columns", "labels"), [("text", THREE[:2]), (EVERY_KIND, THREE), (["age", "size"], THREE)])
 def test_it_gives_the_same_labels_where_a_row_has_several(columns, labels):
     pipeline, table = multilabel(columns, labels), made(THREE, seed=1)[0]
+    pipeline.classifier_.thresholds_ = np.array([0.3, 0.6, 0.45])[: len(labels)]
     model, ours = pickle.loads(pickle.dumps(pipeline.to_sklearn())), pipeline.predict(table)
     assert model.classes_.tolist() == sorted(labels)
     np.testing.assert_allclose(model.predict_proba(table), ours["p_" + model.classes_.astype(object)], atol=1e-4)
@@ -124,7 +125,7 @@ def test_a_tagger_and_a_lone_label_are_in_the_way():
     with pytest.raises(wl.WeaklabelError, match="one label"):
         multilabel("text", THREE[:1]).to_sklearn()
     spans = pd.DataFrame({"row": range(20), "source": "cities", "start": 3, "end": 7, "label": "place"})
-    tagging = wl.TaskPipeline(task="tagging").fit(pd.DataFrame({"text": ["in Oslo", "to Lima"] * 10}), votes=spans)
+    tagging = wl.Pipeline(task="tagging").fit(pd.DataFrame({"text": ["in Oslo", "to Lima"] * 10}), votes=spans)
     with pytest.raises(wl.WeaklabelError, match="Tagger marks spans"):
         tagging.to_sklearn()
 
@@ -142,6 +143,7 @@ def test_one_text_column_comes_in_any_form():
     np.testing.assert_allclose(model[1:].predict_proba(texts), model.predict_proba(table))
 
 
+@pytest.mark.slow
 def test_it_opens_where_weaklabel_cannot_be_imported(tmp_path):
     table = made(THREE, 30, seed=1)[0]
     models = [fitted(columns, **options).to_sklearn() for columns, options in map(CASES.get, ["text", "margins"])]

@@ -4,14 +4,16 @@ Log scores are a weighted sum of features and of other models' log probabilities
 and the thresholds in its bias. So for one class a row, the last step is logistic regression with those coefficients.
 """
 
+import copy
 import inspect
 import io
 import pickle
 import sys
+from collections.abc import Callable
 from functools import partial
 from operator import itemgetter, methodcaller
 from types import FunctionType
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -21,7 +23,6 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import FeatureUnion, Pipeline
 
 from weaklabel.classifiers.end_models import Blend, LogisticModel
-from weaklabel.classifiers.estimator import SocraticClassifier
 from weaklabel.classifiers.training_set import Reader
 from weaklabel.classifiers.wrapper import WrappedClassifier
 from weaklabel.errors import WeaklabelError
@@ -29,30 +30,36 @@ from weaklabel.features.columns import Landmarks
 from weaklabel.features.default import DefaultFeatures
 from weaklabel.features.portable import AS_TEXTS, chain, landmark_features, table_features, text_features
 from weaklabel.features.text import Fragments, TextColumn
+from weaklabel.pipeline.driver import models_of
 from weaklabel.storage.fields import fields_of
-from weaklabel.tasks.multilabel.classifier import MultiLabelClassifier
+from weaklabel.tasks.models import Model
+
+if TYPE_CHECKING:
+    from weaklabel.pipeline.estimator import Pipeline as WeaklabelPipeline
+
+Classifier = TypeVar("Classifier", LogisticRegression, MLPClassifier)
 
 _PACKAGES = {"sklearn", "numpy", "scipy", "pandas", "joblib", *sys.stdlib_module_names} - {"__main__"}
 _FLOOR = 1e-3  # as in NoiseAwareModel.log_scores
 
 
-def to_sklearn(pipeline: Any) -> Pipeline:
+def to_sklearn(pipeline: "WeaklabelPipeline") -> Pipeline:
     """The steps are ``input``, ``features`` and ``classifier``. The models are read by their stored fields."""
-    model = pipeline.classifier_
+    models = models_of(pipeline)
+    model, task = models.classifier, models.task
     if model is None:
         raise _refusal("it has no classifier, only sources and a label model", "Fit it with feature columns")
-    if not isinstance(model, SocraticClassifier | MultiLabelClassifier):
+    if task.has_spans:
         raise _refusal(f"its {type(model).__name__} marks spans, and no class of scikit-learn does")
-    if type(model) not in (SocraticClassifier, MultiLabelClassifier):
+    if type(model) not in task.model_types:
         raise _refusal(f"its classifier is a {type(model).__name__}, which may answer in its own way")
     fields, names = fields_of(model), model.classes_
-    source = _Source(fields["reader"], pipeline.feature_columns_, isinstance(pipeline.feature_columns, str))
-    order = np.argsort(names.astype(str) if names.dtype == object else names)
-    if isinstance(model, MultiLabelClassifier):
-        return source.ending_in(_each_label(model, order))
-    parts, coefficients, intercepts = _linear_form(fields["blend"], source)
-    last = _logistic(coefficients[:, order], intercepts[order], names[order])
-    return source.ending_in(last, parts)
+    front = _FrontSteps(fields["reader"], models.columns, models.plain_column)
+    order = np.argsort(names.astype(str) if names.dtype == object else names)  # scikit-learn's classes are sorted
+    if not task.exclusive:
+        return front.ending_in(_each_label(model, order))
+    parts, coefficients, intercepts = _linear_form(fields["blend"], front)
+    return front.ending_in(_logistic(coefficients[:, order], intercepts[order], names[order]), parts)
 
 
 def _refusal(cause: str, remedy: str = "") -> WeaklabelError:
@@ -60,7 +67,7 @@ def _refusal(cause: str, remedy: str = "") -> WeaklabelError:
     return WeaklabelError(f"This pipeline cannot be expressed in scikit-learn's classes: {cause}. {advice}.")
 
 
-class _Source:
+class _FrontSteps:
     """The steps from what the user passes to the rows, and from those to their features."""
 
     def __init__(self, reader: Reader, columns: list[str], is_plain: bool) -> None:
@@ -120,7 +127,7 @@ class _Source:
                 raise _refusal(f"its features are a {type(features).__name__}, which is no part of scikit-learn")
 
 
-def _linear_form(blend: Blend, source: _Source) -> tuple[list[Pipeline], np.ndarray, np.ndarray]:
+def _linear_form(blend: Blend, front: _FrontSteps) -> tuple[list[Pipeline], np.ndarray, np.ndarray]:
     """The transformers whose outputs the log scores are linear in, or none if that is the features; and the weights."""
     parts, blocks, intercepts, linear = [], [], blend.bias, []
     for member, weight in zip(blend.members, blend.weights, strict=True):
@@ -129,7 +136,7 @@ def _linear_form(blend: Blend, source: _Source) -> tuple[list[Pipeline], np.ndar
             intercepts = intercepts + weight * member.intercept_
         elif type(member) is WrappedClassifier:
             steps = _log_probabilities(member)
-            parts.append(chain(*(source.rows() if member.takes_raw_input else [source.features()]), *steps))
+            parts.append(chain(*(front.rows() if member.takes_raw_input else [front.features()]), *steps))
             seen = np.eye(len(intercepts))[member.seen_]
             blocks.append(weight * seen)
             intercepts = intercepts + weight * np.log(_FLOOR) * (1 - seen.sum(axis=0))
@@ -139,7 +146,7 @@ def _linear_form(blend: Blend, source: _Source) -> tuple[list[Pipeline], np.ndar
                 "Fit it with the default end model or one of scikit-learn's",
             )
     if linear:
-        parts += [source.features()] if parts else []
+        parts += [front.features()] if parts else []
         blocks.append(np.sum(linear, axis=0))
     return parts, np.vstack(blocks), intercepts
 
@@ -170,7 +177,7 @@ def _logistic(coefficients: np.ndarray, intercepts: np.ndarray, classes: np.ndar
     return model
 
 
-def _each_label(model: MultiLabelClassifier, order: np.ndarray) -> MLPClassifier:
+def _each_label(model: Model, order: np.ndarray) -> MLPClassifier:
     """A label's log odds run between two bounds, which is a network with one hidden unit per label."""
     count, (low, high) = len(order), model.bounds_[:, order]
     if count == 1:
@@ -180,7 +187,17 @@ def _each_label(model: MultiLabelClassifier, order: np.ndarray) -> MLPClassifier
     network.coefs_ = [np.ascontiguousarray(model.coef_[:, order], float), np.diag(high - low)]
     network.intercepts_ = [model.intercept_[order], low]
     network.classes_, network.n_features_in_ = model.classes_[order], len(model.coef_)
-    return network
+    return _deciding_by(network, partial(np.less_equal, model.thresholds_[order]), methodcaller("astype", int))
+
+
+def _deciding_by(classifier: Classifier, *steps: Callable[[np.ndarray], np.ndarray]) -> Classifier:
+    """A copy whose ``predict`` applies these steps to its probabilities.
+
+    No class of scikit-learn has a threshold for each class, and a subclass of ours could not be unpickled without us.
+    """
+    deciding = copy.copy(classifier)
+    deciding.predict = chain(classifier.predict_proba, *steps).transform
+    return deciding
 
 
 class _Inspector(pickle.Pickler):
@@ -200,7 +217,8 @@ class _Inspector(pickle.Pickler):
 
 def _copied(estimator: Any, part: str) -> Any:
     """A copy of the user's own estimator."""
-    inspector = _Inspector(pickled := io.BytesIO())
+    pickled = io.BytesIO()
+    inspector = _Inspector(pickled)
     inspector.part = part
     inspector.dump(estimator)
     return pickle.loads(pickled.getvalue())
