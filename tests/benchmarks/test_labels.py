@@ -47,6 +47,7 @@ def test_the_score_is_scikit_learns_where_there_are_no_ties():
 
 @pytest.mark.filterwarnings("ignore::weaklabel.WeaklabelWarning")
 @pytest.mark.parametrize("name", ["rules", "panels"])
+@pytest.mark.slow
 def test_the_default_never_falls_far_below_majority_vote_on_real_votes(shared, name):
     margins = []
     for dataset in suite(shared / "data", name):

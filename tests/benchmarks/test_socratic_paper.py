@@ -23,6 +23,7 @@ def test_candidates_take_their_gold_from_the_mentions_that_they_overlap(tmp_path
     assert found == [("BRCA1", 0), ("breast cancer", 1), ("severe myotonic dystrophy", 1), ("DM", 0)]
 
 
+@pytest.mark.slow
 def test_the_corpus_offsets_point_at_the_annotated_text(shared):
     path = shared / "corpora" / "ncbi_disease" / disease_candidates.FILES["valid"]
     annotated = [line.split("\t")[3] for line in path.read_text().splitlines() if "\t" in line]
@@ -48,6 +49,7 @@ def test_recovery_rises_with_the_rows():
     assert recovery.recovery_rate(0.4, 500, trials=20) == 1
 
 
+@pytest.mark.slow
 def test_the_command_prints_its_tables_draws_its_figures_and_resumes(tmp_path, capsys, monkeypatch):
     (tmp_path / "recovery.json").write_text(json.dumps(dict.fromkeys("abc", [0.5] * len(recovery.SIZES))))
     arguments = [str(tmp_path), "--only", "simulation", "--seeds", "1", "--results", str(tmp_path)]

@@ -212,6 +212,7 @@ def test_filter_unlabeled_dataframe_matches(theirs):
     np.testing.assert_array_equal(mine[1], peer[1])
 
 
+@pytest.mark.slow
 def test_the_label_model_has_snorkels_shapes_and_is_as_accurate(theirs):
     (votes, gold), models = planted(k=3), [api.LabelModel(cardinality=3, verbose=False) for api in (ours, theirs)]
     for model in models:

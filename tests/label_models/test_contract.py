@@ -161,6 +161,7 @@ def test_probabilities_are_finite_and_sum_to_one(kind, codes):
 
 
 @every_model
+@pytest.mark.slow
 def test_hundreds_of_votes_on_a_row_do_not_overflow(kind):
     rng = np.random.default_rng(0)
     gold = rng.choice(2, 200)

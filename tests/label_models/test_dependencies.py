@@ -47,6 +47,7 @@ def test_one_sided_rules(copying, expected):
 @pytest.mark.parametrize(
     ("rows", "weakest", "k"), [(2_000, 0.6, 2), (20_000, 0.6, 2), (30_000, 0.9, 2), (5_000, 0.8, 3)]
 )
+@pytest.mark.slow
 def test_independent_strong_sources_give_no_edges(sources, rows, weakest, k):
     def make(rng):
         gold = rng.choice(k, rows, p=rng.dirichlet(np.full(k, 5)))

@@ -15,6 +15,7 @@ def feed(monitor, codes, names=NAMES, gold=None):
 
 
 @pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.slow
 def test_the_first_alert_names_what_changed(change):
     before, after, culprits = CHANGES[change]
     runs = [alerts_on(changed_stream(before, after, seed)) for seed in range(5)]
@@ -73,6 +74,7 @@ def test_counts_add_up():
     np.testing.assert_allclose(whole[3::2, 3], (np.take_along_axis(proba, codes, 1) * (codes >= 0)).sum(axis=0))
 
 
+@pytest.mark.slow
 def test_the_state_stays_small_and_survives_a_file(tmp_path):
     rng, monitor, sizes = np.random.default_rng(0), DriftMonitor((0, 1)), []
     for step in range(1, 2_001):

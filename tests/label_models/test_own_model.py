@@ -28,6 +28,7 @@ def test_it_gets_the_estimates_of_every_label_model():
 
 
 @pytest.mark.filterwarnings("ignore::weaklabel.WeaklabelWarning")
+@pytest.mark.slow
 def test_it_works_in_a_pipeline_and_its_file(tmp_path):
     table, rules = pd.read_csv(EXAMPLES / "comments.csv").head(300), wl.load_rules(EXAMPLES / "rules.toml")
     classifier = wl.SocraticClassifier(label_model=FirstToVote())

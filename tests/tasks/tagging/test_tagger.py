@@ -1,3 +1,4 @@
+import re
 from itertools import product
 
 import numpy as np
@@ -91,6 +92,18 @@ def test_beside_sources_that_seldom_miss_a_mention_it_adds_none(train, new):
     votes, (texts, gold) = noisy(rng, *train, [0.05] * 4), new
     model, new_votes = wl.Tagger(CLASSES).fit(train[0], votes), noisy(rng, texts, gold, [0.05] * 4)
     assert lines(model.label(texts, new_votes)) == lines(model.label_model_.predict(texts, new_votes))
+
+
+@pytest.mark.parametrize(("rule", "gold_rows"), [(r"\b\d{8}\b", 0), (r"\b\d{3}[0-4]\d{4}\b", 100)])
+def test_beside_an_exact_rule_it_leaves_lookalikes_alone(rule, gold_rows):
+    """It can see a number's length. It cannot see the second rule's digit, and only gold shows that."""
+    rng = np.random.default_rng(0)
+    numbers = rng.integers(10**7, 10**8, 1_000) // (1 if gold_rows else rng.choice([1, 100], 1_000))
+    texts = [f"{rng.choice(['see', 'about', 'call'])} {number} today" for number in numbers]
+    gold = [[(*match.span(), "order") for match in re.finditer(rule, text)] for text in texts]
+    votes = pd.DataFrame([(row, "id", *span) for row, spans in enumerate(gold) for span in spans], columns=COLUMNS)
+    model = wl.Tagger().fit(texts[:700], votes.query("row < 700"), gold=gold[:gold_rows] + [None] * (700 - gold_rows))
+    assert wl.score_spans(model.label(texts, votes), gold)["f1"] > 0.99
 
 
 def test_a_saved_tagger_answers_the_same_whatever_the_constants_become(model, new, tmp_path, monkeypatch):

@@ -21,15 +21,24 @@ _NEVER = -30.0  # the weight of entering a state that no training token had
 _KEY_LETTERS = 40
 
 
+def _pattern(word: str) -> str:
+    return "".join("A" if c.isupper() else "a" if c.isalpha() else "0" if c.isdigit() else c for c in word)
+
+
 def _shape(word: str) -> str:
-    kinds = ("A" if c.isupper() else "a" if c.isalpha() else "0" if c.isdigit() else c for c in word)
-    return re.sub(r"(.)\1+", r"\1\1", "".join(kinds))
+    return re.sub(r"(.)\1+", r"\1\1", _pattern(word))
+
+
+def _code_pattern(word: str) -> str:
+    """Codes and numbers are told apart by their exact length, as the regular expressions that find them do."""
+    return _pattern(word) if any(map(str.isdigit, word)) else ""
 
 
 # What is read from a word, and from the words at which distances.
 _VIEWS: dict[str, tuple[Callable[[str], str], tuple[int, ...]]] = {
     "word": (str.lower, (-2, -1, 0, 1, 2)),
     "shape": (_shape, (-1, 0, 1)),
+    "code": (_code_pattern, (0,)),
     "first3": (lambda word: word.lower()[:3], (0,)),
     "first4": (lambda word: word.lower()[:4], (0,)),
     "last2": (lambda word: word.lower()[-2:], (0,)),

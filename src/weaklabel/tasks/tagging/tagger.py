@@ -17,7 +17,7 @@ from weaklabel.label_models.display import Displayed
 from weaklabel.storage.fields import stored
 from weaklabel.storage.model_files import Saveable
 from weaklabel.tasks.tagging.abbreviations import with_abbreviations
-from weaklabel.tasks.tagging.candidates import find_candidates
+from weaklabel.tasks.tagging.candidates import SpanCandidates, find_candidates
 from weaklabel.tasks.tagging.chain import ScoredSpans, best_disjoint, states_of
 from weaklabel.tasks.tagging.crf import train
 from weaklabel.tasks.tagging.inputs import Gold, SeenBy, TaggedTexts, Texts, check_texts, checked
@@ -32,6 +32,7 @@ _THRESHOLD = 0.25  # on the field's own probability, which missed mentions have 
 _ALONE = 0.6  # about how often a span that the field is sure of is right, if no source marks it and there is no gold
 _LEAST_OWN = 0.45  # the probability from which ``label`` takes a span from the tagger
 _MANY_LONE = 0.7  # the share of spans that only one source marks, from which the sources are taken to miss many
+_PRIOR_SPANS = 5  # the weight of ``alone`` against the tagger's record on gold
 _TRUSTED_GOLD = 300  # spans, with which the tagger is half as good a judge as it could be of what the sources miss
 
 _MOST_TOKENS, _MOST_STEPS = 300_000, 2e8  # taught tokens, and those times the square of the states
@@ -120,6 +121,8 @@ class Tagger(Saveable, Displayed, BaseEstimator):
         self._field = train(marked.texts, tokens, states, is_gold, state_count)
         self._calibration = _calibration(spans.probability, is_gold[spans.first], lone_share)
         self.label_model_, self.classes_ = model, model.classes_
+        if marked.known.any():
+            self._calibration = self._checked_on_gold(marked[np.flatnonzero(marked.known)])
         return self
 
     def predict(self, texts: Texts) -> pd.DataFrame:
@@ -170,18 +173,32 @@ class Tagger(Saveable, Displayed, BaseEstimator):
         """
         fitted_classes(self)
         marked, weights = matched_spans(self.label_model_, texts, votes, seen_by), span_weights(self.label_model_)
-        candidates, spans, calibration = find_candidates(marked), self._spans(marked.texts), self._calibration
-        voted, tokens = weights.likely(candidates).disjoint(weights.threshold), candidates.tokens
-        first, stop = tokens.covering(spans[["row", "start", "end"]].to_numpy())
-        label = pd.Index(self.classes_).get_indexer(spans["label"])
+        candidates, calibration = find_candidates(marked), self._calibration
+        voted, own, is_opposed = self._voted_and_own(candidates)
+        own = own._replace(probability=own.probability * np.where(is_opposed, calibration.opposed, calibration.alone))
+        both = voted.plus(own.at(own.probability > calibration.least_own))
+        return found_frame(both.disjoint(weights.threshold), candidates.tokens, self.classes_)
 
+    def _voted_and_own(self, candidates: SpanCandidates) -> tuple[ScoredSpans, ScoredSpans, np.ndarray]:
+        """The label model's spans, the field's, and whether a vote or a reader's silence opposes each of the latter."""
+        marked, weights = candidates.marked, span_weights(self.label_model_)
+        voted, spans = weights.likely(candidates).disjoint(weights.threshold), self._spans(marked.texts)
+        first, stop = candidates.tokens.covering(spans[["row", "start", "end"]].to_numpy())
+        label = pd.Index(self.classes_).get_indexer(spans["label"])
         readers_by_label = marked.read.astype(int) @ ~weights.blind_for(marked.sources)
         is_passed_over = readers_by_label[spans["row"].to_numpy(), label] > 0
         overlaps_a_vote = np.searchsorted(voted.first, stop) > np.searchsorted(voted.stop, first, "right")
-        factor = np.where(is_passed_over | overlaps_a_vote, calibration.opposed, calibration.alone)
-        own = ScoredSpans(first, stop, label, spans["probability"].to_numpy() * factor)
-        both = voted.plus(own.at(own.probability > calibration.least_own))
-        return found_frame(both.disjoint(weights.threshold), tokens, self.classes_)
+        return voted, ScoredSpans(first, stop, label, spans["probability"].to_numpy()), is_passed_over | overlaps_a_vote
+
+    def _checked_on_gold(self, marked: TaggedTexts) -> TaggerCalibration:
+        """The field learned this gold, so it does no better elsewhere: its record here bounds the factor ``alone``."""
+        candidates, calibration = find_candidates(marked), self._calibration
+        _, own, is_opposed = self._voted_and_own(candidates)
+        added = own.at(~is_opposed & (own.probability * calibration.alone > calibration.least_own))
+        gold = set(zip(*candidates.tokens.covering(marked.gold), marked.gold[:, 3], strict=True))
+        right = sum(span in gold for span in zip(added.first, added.stop, added.label, strict=True))
+        record = (right + _PRIOR_SPANS * calibration.alone) / (added.probability.sum() + _PRIOR_SPANS)
+        return replace(calibration, alone=min(calibration.alone, float(record)))
 
     @property
     def _seen_inputs(self) -> SeenInputs | None:
