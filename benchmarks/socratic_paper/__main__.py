@@ -2,7 +2,8 @@
 
     python -m benchmarks.socratic_paper DATA
 
-Each finished run is kept, so the command resumes. Delete the results folder after changing the library.
+The paper's Figure 2 takes as long again, so it is drawn only with --curves. Each finished run is kept,
+so the command resumes. Delete the results folder after changing the library.
 """
 
 import argparse
@@ -15,10 +16,11 @@ from typing import Any
 
 from benchmarks.socratic_paper import figures, recovery, tables
 from benchmarks.socratic_paper.methods import CURVES, METHODS, Method, run
-from benchmarks.socratic_paper.tasks import EXPERIMENTS, Folders, Task
+from benchmarks.socratic_paper.tasks import EXPERIMENTS, Experiment, Folders
 from weaklabel.storage.atomic import atomic_path
 
 _WITH_CURVES = ("simulation", "disease", "cdr")
+_NEURAL_SEEDS = 3
 
 
 def kept(path: Path, compute: Callable[[], Any]) -> Any:
@@ -31,7 +33,7 @@ def kept(path: Path, compute: Callable[[], Any]) -> Any:
 
 
 @cache
-def _task(name: str, folders: Folders) -> Task:
+def _task(name: str, folders: Folders) -> Experiment:
     return EXPERIMENTS[name](folders)
 
 
@@ -44,7 +46,7 @@ def run_all(names: list[str], methods: dict[str, Method], seeds: int, folders: F
         name: {
             label: [
                 kept(folders.results / f"{name}.{label}.{seed}.json", partial(_run, name, folders, method, seed))
-                for seed in range(seeds)
+                for seed in range(min(seeds, _NEURAL_SEEDS) if name.endswith(("_lstm", "_cnn")) else seeds)
             ]
             for label, method in methods.items()
         }
@@ -58,14 +60,16 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--corpus", type=Path, help="the NCBI disease corpus; default: DATA/../corpora/ncbi_disease")
     parser.add_argument("--results", type=Path, default=Path("build/socratic_paper"), help="for runs and figures")
     parser.add_argument("--only", nargs="+", choices=EXPERIMENTS, default=list(EXPERIMENTS))
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=5, help=f"at most {_NEURAL_SEEDS} for the neural end models")
+    parser.add_argument("--curves", action="store_true", help="also draw the scores against the number of subsets")
     options = parser.parse_args(arguments)
     corpus = options.corpus or options.data.resolve().parent / "corpora" / "ncbi_disease"
     folders = Folders(options.data, corpus, options.results)
     folders.results.mkdir(parents=True, exist_ok=True)
 
     results = run_all(options.only, METHODS, options.seeds, folders)
-    curves = run_all([name for name in _WITH_CURVES if name in options.only], CURVES, options.seeds, folders)
+    with_curves = [name for name in _WITH_CURVES if options.curves and name in options.only]
+    curves = run_all(with_curves, CURVES, options.seeds, folders)
     if curves:
         figures.draw_curves(curves, folders.results / "socratic-curves.png")
     rates = kept(folders.results / "recovery.json", recovery.recovery_rates)

@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 import weaklabel as wl
 from benchmarks.datasets import score
-from benchmarks.socratic_paper.tasks import Task
+from benchmarks.socratic_paper.tasks import Experiment
 
 TRAINING_SHARE = 0.9
 CURVE_SUBSETS = 10
@@ -31,7 +31,6 @@ METHODS = {
     "single_parameter": Method("paper", _PLAIN, uses_valid=True),
     "algorithm_1": Method("paper", {"refine": False, "patience": 1}, uses_valid=True),
     "supervised": Method("gold", _PLAIN),
-    "label_model": Method("default", _PLAIN),
     "no_gold_no_subsets": Method(options={"max_subsets": 0}),
     "no_gold": Method(),
     "valid_no_subsets": Method(options={"max_subsets": 0}, uses_valid=True),
@@ -43,19 +42,20 @@ CURVES = {
 }
 
 
-def training_rows(task: Task, seed: int) -> np.ndarray:
+def training_rows(task: Experiment, seed: int) -> np.ndarray:
     """The seed's share of the training split, the same for every method."""
     rows = task.rows("train")
-    return np.sort(np.random.default_rng(seed).choice(rows, int(TRAINING_SHARE * len(rows)), replace=False))
+    count = min(int(TRAINING_SHARE * len(rows)), task.most_rows or len(rows))
+    return np.sort(np.random.default_rng(seed).choice(rows, count, replace=False))
 
 
-def _label_model(name: str, classes: list[int]) -> Any:
+def _label_model(name: str, classes: list[int]) -> wl.BaseLabelModel | None:
     if name == "paper":
-        return wl.DataProgramming(classes, class_balance=[1] * len(classes))  # Eq. 1 has no class prior
+        return wl.DataProgramming(classes)
     return None if name == "default" else wl.MajorityVote(classes)
 
 
-def _fit(task: Task, method: Method, seed: int, train: np.ndarray) -> wl.SocraticClassifier:
+def _fit(task: Experiment, method: Method, seed: int, train: np.ndarray) -> wl.SocraticClassifier:
     classifier = wl.SocraticClassifier(
         task.classes,
         end_model=None if task.end_model is None else clone(task.end_model).set_params(random_state=seed),
@@ -74,13 +74,13 @@ def _fit(task: Task, method: Method, seed: int, train: np.ndarray) -> wl.Socrati
         return classifier.fit(task.X[train], votes, **given)
 
 
-def run(task: Task, method: Method, seed: int) -> dict[str, Any]:
+def run(task: Experiment, method: Method, seed: int) -> dict[str, Any]:
     """The end model's test score, the score of the training labels that have votes, the subsets and the history."""
     start, train, test = time.process_time(), training_rows(task, seed), task.rows("test")
     classifier = _fit(task, method, seed, train)
     voted = (task.votes[train] >= 0).any(axis=1)
     return {
-        "test": score(classifier.predict_proba(task.X[test]), task.gold[test], task.metric),
+        "test": score(np.eye(len(task.classes))[classifier.predict(task.X[test])], task.gold[test], task.metric),
         "labels": score(classifier.label_proba_[voted], task.gold[train][voted], task.metric),
         "subsets": [str(s.feature if task.names is None else task.names[s.feature]) for s in classifier.subsets_],
         "history": classifier.history_[["subsets", "score", "agreement"]].to_dict("list"),

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from itertools import pairwise
 
 import numpy as np
 
@@ -53,11 +52,26 @@ def scores(results: Results) -> str:
     return _markdown(["Experiment", *header, "Supervised"], rows)
 
 
-def steps(results: Results) -> str:
-    """From majority vote to the defaults, one change at a time, with the subsets last."""
-    chain = ["majority", "label_model", "no_gold_no_subsets", "valid_no_subsets", "valid"]
-    rows = ([name, *(_gain(runs, b, a) for a, b in pairwise(chain))] for name, runs in results.items())
-    return _markdown(["Experiment", "Default label model", "Refinements", "Valid gold", "Subsets"], rows)
+def table_2(results: Results) -> str:
+    """The paper's Table 2: what Algorithm 1 gains, and what share of the gap to full supervision that closes."""
+
+    def closed(baseline: float, socratic: float, supervised: float | str) -> str:
+        if isinstance(supervised, str) or supervised <= baseline:
+            return "-"
+        return f"{100 * (socratic - baseline) / (supervised - baseline):z.0f}%"
+
+    rows, baselines = [], ("majority", "single_parameter")
+    for name, runs in results.items():
+        mean = {method: _values(runs[method]).mean() for method in runs}
+        gains = [_gain(runs, "algorithm_1", baseline) for baseline in baselines]
+        shares = [closed(mean[baseline], mean["algorithm_1"], mean["supervised"]) for baseline in baselines]
+        rows.append([f"**{name}**", *gains, *shares])
+        if name in _PAPER:
+            title, *weak, socratic, supervised = _PAPER[name]
+            gains = [f"{socratic - baseline:+.1f}" for baseline in weak]
+            rows.append([f"paper: {title}", *gains, *(closed(baseline, socratic, supervised) for baseline in weak)])
+    gain_columns = ["Gain over majority vote", "Gain over single-parameter"]
+    return _markdown(["Experiment", *gain_columns, "Gap closed: majority", "Gap closed: single-parameter"], rows)
 
 
 def subset_gains(results: Results, key: str) -> str:
@@ -81,8 +95,8 @@ def subsets_found(results: Results) -> str:
 
 def report(results: Results) -> str:
     sections = {
+        "The paper's Table 2": table_2(results),
         "Test scores": scores(results),
-        "What each step adds to the test score": steps(results),
         "What the subsets add to the test score": subset_gains(results, "test"),
         "What the subsets add to the training labels' score": subset_gains(results, "labels"),
         "The subsets kept most often (in how many seeds)": subsets_found(results),

@@ -52,7 +52,7 @@ def test_recovery_rises_with_the_rows():
 @pytest.mark.slow
 def test_the_command_prints_its_tables_draws_its_figures_and_resumes(tmp_path, capsys, monkeypatch):
     (tmp_path / "recovery.json").write_text(json.dumps(dict.fromkeys("abc", [0.5] * len(recovery.SIZES))))
-    arguments = [str(tmp_path), "--only", "simulation", "--seeds", "1", "--results", str(tmp_path)]
+    arguments = [str(tmp_path), "--only", "simulation", "--seeds", "1", "--curves", "--results", str(tmp_path)]
     command.main(arguments)
     first = capsys.readouterr().out
     monkeypatch.delattr(command, "run")
