@@ -31,7 +31,7 @@ from weaklabel.analysis.scores import (
     method_scores,
 )
 from weaklabel.analysis.shares import NOT_RANDOM, share_table
-from weaklabel.classifiers.acceptance import Evidence
+from weaklabel.classifiers.acceptance import JudgedRows
 from weaklabel.errors import listing
 
 _QUICK_REFIT = 2_000  # rows
@@ -218,7 +218,7 @@ def precision_against_coverage(data: AnalysisData) -> Iterator[Section]:
         confidence[rows] = data.task.confidence(models, scores, len(rows))
         predictions = models.predictions(scores)
         right[rows] = held_out.gold.rows_right(predictions.assign(row=rows[predictions["row"]]))[rows]
-    curve = Evidence(confidence, held_out.rows, right).curve().query("judged >= @_LEAST_PLOTTED")
+    curve = JudgedRows(confidence, held_out.rows, right).curve().query("judged >= @_LEAST_PLOTTED")
     lines = curve.set_index("coverage")[["precision", "lower"]].set_axis(["On gold", "At least, at 90%"], axis=1)
     plot = LinePlot(lines, "Share of the rows accepted, surest first", "Precision", "{x:.0%}", least_range=0.2)
     note = (
