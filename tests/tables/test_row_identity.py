@@ -31,6 +31,10 @@ def test_rows_that_differ_have_different_keys():
     assert len(set(row_keys(table, ["a", "b"]))) == len(table)
 
 
+def test_ids_that_look_like_huge_numbers_stay_apart():
+    assert len(set(row_keys(pd.DataFrame({"id": ["12e456", "98e765", "0" * 100_000 + "x"]}), ["id"]))) == 3
+
+
 def test_counters_are_told_by_their_values_or_an_indexs_name():
     rows = range(50)
     table = pd.DataFrame(

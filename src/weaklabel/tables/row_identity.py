@@ -17,10 +17,11 @@ from weaklabel.tables.columns import name_key
 from weaklabel.tables.partitions import Table, column_names, select
 
 _WHOLE_NUMBER = re.compile(r"(?:(-)|\+)?0*(\d+)(?:\.0*)?")
-_FRACTION = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
+_FRACTION = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,2})?")
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid|guid))|.*[a-z]I[dD]")
 _INDEX_NAME = re.compile(r"index|unnamed: \d+(\.\d+)?|")
 _SERIAL_NUMBER = re.compile(r"[^\d\s]{0,8}(\d{1,15})")  # such as 17 or row-17
+_LONGEST_NUMBER = 64  # characters
 _SAMPLED_ROWS = 10_000
 
 
@@ -59,6 +60,8 @@ def cell_key(cell: object) -> str:
             return ""
     words = str(cell).lstrip("' \t\r\n").casefold().split()
     text = unicodedata.normalize("NFC", " ".join(words))
+    if len(text) > _LONGEST_NUMBER:
+        return text
     whole = _WHOLE_NUMBER.fullmatch(text)
     if whole:
         return "".join(whole.groups(""))
