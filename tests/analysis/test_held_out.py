@@ -1,14 +1,16 @@
 """No score comes from a model that learned from the gold which scores it. The gold here is a coin toss."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pandas as pd
 import pytest
-from reviewed import quietly, words_of
+from reviewed import comments, comments_pipeline_without_gold, first, panel, quietly, words_of
 from scipy import sparse
 
 import weaklabel as wl
+from weaklabel.analysis.advice.edits import find_edits
 from weaklabel.analysis.opening import analysis_data
 from weaklabel.analysis.scores import evaluation_table
 from weaklabel.analysis.shares import share_table
@@ -112,6 +114,23 @@ def test_a_label_model_whose_workers_can_follow_any_gold_is_cross_fitted():
     assert scores_of(wl.Analysis(model, votes=votes, y=y))["label model"] < 0.6 < np.mean(model.predict(votes) == y)
 
 
+def test_new_rows_that_only_have_the_same_votes_as_seen_ones_are_not_left_out():
+    votes, gold = panel(1_000, 8, 2, 1.0)
+    table = pd.DataFrame(votes, columns=list("abcdefgh"))
+    sources = wl.SourceSet(map(wl.VoteColumn, table), [0, 1])
+    pipeline = quietly(wl.Pipeline(sources, feature_columns=[]).fit, table[:700], first(gold[:700], 100))
+    scores = wl.Analysis(pipeline, table[700:], y=gold[700:]).evaluation().loc["label model"]
+    assert scores["gold_rows"] == 300
+    assert scores["accuracy"] == pytest.approx(np.mean(pipeline.predict(table[700:]) == gold[700:]), abs=0.03)
+
+
+def test_gold_that_is_kept_for_scoring_chooses_no_rule():
+    pipeline = comments_pipeline_without_gold()
+    sample = sample_of(pipeline, comments(), gold="gold")
+    assert find_edits(analysis_data(pipeline, sample), 3).rules
+    assert not find_edits(analysis_data(pipeline, replace(sample, scoring_only=sample.known)), 3).rules
+
+
 def test_gold_that_was_not_drawn_at_random_stays_out_of_scores_and_shares():
     rng = np.random.default_rng(0)
     truth = rng.random(1_000) < 0.07
@@ -121,6 +140,6 @@ def test_gold_that_was_not_drawn_at_random_stays_out_of_scores_and_shares():
     chosen = truth & ~drawn
     alone = sample_of(pipeline, table, np.where(drawn, truth, -1))
     both = sample_of(pipeline, table, np.where(drawn | chosen, truth, -1))
-    both = type(both)(both.table, both.votes, both.gold, not_random=chosen)
+    both = replace(both, not_random=chosen)
     for figures in (share_table, evaluation_table):
         pd.testing.assert_frame_equal(*(figures(analysis_data(pipeline, sample)) for sample in (both, alone)))

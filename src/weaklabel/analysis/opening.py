@@ -1,5 +1,6 @@
 """From a fitted model and some rows, in whatever form they were given, to the data of an analysis."""
 
+from contextlib import suppress
 from dataclasses import replace
 from inspect import signature
 from typing import Any
@@ -17,12 +18,14 @@ from weaklabel.pipeline.driver import is_fitted, models_of, sample_of, seen_gold
 from weaklabel.pipeline.estimator import Pipeline
 from weaklabel.pipeline.source_set import SourceSet
 from weaklabel.tables.partitions import as_table, in_memory
+from weaklabel.tables.row_identity import row_keys
 from weaklabel.tasks import task_of_model
 from weaklabel.tasks.models import Model, Models
 from weaklabel.votes.container import Votes, as_pandas
 from weaklabel.votes.long import Readers, TaskVotes
 from weaklabel.votes.partitioned import Sample, has_gold
 
+_DISTINCT_ROWS = 0.8  # of those that a model recognises, for its checksums to stand for rows
 _MOST_OF_THE_ROWS = 0.9  # of those that a model was fitted on, for a refit to stand for it
 
 
@@ -46,10 +49,24 @@ def analysis_data(
         seen = SeenGold(np.zeros(len(sample), bool) if taught is None else has_gold(taught), True, True)
     else:
         has_fitted_rows = len(sample) >= _MOST_OF_THE_ROWS * min(pipeline.training_rows_ or 0, pipeline.sample_size)
-        seen = _seen(models, sample, seen_gold(pipeline, sample.table[sample.known]), has_fitted_rows)
+        seen = _seen(models, sample, _recorded_gold(pipeline, sample.table[sample.known]), has_fitted_rows)
     return AnalysisData(
         models, sample, seen, all_rows, pipeline.sources, gold_column, id_column, _row_ids(sample.votes)
     )
+
+
+def _recorded_gold(pipeline: Pipeline, with_gold: pd.DataFrame) -> np.ndarray | None:
+    """None if the checksums cannot tell rows apart, as in a table of nothing but votes.
+
+    Leaving out every row that only looks like a training row would leave the unusual ones, and so bias a score.
+    """
+    recorded, record = seen_gold(pipeline, with_gold), pipeline._gold_record
+    if recorded is None or record is None or not recorded.any():
+        return recorded
+    with suppress(WeaklabelError):  # a table that lacks the columns cannot tell either
+        if len(np.unique(row_keys(with_gold[recorded], record.columns))) >= _DISTINCT_ROWS * recorded.sum():
+            return recorded
+    return None
 
 
 def _matched(models: Models, votes: TaskVotes) -> TaskVotes:

@@ -30,9 +30,11 @@ class AdviceEvidence:
 
     def __init__(self, data: AnalysisData, candidates: CandidateRules) -> None:
         self.data, self.candidates = data, candidates
-        known = np.random.default_rng(0).permutation(np.flatnonzero(data.known))
+        # Gold that is kept for scoring must not choose the rules that it will score.
+        usable = data.known if data.sample.scoring_only is None else data.known & ~data.sample.scoring_only
+        known = np.random.default_rng(0).permutation(np.flatnonzero(usable))
         self.searched_gold = np.isin(np.arange(len(data)), known[_HELD_OUT_GOLD::2])
-        self.held_out = data.known & ~self.searched_gold
+        self.held_out = usable & ~self.searched_gold
         self.informed = data.has_votes | self.searched_gold
 
         truth = np.eye(len(data.task.classes))[data.answers[self.searched_gold]]
