@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from numbers import Real
 from typing import Self
 
@@ -22,13 +22,14 @@ from weaklabel.label_models.dependencies.pairs import measure_pairs
 from weaklabel.label_models.drift import Alert, DriftMonitor
 from weaklabel.label_models.estimation import Problem
 from weaklabel.label_models.fitting import LabelFit
-from weaklabel.label_models.statistics import VOTED, Block, cast_in, in_memory, stack
+from weaklabel.label_models.statistics import VOTED, Block, cast_in, in_memory
 from weaklabel.label_models.subsets import SubsetWeights
-from weaklabel.label_models.weights import Weights, plain_votes
+from weaklabel.label_models.weights import Weights
+from weaklabel.label_models.window import FADED, Window, picked_counts, picked_fit, picking, with_newcomers
 from weaklabel.storage.fields import stored
 from weaklabel.votes.class_order import check_class_order
 from weaklabel.votes.classes import ClassName, encode_gold
-from weaklabel.votes.container import Votes, row_starts, vote_count
+from weaklabel.votes.container import Votes, vote_count
 from weaklabel.votes.knowledge import NOTHING_KNOWN, Knowledge, StatedAccuracy, StatedBalance
 from weaklabel.votes.matching import VotesLike, as_votes, match_sources, with_sources
 
@@ -36,35 +37,6 @@ _FULL_BATCH = 200  # smaller batches forget in proportion, or single rows would 
 _BATCHES_PER_REVIEW = 10
 _STRUCTURE_FROM_ROWS = 500
 _WARNINGS_FROM_ROWS = 2_000  # every stream starts with too few rows, which is no news
-_WINDOW_ROWS, _WINDOW_VOTES, _GOLD_ROWS = 20_000, 500_000, 5_000
-_FADED = 0.01  # the weight below which a row is no longer worth refitting
-
-
-@stored("window", "recent counts known")
-@dataclass(frozen=True)
-class Window:
-    """The rows that a review refits. Their weights fade with every batch."""
-
-    recent: Block
-    counts: np.ndarray  # of the rows before those, under the labels that they left with
-    known: Block  # the latest rows with gold
-
-    @classmethod
-    def after(cls, counts: np.ndarray, like: Votes) -> "Window":
-        no_rows = Block(replace(like[:0], row_ids=None))
-        return cls(no_rows, counts, no_rows)
-
-    def with_batch(self, batch: Block, kept: float) -> "Window":
-        recent, known = (replace(old, weights=old.multiplicity * kept) for old in (self.recent, self.known))
-        if batch.gold is not None:
-            known = stack([known, batch[batch.gold >= 0]])[-_GOLD_ROWS:]
-        return Window(stack([recent, batch]), self.counts * kept, known)
-
-    def trimmed(self, weights: Weights) -> "Window":
-        indptr = row_starts(self.recent.votes)
-        too_many = max(len(self.recent) - _WINDOW_ROWS, np.searchsorted(indptr, indptr[-1] - _WINDOW_VOTES))
-        old = int(max(too_many, np.searchsorted(self.recent.multiplicity, _FADED)))
-        return Window(self.recent[old:], self.counts + self.recent[:old].labelled(weights), self.known) if old else self
 
 
 @stored(
@@ -299,7 +271,7 @@ class IncrementalLabelModel(WeightedModel):
         rows = fit.counts[VOTED:].sum()
         # However large the batch fit was, it weighs no more than the stream would remember of itself.
         counts = fit.counts * (min(1, _FULL_BATCH / self.alpha / rows) if self.alpha else 1)
-        self._fitted = replace(fit, weights=_with_newcomers(fit.weights, counts), counts=counts)
+        self._fitted = replace(fit, weights=with_newcomers(fit.weights, counts), counts=counts)
         self._window = Window(no_rows, counts, start._gold or no_rows)
         self._decision, self._knowledge = start._decision, start._knowledge
         self.dependencies_, self.copies_, self.warnings_ = start.dependencies_, start.copies_, start.warnings_
@@ -329,7 +301,7 @@ class IncrementalLabelModel(WeightedModel):
             self._fitted = replace(fit, counts=kept * fit.counts + batch.counts(proba, overlap))
         elif self._named and (self.dependencies == "learn" or not self.dependencies):
             cast = zip(self.sources_, cast_in(fit.counts).sum(axis=1), strict=True)
-            self._change_sources(tuple(name for name, votes in cast if not 0 < votes < _FADED**2))
+            self._change_sources(tuple(name for name, votes in cast if not 0 < votes < FADED**2))
         return notes
 
     def _review_is_due(self) -> bool:
@@ -347,7 +319,7 @@ class IncrementalLabelModel(WeightedModel):
         pairs = measure_pairs(data, [] if waiting else declared, worth)
         problem = Problem(data, pairs, earlier=self._window.counts, earlier_vagueness=self._fitted.vagueness)
         notes = self._solve(problem, self._window.known or None, recent.votes)
-        self._fitted = replace(self._fitted, weights=_with_newcomers(self._fitted.weights, self._fitted.counts))
+        self._fitted = replace(self._fitted, weights=with_newcomers(self._fitted.weights, self._fitted.counts))
         self._reviewed_rows, self._unreviewed_batches, self._unreviewed_gold = self._rows, 0.0, 0
         self.warnings_ = list(notes.values())
         new = [] if self._rows < _WARNINGS_FROM_ROWS else [kind for kind in notes if kind not in self._warned]
@@ -356,12 +328,12 @@ class IncrementalLabelModel(WeightedModel):
 
     def _change_sources(self, sources: tuple[str, ...]) -> None:
         if sources != self.sources_:
-            pick, window = _picking(self.sources_, sources), self._window
+            pick, window = picking(self.sources_, sources), self._window
             recent, known = (
                 replace(old, votes=with_sources(old.votes, sources)) for old in (window.recent, window.known)
             )
-            self._window = Window(recent, _picked_counts(window.counts, pick), known)
-            self._fitted, self.sources_ = _picked_fit(self._fitted, pick), sources
+            self._window = Window(recent, picked_counts(window.counts, pick), known)
+            self._fitted, self.sources_ = picked_fit(self._fitted, pick), sources
 
     def _matched(self, votes: VotesLike) -> Votes:
         """The known sources in their order, then any newcomers."""
@@ -375,45 +347,9 @@ class IncrementalLabelModel(WeightedModel):
     def _weights(self, votes: Votes) -> Weights:
         if votes.sources == self.sources_:
             return self._fitted.weights
-        return _picked_fit(self._fitted, _picking(self.sources_, votes.sources)).weights
+        return picked_fit(self._fitted, picking(self.sources_, votes.sources)).weights
 
 
 def end_stretch(model: IncrementalLabelModel) -> None:
     """Start a new stretch of ``history_``, as when the sources were edited."""
     model._monitor.end_stretch()
-
-
-def _with_newcomers(weights: Weights, counts: np.ndarray) -> Weights:
-    """A source that has not voted yet gets a plain vote."""
-    k, unheard = counts.shape[1], cast_in(counts).sum(axis=1) == 0
-    plain = plain_votes(len(unheard), k) - np.log(k + 1) / k
-    return replace(weights, table=np.where(np.repeat(unheard, k)[:, None], plain.reshape(-1, k), weights.table))
-
-
-def _picking(old: tuple[str, ...], new: tuple[str, ...]) -> sparse.csr_array:
-    """A 0/1 matrix that takes a value per old source to one per new source."""
-    position = {name: at for at, name in enumerate(old)}
-    moves = np.array([(at, position[name]) for at, name in enumerate(new) if name in position], int).reshape(-1, 2)
-    return sparse.csr_array((np.ones(len(moves)), tuple(moves.T)), (len(new), len(old)))
-
-
-def _picked_cells(cells: np.ndarray, pick: sparse.csr_array) -> np.ndarray:
-    k = cells.shape[1]
-    return (pick @ cells.reshape(-1, k * k)).reshape(-1, k)
-
-
-def _picked_counts(counts: np.ndarray, pick: sparse.csr_array) -> np.ndarray:
-    return np.vstack([_picked_cells(counts[:VOTED], pick), counts[VOTED:]])
-
-
-def _picked_fit(fit: LabelFit, pick: sparse.csr_array) -> LabelFit:
-    counts, overlap = _picked_counts(fit.counts, pick), (pick @ fit.weights.overlap @ pick.T).tocsr()
-    weights = replace(fit.weights, table=_picked_cells(fit.weights.table, pick), overlap=overlap)
-    if weights.adjustment is not None:
-        by_source = weights.adjustment.by_cell.reshape(-1, counts.shape[1])
-        weights = replace(weights, adjustment=replace(weights.adjustment, by_cell=(pick @ by_source).ravel()))
-    interval = pick @ (fit.interval - [0, 1]) + [0, 1]
-    vagueness = pick @ np.full(fit.interval.shape, fit.vagueness)
-    is_alone = pick @ np.full(len(fit.interval), fit.is_alone) > 0
-    lone_accuracy = pick @ np.full(len(fit.interval), fit.lone_accuracy)
-    return LabelFit(_with_newcomers(weights, counts), counts, interval, fit.balance, vagueness, is_alone, lone_accuracy)

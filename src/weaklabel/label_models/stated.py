@@ -25,9 +25,12 @@ _WORTH, _MISTAKEN_WORTH, _MISTAKEN_CHANCE = 300.0, 2.0, 0.01
 SUREST = 0.999
 _SLACK = 0.02  # a ridge penalty, as a share of each moment's variance, since statements may contradict each other
 _LEAST_PENALTY = 0.05
+_CORNER = 0.5  # in standard errors
 _MOST_GUESSING = 0.3  # for an anchor: 85% right on two even classes
 _SCALE_PULL, _BIAS_PULL = 4.0, 1.0  # the precisions of the priors on what an anchor changes
 UNLIKE_RANDOM = 4.0  # standard errors
+
+Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]  # gives its value and its gradient
 
 
 @dataclass(frozen=True)
@@ -179,7 +182,7 @@ def held_to(weights: Weights, data: Data, stated: Statements) -> Weights:
     say = _vote_weights(weights, earlier, data)[sources].clip(min=0)
     lowest = np.where(accuracy * k > classes_named, -say, -np.inf) / step[:-k]
     free = 0 if stated.balance is None else np.inf
-    change = step * minimum(loss, [(low, np.inf) for low in lowest] + [(-free, free)] * k)
+    change = step * minimum(within_chance(loss), [(low, np.inf) for low in lowest] + [(-free, free)] * k)
     return replace(weights, adjustment=adjustment(change))
 
 
@@ -199,7 +202,21 @@ def ridge(variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return penalty, (penalty + variances) ** -0.5
 
 
-def minimum(loss: Callable[[np.ndarray], tuple[float, np.ndarray]], bounds: list[tuple[float, float]]) -> np.ndarray:
+def within_chance(loss: Loss) -> Loss:
+    """A true statement still misses the moment of these very rows by about a standard error, so allow for that.
+
+    In the fit of the weights, that is a penalty on their absolute values, here with its corner rounded.
+    """
+
+    def penalised(point: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = loss(point)
+        size = np.hypot(point, _CORNER)
+        return value + size.sum(), gradient + point / size
+
+    return penalised
+
+
+def minimum(loss: Loss, bounds: list[tuple[float, float]]) -> np.ndarray:
     """Of a loss whose parameters are in standard errors, from 0."""
     from scipy.optimize import minimize  # slow to load, and predicting does without it
 
