@@ -158,6 +158,14 @@ def test_another_table_with_the_same_ids_gets_no_gold(weaklabel):
     assert "None of the rows with gold" in weaklabel.error(f"{QUICK} --gold-file next.csv")
 
 
+def test_gold_for_scoring_changes_no_other_rows_label(weaklabel):
+    weaklabel(f"{QUICK} --to-label next.csv")
+    before, given = read_rows("out.csv"), fill("next.csv", 40)
+    write_rows("next.csv", [row | {"gold_use": "scoring"} for row in read_rows("next.csv")])
+    weaklabel(f"{QUICK} --gold-file next.csv")
+    assert all(row == before[at] for at, row in enumerate(read_rows("out.csv")) if at not in given)
+
+
 def test_any_table_of_ids_and_gold_will_do(weaklabel):
     Path("mine.csv").write_text("ID,gold\n7,spam\n0012,ham\n")
     weaklabel(f"{QUICK} --gold-file mine.csv")

@@ -166,6 +166,7 @@ def test_the_command_refuses_with_the_cause(tmp_path, monkeypatch, capsys, more,
         monkeypatch.setitem(sys.modules, "waitress", None)
     with socket.create_server(("127.0.0.1", 0)) as taken:
         more = [word.replace("TAKEN", str(taken.getsockname()[1])) for word in more if word != "EXTRA"]
+        rules = [] if "--rules" in more else ["--rules", "rules.toml"]
         with pytest.raises(SystemExit):
-            main(["workbench", "data.csv", "--rules", "rules.toml", "--no-browser", *more])
+            main(["workbench", "data.csv", *rules, "--no-browser", *more])
     assert cause in capsys.readouterr().err

@@ -36,7 +36,7 @@ EXAMPLES = {"multilabel": "tickets", "tagging": "news"}
 
 
 def said(lines):
-    return [(line["label"], line["start"], line["end"]) for line in lines]
+    return [(line["label"], line["start"], line["end"]) for line in lines if line.get("present", True)]
 
 
 def test_a_rule_for_labels_is_previewed_label_by_label(site):
