@@ -262,6 +262,3 @@ def _more_gold(curve: pd.DataFrame, precision: float) -> int | None:
         if _fallback(coverage, judged + added, expected_wrong, precision, 1 - CONFIDENCE) is not None:
             return more
     return None
-
-
-Evidence = JudgedRows  # until its last callers have moved
