@@ -18,6 +18,7 @@ const COLUMNS = [
   ["Gold", "Its right votes, of those on rows with gold for training", (source) => (source.judged ? source.right / source.judged : 2)],
 ];
 const measure = () => (store.overview.task.exclusive ? "Accuracy" : "Precision");
+const hasBareNames = () => store.overview.sources[0]?.from_names && !Object.keys(store.overview.descriptions ?? {}).length;
 let sorted = null, chosen = null;
 
 function line(source) {
@@ -53,7 +54,8 @@ function show() {
   fill($("source-table").tHead, sources.length > 0 && el("tr", {}, heads, el("td")));
   fill($("source-table").tBodies[0], shown.map(line));
   $("find-source").hidden = sources.length <= FEW && !typed;
-  fill($("source-note"), sources.length ? `${counted(sources.length, "source")}. ${measure()} is estimated${final ? "" : ", for now without the classifier"}.` : withoutSources());
+  fill($("source-note"), sources.length ? `${counted(sources.length, "source")}. ${measure()} is estimated${final ? "" : ", for now without the classifier"}.` : withoutSources(),
+    hasBareNames() && " The names vote only while there is no other source. Describe a class to keep them beside your rules.");
 }
 
 $("find-source").oninput = show;
