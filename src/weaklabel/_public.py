@@ -3,6 +3,7 @@
 from weaklabel.analysis.facade import Analysis
 from weaklabel.analysis.shares import class_shares
 from weaklabel.classifiers.acceptance import accept_threshold
+from weaklabel.classifiers.auditing import audit
 from weaklabel.classifiers.end_models import LogisticModel
 from weaklabel.classifiers.estimator import SocraticClassifier
 from weaklabel.classifiers.neural.models import CNNModel, LSTMModel, TorchModel
@@ -78,6 +79,7 @@ __all__ = [
     "WeaklabelWarning",
     "ZeroShotSource",
     "accept_threshold",
+    "audit",
     "class_shares",
     "label_dask",
     "learn_dependencies",

@@ -205,7 +205,8 @@ class AnalysisData:
 
     @cached_property
     def regions(self) -> list[internals.SubsetRows]:
-        return internals.regions(self.models, self.sample.table)
+        are_training_rows = internals.training_scores(self.models, self.sample) is not None
+        return internals.regions(self.models, self.sample.table, are_training_rows)
 
     # Rows, for people
 

@@ -138,7 +138,7 @@ class HeldOut:
     @cached_property
     def _stored(self) -> internals.TrainingScores | None:
         stored = internals.training_scores(self._models, self._sample)
-        return None if stored is None or stored.held_out is None else stored
+        return None if stored is None or stored.held_out is None or stored.out_of_fold is None else stored
 
     @cached_property
     def _label_model_refits(self) -> list[tuple[Models, np.ndarray]] | None:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from weaklabel.analysis.binomial import ShareEstimate
+from weaklabel.classifiers import estimator as socratic
 from weaklabel.classifiers.estimator import SocraticClassifier
 from weaklabel.features.conditions import Condition
 from weaklabel.features.inputs import take
@@ -107,11 +108,9 @@ class TrainingScores(NamedTuple):
 def training_scores(models: Models, sample: Sample) -> TrainingScores | None:
     """None unless these are the rows that a classifier was trained on, whole and in order."""
     classifier = _socratic(models)
-    if classifier is None or not classifier.was_trained_on(sample.votes):
+    if classifier is None or not socratic.was_trained_on(classifier, sample.votes):
         return None
-    return TrainingScores(
-        classifier.label_proba_, pinned_rows(classifier), classifier.held_out_labels_, classifier.out_of_fold_proba_
-    )
+    return TrainingScores(classifier.label_proba_, pinned_rows(classifier), *socratic.held_out_proba(classifier))
 
 
 def stored_row_count(models: Models) -> int | None:
@@ -129,13 +128,15 @@ class SubsetRows(NamedTuple):
     changes_labels: bool  # False for a place to check
 
 
-def regions(models: Models, table: pd.DataFrame) -> list[SubsetRows]:
+def regions(models: Models, table: pd.DataFrame, are_training_rows: bool) -> list[SubsetRows]:
     classifier = _socratic(models)
     if classifier is None or not classifier.subsets_:
         return []
-    marks = classifier.subset_marks(models.inputs(table), **_keywords(models, table))
+    marks = socratic.training_marks(classifier) if are_training_rows else None
+    if marks is None:
+        marks = classifier.subset_marks(models.inputs(table), **_keywords(models, table))
     return [
-        SubsetRows(subset.description, mask, subset.condition, True)
+        SubsetRows(subset.description, mask, subset.condition, subset.changes_labels)
         for subset, mask in zip(classifier.subsets_, marks.T, strict=True)
     ]
 
@@ -165,7 +166,7 @@ def label_parts(models: Models, table: pd.DataFrame, votes: Votes, proba: np.nda
     if not votes.has_votes[0]:
         return [ScoreTerm("prior", np.zeros(len(proba))), ScoreTerm("end model", log_scores(proba))]
     marks = classifier.subset_marks(models.inputs(table), **_keywords(models, table))
-    split = classifier.label_parts(votes, marks, log_scores(proba)[None])
+    split = socratic.label_parts(classifier, votes, marks, log_scores(proba)[None])
     parts, directions = [ScoreTerm("prior", split.evidence.prior)], leanings(votes).toarray()
     for at, vote in enumerate(_named(votes)):
         parts.append(ScoreTerm("vote", split.evidence.votes[at], *vote))

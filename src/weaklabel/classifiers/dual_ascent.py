@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from weaklabel.compiled import kernel
+from weaklabel.compiled import in_place_kernel
 from weaklabel.features.inputs import Matrix
 
 INTERCEPT_FEATURE = 0.5  # the intercept is the weight of a constant feature, so that steps stay row by row
@@ -60,9 +60,14 @@ class Solver:
         design, rng = self.design, np.random.default_rng(0)
         labels, costs = np.ascontiguousarray(labels, float), np.ascontiguousarray(costs, float)
         active = np.flatnonzero((costs > 0) | self.duals.any(axis=1))
+        classes, every_column = self.duals.shape[1], np.arange(len(design.scale), dtype=np.uint32)
+        # The kernel allocates nothing, so it is given its working arrays.
+        room = every_column, np.zeros(classes, np.float32), np.zeros(classes, np.float32), np.zeros((4, classes))
         for _ in range(_MOST_PASSES):
             rng.shuffle(active)
-            gap = _sweep(design.data, design.indices, design.indptr, active, labels, costs, self.weights, self.duals)
+            gap = _sweep(
+                design.data, design.indices, design.indptr, active, labels, costs, self.weights, self.duals, *room
+            )
             if gap <= tolerance**2 * costs.sum():
                 return True
         return False
@@ -74,7 +79,7 @@ class Solver:
         return weights[:-1] * self.design.scale.astype(np.float32)[:, None], INTERCEPT_FEATURE * weights[-1] - offsets
 
 
-@kernel
+@in_place_kernel
 def _sweep(
     data: np.ndarray,
     indices: np.ndarray,
@@ -84,10 +89,12 @@ def _sweep(
     costs: np.ndarray,
     weights: np.ndarray,
     duals: np.ndarray,
+    every_column: np.ndarray,
+    scores: np.ndarray,
+    step: np.ndarray,
+    scratch: np.ndarray,
 ) -> float:
-    classes, free = duals.shape[1], weights.shape[1]
-    scores, step, scratch = np.zeros(classes, np.float32), np.zeros(classes, np.float32), np.zeros((4, classes))
-    every_column = np.arange(len(weights) - 1).astype(np.uint32)
+    free = weights.shape[1]
     gap = 0.0
     for row in order:
         values = data[indptr[row] : indptr[row + 1]]
@@ -121,7 +128,7 @@ def _sweep(
     return gap
 
 
-@kernel
+@in_place_kernel
 def _row_step(
     scores: np.ndarray,
     length: float,
@@ -142,7 +149,8 @@ def _row_step(
             step[y], dual[y] = -dual[y], 0
         return gap
     p, residual, damping, move = scratch[0], scratch[1], scratch[2], scratch[3]
-    step[:] = 0
+    for y in range(classes):
+        step[y] = 0
     for iteration in range(50):
         top, total, along, across, largest = -np.inf, 0.0, 0.0, 0.0, 0.0
         for y in range(classes):

@@ -1,35 +1,38 @@
-"""What gold rows say: a correction to the labels, and each source's accuracy.
+"""Let the gold rows correct the labels.
 
-One regression, fitted on those rows, reweighs the labels, the witness and a model of the gold alone, and shifts each
-class and each kind of vote. Its prior is to change little, so a few rows move little. Everything that it
-reads about a gold row was worked out without that row's gold.
+One softmax regression, fitted on those rows, reweighs the votes, the text model and a model of the gold alone. It also
+shifts each class, each kind of vote, and each source's weight overall and in each subset, which is the paper's Eq. 8.
+Its prior is to change nothing, so a few rows move little. No gold row's label here knows that row's own gold.
 """
 
-import warnings
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import betaincinv, softmax
-from sklearn.base import clone
+from scipy.special import log_softmax
 
 from weaklabel.classifiers.end_models import centred
-from weaklabel.classifiers.learners import Linear, fit_stacking, fitted, logistic_learners, summed, weighted
-from weaklabel.classifiers.self_training import hardened
-from weaklabel.classifiers.socratic.loop import log_scores, trust_of
+from weaklabel.classifiers.learners import Learner, Linear, Targets, logistic_learners, weighted_model, weighted_sum
+from weaklabel.classifiers.slips import fit_slips
+from weaklabel.classifiers.soft_labels import hardened, sharpened
+from weaklabel.classifiers.stacking import fit_stack
 from weaklabel.classifiers.training_set import TrainingSet
-from weaklabel.errors import WeaklabelWarning
-from weaklabel.label_models.base import BaseLabelModel
-from weaklabel.votes.container import Votes, vote_rows, vote_sources
-from weaklabel.votes.tallies import chance_right, indicators, names_class
+from weaklabel.label_models.subsets import SubsetWeights
+from weaklabel.votes.container import Votes, vote_count, vote_rows, vote_sources
+from weaklabel.votes.tallies import indicators, leanings
 
 _LEAST_GOLD = 10
-_FOLDS = 5
+_GOLD_WEIGHT = 3.0  # of a gold row, for a learner that is also taught weak labels
 _GOLD_C = 10.0
-_GOLD_MODEL_SHARE = 0.7  # expected, before the gold rows have their say
-_CLASS_SPREAD, _VOTE_SPREAD = 0.3, 1.0  # the priors' standard deviations for a shift, in log odds
-FLOOR = 1e-3  # added to probabilities, so that gold can overrule a label that claims certainty
-_WORTH = 2  # an unchecked estimate counts as this many checked votes
+_GOLD_MODEL_WEIGHT = 0.7  # expected, before the gold rows have their say
+
+# The standard deviations of the priors on each shift, in log odds. The votes on a row share that for kinds of vote.
+_CLASS_SPREAD = 0.3
+_VOTE_SPREAD = 1.0
+_SOURCE_SPREAD = 0.3
+_SUBSET_SPREAD = 0.5
 
 
 def is_enough(gold: np.ndarray) -> bool:
@@ -38,101 +41,178 @@ def is_enough(gold: np.ndarray) -> bool:
     return bool(len(known) >= _LEAST_GOLD and np.count_nonzero(np.bincount(known) > 1) > 1)
 
 
-def fitted_copy(model: BaseLabelModel, votes: Votes, gold: np.ndarray) -> BaseLabelModel:
-    names = np.array([*votes.classes, None], dtype=object)[gold]
-    return clone(model).set_params(classes=list(votes.classes)).fit(votes, names if (gold >= 0).any() else None)
+def targets_with_gold(scores: np.ndarray, gold: np.ndarray, balance: np.ndarray | None) -> Targets:
+    """What a learner is taught: the gold where there is any, and elsewhere the sharpened labels."""
+    labels, known = sharpened(scores, balance), gold >= 0
+    labels[known] = np.eye(scores.shape[1])[gold[known]]
+    return Targets(labels, np.where(known, _GOLD_WEIGHT, 1))
 
 
-def blind_copy(model: BaseLabelModel, rows: TrainingSet, hidden: Any = True) -> BaseLabelModel:
-    """The label model fitted without the ``hidden`` rows' gold."""
-    with warnings.catch_warnings(action="ignore", category=WeaklabelWarning):  # the fit with all gold gave its own
-        return fitted_copy(model, rows.votes, np.where(hidden, -1, rows.gold))
+class TextPart(NamedTuple):
+    """One model of the features, as the regression reads it."""
 
-
-def held_out_change(model: BaseLabelModel, rows: TrainingSet) -> np.ndarray:
-    """For a label model that may have seen the gold: what to add to a gold row's log scores to undo that."""
-    change, folds = np.zeros((len(rows), rows.classes)), rows.folds(_FOLDS)
-    known = (rows.gold >= 0) & rows.votes.has_votes
-    for fold in np.unique(folds[known]):
-        held = np.flatnonzero(known & (folds == fold))
-        blind, votes = blind_copy(model, rows, folds == fold), rows.votes[held]
-        change[held] = log_scores(blind, votes) - log_scores(model, votes)
-    return change
+    scores: np.ndarray  # (rows, classes), out of fold on every row that the model was taught
+    model: Linear
+    expected: float  # its weight, unless the gold says otherwise
+    fold_models: dict[int, Linear] | None = None  # for a model of the gold: one without each fold's gold
 
 
 class Correction(NamedTuple):
-    """Log scores ``trust * log(labels + FLOOR) + view.scores(features) + vote indicators @ votes``."""
+    """A fitted regression."""
 
-    trust: float
-    view: Linear
-    votes: sparse.csr_array  # (cells, classes)
-    labels: np.ndarray  # the corrected labels; on a gold row, by a regression that did not see it
-
-
-def correct(rows: TrainingSet, labels: np.ndarray, views: list[np.ndarray], models: list[Linear]) -> Correction:
-    """``views`` holds the witness's out-of-fold log likelihoods, and ``models`` gives the same for other rows."""
-    known = np.flatnonzero(rows.gold >= 0)
-    truth, folds = np.eye(rows.classes)[rows.gold[known]], rows.folds(_FOLDS)[known]
-    own_views, own_models = _gold_alone(rows, known, truth, folds)
-    expected = [1, *[0] * len(views), *[_GOLD_MODEL_SHARE] * len(own_views)]
-    views = [centred(np.log(labels + FLOOR)), *views, *own_views]
-    cast = indicators(rows.votes)
-    seen = np.unique(cast[known].indices)  # the gold says nothing of the other kinds of vote
-    marks = sparse.hstack([np.full((len(rows), 1), _CLASS_SPREAD), _VOTE_SPREAD * cast[:, seen]], "csr")
-
-    def regress(used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return fit_stacking([view[known[used]] for view in views], truth[used], expected, marks[known[used]])
-
-    def apply(shares: np.ndarray, table: np.ndarray, on: np.ndarray | slice) -> np.ndarray:
-        return softmax(weighted([view[on] for view in views], shares) + marks[on] @ table, axis=1)
-
-    shares, table = regress(folds >= 0)
-    corrected = apply(shares, table, slice(None))
-    for fold in np.unique(folds):
-        corrected[known[folds == fold]] = apply(*regress(folds != fold), known[folds == fold])
-    view = summed([*models, *own_models], shares[1:], _CLASS_SPREAD * table[0])
-    votes = sparse.eye_array(cast.shape[1], format="csr")[:, seen] @ sparse.csr_array(_VOTE_SPREAD * table[1:])
-    return Correction(float(shares[0]), view, votes, corrected)
+    vote_weight: float
+    text_weights: np.ndarray
+    bias: np.ndarray  # (classes,)
+    by_vote: sparse.csr_array  # (sources * classes, classes)
+    by_subset: SubsetWeights
 
 
-def _gold_alone(
-    rows: TrainingSet, known: np.ndarray, truth: np.ndarray, folds: np.ndarray
-) -> tuple[list[np.ndarray], list[Linear]]:
-    """Models of the gold rows alone, and their scores for all rows."""
-    matrix, weights = rows.inputs.matrix, np.ones(len(known))
-    learners = logistic_learners(matrix[known], rows.embedding, rows.classes, _GOLD_C)
-    models = [fitted(learner, truth, weights) for learner in learners]
-    views = [model.scores(matrix) for model in models]
-    for view, learner in zip(views, learners, strict=True):
-        view[known] = learner.out_of_fold(truth, weights, folds)
-    return views, models
+@dataclass(frozen=True)
+class GoldRegression:
+    """What the regression reads about every training row."""
 
+    rows: TrainingSet
+    vote_scores: np.ndarray
+    texts: list[TextPart]
+    marks: np.ndarray  # (rows, subsets)
 
-def source_accuracy(
-    model: BaseLabelModel, votes: Votes, gold: np.ndarray, labels: np.ndarray, witness: np.ndarray | None
-) -> np.ndarray:
-    """Each source's accuracy and the ends of its 95% interval, shape (sources, 3).
+    @cached_property
+    def correction(self) -> Correction:
+        """Fitted on all the gold."""
+        return self._fit(np.ones(len(self._known), bool))
 
-    The accuracy is the source's agreement with the final ``labels``, which its own votes helped to make. So where
-    neither gold nor the label model vouches for them, the out-of-fold ``witness`` gets up to half the say.
-    """
-    if witness is not None and not is_enough(gold):
-        ours, theirs = hardened(labels[votes.has_votes]), hardened(witness[votes.has_votes])
-        chance = ours.mean(axis=0) @ theirs.mean(axis=0)
-        kappa = max(0, (ours * theirs).sum(axis=1).mean() - chance) / max(1 - chance, 1e-9)
-        labels = labels + (1 - trust_of(model)) * kappa / 2 * (gold < 0)[:, None] * (hardened(witness) - labels)
-    sources, rows, count = vote_sources(votes), vote_rows(votes), len(votes.sources)
-    cast, own = np.bincount(sources, minlength=count), model.accuracy_
-    # A source without votes here keeps the label model's estimate, which may come from more rows.
-    accuracy = np.where(cast > 0, np.bincount(sources, chance_right(votes, labels), count) / np.maximum(cast, 1), own)
-    if hasattr(model, "accuracy_interval_"):
-        low, high = model.accuracy_interval_.T
-    else:
-        checked, hits = (
-            np.bincount(sources, gold[rows] >= 0, count),
-            np.bincount(sources, names_class(votes, gold), count),
+    @cached_property
+    def fold_corrections(self) -> dict[int, Correction]:
+        """For each fold, fitted without its gold."""
+        return {fold: self._fit(self.rows.folds[self._known] != fold) for fold in np.unique(self.rows.folds)}
+
+    @cached_property
+    def held_out_scores(self) -> np.ndarray:
+        """The gold rows' log scores, each from a regression that did not see its fold."""
+        scores = np.empty((len(self._known), self.rows.classes))
+        for fold, correction in self.fold_corrections.items():
+            inside = self.rows.folds[self._known] == fold
+            scores[inside] = self._scores(correction, self._known[inside])
+        return scores
+
+    @property
+    def held_out_likelihood(self) -> float:
+        return float(np.vdot(self._truth, log_softmax(self.held_out_scores, axis=1)))
+
+    def scores(self) -> np.ndarray:
+        """Every row's corrected log scores."""
+        scores = self._scores(self.correction, slice(None))
+        scores[self._known] = self.held_out_scores
+        return scores
+
+    def scores_without(self, fold: int) -> np.ndarray:
+        """Every row's log scores as they would be without one fold's gold, to teach a model that scores that fold."""
+        matrix = self.rows.inputs.matrix
+        texts = [
+            text if text.fold_models is None else text._replace(scores=text.fold_models[fold].scores(matrix))
+            for text in self.texts
+        ]
+        return replace(self, texts=texts)._scores(self.fold_corrections[fold], slice(None))
+
+    def text_model(self) -> Linear:
+        return weighted_model([text.model for text in self.texts], self.correction.text_weights, self.correction.bias)
+
+    @cached_property
+    def _known(self) -> np.ndarray:
+        return np.flatnonzero(self.rows.gold >= 0)
+
+    @cached_property
+    def _truth(self) -> np.ndarray:
+        return np.eye(self.rows.classes)[self.rows.gold[self._known]]
+
+    @cached_property
+    def _design(self) -> "_Design":
+        return _Design.of(self.rows.votes[self._known], self.marks[self._known])
+
+    def _fit(self, used: np.ndarray) -> Correction:
+        """On some of the gold rows."""
+        design, rows = self._design, self._known[used]
+        scores = [centred(self.vote_scores[rows]), *(text.scores[rows] for text in self.texts)]
+        expected = [1, *(text.expected for text in self.texts)]
+        pointers = design.pointers[np.flatnonzero(np.repeat(used, self.rows.classes))]
+        stack = fit_stack(scores, self._truth[used], expected, design.indicators[np.flatnonzero(used)], pointers)
+        by_vote, by_subset = design.by_vote(stack.table[1:]), design.by_subset(stack.shifts)
+        return Correction(
+            float(stack.weights[0]), stack.weights[1:], _CLASS_SPREAD * stack.table[0], by_vote, by_subset
         )
-        right, wrong = _WORTH * accuracy + hits + 0.5, _WORTH * (1 - accuracy) + checked - hits + 0.5
-        low, high = betaincinv(right, wrong, 0.025), betaincinv(right, wrong, 0.975)
-    low, high = np.minimum(np.nan_to_num(low), accuracy), np.maximum(np.nan_to_num(high, nan=1), accuracy)
-    return np.column_stack([accuracy, low, high])
+
+    def _scores(self, correction: Correction, rows: np.ndarray | slice) -> np.ndarray:
+        votes = self.rows.votes[rows]
+        by_text = weighted_sum((text.scores[rows] for text in self.texts), correction.text_weights)
+        by_vote = (indicators(votes) @ correction.by_vote).toarray()
+        by_subset = correction.by_subset.changes(votes, self.marks[rows])
+        return correction.vote_weight * self.vote_scores[rows] + by_text + correction.bias + by_vote + by_subset
+
+
+@dataclass(frozen=True)
+class _Design:
+    """The gold rows' votes as ``fit_stack`` takes them. Only what occurs on those rows gets a parameter."""
+
+    indicators: sparse.csr_array  # a constant, and then the kinds of vote
+    pointers: sparse.csr_array  # for each source, its votes on all rows and in each subset
+    kinds: sparse.csr_array  # from the indicators' table to all kinds of vote
+    pairs: np.ndarray  # each pointer's position in a table of sources by 1 + subsets
+    spreads: np.ndarray  # (sources, 1 + subsets)
+
+    @classmethod
+    def of(cls, votes: Votes, marks: np.ndarray) -> "_Design":
+        cast, classes = indicators(votes), len(votes.classes)
+        spread = _VOTE_SPREAD / np.sqrt(max(vote_count(votes) / len(votes), 1))
+        seen = np.unique(cast.indices)
+        kinds = sparse.csr_array((np.full(len(seen), spread), (seen, np.arange(len(seen)))), (cast.shape[1], len(seen)))
+        by_kind = sparse.hstack([sparse.csr_array(np.full((len(votes), 1), _CLASS_SPREAD)), cast @ kinds], "csr")
+
+        spreads = np.r_[_SOURCE_SPREAD, np.full(marks.shape[1], _SUBSET_SPREAD)]
+        named = leanings(votes).tocoo()
+        rows, sources = vote_rows(votes)[named.row], vote_sources(votes)[named.row].astype(np.int64)
+        entry, subset = np.nonzero(np.column_stack([np.ones(len(rows), bool), marks[rows]]))
+        pairs, column = np.unique(sources[entry] * len(spreads) + subset, return_inverse=True)
+        places = (rows * classes + named.col)[entry], column
+        pointers = sparse.csr_array((named.data[entry] * spreads[subset], places), (len(votes) * classes, len(pairs)))
+        return cls(by_kind, pointers, kinds, pairs, np.broadcast_to(spreads, (len(votes.sources), len(spreads))))
+
+    def by_vote(self, table: np.ndarray) -> sparse.csr_array:
+        return self.kinds @ sparse.csr_array(table)
+
+    def by_subset(self, shifts: np.ndarray) -> SubsetWeights:
+        table = np.zeros(self.spreads.shape)
+        table.flat[self.pairs] = shifts
+        table *= self.spreads
+        return SubsetWeights(table[:, 0], table[:, 1:])
+
+
+def models_of_gold(rows: TrainingSet) -> list[TextPart]:
+    """Logistic regressions on the gold rows alone."""
+    known, matrix = np.flatnonzero(rows.gold >= 0), rows.inputs.matrix
+    targets, folds = Targets(np.eye(rows.classes)[rows.gold[known]], np.ones(len(known))), rows.folds[known]
+    parts = []
+    for learner in logistic_learners(matrix[known], rows.embedding, folds, rows.classes, _GOLD_C):
+        model = learner.fit(targets)
+        fold_models = {fold: learner.fit(targets.without(folds == fold)) for fold in np.unique(rows.folds)}
+        scores = model.scores(matrix)
+        for fold, fold_model in fold_models.items():
+            scores[known[folds == fold]] = fold_model.scores(matrix[known[folds == fold]])
+        parts.append(TextPart(scores, model, _GOLD_MODEL_WEIGHT, fold_models))
+    return parts
+
+
+def retrained(regression: GoldRegression, learners: list[Learner], balance: np.ndarray | None) -> GoldRegression:
+    """With one more text model, which has learned the corrected labels and takes over half the first one's say."""
+    rows, (first, *of_gold) = regression.rows, regression.texts
+    predictors = np.empty((len(learners), len(rows), rows.classes))
+    for fold in np.unique(rows.folds):
+        targets = targets_with_gold(regression.scores_without(fold), rows.gold, balance)
+        predictors[:, rows.folds == fold] = [learner.held_out(targets, fold) for learner in learners]
+
+    scores = regression.scores()
+    weights = fit_slips(hardened(scores), list(predictors)).weights
+    weights *= centred(first.scores).std() / max(weighted_sum(predictors, weights).std(), 1e-9)
+    targets = targets_with_gold(scores, rows.gold, balance)
+    model = weighted_model([learner.fit(targets) for learner in learners], weights, np.zeros(rows.classes))
+    second = TextPart(weighted_sum(predictors, weights), model, 0.5)
+    return replace(regression, texts=[first._replace(expected=0.5), second, *of_gold])

@@ -1,127 +1,49 @@
-"""Linear base learners that are refitted on the same rows with changing labels, and how to weigh their opinions.
+"""Linear models that are refitted on the same rows as the labels change.
 
-A learner's scores are log likelihoods: the class balance of its labels is left out, so that a sum of several counts
-it no more than once.
+A learner's scores are log likelihoods. The class balance of its labels is left out, so that a sum of several learners
+counts that balance no more than once.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from functools import reduce
-from operator import iadd
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from weaklabel.classifiers.dual_ascent import Design, Solver
 from weaklabel.classifiers.end_models import Blend, centred
+from weaklabel.compiled import in_threads
 from weaklabel.features.inputs import Matrix
 
-_SMOOTHING = 0.2
+_SMOOTHING = 0.2  # of naive Bayes, in occurrences of a term of average frequency
+_SMALLEST_CLASS = 0.5  # as a share of the mean class; naive Bayes fills a smaller one up with the average text
 _TOLERANCE = 0.02
-_WEIGHT_PENALTY = 5.0
-_MOST_STACKED_CELLS = 400_000
+_AUXILIARY_C = 1.0
 
 
-def log_balance(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return centred(np.log(weights @ labels + 0.5))
+class Targets(NamedTuple):
+    """What a learner is taught."""
+
+    labels: np.ndarray  # (rows, classes)
+    weights: np.ndarray  # (rows,)
+
+    def without(self, rows: np.ndarray) -> "Targets":
+        return Targets(self.labels, self.weights * ~rows)
+
+    @property
+    def log_balance(self) -> np.ndarray:
+        return centred(np.log(self.weights @ self.labels + 0.5))
 
 
-class Learner(ABC):
-    """Reads some ``columns`` of a matrix."""
-
-    def __init__(self, matrix: Matrix, columns: np.ndarray) -> None:
-        self.width, self.columns = matrix.shape[1], columns
-        self.matrix: Any = matrix if len(columns) == self.width else matrix[:, columns]
-
-    @abstractmethod
-    def solve(self, labels: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The coefficients, shape (columns, classes), and the intercepts."""
-
-    def out_of_fold(self, labels: np.ndarray, weights: np.ndarray, folds: np.ndarray) -> np.ndarray:
-        """Each row's scores from a model that did not see it. Rows of fold -1 only teach, and are left out."""
-        scored = folds[folds >= 0]
-        scores = np.empty((len(scored), labels.shape[1]))
-        for fold in np.unique(scored):
-            model = Linear(*self.solve(labels, weights * (folds != fold)))
-            scores[scored == fold] = model.scores(self.matrix[np.flatnonzero(folds == fold)])
-        return scores
-
-
-class NaiveBayes(Learner):
-    """Multinomial, on soft labels.
-
-    A discriminative model finds the few terms that trigger the rules, and repeats the rules' mistakes. Naive Bayes
-    weighs all terms alike, so it errs elsewhere.
-    """
-
-    def __init__(self, matrix: Matrix, columns: np.ndarray) -> None:
-        super().__init__(matrix, columns)
-        self.scale = float(np.sqrt(matrix.shape[0] / (np.square(self.matrix.data, dtype=float).sum() or 1)))
-        self.by_term, self.lengths = self.matrix.T.tocsr(), self.scale * self.matrix.sum(axis=1, dtype=float)
-
-    def solve(self, labels: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The table of terms by classes is large, so its sums come from the rows, and it is changed in place."""
-        k, mass = labels.shape[1], (weights * self.lengths) @ labels
-        if not mass.any():
-            return np.zeros((len(self.columns), k), np.float32), np.zeros(k)
-        frequency = self.by_term @ (self.scale * weights).astype(np.float32) + 1
-        smoothing = _SMOOTHING * np.sqrt(frequency / frequency.mean())
-        # Classes are scaled to equal mass first, or smoothing would credit every rare term to the smallest class.
-        evened = mass.mean() / np.maximum(mass, 1e-9)
-        total = evened * mass + smoothing.sum(dtype=float)
-        lessons = np.multiply(labels, weights[:, None], dtype=np.float32)
-        lessons *= (self.scale * evened).astype(np.float32)
-        table = self.by_term @ lessons
-        table += smoothing[:, None]
-        table /= total.astype(np.float32)
-        np.log(table, out=table)
-        table -= table @ np.full((k, 1), 1 / k, np.float32)
-        table *= self.scale
-        return table, np.zeros(k)
-
-
-class Logistic(Learner):
-    """``LogisticModel``, with each fit starting from the last."""
-
-    def __init__(self, matrix: Matrix, columns: np.ndarray, classes: int, C: float) -> None:
-        super().__init__(matrix, columns)
-        if sparse.issparse(self.matrix) and self.matrix.nnz > np.prod(self.matrix.shape) / 2:
-            self.matrix = self.matrix.toarray()  # so that the solver standardises the columns
-        self.solver, self.C = Solver(Design.of(self.matrix), classes), C
-
-    def solve(self, labels: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        self.solver.solve(labels, self.C * weights, _TOLERANCE)
-        coefficients, intercepts = self.solver.coefficients()
-        return coefficients, intercepts - log_balance(labels, weights)
-
-
-def logistic_learners(matrix: Matrix, embedding: slice, classes: int, C: float) -> list[Learner]:
-    """Embeddings get a learner of their own, as beside many words they would count for little."""
-    columns = np.arange(matrix.shape[1])
-    blocks = np.delete(columns, embedding), columns[embedding]
-    return [Logistic(matrix, block, classes, C) for block in blocks if len(block)]
-
-
-def witness_learners(matrix: Matrix, embedding: slice, classes: int, C: float) -> list[Learner]:
-    """Naive Bayes for the counts, which are never negative and zero somewhere, and logistic ones for the rest."""
-    if isinstance(matrix, np.ndarray):
-        return logistic_learners(matrix, embedding, classes, C)
-    rows, width = matrix.shape
-    is_count = np.bincount(matrix.indices[matrix.data < 0], minlength=width) == 0
-    is_count &= np.bincount(matrix.indices, minlength=width) < rows
-    is_number = ~is_count
-    is_count[embedding] = is_number[embedding] = False
-    blocks = np.flatnonzero(is_number), np.arange(width)[embedding]
-    counted = [NaiveBayes(matrix, np.flatnonzero(is_count))] if is_count.any() else []
-    return [*counted, *(Logistic(matrix, block, classes, C) for block in blocks if len(block))]
-
-
-class Linear(NamedTuple):
+@dataclass(frozen=True)
+class Linear:
     """Log scores ``matrix @ coefficients + intercepts``."""
 
-    coefficients: np.ndarray
-    intercepts: np.ndarray
+    coefficients: np.ndarray  # (columns, classes)
+    intercepts: np.ndarray  # (classes,)
 
     def scores(self, matrix: Matrix) -> np.ndarray:
         return matrix @ self.coefficients + self.intercepts
@@ -130,70 +52,152 @@ class Linear(NamedTuple):
         return Blend.linear(self.coefficients, self.intercepts)
 
 
-def fitted(learner: Learner, labels: np.ndarray, weights: np.ndarray) -> Linear:
-    """The learner's model over all columns of its matrix."""
-    if len(learner.columns) == learner.width:
-        return Linear(*learner.solve(labels, weights))
-    coefficients = np.zeros((learner.width, labels.shape[1]), np.float32)
-    coefficients[learner.columns], intercepts = learner.solve(labels, weights)
-    return Linear(coefficients, intercepts)
+def dense(matrix: Matrix) -> np.ndarray:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
-def summed(models: Sequence[Linear], shares: Any, bias: Any = 0.0) -> Linear:
-    return Linear(
-        weighted([m.coefficients for m in models], shares), weighted([m.intercepts for m in models], shares) + bias
-    )
+def weighted_sum(arrays: Iterable[np.ndarray], weights: Iterable[float]) -> np.ndarray:
+    return np.asarray(sum(float(weight) * array for array, weight in zip(arrays, weights, strict=True)))
 
 
-def weighted(views: Iterable[np.ndarray], shares: Any) -> np.ndarray:
-    return reduce(iadd, (float(share) * view for share, view in zip(shares, views, strict=True)))
+def weighted_model(models: Sequence[Linear], weights: Sequence[float] | np.ndarray, bias: np.ndarray) -> Linear:
+    """The one model whose scores are the weighted sum of the models' scores, plus a bias for each class."""
+    coefficients = weighted_sum((model.coefficients for model in models), weights)
+    intercepts = weighted_sum((model.intercepts for model in models), weights)
+    return Linear(coefficients, intercepts + bias)
 
 
-def fit_stacking(
-    views: Sequence[np.ndarray], labels: np.ndarray, expected: Sequence[float], marks: Any = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """The shares and the table for which ``weighted(views, shares) + marks @ table`` best predicts ``labels``.
+class Learner(ABC):
+    """Reads some ``columns`` of a matrix, whose rows are dealt into ``folds``."""
 
-    No share is negative. Gaussian priors hold the shares near ``expected``, and the table near zero with variance 1.
+    def __init__(self, matrix: Matrix, columns: np.ndarray, folds: np.ndarray) -> None:
+        self._width, self._columns, self._folds = matrix.shape[1], columns, folds
+        self._matrix = matrix if len(columns) == self._width else matrix[:, columns]
+
+    @abstractmethod
+    def _solve(self, targets: Targets) -> Linear:
+        """The model over this learner's own columns."""
+
+    def fit(self, targets: Targets) -> Linear:
+        """The model over all columns of the matrix."""
+        own = self._solve(targets)
+        if len(self._columns) == self._width:
+            return own
+        coefficients = np.zeros((self._width, len(own.intercepts)), np.float32)
+        coefficients[self._columns] = own.coefficients
+        return Linear(coefficients, own.intercepts)
+
+    def held_out(self, targets: Targets, fold: int) -> np.ndarray:
+        """The scores of one fold's rows, from a model that was taught the other rows."""
+        model = self._solve(targets.without(self._folds == fold))
+        return model.scores(self._rows_of(fold))
+
+    def out_of_fold(self, targets: Targets) -> np.ndarray:
+        """Every row's scores, each from a model that was not taught its fold."""
+        scores = np.empty(targets.labels.shape)
+        for fold in np.unique(self._folds):
+            scores[self._folds == fold] = self.held_out(targets, fold)
+        return scores
+
+    def _rows_of(self, fold: int) -> Matrix:
+        return self._matrix[np.flatnonzero(self._folds == fold)]
+
+
+class NaiveBayes(Learner):
+    """Multinomial naive Bayes on soft labels.
+
+    A discriminative model finds the few terms that trigger the rules, and repeats the rules' mistakes. Naive Bayes
+    weighs all terms alike, so it errs elsewhere.
     """
-    thinned = slice(None, None, labels.size // _MOST_STACKED_CELLS + 1)
-    marks = sparse.csr_array((len(labels), 0)) if marks is None else marks
-    # Classes come first from here on, since NumPy is slow along a short last axis.
-    flat = np.stack([view[thinned].T.ravel() for view in views])
-    labels, marks = labels[thinned].T.copy(), marks[thinned]
-    count, (k, rows), entries = len(views), labels.shape, len(labels) * marks.shape[1]
-    start, penalty = np.r_[expected, np.zeros(entries)], np.repeat([_WEIGHT_PENALTY, 1], [count, entries])
-    # Scaling each parameter by its curvature takes L-BFGS there in a few dozen steps.
-    unit = (penalty + np.r_[np.square(flat).sum(axis=1), np.repeat(marks.power(2).sum(axis=0), k)] / (4 * k)) ** -0.5
 
-    def objective(scaled: np.ndarray) -> tuple[float, np.ndarray]:
-        theta = scaled * unit
-        scores = (theta[:count] @ flat).reshape(k, rows) + (marks @ theta[count:].reshape(-1, k)).T
-        scores -= scores.max(axis=0)
-        odds, pull = np.exp(scores), penalty * (theta - start)
-        total = odds.sum(axis=0)
-        errors, loss = odds / total - labels, np.log(total).sum() - np.vdot(labels, scores)
-        gradient = np.r_[flat @ errors.ravel(), (errors @ marks).T.ravel()] + pull
-        return pull @ (theta - start) / 2 + loss, gradient * unit
+    def __init__(self, matrix: sparse.csr_array, columns: np.ndarray, folds: np.ndarray) -> None:
+        super().__init__(matrix, columns, folds)
+        values = np.asarray(self._matrix.data)
+        self._scale = float(np.sqrt(len(folds) / (float(values @ values) or 1)))  # to rows of unit length, on average
 
-    theta = unit * _minimum(objective, start / unit, count)
-    return theta[:count], theta[count:].reshape(-1, k)
+    @cached_property
+    def _blocks(self) -> dict[int, sparse.csr_array]:
+        return {fold: Learner._rows_of(self, fold) for fold in np.unique(self._folds)}
+
+    def _rows_of(self, fold: int) -> Matrix:
+        return self._blocks[fold]
+
+    def _solve(self, targets: Targets) -> Linear:
+        return self._from_counts(self._matrix.T @ self._mass(targets))
+
+    def out_of_fold(self, targets: Targets) -> np.ndarray:
+        """Counts add up, so a fold's model is that of all the counts less the fold's own."""
+        mass = self._mass(targets)
+        counts = self._matrix.T @ mass
+        scores = np.empty(mass.shape)
+
+        def score_fold(fold: int) -> None:
+            inside, block = self._folds == fold, self._blocks[fold]
+            others = np.maximum(counts - block.T @ mass[inside], 0)
+            scores[inside] = self._from_counts(others).scores(block)
+
+        in_threads(score_fold, list(self._blocks))
+        return scores
+
+    def _mass(self, targets: Targets) -> np.ndarray:
+        return np.multiply(targets.labels, self._scale * targets.weights[:, None], dtype=np.float32)
+
+    def _from_counts(self, counts: np.ndarray) -> Linear:
+        """From each term's mass in each class, shape (terms, classes). That table is large, so it is overwritten."""
+        terms, classes = counts.shape
+        by_term, by_class = counts @ np.ones(classes, np.float32), np.ones(terms, np.float32) @ counts
+        if not by_class.any():
+            return Linear(np.zeros_like(counts), np.zeros(classes))
+
+        # A few rows tell little about a class. Taken at their word, they would claim every text that is unusual.
+        filling = np.maximum(_SMALLEST_CLASS * by_class.mean() - by_class, 0)
+        if filling.any():
+            counts += np.outer(by_term / by_term.sum(), filling)
+            by_class += filling
+
+        # Classes are scaled to equal mass, or smoothing would credit every rare term to the smallest class.
+        counts *= by_class.mean() / by_class
+        counts += _SMOOTHING * np.sqrt((by_term + 1) / (by_term + 1).mean())[:, None]
+        table = np.log(counts, out=counts)
+        table -= table @ np.full((classes, 1), 1 / classes, np.float32)
+        table *= self._scale
+        return Linear(table, np.zeros(classes))
 
 
-def _minimum(objective: Callable[[np.ndarray], tuple[float, np.ndarray]], point: np.ndarray, shares: int) -> np.ndarray:
-    """While any of the first ``shares`` entries comes out negative, the lowest is held at zero and the rest refitted.
+class Logistic(Learner):
+    """``LogisticModel``, with each fit starting from the last."""
 
-    SciPy reads bounds one by one, which for a table of many votes and classes takes five times as long as the fit.
-    """
-    from scipy.optimize import minimize  # slow to load, and predicting does without it
+    def __init__(self, matrix: Matrix, columns: np.ndarray, folds: np.ndarray, classes: int, C: float) -> None:
+        super().__init__(matrix, columns, folds)
+        if self._matrix.size > np.prod(self._matrix.shape) / 2:  # a sparse matrix's size counts what it stores
+            self._matrix = dense(self._matrix)  # so that the solver standardises the columns
+        self._solver, self._C = Solver(Design.of(self._matrix), classes), C
 
-    def of_free(point: np.ndarray) -> tuple[float, np.ndarray]:
-        loss, gradient = objective(point)
-        return loss, gradient * free
+    def _solve(self, targets: Targets) -> Linear:
+        self._solver.solve(targets.labels, self._C * targets.weights, _TOLERANCE)
+        coefficients, intercepts = self._solver.coefficients()
+        return Linear(coefficients, intercepts - targets.log_balance)
 
-    free, options = np.ones(len(point)), {"maxiter": 100, "ftol": 1e-6}
-    while True:
-        point = free * minimize(of_free, point * free, jac=True, method="L-BFGS-B", options=options).x
-        if not (point[:shares] < 0).any():
-            return point
-        free[point[:shares].argmin()] = 0
+
+def logistic_learners(matrix: Matrix, embedding: slice, folds: np.ndarray, classes: int, C: float) -> list[Learner]:
+    """One for the embeddings, if there are any, after one for the rest. Beside many words they would count little."""
+    columns = np.arange(matrix.shape[1])
+    blocks = np.delete(columns, embedding), columns[embedding]
+    return [Logistic(matrix, block, folds, classes, C) for block in blocks if len(block)]
+
+
+def auxiliary_learners(matrix: Matrix, embedding: slice, folds: np.ndarray, classes: int) -> list[Learner]:
+    """Naive Bayes for the counts, which are never negative and zero somewhere, and logistic ones for the rest."""
+    if isinstance(matrix, np.ndarray):
+        return logistic_learners(matrix, embedding, folds, classes, _AUXILIARY_C)
+    rows, width = matrix.shape
+    is_never_negative = np.bincount(matrix.indices[matrix.data < 0], minlength=width) == 0
+    is_count = is_never_negative & (np.bincount(matrix.indices, minlength=width) < rows)
+    is_number = ~is_count
+    is_count[embedding] = is_number[embedding] = False
+
+    learners: list[Learner] = [NaiveBayes(matrix, np.flatnonzero(is_count), folds)] if is_count.any() else []
+    for block in np.flatnonzero(is_number), np.arange(width)[embedding]:
+        if len(block):
+            learners.append(Logistic(matrix, block, folds, classes, _AUXILIARY_C))
+    return learners

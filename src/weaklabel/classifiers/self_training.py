@@ -1,138 +1,165 @@
-"""Let the features revise the votes' labels, without counting any evidence twice.
+"""Let a text model revise the votes' labels, as far as it shows its worth.
 
-A *witness* learns the labels from the features, and gives its opinion of each row out of fold. It may only have
-learned the sources' own keywords, or it may be independent of them, and nothing but gold can tell. So a row's label is
-the mean of the two answers: the votes' label as it is, and that label updated by the witness's likelihood. A witness
-that knows nothing changes nothing, and one that repeats the votes cannot make them certain.
+The text model is a sum of linear learners over the features, whatever those describe. They learn the labels, and score
+each row out of fold. Their weights come from ``fit_slips``, with the labels of the votes as the ones that slip.
 """
 
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import softmax
 
+from weaklabel.classifiers.end_models import centred
+from weaklabel.classifiers.labeller import VoteWeighing, log_scores
 from weaklabel.classifiers.learners import (
     Learner,
     Linear,
-    fit_stacking,
-    fitted,
-    log_balance,
-    weighted,
-    witness_learners,
+    Targets,
+    auxiliary_learners,
+    logistic_learners,
+    weighted_model,
+    weighted_sum,
 )
-from weaklabel.classifiers.thresholds import balancing_bias
+from weaklabel.classifiers.slips import Slips, fit_slips, vote_log_odds
+from weaklabel.classifiers.soft_labels import hardened, probabilities, sharpened
 from weaklabel.classifiers.training_set import TrainingSet
-from weaklabel.label_models.weights import softmax_in_place
-from weaklabel.votes.container import Votes, named_classes
+from weaklabel.classifiers.vote_worth import VoteLabels, labels_of_source
+from weaklabel.label_models.base import BaseLabelModel, knowledge_of
 
-_FOLDS = 5
-_WITNESS_C = 1.0
-# A witness is calibrated against noisy labels, which understates how well it knows the true class.
-DISATTENUATION = 2.0
-INDEPENDENCE = 0.5  # the chance that the witness is independent of the votes
-_DOMINANT = 0.9
-
-
-def mixed(vote_scores: np.ndarray, witness_scores: np.ndarray, independence: float = INDEPENDENCE) -> np.ndarray:
-    """Probabilities from the votes' log scores and the witness's log likelihoods."""
-    alone, updated = softmax_in_place(vote_scores.astype(float)), softmax_in_place(vote_scores + witness_scores)
-    return (1 - independence) * alone + independence * updated
-
-
-def sharpened(labels: np.ndarray) -> np.ndarray:
-    """What a learner is taught. Timid labels spread over all classes, and it would learn that as the balance."""
-    squares = np.square(labels)
-    return np.divide(squares, squares.sum(axis=1, keepdims=True), out=squares)
-
-
-def hardened(labels: np.ndarray) -> np.ndarray:
-    """Each row's most probable classes, which share a weight of 1."""
-    top = labels >= labels.max(axis=1, keepdims=True) - 1e-9
-    return top / top.sum(axis=1, keepdims=True)
-
-
-def judged_rows(labels: np.ndarray, votes: Votes) -> np.ndarray:
-    """The rows with votes; or all rows, if silence is the only sign of some class, as when all rules are positive."""
-    voted = votes.has_votes
-    silent = labels[~voted & (np.ptp(labels, axis=1) > 1e-9)]
-    unseen = np.setdiff1d(
-        silent.argmax(axis=1), np.intersect1d(labels[voted].argmax(axis=1), named_classes(votes).indices)
-    )
-    return np.ones(len(labels), bool) if len(unseen) else voted
-
-
-class Witness(NamedTuple):
-    """Its log likelihoods are ``bias`` plus those of the learners, weighted by ``shares``."""
-
-    scores: np.ndarray  # out of fold
-    shares: np.ndarray
-    bias: np.ndarray
-    taught: np.ndarray  # the labels that it learned from
-    weights: np.ndarray
+_ROUNDS = 3
+_CALIBRATION_ROWS = 2_000
+_HOTTEST = 100.0
+_UNSEEN_ERROR = 0.05  # of a reference, unless its accuracy is stated: the mistakes that the text would make too
+_IMITATOR_C = 3.0
 
 
 @dataclass(frozen=True)
-class SelfTraining:
-    learners: list[Learner]
-    folds: np.ndarray
-    judged: np.ndarray  # the rows of which the votes say something
-    by_votes: np.ndarray  # each row's class by the label model, before any subsets
-    balance: np.ndarray | None  # if the user knows it
+class Combined:
+    """The training rows' log scores in two parts, each of shape (rows, classes), and what gives them for other rows."""
 
-    @classmethod
-    def of(cls, rows: TrainingSet, vote_scores: np.ndarray, balance: np.ndarray | None) -> Self:
-        labels = softmax(vote_scores, axis=1)
-        judged = judged_rows(labels, rows.votes)
-        learners = witness_learners(rows.inputs.matrix, rows.embedding, rows.classes, _WITNESS_C)
-        return cls(learners, rows.folds(_FOLDS), judged, hardened(labels), balance)
+    vote_scores: np.ndarray
+    weighing: VoteWeighing
+    text_scores: np.ndarray  # out of fold
+    text_model: Linear
+    learner_weights: np.ndarray  # of the auxiliary learners, before any tempering
+    temperature: float = 1.0  # by which both parts have been divided
 
-    def witness(self, vote_scores: np.ndarray, last: Witness | None = None) -> Witness:
-        """The first witness learns the votes' labels. A later one learns all rows' labels under the ``last``."""
-        taught = sharpened(softmax(vote_scores, axis=1) if last is None else self.labels(vote_scores, last))
-        weights = self.judged.astype(float) if last is None else np.ones(len(taught))
-        views = [learner.out_of_fold(taught, weights, self.folds) for learner in self.learners]
-        # The shares are judged by the votes alone, or each round would grow surer of the one before.
-        judged = [view[self.judged] for view in views]
-        shares = DISATTENUATION * fit_stacking(judged, self.by_votes[self.judged], [0] * len(views))[0]
-        scores = weighted(views, shares)
-        bias = self._bias(vote_scores, scores)
-        return Witness(scores + bias, shares, bias, taught, weights)
+    @property
+    def scores(self) -> np.ndarray:
+        return self.vote_scores + self.text_scores
 
-    def labels(self, vote_scores: np.ndarray, witness: Witness, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-        return self._labels(vote_scores, witness.scores, rows)
+    def tempered(self, temperature: float) -> "Combined":
+        """With the same labels, held less surely."""
+        text_model = weighted_model([self.text_model], [1 / temperature], np.zeros_like(self.text_model.intercepts))
+        return replace(
+            self,
+            vote_scores=self.vote_scores / temperature,
+            weighing=self.weighing.times(1 / temperature),
+            text_scores=self.text_scores / temperature,
+            text_model=text_model,
+            temperature=temperature,
+        )
 
-    def alone(self, witness: Witness) -> np.ndarray:
-        """The witness's probabilities without the votes."""
-        return self._alone(witness.scores)
 
-    def models(self, witness: Witness) -> list[Linear]:
-        """Each learner's model for other rows."""
-        return [fitted(learner, witness.taught, witness.weights) for learner in self.learners]
+def learners_for(rows: TrainingSet) -> list[Learner]:
+    return auxiliary_learners(rows.inputs.matrix, rows.embedding, rows.folds, rows.classes)
 
-    def _labels(
-        self, vote_scores: np.ndarray, scores: np.ndarray, rows: np.ndarray | slice = slice(None)
-    ) -> np.ndarray:
-        scores, silent = scores[rows], np.flatnonzero(~self.judged[rows])
-        labels = mixed(vote_scores[rows], scores)
-        labels[silent] = self._alone(scores[silent])
-        return labels
 
-    def _alone(self, scores: np.ndarray) -> np.ndarray:
-        """Only half the votes' log balance counts: many votes for a class may just mean that its rules are broad."""
-        return softmax_in_place(scores / DISATTENUATION + log_balance(self.by_votes, self.judged) / 2)
+def revise_consensus(learners: list[Learner], labels: VoteLabels, balance: np.ndarray | None) -> Combined:
+    """Self-training: the first round learns the votes' labels, and each later one the labels of the round before.
 
-    def _bias(self, vote_scores: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        """A known balance is held. So is the size of a class that nearly all votes favour.
+    Every round's weights are judged by the votes alone, or it would grow surer of the round before.
+    """
+    judged = labels.judged
+    targets = Targets(sharpened(labels.scores, balance), judged.astype(float))
+    by_votes = hardened(labels.scores) if balance is None else targets.labels
+    for round_ in range(1, _ROUNDS + 1):
+        predictors = [learner.out_of_fold(targets) for learner in learners]
+        slips = fit_slips(by_votes[judged], [scores[judged] for scores in predictors])
+        say = _say(slips, labels)
+        text_scores = weighted_sum(predictors, slips.weights) * np.where(judged, say, 1)[:, None]
+        temperature = _temperature(labels.scores[judged], text_scores[judged])
+        if round_ < _ROUNDS:
+            revised = (labels.scores + text_scores) / temperature
+            targets = Targets(sharpened(revised, balance), np.ones(len(judged)))
 
-        Against such a class, even a good witness's false alarms outnumber the rare rows that it finds.
-        """
-        if self.balance is not None:
-            return balancing_bias(lambda bias: self._labels(vote_scores, scores + bias), self.balance)
-        bias, sizes = np.zeros(scores.shape[1]), self.by_votes[self.judged].mean(axis=0)
-        if sizes.max() >= _DOMINANT:
-            # Half and half, two classes tie where the votes' log odds, doubled, cancel the witness's.
-            combined = (2 * vote_scores + scores)[self.judged]
-            lag = np.delete(combined, sizes.argmax(), axis=1).max(axis=1) - combined[:, sizes.argmax()]
-            bias[sizes.argmax()] = max(0, np.quantile(lag, sizes.max()))
-        return bias
+    models = [learner.fit(targets) for learner in learners]
+    text_model = weighted_model(models, say * slips.weights, np.zeros(by_votes.shape[1]))
+    return Combined(labels.scores, labels.weighing, text_scores, text_model, slips.weights).tempered(temperature)
+
+
+def _say(slips: Slips, labels: VoteLabels) -> float:
+    """How much of its weight the text model has against the votes, from 0 to 1.
+
+    If it finds that their labels seldom slip, it should seldom overrule them. That holds for judges and models. It
+    shows nothing about a rule, whose keyword is there in the text for the model to read.
+    """
+    scores = centred(labels.scores[labels.judged])
+    classes = scores.shape[1]
+    lead = scores.max(axis=1).mean() * classes / (classes - 1)  # of the label over the mean of the other classes
+    return float(min(lead / max(slips.log_odds, 1e-9), 1) ** labels.chosen_share)
+
+
+def _temperature(vote_scores: np.ndarray, text_scores: np.ndarray) -> float:
+    """The divisor of the summed scores that leaves the labels halfway between two degrees of doubt.
+
+    The text model learned from the votes. It may only repeat them, which leaves their doubt as it is, or it may err
+    independently, which leaves the doubt of the sum. Nothing but gold can tell. No temperature changes a label.
+    """
+    from scipy.optimize import brentq  # slow to load, and predicting does without it
+
+    by_votes, by_both = vote_scores[:_CALIBRATION_ROWS], (vote_scores + text_scores)[:_CALIBRATION_ROWS]
+
+    def doubt(scores: np.ndarray) -> float:
+        return 1 - probabilities(scores).max(axis=1).mean()
+
+    wanted = (doubt(by_votes) + doubt(by_both)) / 2
+    if not doubt(by_both) < wanted < doubt(by_both / _HOTTEST):
+        return 1.0
+    return brentq(lambda temperature: doubt(by_both / temperature) - wanted, 1, _HOTTEST, rtol=1e-6)
+
+
+def imitators_for(rows: TrainingSet) -> list[Learner]:
+    """A logistic regression, which can imitate a source that is itself a function of the text.
+
+    Such a source then shows no slips, and is left alone. On dense features the auxiliary learner is one already.
+    """
+    if isinstance(rows.inputs.matrix, np.ndarray):
+        return []
+    return logistic_learners(rows.inputs.matrix, rows.embedding, rows.folds, rows.classes, _IMITATOR_C)[:1]
+
+
+def targets_of_source(labels: np.ndarray) -> Targets:
+    """From labels that are zero on the rows where the source abstains."""
+    judged = labels.sum(axis=1) > 0
+    return Targets(np.where(judged[:, None], labels, 1 / labels.shape[1]), judged.astype(float))
+
+
+def revise_reference(learners: list[Learner], rows: TrainingSet, model: BaseLabelModel, reference: int) -> Combined:
+    """Predict the reference's labels from the text and the other sources, and fit how often it slips."""
+    labels = labels_of_source(rows.votes, reference)
+    targets, imitators = targets_of_source(labels), imitators_for(rows)
+    judged = targets.weights > 0
+    predictors = [learner.out_of_fold(targets) for learner in [*learners, *imitators]]
+    by_others = centred(log_scores(model, VoteWeighing(reference=reference).others(rows.votes)))
+    slips = fit_slips(labels[judged], [scores[judged] for scores in [*predictors, by_others]])
+    text_weights, others_weight = slips.weights[:-1], float(slips.weights[-1])
+
+    weighing = VoteWeighing(others_weight, None, reference, slips.log_odds)
+    text_scores = weighted_sum(predictors, text_weights) + slips.bias
+    models = [learner.fit(targets) for learner in [*learners, *imitators]]
+    text_model = weighted_model(models, text_weights, slips.bias)
+    combined = Combined(
+        weighing.scores(model, rows.votes), weighing, text_scores, text_model, text_weights[: len(learners)]
+    )
+
+    # The slips are only the mistakes that show, so the probabilities allow for more.
+    stated = knowledge_of(model).accuracy.get(rows.votes.sources[reference])
+    error = slips.error + _UNSEEN_ERROR if stated is None else max(slips.error, 1 - stated)
+    return combined.tempered(slips.log_odds / max(vote_log_odds(error, rows.classes), 0.1))
+
+
+def without_votes(rows: TrainingSet, learners: list[Learner]) -> Combined:
+    """The start of a fit from gold alone, in which nothing has a say yet."""
+    zeros = np.zeros((len(rows), rows.classes))
+    nothing = Linear(np.zeros((rows.inputs.matrix.shape[1], rows.classes), np.float32), np.zeros(rows.classes))
+    return Combined(zeros, VoteWeighing(0.0), zeros, nothing, np.zeros(len(learners)))

@@ -1,7 +1,6 @@
 """The measures that a classifier can be tuned for, and the decision rule that suits each."""
 
 import warnings
-from collections.abc import Callable
 
 import numpy as np
 from scipy.special import softmax
@@ -43,11 +42,14 @@ def measure(metric: str, scores: np.ndarray, gold: np.ndarray) -> float:
 
 
 def decision_shift(metric: str, scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """What to add to log scores so that the most probable class is the best answer under ``metric``.
+    """What to add to log probabilities so that the highest is the best label under ``metric``.
 
     ``truth`` holds class probabilities for the same rows. Expected counts are much steadier than a few gold rows.
     """
-    shift, balance = np.zeros(scores.shape[1]), truth.mean(axis=0)
+    shift = np.zeros(scores.shape[1])
+    if metric not in SHIFTED:
+        return shift
+    balance = truth.mean(axis=0)
     if metric == "balanced_accuracy":
         return -np.log(np.maximum(balance, balance.max() * np.exp(-2 * _LARGEST_SHIFT)))
     if metric in ("f1", "macro_f1"):
@@ -70,14 +72,3 @@ def _best_cut(lead: np.ndarray, truth: np.ndarray) -> float:
     f1 = np.cumsum(np.bincount(group, truth)) / (np.cumsum(np.bincount(group)) + truth.sum())
     best = f1[:-1].argmax()
     return -float(values[best] + values[best + 1]) / 2
-
-
-def balancing_bias(proba: Callable[[np.ndarray], np.ndarray], balance: np.ndarray) -> np.ndarray:
-    """The bias of log scores at which the rows of ``proba(bias)`` have the mean ``balance``, or come nearest."""
-    bias = np.zeros(len(balance))
-    for _ in range(100):
-        step = np.log(balance / np.maximum(proba(bias).mean(axis=0), 1e-12))
-        bias = np.clip(bias + step, -_LARGEST_SHIFT, _LARGEST_SHIFT)
-        if np.abs(step).max() < 1e-3:
-            break
-    return bias

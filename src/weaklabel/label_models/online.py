@@ -150,7 +150,7 @@ class IncrementalLabelModel(WeightedModel):
         stream._begin(replace(no_rows, named=start._named, knowledge=start._stated))
         stream._continue_from(start)
         if getattr(classifier, "subsets_", None):
-            stream._subsets = start.sources_, classifier.subset_weights
+            stream._subsets = start.sources_, classifier._labeller.subset_weights
         return stream
 
     def partial_fit(self, votes: VotesLike, y: ArrayLike | None = None) -> Self:

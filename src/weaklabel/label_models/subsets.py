@@ -1,11 +1,9 @@
 """How subsets of the rows change the weight of each source's votes: Eq. 8, on top of any label model.
 
 Source ``j`` is right with log odds ``a_j + W_j @ marks``. Those odds, less the odds of its overall accuracy, are added
-to the log score that the label model gives the vote's class. The fit is EM from additive statistics, so the rows can be
-in memory, in files or on a cluster.
+to the log score that the label model gives the vote's class.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -15,14 +13,15 @@ from scipy.special import logit
 from weaklabel.compiled import kernel
 from weaklabel.label_models.weights import softmax_in_place
 from weaklabel.storage.fields import stored
-from weaklabel.votes.container import Votes, is_hard, row_starts, vote_cells, vote_rows, vote_sources
+from weaklabel.votes.container import Votes, vote_rows, vote_sources
 from weaklabel.votes.shares import scaled
-from weaklabel.votes.tallies import chance_right, has_sets, in_rows, leanings, naming_counts, source_totals
+from weaklabel.votes.tallies import chance_right, in_rows, leanings, naming_counts, source_totals
 
 _PENALTY = 2.0  # the precision of the prior on each change in log odds
 _LONGEST_STEP = 1.5
 _SUREST = 0.01, 0.99  # every accuracy is kept within these, or a source never doubted would gain in any subset
 _SETTLED = 0.01
+_MOST_PASSES = 20
 _MOST_DRIFT = 0.005  # of the share of votes that are right
 
 
@@ -47,38 +46,40 @@ class SubsetWeights:
 
     def changes(self, votes: Votes, marks: np.ndarray) -> np.ndarray:
         """What to add to the label model's log scores, shape (rows, classes). ``marks`` is (rows, subsets)."""
-        if not is_hard(votes):
-            added = self.offsets[vote_sources(votes)] + self.parts(votes, marks).sum(axis=1)
-            return in_rows(votes, scaled(leanings(votes), added)).toarray()
-        changes = np.zeros((len(votes), len(votes.classes)))
-        table = np.column_stack([self.offsets, self.weights])
-        _add_changes(row_starts(votes), vote_cells(votes), _with_constant(marks), table, changes)
-        return changes
+        if not (self.offsets.any() or self.weights.any()):
+            return np.zeros((len(votes), len(votes.classes)))
+        rows, sources = vote_rows(votes), vote_sources(votes)
+        added = self.offsets[sources]
+        for subset in np.flatnonzero(self.weights.any(axis=0)):
+            added += self.weights[sources, subset] * marks[rows, subset]
+        return in_rows(votes, scaled(leanings(votes), added)).toarray()
+
+    def times(self, factor: float) -> Self:
+        return type(self)(factor * self.offsets, factor * self.weights)
+
+    def __add__(self, other: "SubsetWeights") -> Self:
+        return type(self)(self.offsets + other.offsets, self.weights + other.weights)
+
+    def padded(self, subsets: int) -> Self:
+        """With further subsets that change nothing, up to this many."""
+        return type(self)(self.offsets, np.pad(self.weights, ((0, 0), (0, subsets - self.weights.shape[1]))))
 
 
-@dataclass(frozen=True)
-class Guess:
-    """The state of the fit that a pass over the rows needs."""
-
-    odds: np.ndarray  # (sources, 1 + subsets): a, then W
-    applied: SubsetWeights
-
-
-def subset_statistics(
-    guess: Guess, votes: Votes, marks: np.ndarray, scores: np.ndarray, gold: np.ndarray | None = None
+def _statistics(
+    votes: Votes, marks: np.ndarray, scores: np.ndarray, gold: np.ndarray | None, odds: np.ndarray
 ) -> np.ndarray:
-    """Sums over these rows, shape (sources, 2 + subsets, 2 + subsets). Those of several parts add up.
+    """The E step's sums, shape (sources, 2 + subsets, 2 + subsets). ``odds`` has ``a`` and then ``W`` for each source.
 
-    ``scores`` holds the rows' log scores without the subsets: the label model's, plus any further view.
     Each source has its Hessian, then a column for its gradient, then a line that starts with its votes and right votes.
     """
-    proba = softmax_in_place(scores + guess.applied.changes(votes, marks))
+    proba = softmax_in_place(scores)
     if gold is not None:
         proba[gold >= 0] = np.eye(proba.shape[1])[gold[gold >= 0]]
-    of_sets = np.clip(chance_right(votes, proba), *_SUREST) if has_sets(votes) else np.empty(0)
-    np.clip(proba, *_SUREST, out=proba)
-    sums = np.zeros((len(guess.odds), marks.shape[1] + 2, marks.shape[1] + 2))
-    _add_statistics(row_starts(votes), vote_cells(votes), _with_constant(marks), guess.odds, proba, of_sets, sums)
+    right = np.clip(chance_right(votes, proba), *_SUREST)
+    design = np.ones((len(marks), 1 + marks.shape[1]), bool)
+    design[:, 1:] = marks
+    sums = np.zeros((len(odds), marks.shape[1] + 2, marks.shape[1] + 2))
+    _add_statistics(vote_rows(votes).astype(np.int64), vote_sources(votes).astype(np.int64), right, design, odds, sums)
     return sums
 
 
@@ -92,86 +93,61 @@ def freedom(votes: Votes) -> np.ndarray:
 
 
 def fit_subset_weights(
-    statistics: Callable[[Guess], np.ndarray],
-    weights: SubsetWeights,
+    votes: Votes,
+    marks: np.ndarray,
+    scores: np.ndarray,
+    gold: np.ndarray | None,
     accuracy: np.ndarray,
     choice: np.ndarray,
     trust: float = 0.0,
-    passes: int = 20,
 ) -> SubsetWeights:
-    """Improve on ``weights``. ``statistics(guess)`` is the sum of ``subset_statistics`` over all rows.
+    """EM, with one Newton step for each source in each pass. ``scores`` are the rows' log scores without the subsets.
 
     ``accuracy`` is the label model's estimate per source, and ``choice`` comes from ``freedom``. As far as the label
     model has ``trust`` in its likelihood, EM may revise the overall accuracies too. Otherwise it only moves accuracy
     between rows: on dependent sources it would crown one of them.
     """
+    weights = SubsetWeights.zeros(len(votes.sources), marks.shape[1])
     start = logit(np.clip(np.nan_to_num(accuracy, nan=0.5), *_SUREST))
-    odds = np.column_stack([np.clip(start, -2, 2) + weights.offsets, weights.weights])
-    penalty, anchored = np.r_[0.01, np.full(weights.weights.shape[1], _PENALTY)], None
-    for _ in range(passes):
+    odds = np.column_stack([np.clip(start, -2, 2), weights.weights])
+    penalty, first_right = np.r_[0.01, np.full(marks.shape[1], _PENALTY)], None
+    for _ in range(_MOST_PASSES):
         applied = SubsetWeights(weights.offsets * choice, weights.weights * choice[:, None])
-        sums = statistics(Guess(odds, applied))
+        sums = _statistics(votes, marks, scores + applied.changes(votes, marks), gold, odds)
         cast, right = sums[:, -1, 0], sums[:, -1, 1]
-        anchored = right if anchored is None else anchored
-        if np.abs(right - anchored).sum() > (_MOST_DRIFT + trust**2) * cast.sum():
+        first_right = right if first_right is None else first_right
+        if np.abs(right - first_right).sum() > (_MOST_DRIFT + trust**2) * cast.sum():
             choice = choice / 2
+
         gradient = sums[:, :-1, -1] - penalty * odds
         step = np.linalg.solve(sums[:, :-1, :-1] + np.diag(penalty), gradient[..., None])[..., 0]
         odds = odds + step / np.maximum(1, np.abs(step).max(axis=1, keepdims=True) / _LONGEST_STEP)
         overall = logit(np.clip(right / np.maximum(cast, 1), *_SUREST))
         overall += trust * choice * (start - overall)
+
         # The offset makes up for what the subsets take, so it cannot exceed their sum.
-        reach = np.abs(odds[:, 1:]).sum(axis=1)
-        weights = SubsetWeights(np.clip(odds[:, 0] - overall, -reach, reach), odds[:, 1:])
+        limit = np.abs(odds[:, 1:]).sum(axis=1)
+        weights = SubsetWeights(np.clip(odds[:, 0] - overall, -limit, limit), odds[:, 1:])
         if np.abs(step).max() < _SETTLED:
             break
     return weights
 
 
-def _with_constant(marks: np.ndarray) -> np.ndarray:
-    design = np.ones((len(marks), 1 + marks.shape[1]), bool)
-    design[:, 1:] = marks
-    return design
-
-
-@kernel
-def _add_changes(
-    starts: np.ndarray, cells: np.ndarray, design: np.ndarray, table: np.ndarray, changes: np.ndarray
-) -> None:
-    classes = changes.shape[1]
-    for row in range(len(design)):
-        for column in range(design.shape[1]):
-            if design[row, column]:
-                for cell in cells[starts[row] : starts[row + 1]]:
-                    changes[row, cell % classes] += table[cell // classes, column]
-
-
 @kernel
 def _add_statistics(
-    starts: np.ndarray,
-    cells: np.ndarray,
-    design: np.ndarray,
-    odds: np.ndarray,
-    proba: np.ndarray,
-    of_sets: np.ndarray,
-    sums: np.ndarray,
+    rows: np.ndarray, sources: np.ndarray, right: np.ndarray, design: np.ndarray, odds: np.ndarray, sums: np.ndarray
 ) -> None:
-    """Where there are sets, ``of_sets`` has every vote's chance of being right."""
-    classes, marked = proba.shape[1], np.empty(design.shape[1], np.int64)
-    for row in range(len(design)):
-        count = 0
-        for column in range(design.shape[1]):
-            marked[count] = column
-            count += design[row, column]
-        for vote in range(starts[row], starts[row + 1]):
-            source, total = cells[vote] // classes, 0.0
-            right = of_sets[vote] if len(of_sets) else proba[row, cells[vote] % classes]
-            for at in range(count):
-                total += odds[source, marked[at]]
-            expected = 1 / (1 + np.exp(-total))
-            sums[source, -1, 0] += 1
-            sums[source, -1, 1] += right
-            for at in range(count):
-                sums[source, marked[at], -1] += right - expected
-                for other in range(count):
-                    sums[source, marked[at], marked[other]] += expected * (1 - expected)
+    """The first three arrays have a value for each vote."""
+    width = design.shape[1]
+    for vote in range(len(rows)):
+        row, source, total = rows[vote], sources[vote], 0.0
+        for column in range(width):
+            total += odds[source, column] * design[row, column]
+        expected = 1 / (1 + np.exp(-total))
+        sums[source, -1, 0] += 1
+        sums[source, -1, 1] += right[vote]
+        for column in range(width):
+            if design[row, column]:
+                sums[source, column, -1] += right[vote] - expected
+                for other in range(width):
+                    sums[source, column, other] += expected * (1 - expected) * design[row, other]

@@ -23,7 +23,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import FeatureUnion, Pipeline
 
 from weaklabel.classifiers.end_models import Blend, LogisticModel
-from weaklabel.classifiers.training_set import Reader
+from weaklabel.classifiers.reader import Reader
 from weaklabel.classifiers.wrapper import WrappedClassifier
 from weaklabel.errors import WeaklabelError
 from weaklabel.features.columns import Landmarks

@@ -1,17 +1,16 @@
 """The difference model: which binary features explain where the label model and the end model disagree."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
+from sklearn.base import TransformerMixin
 
 from weaklabel.features.conditions import Cuts
-from weaklabel.features.default import DefaultFeatures
+from weaklabel.features.default import DefaultFeatures, column_blocks
 from weaklabel.features.inputs import Matrix
 from weaklabel.features.text import TextColumn
 
 _TINY = 1e-9
-_LEAST_VOTED_ROWS = 30  # subsets with fewer were often not real, by gold
+LEAST_VOTED_ROWS = 30  # subsets with fewer were often not real, by gold
 _FILLER = {
     "http",
     "https",
@@ -28,14 +27,14 @@ _FILLER = {
 }
 
 
-def candidate_cuts(matrix: Matrix, features: Any, voted: np.ndarray, is_text: bool) -> Cuts:
+def candidate_cuts(matrix: Matrix, features: TransformerMixin, voted: np.ndarray, is_text: bool) -> Cuts:
     """The binary features that a person could act on: with enough ``voted`` rows on each side, and no mere filler.
 
     ``features`` made the matrix; ``is_text`` says that it read bare texts, so that its names are terms.
     """
     cuts = Cuts.learn(matrix, features)
     inside = cuts.apply(matrix).T @ voted.astype(int)
-    cuts = cuts[np.minimum(inside, voted.sum() - inside) >= _LEAST_VOTED_ROWS]
+    cuts = cuts[np.minimum(inside, voted.sum() - inside) >= LEAST_VOTED_ROWS]
     terms = _terms(cuts.columns, features, is_text)
     return cuts[np.array([column not in terms or is_telling(terms[column]) for column in cuts.columns], bool)]
 
@@ -51,10 +50,10 @@ def is_telling(term: str) -> bool:
     )
 
 
-def _terms(columns: np.ndarray, features: Any, is_text: bool) -> dict[int, str]:
+def _terms(columns: np.ndarray, features: TransformerMixin, is_text: bool) -> dict[int, str]:
     """The term behind each of these columns that has one."""
     if isinstance(features, DefaultFeatures):
-        texts = [(encoder, block) for _, encoder, block in features.blocks_ if isinstance(encoder, TextColumn)]
+        texts = [(encoder, block) for _, encoder, block in column_blocks(features) if isinstance(encoder, TextColumn)]
         return {
             at: text.term(at - block.start) for text, block in texts for at in columns if block.start <= at < block.stop
         }

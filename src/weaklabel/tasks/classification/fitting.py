@@ -1,8 +1,5 @@
 """Fit classification's models to a table of any size: the label model on every row, and the classifier on a sample."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,9 +9,8 @@ from weaklabel.classifiers.estimator import SocraticClassifier
 from weaklabel.errors import WeaklabelError, warn
 from weaklabel.label_models.base import BaseLabelModel
 from weaklabel.label_models.default import LabelModel, fit_partitions
-from weaklabel.tables.partitions import Table
 from weaklabel.tasks.models import FitOptions, Models
-from weaklabel.votes.partitioned import PartitionVotes, Sample, VotedPartitions
+from weaklabel.votes.partitioned import Sample, VotedPartitions
 
 
 def fit_models(plan: Models, sample: Sample, voted: VotedPartitions | None) -> SocraticClassifier | BaseLabelModel:
@@ -23,16 +19,13 @@ def fit_models(plan: Models, sample: Sample, voted: VotedPartitions | None) -> S
     settings["classes"] = plan.task.classes
     gold = sample.training_gold
     y = None if gold is None else plan.task.y_of(gold)
-    if voted is not None or not plan.columns:
+    if (voted is not None and voted.covered) or not plan.columns:
         settings["label_model"] = _fit_label_model(settings["label_model"], sample, y, voted)
     if not plan.columns:
         _warn_of_silent_rows(sample, voted)
         return settings["label_model"]
-    classifier = SocraticClassifier(**settings).fit(plan.inputs(sample.table), sample.votes, y)
-    if voted is not None:
-        voted.partitions.progress.start("Fitting the subsets")
-        classifier.refit_subsets(partial(_map_inputs, replace(plan, model=None), voted))
-    return classifier
+    inputs, regions = plan.inputs(sample.table), plan.regions_of(sample.table)
+    return SocraticClassifier(**settings).fit(inputs, sample.votes, y, regions=regions)
 
 
 def _settings(options: FitOptions) -> dict[str, Any]:
@@ -68,11 +61,3 @@ def _warn_of_silent_rows(sample: Sample, voted: VotedPartitions | None) -> None:
     silent -= np.count_nonzero(sample.known & without_votes)
     if silent:
         warn(f"There are no feature columns, so rows without votes get only the class balance ({silent:,}).")
-
-
-def _map_inputs(plan: Models, voted: VotedPartitions, function: Callable[..., Any]) -> Iterator[Any]:
-    return voted.map_rows(partial(_on_inputs, plan, function))
-
-
-def _on_inputs(plan: Models, function: Callable[..., Any], table: Table, part: PartitionVotes) -> Any:
-    return function(plan.inputs(table), part.votes)

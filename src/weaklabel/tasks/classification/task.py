@@ -11,12 +11,11 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
-from weaklabel.classifiers.estimator import SocraticClassifier
+from weaklabel.classifiers.estimator import SocraticClassifier, label_decision
 from weaklabel.errors import WeaklabelError, warn
 from weaklabel.features.default import DefaultFeatures
 from weaklabel.features.text import TextColumn
 from weaklabel.label_models.base import BaseLabelModel, decision_rule
-from weaklabel.label_models.decisions import MOST_PROBABLE
 from weaklabel.sources.applying import Job, Part
 from weaklabel.sources.base import Source, coder
 from weaklabel.tables.columns import name_key
@@ -244,7 +243,7 @@ class Classification(Task[Votes]):
             return models.model.predict_proba(models.inputs(table))
         if models.classifier is None:
             return models.model.predict_proba(votes)
-        return models.model.label_proba(models.inputs(table), votes)
+        return models.model.label_proba(models.inputs(table), votes, regions=models.regions_of(table))
 
     def quick_scores(self, models: Models, given: Any) -> np.ndarray | None:
         """A table takes longer to make than one prediction, so one column of text goes straight to the classifier."""
@@ -265,7 +264,9 @@ class Classification(Task[Votes]):
         return proba
 
     def _chosen(self, models: Models, scores: Scores) -> np.ndarray:
-        return (decision_rule(models.model) if models.classifier is None else MOST_PROBABLE).codes(scores)
+        if models.classifier is None:
+            return decision_rule(models.model).codes(scores)
+        return label_decision(models.classifier, from_votes=models.has_votes).codes(scores)
 
     def predictions(self, models: Models, scores: Scores) -> pd.DataFrame:
         rows, labels = np.arange(len(scores)), self._chosen(models, scores)

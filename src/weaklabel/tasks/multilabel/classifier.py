@@ -9,7 +9,7 @@ from scipy.special import expit, logit
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
-from weaklabel.classifiers.training_set import Reader
+from weaklabel.classifiers.reader import Reader
 from weaklabel.features.default import DefaultFeatures
 from weaklabel.features.inputs import Matrix, as_samples
 from weaklabel.features.seen import SeenInputs
