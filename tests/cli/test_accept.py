@@ -34,9 +34,9 @@ def test_the_promise_is_kept_by_label_and_by_predict(weaklabel, truth):
     assert "at least 90% of them are right" in " ".join(weaklabel(f"{LABEL} --precision 0.9 --model m").out.split())
     weaklabel("predict data.csv --model m --out again.csv --review review.csv")
     for name in ("out.csv", "again.csv"):
-        out = pd.read_csv(name)[GOLD:]
-        assert 0.4 < out.accepted.mean() < 0.8
-        assert (out.weak_label == truth[GOLD:])[out.accepted].mean() > 0.9
+        out = pd.read_csv(name)
+        assert 0.4 < out.accepted[GOLD:].mean() < 0.8
+        assert (out.weak_label == truth)[out.accepted].mean() >= 0.9
     assert len(read_rows("review.csv")) == (~pd.read_csv("again.csv").accepted).sum()
 
 

@@ -13,6 +13,7 @@ from typer.core import TyperCommand
 
 from weaklabel import __version__
 from weaklabel.cli.analyze import analyze
+from weaklabel.cli.audit import audit
 from weaklabel.cli.compare import compare
 from weaklabel.cli.explain import explain
 from weaklabel.cli.label import label
@@ -35,7 +36,7 @@ class _StrictCommand(TyperCommand):
 
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (label, predict, stream, analyze, explain, compare, report, workbench):
+for command in (label, predict, stream, analyze, explain, audit, compare, report, workbench):
     app.command(cls=_StrictCommand)(command)
 
 
