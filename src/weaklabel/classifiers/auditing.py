@@ -14,7 +14,7 @@ from weaklabel.classifiers.learners import weighted_sum
 from weaklabel.classifiers.preparation import Prepared
 from weaklabel.classifiers.reader import Reader
 from weaklabel.classifiers.self_training import imitators_for, learners_for, targets_of_source
-from weaklabel.classifiers.slips import fit_slips
+from weaklabel.classifiers.slips import FAIR_COST, fit_slips
 from weaklabel.classifiers.soft_labels import probabilities
 from weaklabel.classifiers.training_set import GivenRows, no_votes
 from weaklabel.errors import WeaklabelError, WeaklabelWarning
@@ -83,7 +83,7 @@ def audit(
     if rows.votes.has_votes.any():
         with warnings.catch_warnings(action="ignore", category=WeaklabelWarning):  # they concern the sources alone
             predictors.append(centred(log_scores(LabelModel(names).fit(rows.votes), rows.votes)))
-    slips = fit_slips(targets.labels[has_label], [scores[has_label] for scores in predictors])
+    slips = fit_slips(targets.labels[has_label], [scores[has_label] for scores in predictors], FAIR_COST)
 
     without_label = weighted_sum(predictors, slips.weights) + slips.bias
     doubt = (probabilities(without_label + slips.log_odds * given) * ~given).sum(axis=1)

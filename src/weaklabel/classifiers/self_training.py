@@ -19,7 +19,7 @@ from weaklabel.classifiers.learners import (
     weighted_model,
     weighted_sum,
 )
-from weaklabel.classifiers.slips import Slips, fit_slips, vote_log_odds
+from weaklabel.classifiers.slips import FAIR_COST, Slips, fit_slips, vote_log_odds
 from weaklabel.classifiers.soft_labels import hardened, probabilities, sharpened
 from weaklabel.classifiers.training_set import TrainingSet
 from weaklabel.classifiers.vote_worth import VoteLabels, labels_of_source
@@ -27,6 +27,7 @@ from weaklabel.label_models.base import BaseLabelModel, knowledge_of
 
 _ROUNDS = 3
 _CALIBRATION_ROWS = 2_000
+
 _HOTTEST = 100.0
 _UNSEEN_ERROR = 0.05  # of a reference, unless its accuracy is stated: the mistakes that the text would make too
 _IMITATOR_C = 3.0
@@ -96,7 +97,7 @@ def _say(slips: Slips, labels: VoteLabels) -> float:
     scores = centred(labels.scores[labels.judged])
     classes = scores.shape[1]
     lead = scores.max(axis=1).mean() * classes / (classes - 1)  # of the label over the mean of the other classes
-    return float(min(lead / max(slips.log_odds, 1e-9), 1) ** labels.chosen_share)
+    return float(min(lead / max(vote_log_odds(slips.error + _UNSEEN_ERROR, classes), 1e-9), 1) ** labels.judges_share)
 
 
 def _temperature(vote_scores: np.ndarray, text_scores: np.ndarray) -> float:
@@ -141,7 +142,8 @@ def revise_reference(learners: list[Learner], rows: TrainingSet, model: BaseLabe
     judged = targets.weights > 0
     predictors = [learner.out_of_fold(targets) for learner in [*learners, *imitators]]
     by_others = centred(log_scores(model, VoteWeighing(reference=reference).others(rows.votes)))
-    slips = fit_slips(labels[judged], [scores[judged] for scores in [*predictors, by_others]])
+    evidence = labels[judged], [scores[judged] for scores in [*predictors, by_others]]
+    slips = fit_slips(*evidence)
     text_weights, others_weight = slips.weights[:-1], float(slips.weights[-1])
 
     weighing = VoteWeighing(others_weight, None, reference, slips.log_odds)
@@ -152,9 +154,9 @@ def revise_reference(learners: list[Learner], rows: TrainingSet, model: BaseLabe
         weighing.scores(model, rows.votes), weighing, text_scores, text_model, text_weights[: len(learners)]
     )
 
-    # The slips are only the mistakes that show, so the probabilities allow for more.
+    # Labels are overruled only for slips that are sure. The probabilities allow for likely and unseen ones too.
     stated = knowledge_of(model).accuracy.get(rows.votes.sources[reference])
-    error = slips.error + _UNSEEN_ERROR if stated is None else max(slips.error, 1 - stated)
+    error = fit_slips(*evidence, FAIR_COST).error + _UNSEEN_ERROR if stated is None else max(slips.error, 1 - stated)
     return combined.tempered(slips.log_odds / max(vote_log_odds(error, rows.classes), 0.1))
 
 

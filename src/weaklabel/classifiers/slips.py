@@ -21,6 +21,7 @@ _BIAS_PRECISION = 0.1
 # Weak predictors and many slips look much like strong predictors and none. So each slip must earn its place: it costs
 # this much log likelihood to call all of the rarest class's labels slips.
 _COST_OF_SLIPS = 12.0
+FAIR_COST = -4.0  # it offsets the prior on the weights, which also leans towards few slips
 
 
 class Slips(NamedTuple):
@@ -44,8 +45,11 @@ def vote_log_odds(error: float, classes: int) -> float:
     return float(np.log((classes - 1) * (1 - error) / error))
 
 
-def fit_slips(labels: np.ndarray, predictors: Sequence[np.ndarray]) -> Slips:
-    """``labels`` and each predictor's out-of-fold log scores have the shape (rows, classes)."""
+def fit_slips(labels: np.ndarray, predictors: Sequence[np.ndarray], cost: float = _COST_OF_SLIPS) -> Slips:
+    """``labels`` and each predictor's out-of-fold log scores have the shape (rows, classes).
+
+    The default ``cost`` errs towards few slips, as is right before overruling a label. Pass ``FAIR_COST`` for a count.
+    """
     from scipy.optimize import minimize  # slow to load, and predicting does without it
 
     # Classes come first from here on, since NumPy is slow along a short last axis.
@@ -56,7 +60,7 @@ def fit_slips(labels: np.ndarray, predictors: Sequence[np.ndarray]) -> Slips:
     sizes = seen.sum(axis=1) + 0.5
     log_sizes = np.log(sizes / sizes.mean())
     highest_rate = max(0.9 * sizes.min() / sizes.mean(), _LEAST_RATE)
-    cost = _COST_OF_SLIPS * sizes.mean() / sizes.min()
+    cost *= sizes.mean() / sizes.min() if cost > 0 else 1
     # L-BFGS needs few steps if each parameter is measured in about its standard error.
     unit = np.r_[np.square(scores).sum(axis=1) / (4 * classes) + 1, sizes / 2, rows + 1] ** -0.5
 

@@ -26,7 +26,7 @@ class VoteLabels:
     weighing: VoteWeighing
     scores: np.ndarray  # log scores under that weighing
     judged: np.ndarray  # whether the votes, or their silence, say anything of the row
-    chosen_share: float  # of the votes: those from sources that choose among classes, as rules do not
+    judges_share: float  # of the votes: those from sources that choose a class for nearly every row
 
 
 def labels_of_source(votes: Votes, source: int) -> np.ndarray:
@@ -68,6 +68,11 @@ def _candidates(votes: Votes) -> list[int]:
     return np.flatnonzero(names_all & is_broad & (cast > 0)).tolist()
 
 
+def _judges(votes: Votes) -> np.ndarray:
+    """Whether each source chooses a class for nearly every row, as a model or an old column of labels does."""
+    return ~unipolar_sources(votes) & (source_totals(votes) > _COMPLETE * len(votes))
+
+
 def _presumed_best(model: BaseLabelModel, votes: Votes, candidates: list[int]) -> int | None:
     """The source that is alone, or stated to be the best, or a lone judge beside rules which bear it out."""
     cast, stated = source_totals(votes), knowledge_of(model).accuracy_array(votes.sources)
@@ -81,7 +86,7 @@ def _presumed_best(model: BaseLabelModel, votes: Votes, candidates: list[int]) -
             return best
 
     # Among several judges that err together, votes cannot show which is the good one.
-    judges = np.flatnonzero(~unipolar_sources(votes) & (cast > _COMPLETE * len(votes))).tolist()
+    judges = np.flatnonzero(_judges(votes)).tolist()
     if len(judges) != 1 or judges[0] not in candidates or stated[judges[0]] < _GOOD_ACCURACY:
         return None
     labels, others = labels_of_source(votes, judges[0]), VoteWeighing(reference=judges[0]).others(votes)
@@ -108,8 +113,8 @@ def consensus(
 
     scale = _sureness(model, votes)
     sure_scores = np.where(votes.has_votes[:, None], scale * scores, scores)
-    chosen_share = np.average(~unipolar_sources(votes), weights=source_totals(votes))
-    return VoteLabels(VoteWeighing(scale, rarity), sure_scores + rarity * unnamed, judged, float(chosen_share))
+    judges_share = np.average(_judges(votes), weights=source_totals(votes))
+    return VoteLabels(VoteWeighing(scale, rarity), sure_scores + rarity * unnamed, judged, float(judges_share))
 
 
 def judged_rows(scores: np.ndarray, votes: Votes) -> np.ndarray:
