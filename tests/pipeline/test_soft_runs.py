@@ -81,7 +81,8 @@ def test_a_set_is_right_where_it_holds_the_gold_and_conflicts_only_with_what_it_
 @pytest.mark.parametrize("table", ["sources", "influence", "dependencies", "evaluation", "against_majority", "subsets"])
 def test_no_figure_depends_on_which_member_comes_first(analyses, table):
     first, second = (getattr(analysis, table)().select_dtypes("number") for analysis in analyses)
-    np.testing.assert_allclose(first, second, atol=0.01, rtol=0.02)  # the folds differ
+    one_row = 1 if table == "against_majority" else 0.01  # that table counts rows, and the folds differ
+    np.testing.assert_allclose(first, second, atol=one_row, rtol=0.02)
 
 
 def test_a_set_rules_weak_spot_is_found_and_a_row_is_explained(analyses):

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from weaklabel.sources.applying import Failures, Job, Part
+from weaklabel.sources.applying import Failures, Part, VotingJob
 from weaklabel.sources.base import FAILED, Answers, Source, as_failure, check_one_a_row
 from weaklabel.sources.functions import FunctionSource
 from weaklabel.sources.llm.prompts import PromptSource
@@ -135,13 +135,13 @@ def unfit(source: Source, task: str, remedy: str, *place: str | int) -> Definiti
 
 
 @dataclass(frozen=True)
-class AnnotatingJob(Job):
+class AnnotatingJob(VotingJob):
     """``width`` is the number of integers in a line. A part's keys are ``position << 32 | row`` for each row read."""
 
     def run(self, rows: Rows, start: int) -> Part:
         found, others = self._found_at_once(rows)
         read, failures = [np.empty(0, np.int64)], dict[str, Failures]()
-        job = Job(others, self.classes, self.width, self.keep_going, self.first_row, self.cache, self.cache_keys)
+        job = VotingJob(others, self.classes, self.width, self.keep_going, self.first_row, self.cache, self.cache_keys)
         for position, codes in job._codes(rows, start, failures):
             answered = np.flatnonzero([isinstance(code, bytes) for code in codes])
             lines = np.frombuffer(b"".join(codes[answered]), _NUMBER).reshape(-1, self.width)

@@ -54,7 +54,7 @@ class Part(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Job:
+class VotingJob:
     """The work of applying some sources to any chunk of a table. It can be sent to another process."""
 
     sources: Mapping[int, Source]  # by position in the whole set
@@ -66,7 +66,7 @@ class Job:
     cache_keys: Mapping[str, bytes] = field(default_factory=dict)
 
     @contextmanager
-    def caching(self, cache: PathLike | None) -> Iterator["Job"]:
+    def caching(self, cache: PathLike | None) -> Iterator["VotingJob"]:
         """This job with a vote cache. Rules are left out: running one is quicker than looking it up."""
         if cache is None:
             yield self
@@ -191,7 +191,7 @@ def _error(source: Source, row: int, cause: Exception) -> SourceError:
     return error
 
 
-def run_all(job: Job, rows: Rows, n_jobs: int | None, advance: Callable[[int], object]) -> Iterator[Part]:
+def run_all(job: VotingJob, rows: Rows, n_jobs: int | None, advance: Callable[[int], object]) -> Iterator[Part]:
     """Every source's votes on every row; for each source, in row order."""
     groups: dict[str, dict] = {}
     for position, source in job.sources.items():
@@ -217,7 +217,7 @@ def _workers(n_jobs: int | None) -> int:
     return _cores() if n_jobs is None or n_jobs == -1 else n_jobs
 
 
-def _on_threads(job: Job, rows: Rows, n_jobs: int | None) -> Iterator[Part]:
+def _on_threads(job: VotingJob, rows: Rows, n_jobs: int | None) -> Iterator[Part]:
     def run(start: int) -> Part:
         return job.run(rows.slice(start, start + _LARGEST_CHUNK), start)
 
@@ -228,7 +228,7 @@ def _on_threads(job: Job, rows: Rows, n_jobs: int | None) -> Iterator[Part]:
             yield from pool.map(run, starts[1:])
 
 
-def _on_caller(job: Job, rows: Rows, n_jobs: int | None) -> Iterator[Part]:
+def _on_caller(job: VotingJob, rows: Rows, n_jobs: int | None) -> Iterator[Part]:
     # Whole multiples of this many rows fill every batch and every concurrent call.
     unit = max((source.batch_size or 1) * source.concurrency for source in job.sources.values())
     waiting = any(source.concurrency > 1 for source in job.sources.values())
@@ -242,7 +242,7 @@ def _on_caller(job: Job, rows: Rows, n_jobs: int | None) -> Iterator[Part]:
         yield part
 
 
-def _on_processes(job: Job, rows: Rows, n_jobs: int | None) -> Iterator[Part]:
+def _on_processes(job: VotingJob, rows: Rows, n_jobs: int | None) -> Iterator[Part]:
     sources = job.sources.values()
     # Processes would multiply a limit on concurrent calls, and a daemon may not start any.
     if n_jobs == 1 or multiprocessing.current_process().daemon or any(source.concurrency > 1 for source in sources):
@@ -254,7 +254,7 @@ def _on_processes(job: Job, rows: Rows, n_jobs: int | None) -> Iterator[Part]:
         yield from _on_caller_until_slow(job, rows)
 
 
-def _on_caller_until_slow(job: Job, rows: Rows) -> Iterator[Part]:
+def _on_caller_until_slow(job: VotingJob, rows: Rows) -> Iterator[Part]:
     """Start here, and move to processes if much computing remains. Time spent waiting does not count."""
     # A batch function usually wraps a model that has its own threads or a GPU.
     movable = not any(source.batch_size for source in job.sources.values())
@@ -275,14 +275,14 @@ def _on_caller_until_slow(job: Job, rows: Rows) -> Iterator[Part]:
             return
 
 
-def _pickled(job: Job) -> bytes:
+def _pickled(job: VotingJob) -> bytes:
     try:
         return cloudpickle.dumps(job)
     except (pickle.PicklingError, TypeError, AttributeError, RuntimeError) as error:
         raise WeaklabelError(f"The sources cannot be sent to other processes ({error}). Pass n_jobs=1.") from error
 
 
-def _on_workers(payload: bytes, job: Job, rows: Rows, first: int, size: int, workers: int) -> Iterator[Part]:
+def _on_workers(payload: bytes, job: VotingJob, rows: Rows, first: int, size: int, workers: int) -> Iterator[Part]:
     from joblib import Parallel, delayed
 
     declared = [source.columns for source in job.sources.values()]

@@ -23,7 +23,7 @@ from scipy import sparse
 
 from weaklabel import limits
 from weaklabel.errors import WeaklabelError, listing
-from weaklabel.sources.applying import Job, Part
+from weaklabel.sources.applying import Part, VotingJob
 from weaklabel.sources.base import Source
 from weaklabel.sources.matches import matched
 from weaklabel.sources.rows import Rows
@@ -112,7 +112,7 @@ class Task(ABC, Generic[OwnVotes]):
         """The source as this task runs it. Raises ``WeaklabelError`` if it does not fit the task or the classes."""
 
     @abstractmethod
-    def job(self, bound: Sequence[Source], keep_going: bool, first_row: int) -> Job:
+    def job(self, bound: Sequence[Source], keep_going: bool, first_row: int) -> VotingJob:
         """The work of applying these sources to a chunk of rows."""
 
     @abstractmethod

@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from weaklabel.errors import WeaklabelError, WeaklabelWarning, listing, warn
 from weaklabel.sources.annotating import AnnotatingJob
-from weaklabel.sources.applying import Job, Part
+from weaklabel.sources.applying import Part, VotingJob
 from weaklabel.sources.base import Source
 from weaklabel.sources.cells import check_labels, says_nothing
 from weaklabel.tasks.base import GOLD_SOURCE, Answer, Task
@@ -49,7 +49,7 @@ class LongTask(Task[LongVotes]):
     def check_classes(cls, classes: Iterable[Any]) -> Classes:
         return check_labels(classes)
 
-    def job(self, bound: Sequence[Source], keep_going: bool, first_row: int) -> Job:
+    def job(self, bound: Sequence[Source], keep_going: bool, first_row: int) -> VotingJob:
         return AnnotatingJob(dict(enumerate(bound)), self.classes, len(self.vote_columns), keep_going, first_row)
 
     def collect(self, parts: Sequence[Part], bound: Sequence[Source], rows: int) -> LongVotes:

@@ -16,7 +16,7 @@ from weaklabel.errors import WeaklabelError, warn
 from weaklabel.features.default import DefaultFeatures
 from weaklabel.features.text import TextColumn
 from weaklabel.label_models.base import BaseLabelModel, decision_rule
-from weaklabel.sources.applying import Job, Part
+from weaklabel.sources.applying import Part, VotingJob
 from weaklabel.sources.base import Source, coder
 from weaklabel.tables.columns import name_key
 from weaklabel.tables.partitions import Table, bare_texts
@@ -90,8 +90,8 @@ class Classification(Task[Votes]):
         source.check(self.classes)
         return source
 
-    def job(self, bound: Sequence[Source], keep_going: bool, first_row: int) -> Job:
-        return Job(dict(enumerate(bound)), self.classes, len(bound) * len(self.classes), keep_going, first_row)
+    def job(self, bound: Sequence[Source], keep_going: bool, first_row: int) -> VotingJob:
+        return VotingJob(dict(enumerate(bound)), self.classes, len(bound) * len(self.classes), keep_going, first_row)
 
     def collect(self, parts: Sequence[Part], bound: Sequence[Source], rows: int) -> Votes:
         hard = np.concatenate([np.empty(0, np.int64), *(part.keys for part in parts)])
