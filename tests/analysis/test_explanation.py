@@ -58,7 +58,8 @@ def test_the_subset_that_changed_a_weight_is_named(options):
     accuracy = np.where(inside[:, None], [0.1, 0.8, 0.8, 0.8, 0.7], [0.95, 0.7, 0.7, 0.7, 0.7])
     votes = np.where(rng.random(accuracy.shape) < accuracy, gold[:, None], 1 - gold[:, None])
     X, marks = rng.normal(size=(3_000, 3)) + gold[:, None], inside[:, None].astype(int)
-    classifier = quietly(wl.SocraticClassifier(**options).fit, X, votes, difference_features=marks)
+    y = None if options else np.where(np.arange(3_000) >= 2_700, gold, -1)  # ours weighs a subset by its gold
+    classifier = quietly(wl.SocraticClassifier(**options).fit, X, votes, y, difference_features=marks)
     analysis = wl.Analysis(classifier, X, votes=votes, difference_features=marks)
     assert_parts_add_up(analysis, classifier.label_proba_, range(10))
     explanation = analysis.explain(inside.argmax())

@@ -105,6 +105,14 @@ def test_seen_inputs_are_recognised_in_any_order(form):
     assert record.holds(as_samples(form(rows[order]))).tolist() == has_gold[order].tolist()
 
 
+def test_a_model_without_sources_does_not_take_other_rows_for_its_own():
+    table, y, _ = coin_tosses("classification")
+    pipeline = quietly(wl.Pipeline().fit, table[:80], y[:80])
+    other = wl.Analysis(pipeline, table[80:160], y=y[80:160])
+    assert other.evaluation().loc["final labels", "accuracy"] == np.mean(pipeline.predict(table[80:160]) == y[80:160])
+    assert wl.Analysis(pipeline, table[:80], y=y[:80]).evaluation()["accuracy"].max() < 0.7
+
+
 def test_a_label_model_whose_workers_can_follow_any_gold_is_cross_fitted():
     rng, votes = np.random.default_rng(0), np.full((300, 600), -1)
     for worker in range(600):

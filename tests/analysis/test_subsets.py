@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from reviewed import comments, comments_pipeline, steps_of, words_of
+from reviewed import steps_of, words_of
 
 import weaklabel as wl
 from weaklabel.analysis.internals import SubsetRows
@@ -66,24 +66,19 @@ def test_a_place_to_check_is_not_said_to_change_labels():
     assert analysis.subsets()["changes_labels"].tolist() == [False]
     assert "changes no label" in words_of(analysis)
     assert "1 place to check" in words_of(analysis, in_full=True)
+    assert "%" not in analysis.subsets()["text"].item()  # the labels there still follow the source
+    with_gold = with_regions(["radio"], changes_labels=False, y=np.where(ROWS % 5 == 0, ~INSIDE, -1))
+    assert "%" in with_gold.subsets()["text"].item()
 
 
 def test_every_count_of_subsets_is_that_of_the_picture():
     text = with_regions(["radio", "station", "the"]).to_text(in_full=True)
     assert "in 3 subsets" in text
-    assert len(re.findall(r"^containing .*\(60 rows\)", text, re.MULTILINE)) == 3
+    assert len(re.findall(r"^containing .*\(60\)", text, re.MULTILINE)) == 3
 
 
 def test_a_step_and_a_subset_give_one_figure_for_the_same_votes():
-    analysis = wl.Analysis(comments_pipeline(), comments(), gold="gold")
-    data = analysis._data
-    pairs = [
-        (step, finding)
-        for step in steps_of(analysis, "Add an exception")
-        for finding in findings(data)
-        if finding.source is not None and data.source_index[finding.source] == step.source
-        if finding.votes == len(step.rows) and finding.region.mask[step.rows].all()
-    ]
-    assert pairs
-    for step, finding in pairs:
-        assert re.findall(r"\d+%", step.text) == re.findall(r"\d+%", finding.text) != []
+    analysis = with_regions(["radio"], y=np.where(ROWS % 10 == 0, ~INSIDE, -1))
+    (step,), (text,) = steps_of(analysis, "Add an exception"), analysis.subsets()["text"]
+    assert step.rows.tolist() == ROWS[INSIDE].tolist()
+    assert re.findall(r"\d+%", step.text) == re.findall(r"\d+%", text) != []

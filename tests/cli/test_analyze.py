@@ -21,7 +21,7 @@ def test_label_and_analyze_print_a_screen_and_the_rest_with_all(weaklabel):
     full = weaklabel("analyze comments.csv --model m.model --gold gold --all").out
     assert max(len(labelled.splitlines()), len(brief.splitlines())) <= 50
     for title in ("How good the labels are", "Sources", "What to do next"):
-        assert f"\n{title}\n" in brief
+        assert f"\n{title}" in brief
     for title in ("Confusion matrix", "Against majority vote", "Scores on gold"):
         assert (title in full, title in brief) == (True, False)
         assert (title in Path("second.html").read_text()) >= (title in Path("first.html").read_text())
@@ -84,7 +84,7 @@ def test_explain_gives_the_probability_that_label_wrote(weaklabel, data, more):
     rows = read_rows("out.csv")
     at = min(range(1, len(rows)), key=lambda at: abs(float(rows[at]["p_spam"]) - 0.7))
     out = weaklabel(f"explain {data} --model m.model --row {at}").out
-    assert re.match(f"Row {at}: .*{re.escape(rows[at]['text'])}", out)
+    assert re.match(f"Row {at}: .*{re.escape(rows[at]['text'])}", " ".join(out.split()))
     assert f"spam {float(rows[at]['p_spam']):.1%}" in out
     assert re.findall(r"[\d.]+%", out)[-1] == f"{float(rows[at]['p_' + rows[at]['weak_label']]):.1%}"
     assert "There is no row 300" in weaklabel.error(f"explain {data} --model m.model --row 300")

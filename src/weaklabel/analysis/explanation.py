@@ -11,8 +11,8 @@ from scipy.special import expit, logit, softmax
 from weaklabel.analysis import internals
 from weaklabel.analysis.data import AnalysisData
 from weaklabel.analysis.display.formatting import percent, shortened
-from weaklabel.analysis.display.sections import Column, Table
-from weaklabel.analysis.display.text import table_text
+from weaklabel.analysis.display.sections import Column, Section, Table
+from weaklabel.analysis.display.text import as_text, table_text
 from weaklabel.analysis.held_out import SeenGold
 from weaklabel.analysis.sources import rows_read
 from weaklabel.errors import printable
@@ -81,12 +81,12 @@ def _heading(explanation: Explanation) -> list[str]:
 
 
 def explanation_text(explanation: Explanation, in_full: bool = False) -> str:
-    heading, shown = "\n".join(_heading(explanation)), explanation.shown
+    heading, shown = as_text([Section(text=_heading(explanation))]), explanation.shown
     if not len(shown):
         return heading
-    columns = [Column(name, shown[name].tolist(), [] if name in _FIGURES else None) for name in shown]
+    columns = [Column(name.capitalize(), shown[name].tolist(), [] if name in _FIGURES else None) for name in shown]
     table = table_text(Table(columns, brief_lines=_MOST_LINES, keeps_end=True), in_full=in_full)
-    return "\n\n".join([heading, "\n".join(table), explanation.legend])
+    return "\n\n".join([heading, "\n".join(table), as_text([Section(text=[explanation.legend])])])
 
 
 def explain(data: AnalysisData, row: int) -> Explanation:
@@ -123,7 +123,7 @@ def _one_class(one: AnalysisData, row: int, text: str, stored: np.ndarray | None
     shown["running"] = [percent(share) for share in softmax(scores.cumsum(axis=0), axis=1)[:, label]]
     chances = pd.Series(proba, pd.Index(classes, dtype=object))
     given, other = (shortened(repr(classes[code]), 40) for code in (label, rival))
-    legend = f"push: log odds added for {given} against {other}. running: the probability of {given} so far."
+    legend = f"Push: log odds added for {given} against {other}. Running: the probability of {given} so far."
     outcome = _class_outcome(one, chances, label)
     return Explanation(
         row, text, parts, shown, outcome, legend, [classes[label]], classes[label], classes[rival], chances
@@ -165,7 +165,7 @@ def _several_labels(one: AnalysisData, row: int, text: str) -> Explanation:
     shown["push"] = parts["push"].map("{:+.2f}".format)
     shown["running"] = expit(parts.groupby("label", sort=False)["push"].cumsum()).map(percent)
 
-    legend = "push: log odds added for the label. running: its probability so far."
+    legend = "Push: log odds added for the label. Running: its probability so far."
     others = proba[~proba.index.isin(discussed)]
     if len(others):
         legend += f" No source votes for another label, and none is above {others.max():.1%}."
@@ -197,10 +197,10 @@ def _annotations(one: AnalysisData, row: int, text: str) -> Explanation:
     shown = parts[["start", "end", "text", "label"]].astype(str)
     shown = shown.assign(probability=parts["probability"].map(percent), outcome=parts["outcome"])
     shown["marked by"] = parts["marked_by"].map(", ".join)
-    legend = "probability: that the edges and label are all right."
+    legend = "Probability: that the edges and label are all right."
     if any(parts["passed_over_by"]):
         shown["passed over by"] = parts["passed_over_by"].map(", ".join)
-        legend += " passed over by: sources that read the row, and did not mark this."
+        legend += " Passed over by: sources that read the row, and did not mark this."
     kept = parts[parts["kept"]]
     given = ", ".join(map("{!r} ({})".format, kept["text"][:_MOST_NAMED], kept["label"]))
     outcome = f"{one.task.noun.title()}s: {given or 'none'}."

@@ -51,7 +51,12 @@ class HeldOut:
         methods = [MAJORITY] if self._has_sources else []
         if self._has_sources and not (self.crossed.any() and self._label_model_refits is None):
             methods.append(LABEL_MODEL)
-        return [*methods, FINAL, self._task.learner] if self.output_method == FINAL else methods
+        if self.output_method == FINAL:
+            methods.append(FINAL)
+            needs_refits = self.crossed.any() and self._task.learner not in self._stored
+            if not needs_refits or self._classifier_refits is not None:
+                methods.append(self._task.learner)
+        return methods
 
     @property
     def output_method(self) -> str:
@@ -63,7 +68,7 @@ class HeldOut:
     @property
     def is_output_costly(self) -> bool:
         """Whether scoring the final labels takes refits of the classifier."""
-        return self._models.classifier is not None and bool(self.crossed.any()) and self._stored is None
+        return self._models.classifier is not None and bool(self.crossed.any()) and FINAL not in self._stored
 
     @property
     def _has_sources(self) -> bool:
@@ -73,7 +78,7 @@ class HeldOut:
     def crossed(self) -> np.ndarray:
         """The rows that are scored although the model learned from their gold."""
         wanted = self._seen & self._sample.random_gold
-        if not wanted.any() or self._stored is not None:
+        if not wanted.any() or FINAL in self._stored:
             return wanted
         if self._can_refit and (self._label_model_refits if self._has_sources else self._classifier_refits):
             return wanted
@@ -124,9 +129,8 @@ class HeldOut:
             return fit if uses_votes else fit.without_votes
 
         parts, crossed = [(models, np.flatnonzero(self.rows & ~self.crossed))], np.flatnonzero(self.crossed)
-        if len(crossed) and method != LABEL_MODEL and self._stored is not None:
-            stored = self._stored.held_out if method == FINAL else self._stored.out_of_fold
-            yield as_used(models), crossed, np.asarray(stored)[crossed]
+        if len(crossed) and method in self._stored:
+            yield as_used(models), crossed, self._stored[method][crossed]
         elif len(crossed):
             refits = self._label_model_refits if method == LABEL_MODEL else self._classifier_refits
             parts += [(refit, fold[self.crossed[fold]]) for refit, fold in refits or ()]
@@ -136,9 +140,11 @@ class HeldOut:
                 yield as_used(fit), rows, fit.scores(part.table, part.votes if uses_votes else None)
 
     @cached_property
-    def _stored(self) -> internals.TrainingScores | None:
+    def _stored(self) -> dict[str, np.ndarray]:
+        """By method, the held-out probabilities that a classifier kept, if these are its training rows."""
         stored = internals.training_scores(self._models, self._sample)
-        return None if stored is None or stored.held_out is None or stored.out_of_fold is None else stored
+        kept = {} if stored is None else {FINAL: stored.held_out, self._task.learner: stored.out_of_fold}
+        return {method: proba for method, proba in kept.items() if proba is not None}
 
     @cached_property
     def _label_model_refits(self) -> list[tuple[Models, np.ndarray]] | None:
@@ -163,9 +169,8 @@ class HeldOut:
     def probabilities(self) -> np.ndarray:
         """For every row with one class: made alike for rows with gold and without, and never from a row's own gold."""
         table, votes = self._sample.table, self._sample.votes
-        if self._stored is not None:
-            with_votes, without = np.asarray(self._stored.held_out), np.asarray(self._stored.out_of_fold)
-            return np.where(votes.has_votes[:, None], with_votes, without)
+        if FINAL in self._stored and self._task.learner in self._stored:
+            return np.where(votes.has_votes[:, None], self._stored[FINAL], self._stored[self._task.learner])
         if not self._seen.any() and not self._has_sources:
             return np.asarray(self._models.scores(table, votes))
         if not self._seen.any():

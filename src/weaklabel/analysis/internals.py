@@ -10,7 +10,7 @@ from weaklabel.analysis.binomial import ShareEstimate
 from weaklabel.classifiers import estimator as socratic
 from weaklabel.classifiers.estimator import SocraticClassifier
 from weaklabel.features.conditions import Condition
-from weaklabel.features.inputs import take
+from weaklabel.features.inputs import as_samples, take
 from weaklabel.label_models.base import evidence_of, knowledge_of, matched_votes
 from weaklabel.label_models.display import estimates
 from weaklabel.tables.partitions import Table
@@ -110,7 +110,12 @@ def training_scores(models: Models, sample: Sample) -> TrainingScores | None:
     classifier = _socratic(models)
     if classifier is None or not socratic.was_trained_on(classifier, sample.votes):
         return None
-    return TrainingScores(classifier.label_proba_, pinned_rows(classifier), *socratic.held_out_proba(classifier))
+    pinned, record = pinned_rows(classifier), classifier._seen_inputs
+    # Without sources, any table of the same length has the same votes, so the rows with gold must match too.
+    needs_check = record is not None and not sample.votes.sources
+    if needs_check and not record.holds(as_samples(models.inputs(sample.table[pinned]))).all():
+        return None
+    return TrainingScores(classifier.label_proba_, pinned, *socratic.held_out_proba(classifier))
 
 
 def stored_row_count(models: Models) -> int | None:
@@ -126,6 +131,7 @@ class SubsetRows(NamedTuple):
     mask: np.ndarray
     condition: Condition | None  # if a rule could test for it
     changes_labels: bool  # False for a place to check
+    words: tuple[str, ...] = ()  # typical of a cluster
 
 
 def regions(models: Models, table: pd.DataFrame, are_training_rows: bool) -> list[SubsetRows]:
@@ -136,7 +142,7 @@ def regions(models: Models, table: pd.DataFrame, are_training_rows: bool) -> lis
     if marks is None:
         marks = classifier.subset_marks(models.inputs(table), **_keywords(models, table))
     return [
-        SubsetRows(subset.description, mask, subset.condition, subset.changes_labels)
+        SubsetRows(subset.description, mask, subset.condition, subset.changes_labels, subset.words)
         for subset, mask in zip(classifier.subsets_, marks.T, strict=True)
     ]
 

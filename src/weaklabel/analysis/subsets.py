@@ -13,13 +13,14 @@ from weaklabel.analysis.data import AnalysisData, once
 from weaklabel.analysis.display.excerpts import Focus
 from weaklabel.analysis.display.formatting import counted
 from weaklabel.analysis.internals import SubsetRows
-from weaklabel.analysis.opposition import opposition
-from weaklabel.analysis.sources import source_estimates
+from weaklabel.analysis.opposition import ROWS_TO_SETTLE, opposition
+from weaklabel.analysis.sources import source_estimates, vote_counts
 from weaklabel.votes.container import vote_rows, vote_sources
 from weaklabel.votes.tallies import chance_right, names_class
 
-LEAST_VOTES = 20  # inside a subset, for a source's accuracy there to be worth a sentence
+LEAST_VOTES = 20  # inside a subset and outside, for a source's accuracy there to be worth words
 _LEAST_CHANGE = 0.15
+_MOST_TRIED = 200  # pairs of a subset and a source
 _LABELS_WORTH = 10  # gold votes that the labels' opinion of a source counts as, in one part of the rows
 _SUREST = 0.995
 _COLUMNS = ["rows", "changes_labels", "source", "votes_inside", "accuracy_inside", "accuracy_outside"]
@@ -32,6 +33,7 @@ class AccuracySplit(NamedTuple):
     """
 
     votes_inside: np.ndarray
+    judged_inside: np.ndarray  # by gold
     inside: np.ndarray
     outside: np.ndarray
 
@@ -68,7 +70,7 @@ def split_accuracy(data: AnalysisData, masks: np.ndarray) -> AccuracySplit:
         is_above = right_votes(middle).sum(axis=0) > overall * cast.sum(axis=0)
         low, high = np.where(is_above, low, middle), np.where(is_above, middle, high)
     inside, outside = np.where(np.isnan(overall), np.nan, ratio(right_votes(low), cast))
-    return AccuracySplit(cast[0].round().astype(int), inside, outside)
+    return AccuracySplit(cast[0].round().astype(int), judged[0].round().astype(int), inside, outside)
 
 
 def accuracy_sentence(inside: float, outside: float) -> str:
@@ -91,8 +93,12 @@ class Finding(NamedTuple):
         return self.inside < self.outside
 
     @property
-    def focus(self) -> Focus | None:
-        return None if self.region.condition is None else Focus.of_condition(self.region.condition)
+    def focus(self) -> Focus:
+        return (
+            Focus(terms=self.region.words)
+            if self.region.condition is None
+            else Focus.of_condition(self.region.condition)
+        )
 
 
 @once
@@ -103,37 +109,59 @@ def subset_split(data: AnalysisData) -> AccuracySplit:
 
 @once
 def findings(data: AnalysisData) -> list[Finding]:
-    """One for each of the classifier's subsets."""
-    found: list[Finding] = []
-    for at, region in enumerate(data.regions):
-        finding = _finding(data, region, *(part[at] for part in subset_split(data)))
-        is_repeat = any(_repeats(data, finding, earlier) for earlier in found if earlier.is_shown)
-        found.append(finding._replace(is_shown=finding.is_shown and not is_repeat))
-    # Beside a source's fall, its rises say nothing new.
-    fallen = {each.source for each in found if each.is_shown and each.is_fall}
-    return [each._replace(is_shown=False) if each.source in fallen and not each.is_fall else each for each in found]
+    """One for each of the classifier's subsets.
+
+    Subsets overlap, so the surest changes go first: each takes its subset, unless it repeats one that is shown.
+    """
+    if not data.regions:
+        return []
+    sureness, found = _sureness(data), dict[int, Finding]()
+    surest_first = np.argsort(-sureness, axis=None, kind="stable")[: min(np.count_nonzero(sureness), _MOST_TRIED)]
+    for subset, source in zip(*np.unravel_index(surest_first, sureness.shape), strict=True):
+        condition = data.regions[subset].condition
+        if subset not in found and (condition is None or is_readable(condition)):
+            finding = _finding(data, int(subset), int(source))
+            if not any(_repeats(data, finding, earlier) for earlier in found.values()):
+                found[int(subset)] = finding._replace(is_shown=True)
+    for subset, by_source in enumerate(sureness):
+        if subset not in found:
+            found[subset] = _finding(data, subset, int(by_source.argmax()) if by_source.any() else None)
+    return [found[subset] for subset in range(len(data.regions))]
 
 
-def _finding(
-    data: AnalysisData, region: SubsetRows, votes: np.ndarray, inside: np.ndarray, outside: np.ndarray
-) -> Finding:
+def _sureness(data: AnalysisData) -> np.ndarray:
+    """By subset and source: the change in accuracy, in standard errors up to a constant; 0 if it is too slight."""
+    split, cast = subset_split(data), vote_counts(data)["votes"].sum(axis=1)
+    change, votes_outside = np.nan_to_num(split.inside - split.outside), cast - split.votes_inside
+    is_clear = (np.abs(change) >= _LEAST_CHANGE) & (np.minimum(split.votes_inside, votes_outside) >= LEAST_VOTES)
+    size = np.maximum(change, -2 * change)  # a fall counts double, as it can be mended
+    return np.where(is_clear, size * np.sqrt(split.votes_inside * votes_outside / np.maximum(cast, 1)), 0)
+
+
+def has_figures(data: AnalysisData) -> np.ndarray:
+    """By subset and source: whether the accuracy there is worth stating.
+
+    In a subset that changes no label, the labels still follow the source, so without gold they flatter it.
+    """
+    changes_labels = np.array([region.changes_labels for region in data.regions])
+    return changes_labels[:, None] | (subset_split(data).judged_inside >= ROWS_TO_SETTLE)
+
+
+def _finding(data: AnalysisData, subset: int, source: int | None) -> Finding:
+    region, split = data.regions[subset], subset_split(data)
     place = f"the {counted(region.mask.sum(), 'row')} {region.description}"
-    change = np.nan_to_num(inside - outside)
-    # A fall counts double, as it can be mended.
-    evidence = np.maximum(change, -2 * change) * np.sqrt(votes)
-    evidence[(np.abs(change) < _LEAST_CHANGE) | (votes < LEAST_VOTES)] = 0
-    if not evidence.any():
+    if source is None:
         return Finding(region, f"No one source's accuracy clearly changes on {place}.")
-
-    source = int(evidence.argmax())
-    text = f"On {place}, {data.source_index[source]!r} has {counted(votes[source], 'vote')}. "
-    rival = _only_witness(data, source, region.mask) if change[source] < 0 else None
-    if rival is None:
-        text += accuracy_sentence(inside[source], outside[source])
+    votes, inside, outside = (part[subset, source] for part in (split.votes_inside, split.inside, split.outside))
+    rival = _only_witness(data, source, region.mask) if inside < outside else None
+    if rival is not None:
+        verdict = f"Only {rival!r} speaks against it there, so gold on a few of those rows would show which is right."
+    elif has_figures(data)[subset, source]:
+        verdict = accuracy_sentence(inside, outside)
     else:
-        text += f"Only {rival!r} speaks against it there, so gold on a few of those rows would show which is right."
-    is_shown = region.condition is None or is_readable(region.condition)
-    return Finding(region, text, source, int(votes[source]), inside[source], outside[source], is_shown)
+        verdict = f"It seems to be right {'less' if inside < outside else 'more'} often there than elsewhere."
+    text = f"On {place}, {data.source_index[source]!r} has {counted(votes, 'vote')}. {verdict}"
+    return Finding(region, text, source, int(votes), inside, outside)
 
 
 def _only_witness(data: AnalysisData, source: int, mask: np.ndarray) -> str | None:
@@ -152,9 +180,11 @@ def source_rows(data: AnalysisData, source: int, mask: np.ndarray) -> np.ndarray
 
 
 def _repeats(data: AnalysisData, finding: Finding, earlier: Finding) -> bool:
-    """Whether two findings are mostly about the same votes."""
+    """Whether two findings are mostly about the same votes. A source's rise beside its fall says nothing new either."""
     if finding.source is None or finding.source != earlier.source:
         return False
+    if finding.is_fall != earlier.is_fall:
+        return True
     shared = source_rows(data, finding.source, finding.region.mask & earlier.region.mask)
     return 2 * len(shared) > min(finding.votes, earlier.votes)
 

@@ -117,10 +117,12 @@ class ExceptionSearch:
         words, condition = joined(chosen)
         split = split_accuracy(data, np.any([candidate.holds for candidate in chosen], axis=0)[None])
         sentences = [f"Make {name!r} abstain on rows {words}, where it has {counted(len(rows), 'vote')}."]
-        if split.inside[0, source] < 0.5:
+        # Unless gold or a subset has corrected the labels there, they follow the source in part, and flatter it.
+        is_corrected = split.judged_inside[0, source] > 0 or any(region.changes_labels for region in data.regions)
+        if is_corrected and split.inside[0, source] < 0.5:
             sentences.append(accuracy_sentence(split.inside[0, source], split.outside[0, source]))
         else:
-            sentences.append("The other evidence is against it there.")
+            sentences.append("The other sources' votes or the rows' other words are against it there.")
         right, wrong = self._evidence.on_gold(rows, own)
         sentences += self._evidence.gold_sentences(wrong, right)
 

@@ -34,8 +34,8 @@ def brief_sections(data: AnalysisData, origin: Origin, *, with_search: bool) -> 
     # However much there is to mend, gold is what shows whether mending helps.
     shown = [step for at, step in enumerate(steps) if at < _BRIEF_STEPS or step.kind == "gold"]
     parts = [_step_section(data, step, origin, example_length=0) for step in shown]
-    text = [f"These are {len(shown)} of {len(steps)} steps."] if len(shown) < len(steps) else []
-    yield Section("What to do next", text, parts=parts, is_numbered=True)
+    title = "What to do next" if len(shown) == len(steps) else f"What to do next ({len(shown)} of {len(steps)} steps)"
+    yield Section(title, parts=parts, is_numbered=True)
 
 
 def report_sections(data: AnalysisData, origin: Origin) -> list[Section]:

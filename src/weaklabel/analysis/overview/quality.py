@@ -33,6 +33,7 @@ from weaklabel.analysis.scores import (
 from weaklabel.analysis.shares import NOT_RANDOM, share_table
 from weaklabel.classifiers.acceptance import JudgedRows
 from weaklabel.errors import listing
+from weaklabel.votes.annotations import on_rows
 
 _QUICK_REFIT = 2_000  # rows
 _MOST_CONFUSED = 25  # classes in the confusion matrix
@@ -48,7 +49,7 @@ def quality(data: AnalysisData, *, is_quick: bool = False) -> Iterator[Section]:
         return
     by_votes_alone = is_quick and held_out.is_output_costly and len(data) > _QUICK_REFIT and len(data.source_index) > 0
     method = LABEL_MODEL if by_votes_alone else held_out.output_method
-    text = [" ".join([_headline(data, method), *_baselines(data)])]
+    text = [" ".join([_headline(data, method), *_baselines(data, method)])]
     if method == LABEL_MODEL and data.models.classifier is not None:
         text.append(f"These scores are for the votes alone. analyze also scores what the {data.task.learner} adds.")
     text += _left_out(data)
@@ -82,14 +83,18 @@ def _where(scores: pd.Series) -> str:
     return "" if scores["gold_covered"] == scores["gold_rows"] else f" on the {scores['gold_covered']:,.0f} with a vote"
 
 
-def _baselines(data: AnalysisData) -> Iterator[str]:
+def _baselines(data: AnalysisData, method: str) -> Iterator[str]:
     if len(data.source_index):
         scores = method_scores(data, MAJORITY)
         if not data.task.exclusive:
             yield f"Majority vote scores {percent(scores['f1'])}."
         elif scores["gold_covered"]:
             error = f", with an error of {scores['mae']:.2f}" if "mae" in scores else ""
-            yield f"Majority vote scores {scores['accuracy']:.1%}{_where(scores)}{error}."
+            sentence = f"Majority vote scores {scores['accuracy']:.1%}{_where(scores)}{error}"
+            if _where(scores) and method != LABEL_MODEL:  # the rows with a vote are easier than the rest
+                ours = on_rows(data.held_out.predictions(method), data.has_votes)
+                sentence += f", where the labels score {np.average(ours['right'], weights=ours['weight']):.1%}"
+            yield f"{sentence}."
     constant = constant_answer(data)
     if constant is not None:
         yield f"Always answering {listing(constant.classes, 3)} scores {constant.score:.1%}."

@@ -10,8 +10,9 @@ from weaklabel.analysis.display.formatting import (
     shortened,
 )
 from weaklabel.analysis.display.sections import Heatmap, Section
+from weaklabel.analysis.internals import SubsetRows
 from weaklabel.analysis.sources import source_table
-from weaklabel.analysis.subsets import LEAST_VOTES, Finding, examples_of, findings, subset_split
+from weaklabel.analysis.subsets import LEAST_VOTES, Finding, examples_of, findings, has_figures, subset_split
 
 _PLOTTED_SOURCES = 24
 _BRIEF_SUBSETS = 2
@@ -20,7 +21,7 @@ _FULL_SHADE = 0.4  # the change in accuracy that gets the darkest colour
 
 def subsets(data: AnalysisData, *, in_full: bool) -> Iterator[Section]:
     shown = [finding for finding in findings(data) if finding.is_shown]
-    shown.sort(key=lambda finding: not finding.region.changes_labels)
+    shown.sort(key=lambda finding: (not finding.region.changes_labels, finding.inside - finding.outside))
     if not in_full:
         if shown:
             more = [f"... {counted(len(shown) - _BRIEF_SUBSETS, 'more subset')} ..."] if shown[_BRIEF_SUBSETS:] else []
@@ -36,6 +37,8 @@ def subsets(data: AnalysisData, *, in_full: bool) -> Iterator[Section]:
         "Each source's estimated accuracy inside each subset. Blue is better than elsewhere, and orange worse. "
         f"A cell is blank where the source has fewer than {LEAST_VOTES} votes."
     )
+    if not has_figures(data).all():
+        note += " A place to check has no figure until it has some gold."
     yield Section("Subsets", [_subset_counts(data, len(shown))], figure=_subset_grid(data), parts=parts, note=note)
 
 
@@ -55,6 +58,12 @@ def _subset_counts(data: AnalysisData, described: int) -> str:
     return " ".join(sentences)
 
 
+def _short_name(region: SubsetRows) -> str:
+    name = shortened(region.description.partition(" (typical words")[0], 40)
+    words = f": {', '.join(region.words[:2])}" if region.words else ""
+    return f"{name}{words} ({region.mask.sum():,})"
+
+
 def _subset_grid(data: AnalysisData) -> Heatmap:
     """Sources against subsets. It has the sources that change most, and each one's accuracy on all rows first."""
     split, overall = subset_split(data), source_table(data)[data.measure].to_numpy()
@@ -62,11 +71,11 @@ def _subset_grid(data: AnalysisData) -> Heatmap:
     change = np.clip((inside - split.outside) / _FULL_SHADE, -1, 1)
     largest = np.nan_to_num(np.abs(change), nan=-1).max(axis=0)
     chosen = np.sort(np.argsort(-largest, kind="stable")[: min(_PLOTTED_SOURCES, max((largest >= 0).sum(), 1))])
-    names = ["All rows"]
-    for region in data.regions:
-        marker = "" if region.changes_labels else ", to check"
-        names.append(f"{shortened(region.description, 70)} ({counted(region.mask.sum(), 'row')}{marker})")
-    values = np.vstack([overall, inside])[:, chosen]
-    texts = [["" if np.isnan(value) else f"{value:.0%}" for value in line] for line in values]
+    names = ["All rows", *map(_short_name, data.regions)]
+    texts = [["" if np.isnan(value) else f"{value:.0%}" for value in line] for line in np.vstack([overall, inside])]
+    for subset, source in np.argwhere(~has_figures(data) & ~np.isnan(inside)):
+        is_clear = abs(change[subset, source]) >= 0.25
+        texts[1 + subset][source] = "same" if not is_clear else "better?" if change[subset, source] > 0 else "worse?"
+    texts = [[line[source] for source in chosen] for line in texts]
     shades = np.vstack([np.zeros(len(overall)), change])[:, chosen]
-    return Heatmap("Rows", "Source", names, data.source_index[chosen].tolist(), shades, texts)
+    return Heatmap("Subset (rows)", "Source", names, data.source_index[chosen].tolist(), shades, texts)
