@@ -20,7 +20,6 @@ from benchmarks.socratic_paper.tasks import EXPERIMENTS, Experiment, Folders
 from weaklabel.storage.atomic import atomic_path
 
 _WITH_CURVES = ("simulation", "disease", "cdr")
-_NEURAL_SEEDS = 3
 
 
 def kept(path: Path, compute: Callable[[], Any]) -> Any:
@@ -46,7 +45,7 @@ def run_all(names: list[str], methods: dict[str, Method], seeds: int, folders: F
         name: {
             label: [
                 kept(folders.results / f"{name}.{label}.{seed}.json", partial(_run, name, folders, method, seed))
-                for seed in range(min(seeds, _NEURAL_SEEDS) if name.endswith(("_lstm", "_cnn")) else seeds)
+                for seed in range(seeds)
             ]
             for label, method in methods.items()
         }
@@ -60,7 +59,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--corpus", type=Path, help="the NCBI disease corpus; default: DATA/../corpora/ncbi_disease")
     parser.add_argument("--results", type=Path, default=Path("build/socratic_paper"), help="for runs and figures")
     parser.add_argument("--only", nargs="+", choices=EXPERIMENTS, default=list(EXPERIMENTS))
-    parser.add_argument("--seeds", type=int, default=5, help=f"at most {_NEURAL_SEEDS} for the neural end models")
+    parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--curves", action="store_true", help="also draw the scores against the number of subsets")
     options = parser.parse_args(arguments)
     corpus = options.corpus or options.data.resolve().parent / "corpora" / "ncbi_disease"

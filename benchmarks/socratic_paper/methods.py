@@ -11,6 +11,7 @@ from sklearn.base import clone
 import weaklabel as wl
 from benchmarks.datasets import score
 from benchmarks.socratic_paper.tasks import Experiment
+from weaklabel.classifiers.estimator import label_decision
 
 TRAINING_SHARE = 0.9
 CURVE_SUBSETS = 10
@@ -45,7 +46,7 @@ CURVES = {
 def training_rows(task: Experiment, seed: int) -> np.ndarray:
     """The seed's share of the training split, the same for every method."""
     rows = task.rows("train")
-    count = min(int(TRAINING_SHARE * len(rows)), task.most_rows or len(rows))
+    count = int(TRAINING_SHARE * len(rows))
     return np.sort(np.random.default_rng(seed).choice(rows, count, replace=False))
 
 
@@ -74,15 +75,21 @@ def _fit(task: Experiment, method: Method, seed: int, train: np.ndarray) -> wl.S
         return classifier.fit(task.X[train], votes, **given)
 
 
+def _name(subset: Any, task: Experiment) -> str:
+    is_a_column = task.names is not None and isinstance(subset.feature, int | np.integer)
+    return str(task.names[subset.feature] if is_a_column else subset.feature)
+
+
 def run(task: Experiment, method: Method, seed: int) -> dict[str, Any]:
     """The end model's test score, the score of the training labels that have votes, the subsets and the history."""
     start, train, test = time.process_time(), training_rows(task, seed), task.rows("test")
     classifier = _fit(task, method, seed, train)
     voted = (task.votes[train] >= 0).any(axis=1)
+    labels = label_decision(classifier, from_votes=True).codes(classifier.label_proba_)
     return {
         "test": score(np.eye(len(task.classes))[classifier.predict(task.X[test])], task.gold[test], task.metric),
-        "labels": score(classifier.label_proba_[voted], task.gold[train][voted], task.metric),
-        "subsets": [str(s.feature if task.names is None else task.names[s.feature]) for s in classifier.subsets_],
+        "labels": score(np.eye(len(task.classes))[labels[voted]], task.gold[train][voted], task.metric),
+        "subsets": [_name(subset, task) for subset in classifier.subsets_ if subset.changes_labels],
         "history": classifier.history_[["subsets", "score", "agreement"]].to_dict("list"),
         "seconds": time.process_time() - start,
     }

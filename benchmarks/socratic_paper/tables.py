@@ -16,6 +16,7 @@ _PAPER = {
     "sentiment_polarity": ("Twitter, LR", 63.41, 65.04, 67.48, "none"),
     "coco_person": ("MS-COCO, AlexNet", 57.95, 59.47, 61.7, 65.08),
 }
+_LEAST_GAP = 2  # points to full supervision; a share of a smaller gap is noise
 _SUBSET_PAIRS = {
     "Algorithm 1": ("algorithm_1", "single_parameter"),
     "Defaults, no gold": ("no_gold", "no_gold_no_subsets"),
@@ -56,7 +57,7 @@ def table_2(results: Results) -> str:
     """The paper's Table 2: what Algorithm 1 gains, and what share of the gap to full supervision that closes."""
 
     def closed(baseline: float, socratic: float, supervised: float | str) -> str:
-        if isinstance(supervised, str) or supervised <= baseline:
+        if isinstance(supervised, str) or supervised - baseline < _LEAST_GAP:
             return "-"
         return f"{100 * (socratic - baseline) / (supervised - baseline):z.0f}%"
 

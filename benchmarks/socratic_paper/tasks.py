@@ -16,7 +16,6 @@ from benchmarks.socratic_paper import disease_candidates, disease_rules
 
 IMAGE_ENCODER = "microsoft/resnet-18"
 _LSTM_WINDOW = 6
-_LSTM_ROWS = 4_000  # of the training split, to keep the networks' runs short
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,6 @@ class Experiment:
     names: np.ndarray | None = None  # of the columns that can mark a subset
     end_model: Any = None  # None for logistic regression
     difference_features: Any = None
-    most_rows: int | None = None  # to train on
 
     @property
     def classes(self) -> list[int]:
@@ -57,7 +55,7 @@ def _span_experiments(table: pd.DataFrame, votes: np.ndarray, spans: wl.Spans) -
     linear = Experiment(matrix, votes, table["gold"].to_numpy(np.int64), table["split"].to_numpy(object), "f1", names)
     lstm = wl.LSTMModel(hidden_size=32, batch_size=128, learning_rate=0.01, patience=2, max_epochs=6)
     texts = np.array(spans.marked(table, window=_LSTM_WINDOW), dtype=object)
-    return linear, replace(linear, X=texts, end_model=lstm, difference_features=matrix, most_rows=_LSTM_ROWS)
+    return linear, replace(linear, X=texts, end_model=lstm, difference_features=matrix)
 
 
 @cache

@@ -109,6 +109,19 @@ class BaseLabelModel(Saveable, Displayed, BaseEstimator):
         -------
         list of str or None
             Warnings for the user.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import weaklabel as wl
+        >>> class BusiestSource(wl.BaseLabelModel):
+        ...     def learn(self, votes, gold):
+        ...         self.busiest_ = int((votes.to_array() >= 0).sum(axis=0).argmax())
+        ...
+        ...     def probabilities(self, votes):
+        ...         return np.nan_to_num(votes.to_proba()[:, self.busiest_], nan=0.5)
+        >>> BusiestSource().fit([[1, 0], [-1, 1]]).busiest_
+        1
         """
         return None
 
@@ -124,6 +137,17 @@ class BaseLabelModel(Saveable, Displayed, BaseEstimator):
         -------
         ndarray of shape (n_rows, n_classes)
             Each row's probabilities, which must depend on that row alone.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import weaklabel as wl
+        >>> class MeanVote(wl.BaseLabelModel):
+        ...     def probabilities(self, votes):
+        ...         counts = np.nansum(votes.to_proba(), axis=1) + 1
+        ...         return counts / counts.sum(axis=1, keepdims=True)
+        >>> MeanVote().fit([[1, 1], [0, 1]]).predict_proba([[1, 1]]).tolist()
+        [[0.25, 0.75]]
         """
         if type(self)._evidence is BaseLabelModel._evidence:
             raise WeaklabelError(f"{type(self).__name__} needs a method probabilities(self, votes).")
@@ -265,17 +289,6 @@ class BaseLabelModel(Saveable, Displayed, BaseEstimator):
         self.warnings_ = notes
         for note in notes:
             warnings.warn(note, WeaklabelWarning, stacklevel=3)
-
-    # Until their callers have moved to the functions below.
-    @property
-    def class_names(self) -> Classes:
-        return fitted_classes(self)
-
-    def matched(self, votes: VotesLike) -> Votes:
-        return self._matched(votes)
-
-    def evidence(self, votes: Votes, *marks: np.ndarray) -> Evidence:
-        return self._evidence(votes, *marks)
 
 
 def fitted_classes(model: BaseEstimator) -> Classes:

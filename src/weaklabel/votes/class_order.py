@@ -53,6 +53,3 @@ def _misread(classes: np.ndarray) -> WeaklabelError:
         f"The columns of probabilities are in the order {names}, but scikit-learn takes them to be sorted, so "
         f"scores such as ROC AUC and log loss would be inverted or wrong. Give the classes as {sorted(names)}."
     )
-
-
-warn_if_read_as_sorted = check_class_order  # until its callers have moved

@@ -39,6 +39,11 @@ class Votes:
     ``from_proba``. Index it by a slice, a mask or a list of positions to pick rows. Votes that come from a rules file
     also carry what it states: the sources' accuracies, the class balance, and whether the classes are ordered.
 
+    Parameters
+    ----------
+    indptr, cells, classes, sources, row_ids, named, lists_silent, shares, knowledge
+        The packed form, which is internal and may change. Use one of the ``from_`` methods.
+
     Attributes
     ----------
     classes : tuple

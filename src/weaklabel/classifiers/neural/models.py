@@ -97,6 +97,15 @@ class NeuralModel(NoiseAwareModel):
         Returns
         -------
         self
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import weaklabel as wl
+        >>> texts, labels = ["win cash now", "see you soon"] * 8, np.tile([[0.1, 0.9], [0.9, 0.1]], (8, 1))
+        >>> model = wl.LSTMModel(hidden_size=8, max_epochs=2).fit(texts, labels)
+        >>> len(model.losses_)
+        2
         """
         networks, device = _networks(), pick_device(self.device)
         self._check_options()
@@ -131,6 +140,15 @@ class NeuralModel(NoiseAwareModel):
         Returns
         -------
         ndarray of shape (n_rows, n_classes)
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import weaklabel as wl
+        >>> texts, labels = ["win cash now", "see you soon"] * 8, np.tile([[0.1, 0.9], [0.9, 0.1]], (8, 1))
+        >>> model = wl.LSTMModel(hidden_size=8, max_epochs=2).fit(texts, labels)
+        >>> model.predict_proba(["win cash"]).shape
+        (1, 2)
         """
         check_is_fitted(self, "weights_")
         networks, device = _networks(), pick_device(self.device)

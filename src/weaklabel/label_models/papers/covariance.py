@@ -186,6 +186,14 @@ class IncrementalCovarianceModel(CovarianceModel):
         Returns
         -------
         self
+
+        Examples
+        --------
+        >>> import weaklabel as wl
+        >>> batch = [[1, 1, 1], [0, 0, 0]] * 20 + [[0, 1, 1], [1, 0, 1], [1, 1, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1]]
+        >>> stream = wl.IncrementalCovarianceModel(["ham", "spam"]).partial_fit(batch).partial_fit(batch)
+        >>> stream.predict([[1, 1, 0]]).tolist()
+        ['spam']
         """
         if not isinstance(self.alpha, Real) or not 0 <= self.alpha <= 1:
             raise WeaklabelError(f"alpha is the weight of a new batch, from 0 to 1; got {self.alpha!r}.")

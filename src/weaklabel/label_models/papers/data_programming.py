@@ -140,6 +140,14 @@ class AugmentedDataProgramming(DataProgramming):
         Returns
         -------
         self
+
+        Examples
+        --------
+        >>> import weaklabel as wl
+        >>> votes, marks = [[1, 1, 1], [0, 0, 0], [0, 1, 1], [1, 0, 0]] * 10, [[0], [0], [1], [1]] * 10
+        >>> model = wl.AugmentedDataProgramming(["ham", "spam"]).fit(votes, subset_marks=marks)
+        >>> model.subset_weights_.shape
+        (3, 1)
         """
         votes, gold = self._training_input(votes, y)
         notes = self._fit_with_subsets(votes, gold, _as_marks(subset_marks, len(votes)))
@@ -158,6 +166,14 @@ class AugmentedDataProgramming(DataProgramming):
         Returns
         -------
         ndarray of shape (n_rows, n_classes)
+
+        Examples
+        --------
+        >>> import weaklabel as wl
+        >>> votes, marks = [[1, 1, 1], [0, 0, 0], [0, 1, 1], [1, 0, 0]] * 10, [[0], [0], [1], [1]] * 10
+        >>> model = wl.AugmentedDataProgramming(["ham", "spam"]).fit(votes, subset_marks=marks)
+        >>> model.predict_proba([[0, 1, 1]], subset_marks=[[1]]).round(1).tolist()
+        [[0.0, 1.0]]
         """
         matched = self._matched(votes)
         check_class_order(self.classes_)
@@ -174,6 +190,14 @@ class AugmentedDataProgramming(DataProgramming):
         Returns
         -------
         ndarray of shape (n_rows,)
+
+        Examples
+        --------
+        >>> import weaklabel as wl
+        >>> votes, marks = [[1, 1, 1], [0, 0, 0], [0, 1, 1], [1, 0, 0]] * 10, [[0], [0], [1], [1]] * 10
+        >>> model = wl.AugmentedDataProgramming(["ham", "spam"]).fit(votes, subset_marks=marks)
+        >>> model.predict([[0, 1, 1]], subset_marks=[[1]]).tolist()
+        ['spam']
         """
         codes = self._probabilities_in_subsets(self._matched(votes), subset_marks).argmax(axis=1)
         return self.classes_[codes]
@@ -190,6 +214,14 @@ class AugmentedDataProgramming(DataProgramming):
         -------
         DataFrame
             The columns ``weak_label``, ``p_<class>`` for each class, and ``has_votes``.
+
+        Examples
+        --------
+        >>> import weaklabel as wl
+        >>> votes, marks = [[1, 1, 1], [0, 0, 0], [0, 1, 1], [1, 0, 0]] * 10, [[0], [0], [1], [1]] * 10
+        >>> model = wl.AugmentedDataProgramming(["ham", "spam"]).fit(votes, subset_marks=marks)
+        >>> model.label(votes, subset_marks=marks).columns.tolist()
+        ['weak_label', 'p_ham', 'p_spam', 'has_votes']
         """
         matched = self._matched(votes)
         return self._label_frame(votes, matched, self._probabilities_in_subsets(matched, subset_marks))

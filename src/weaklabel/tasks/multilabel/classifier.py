@@ -96,6 +96,15 @@ class MultiLabelClassifier(Saveable, Displayed, BaseEstimator):
         Returns
         -------
         self
+
+        Examples
+        --------
+        >>> import weaklabel as wl
+        >>> texts = ["refund please", "parcel is late", "refund the late parcel", "thanks"] * 10
+        >>> votes = [(row, word, word) for row in range(40) for word in ("refund", "late") if word in texts[row]]
+        >>> classifier = wl.MultiLabelClassifier(["refund", "late"]).fit(texts, votes)
+        >>> classifier.classes_.tolist()
+        ['refund', 'late']
         """
         rows = as_samples(X)
         model = MultiLabelModel(self.classes, class_balance=self.class_balance, accuracy=self.accuracy)
@@ -124,6 +133,15 @@ class MultiLabelClassifier(Saveable, Displayed, BaseEstimator):
         Returns
         -------
         DataFrame of shape (n_rows, n_labels)
+
+        Examples
+        --------
+        >>> import weaklabel as wl
+        >>> texts = ["refund please", "parcel is late", "refund the late parcel", "thanks"] * 10
+        >>> votes = [(row, word, word) for row in range(40) for word in ("refund", "late") if word in texts[row]]
+        >>> classifier = wl.MultiLabelClassifier(["refund", "late"]).fit(texts, votes)
+        >>> classifier.predict_proba(["it is late"]).idxmax(axis=1).tolist()
+        ['late']
         """
         check_is_fitted(self)
         scores = self._reader.inputs(as_samples(X)).matrix @ self.coef_ + self.intercept_
@@ -142,6 +160,16 @@ class MultiLabelClassifier(Saveable, Displayed, BaseEstimator):
         -------
         DataFrame of shape (n_rows, n_labels)
             True where a label's probability reaches its entry of ``thresholds_``.
+
+        Examples
+        --------
+        >>> import weaklabel as wl
+        >>> texts = ["refund please", "parcel is late", "refund the late parcel", "thanks"] * 10
+        >>> votes = [(row, word, word) for row in range(40) for word in ("refund", "late") if word in texts[row]]
+        >>> classifier = wl.MultiLabelClassifier(["refund", "late"]).fit(texts, votes)
+        >>> classifier.predict(["refund please"])
+           refund   late
+        0    True  False
         """
         return self.predict_proba(X) >= self.thresholds_
 
@@ -162,6 +190,16 @@ class MultiLabelClassifier(Saveable, Displayed, BaseEstimator):
         -------
         DataFrame of shape (n_rows, n_labels)
             The thresholds for these are ``label_model_.thresholds_``.
+
+        Examples
+        --------
+        >>> import weaklabel as wl
+        >>> texts = ["refund please", "parcel is late", "refund the late parcel", "thanks"] * 10
+        >>> votes = [(row, word, word) for row in range(40) for word in ("refund", "late") if word in texts[row]]
+        >>> classifier = wl.MultiLabelClassifier(["refund", "late"]).fit(texts, votes)
+        >>> classifier.label_proba(["thanks"], [(0, "late", "late")]) > 0.5
+           refund  late
+        0   False  True
         """
         alone = self.predict_proba(X).to_numpy()
         if self._silent_shifts.any():

@@ -114,6 +114,14 @@ class MultiLabelModel(Saveable, Displayed, BaseEstimator):
         Returns
         -------
         self
+
+        Examples
+        --------
+        >>> import weaklabel as wl
+        >>> votes = [(0, "money", "refund"), (0, "slow", "late"), (1, "slow", "late")]
+        >>> model = wl.MultiLabelModel(["refund", "late"]).fit(votes, rows=4)
+        >>> model.sources_
+        ('money', 'slow')
         """
         if rows is None and y is not None:
             rows = y.shape[0] if hasattr(y, "shape") else len(y)
@@ -150,6 +158,16 @@ class MultiLabelModel(Saveable, Displayed, BaseEstimator):
         Returns
         -------
         DataFrame of shape (n_rows, n_labels)
+
+        Examples
+        --------
+        >>> import weaklabel as wl
+        >>> votes = [(0, "money", "refund"), (0, "slow", "late"), (1, "slow", "late")]
+        >>> model = wl.MultiLabelModel(["refund", "late"]).fit(votes, rows=4)
+        >>> model.predict_proba(votes).round(1)
+           refund  late
+        0     0.7   0.7
+        1     0.2   0.7
         """
         log_odds = label_log_odds(self, matched_label_votes(self, votes, rows))
         return pd.DataFrame(expit(log_odds, out=log_odds), columns=self.classes_, copy=False)
@@ -166,6 +184,16 @@ class MultiLabelModel(Saveable, Displayed, BaseEstimator):
         -------
         DataFrame of shape (n_rows, n_labels)
             True where a label's probability reaches its entry of ``thresholds_``.
+
+        Examples
+        --------
+        >>> import weaklabel as wl
+        >>> votes = [(0, "money", "refund"), (0, "slow", "late"), (1, "slow", "late")]
+        >>> model = wl.MultiLabelModel(["refund", "late"]).fit(votes, rows=4)
+        >>> model.predict(votes)
+           refund  late
+        0    True  True
+        1   False  True
         """
         log_odds = label_log_odds(self, matched_label_votes(self, votes, rows))
         return pd.DataFrame(log_odds >= logit(self.thresholds_), columns=self.classes_)

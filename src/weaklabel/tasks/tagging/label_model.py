@@ -104,6 +104,16 @@ class TaggingLabelModel(Saveable, Displayed, BaseEstimator):
         Returns
         -------
         self
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import weaklabel as wl
+        >>> texts = ["She flew to New York"]
+        >>> votes = pd.DataFrame({"row": 0, "source": list("abc"), "start": [12, 12, 16], "end": 20, "label": "place"})
+        >>> model = wl.TaggingLabelModel().fit(texts, votes)
+        >>> model.sources_
+        ('a', 'b', 'c')
         """
         marked = checked(texts, votes, seen_by, gold, self.classes)
         self._fit_checked(marked, accuracy_for(votes, self.accuracy, marked.sources))
@@ -121,6 +131,17 @@ class TaggingLabelModel(Saveable, Displayed, BaseEstimator):
         -------
         DataFrame
             The columns ``row``, ``start``, ``end`` and ``label``, in order and without overlaps.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import weaklabel as wl
+        >>> texts = ["She flew to New York"]
+        >>> votes = pd.DataFrame({"row": 0, "source": list("abc"), "start": [12, 12, 16], "end": 20, "label": "place"})
+        >>> model = wl.TaggingLabelModel().fit(texts, votes)
+        >>> model.predict(texts, votes)
+           row  start  end  label
+        0    0     12   20  place
         """
         return self.predict_proba(texts, votes, seen_by).drop(columns="probability")
 
@@ -136,6 +157,17 @@ class TaggingLabelModel(Saveable, Displayed, BaseEstimator):
         -------
         DataFrame
             The spans of ``predict``, each with the ``probability`` that its edges and label are all right.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import weaklabel as wl
+        >>> texts = ["She flew to New York"]
+        >>> votes = pd.DataFrame({"row": 0, "source": list("abc"), "start": [12, 12, 16], "end": 20, "label": "place"})
+        >>> model = wl.TaggingLabelModel().fit(texts, votes)
+        >>> model.predict_proba(texts, votes).round(1)
+           row  start  end  label  probability
+        0    0     12   20  place          0.8
         """
         spans = self.candidates(texts, votes, seen_by)
         return spans[spans["kept"]].drop(columns="kept").reset_index(drop=True)
@@ -152,6 +184,18 @@ class TaggingLabelModel(Saveable, Displayed, BaseEstimator):
         -------
         DataFrame
             Each span with its likeliest ``label``, its ``probability``, and whether it is ``kept``.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import weaklabel as wl
+        >>> texts = ["She flew to New York"]
+        >>> votes = pd.DataFrame({"row": 0, "source": list("abc"), "start": [12, 12, 16], "end": 20, "label": "place"})
+        >>> model = wl.TaggingLabelModel().fit(texts, votes)
+        >>> model.candidates(texts, votes)[["start", "end", "kept"]]
+           start  end   kept
+        0     12   20   True
+        1     16   20  False
         """
         candidates = find_candidates(matched_spans(self, texts, votes, seen_by))
         found = self._weights.likely(candidates)
@@ -166,6 +210,16 @@ class TaggingLabelModel(Saveable, Displayed, BaseEstimator):
         -------
         DataFrame
             ``spans``, ``coverage``, and the estimates ``precision`` and ``relative_recall``.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import weaklabel as wl
+        >>> texts = ["She flew to New York"]
+        >>> votes = pd.DataFrame({"row": 0, "source": list("abc"), "start": [12, 12, 16], "end": 20, "label": "place"})
+        >>> model = wl.TaggingLabelModel().fit(texts, votes)
+        >>> model.summary()["precision"].idxmin()
+        'c'
         """
         fitted_classes(self)
         columns = {"spans": self.spans_, "coverage": self.coverage_, "precision": self.accuracy_}

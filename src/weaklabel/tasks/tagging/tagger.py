@@ -105,6 +105,16 @@ class Tagger(Saveable, Displayed, BaseEstimator):
         Returns
         -------
         self
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import weaklabel as wl
+        >>> texts = [f"we flew to {city} today" for city in ("Oslo", "Lima", "Riga", "Bern")] * 5
+        >>> votes = pd.DataFrame({"row": range(20), "source": "atlas", "start": 11, "end": 15, "label": "place"})
+        >>> tagger = wl.Tagger(accuracy={"atlas": 0.95}).fit(texts, votes)
+        >>> tagger.classes_.tolist()
+        ['place']
         """
         marked = checked(texts, votes, seen_by, gold, self.classes)
         model = TaggingLabelModel(self.classes, accuracy=self.accuracy)
@@ -137,6 +147,17 @@ class Tagger(Saveable, Displayed, BaseEstimator):
         -------
         DataFrame
             The columns ``row``, ``start``, ``end`` and ``label``, in order and without overlaps.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import weaklabel as wl
+        >>> texts = [f"we flew to {city} today" for city in ("Oslo", "Lima", "Riga", "Bern")] * 5
+        >>> votes = pd.DataFrame({"row": range(20), "source": "atlas", "start": 11, "end": 15, "label": "place"})
+        >>> tagger = wl.Tagger(accuracy={"atlas": 0.95}).fit(texts, votes)
+        >>> tagger.predict(["we flew to Quito today"])
+           row  start  end  label
+        0    0     11   16  place
         """
         return self.predict_proba(texts).drop(columns="probability")
 
@@ -152,6 +173,17 @@ class Tagger(Saveable, Displayed, BaseEstimator):
         -------
         DataFrame
             The spans of ``predict``, each with the ``probability`` that its edges and label are all right.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import weaklabel as wl
+        >>> texts = [f"we flew to {city} today" for city in ("Oslo", "Lima", "Riga", "Bern")] * 5
+        >>> votes = pd.DataFrame({"row": range(20), "source": "atlas", "start": 11, "end": 15, "label": "place"})
+        >>> tagger = wl.Tagger(accuracy={"atlas": 0.95}).fit(texts, votes)
+        >>> tagger.predict_proba(["we flew to Lima today"]).round(1)
+           row  start  end  label  probability
+        0    0     11   15  place          0.9
         """
         spans = self._spans(check_texts(texts))
         return spans.assign(probability=spans["probability"] * self._calibration.usual)
@@ -170,6 +202,16 @@ class Tagger(Saveable, Displayed, BaseEstimator):
         -------
         DataFrame
             The columns of ``predict_proba``.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import weaklabel as wl
+        >>> texts = [f"we flew to {city} today" for city in ("Oslo", "Lima", "Riga", "Bern")] * 5
+        >>> votes = pd.DataFrame({"row": range(20), "source": "atlas", "start": 11, "end": 15, "label": "place"})
+        >>> tagger = wl.Tagger(accuracy={"atlas": 0.95}).fit(texts, votes)
+        >>> tagger.label(["we flew to Oslo today", "we flew to Quito today"], votes.head(1))["end"].tolist()
+        [15, 16]
         """
         fitted_classes(self)
         marked, weights = matched_spans(self.label_model_, texts, votes, seen_by), span_weights(self.label_model_)
