@@ -82,6 +82,7 @@ CASES = {
     "plain text": ("body", {"classes": THREE}),
     "mixed, with gold": (EVERY_KIND, {"classes": THREE, "gold": True, "metric": "macro_f1"}),
     "numbers": (["age", "price", "size"], {"classes": (10, 9), "metric": "f1"}),
+    "ordered": (["age", "size"], {"classes": ("low", "mid", "high"), "ordered": True}),
     "plain number": ("size", {"classes": ("b", 1)}),
     "categories": (["city", "member"], {"refine": False}),
     "own vectoriser": ("body", {"features": TfidfVectorizer()}),
@@ -93,7 +94,12 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("case", CASES)
+SLOW_CASES = {"margins", "dense trees", "mixed, with gold"}
+
+
+@pytest.mark.parametrize(
+    "case", [pytest.param(case, marks=pytest.mark.slow if case in SLOW_CASES else ()) for case in CASES]
+)
 def test_it_gives_the_same_probabilities_on_new_rows(case):
     columns, options = CASES[case]
     check_alike(fitted(columns, **options), made(options.get("classes", THREE), seed=1)[0])

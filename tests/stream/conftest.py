@@ -41,8 +41,9 @@ class Job:
         return self
 
     def arguments(self, *more, input=None):
-        places = [input or self.input, "--rules", self.rules, "--state", self.state, "--out", self.out]
-        return ["stream", *map(str, [*places, "--batch-size", 200, *more])]
+        usual = {"--rules": self.rules, "--state": self.state, "--out": self.out, "--batch-size": 200}
+        options = [part for flag, value in usual.items() if flag not in more for part in (flag, value)]
+        return ["stream", *map(str, [input or self.input, *options, *more])]
 
     def run(self, *more, input=None):
         with pytest.raises(SystemExit) as ended:

@@ -154,6 +154,11 @@ def test_a_header_record_does_not_stop_a_stream_of_single_rows(job):
     assert len(job.rows()) == 10
 
 
+def test_a_few_rows_are_no_ground_for_a_warning(job, capsys):
+    assert job.add(job.lines(1)).run("--quiet") == 0
+    assert capsys.readouterr().err == ""
+
+
 def test_an_empty_input_is_no_error(job):
     assert (job.add([]).run(), job.outputs()) == (0, (b"", b""))
 

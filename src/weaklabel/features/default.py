@@ -235,13 +235,6 @@ class DefaultFeatures(Saveable, TransformerMixin, BaseEstimator):
             return np.hstack(blocks)
         return blocks[0] if len(blocks) == 1 else sparse.hstack(list(map(sparse.csr_array, blocks)), format="csr")
 
-    @property
-    def blocks_(self) -> list["ColumnBlock"]:
-        return column_blocks(self)
-
-    def main_text(self, X: Any) -> Any:
-        return main_text(self, X)
-
 
 class ColumnBlock(NamedTuple):
     """An input column, and where its features lie in the result of ``transform``."""

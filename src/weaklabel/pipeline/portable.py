@@ -1,7 +1,7 @@
 """A pipeline's classifier as scikit-learn's own classes, for machines without weaklabel.
 
-Log scores are a weighted sum of features and of other models' log probabilities, with the calibration in its weights
-and the thresholds in its bias. So for one class a row, the last step is logistic regression with those coefficients.
+Log scores are a weighted sum of features and of other models' log probabilities, with the calibration in its weights.
+So for one class a row, the last step is logistic regression with those coefficients.
 """
 
 import copy
@@ -21,8 +21,10 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.preprocessing import normalize
 
 from weaklabel.classifiers.end_models import Blend, LogisticModel
+from weaklabel.classifiers.estimator import label_decision
 from weaklabel.classifiers.reader import Reader
 from weaklabel.classifiers.wrapper import WrappedClassifier
 from weaklabel.errors import WeaklabelError
@@ -30,6 +32,7 @@ from weaklabel.features.columns import Landmarks
 from weaklabel.features.default import DefaultFeatures
 from weaklabel.features.portable import AS_TEXTS, chain, landmark_features, table_features, text_features
 from weaklabel.features.text import Fragments, TextColumn
+from weaklabel.label_models.decisions import DecisionRule
 from weaklabel.pipeline.driver import models_of
 from weaklabel.storage.fields import fields_of
 from weaklabel.tasks.models import Model
@@ -59,7 +62,11 @@ def to_sklearn(pipeline: "WeaklabelPipeline") -> Pipeline:
     if not task.exclusive:
         return front.ending_in(_each_label(model, order))
     parts, coefficients, intercepts = _linear_form(fields["blend"], front)
-    return front.ending_in(_logistic(coefficients[:, order], intercepts[order], names[order]), parts)
+    last = _logistic(coefficients[:, order], intercepts[order], names[order])
+    rule = label_decision(model, from_votes=False)
+    if rule.ordered or rule.shift is not None:
+        last = _deciding_by(last, itemgetter((slice(None), np.argsort(order))), *_label_steps(rule, names))
+    return front.ending_in(last, parts)
 
 
 def _refusal(cause: str, remedy: str = "") -> WeaklabelError:
@@ -175,6 +182,15 @@ def _logistic(coefficients: np.ndarray, intercepts: np.ndarray, classes: np.ndar
     model.coef_, model.intercept_ = np.array(coefficients.T, float), np.array(intercepts, float)
     model.classes_, model.n_features_in_ = classes, len(coefficients)
     return model
+
+
+def _label_steps(rule: DecisionRule, names: np.ndarray) -> list[Callable[[np.ndarray], np.ndarray]]:
+    """``DecisionRule.codes`` in NumPy's own functions, and then the classes' names."""
+    weigh = partial(np.multiply, 1.0 if rule.shift is None else np.exp(rule.shift))
+    if not rule.ordered:
+        return [weigh, partial(np.argmax, axis=1), partial(np.take, names)]
+    running_share = [weigh, partial(normalize, norm="l1"), partial(np.cumsum, axis=1)]
+    return [*running_share, partial(np.greater, 0.5), partial(np.sum, axis=1), partial(np.take, names)]
 
 
 def _each_label(model: Model, order: np.ndarray) -> MLPClassifier:

@@ -13,14 +13,12 @@ from weaklabel.pipeline.driver import task_of
 from weaklabel.pipeline.source_set import SourceSet, apply_sources
 from weaklabel.sources.applying import Failures
 from weaklabel.stream.learning import updated_proba
-from weaklabel.stream.records import Parsed, field_names, field_values, has_field
+from weaklabel.stream.records import DECIMALS, Parsed, field_names, field_values, has_field
 from weaklabel.stream.settings import Settings
 from weaklabel.tables.values import typed_table
 from weaklabel.tasks.models import Models, Output
 from weaklabel.votes.long import TaskVotes
 from weaklabel.votes.matching import with_sources
-
-_DECIMALS = 12  # past these, a probability can depend on how many rows were computed together
 
 
 class LabelledBatch(NamedTuple):
@@ -79,11 +77,11 @@ class RecordLabeller:
 
     def _output(self, table: pa.Table, votes: Any, gold: np.ndarray) -> Output:
         if self._saved is None:
-            return self._models.output(table, votes, gold, self._models.scores(table, votes).round(_DECIMALS))
+            return self._models.output(table, votes, gold, self._models.scores(table, votes).round(DECIMALS))
         saved = self._saved
         if self._online is None:
             votes = self._task.join([votes, self._task.no_votes(len(votes))])  # some of its sources may be absent
-            return saved.output(table, votes, gold, saved.scores(table, votes).round(_DECIMALS))
+            return saved.output(table, votes, gold)
 
         known_votes = with_sources(votes, saved.label_model.sources_)
         saved_proba = np.asarray(saved.scores(table, known_votes), float)
@@ -92,7 +90,7 @@ class RecordLabeller:
         )
         if saved.classifier is not None:
             proba[~votes.has_votes] = saved_proba[~votes.has_votes]
-        output = saved.output(table, votes, gold, proba.round(_DECIMALS))
+        output = saved.output(table, votes, gold, proba.round(DECIMALS))
         if saved.promise is None:
             return output
         # The promise was tested on the saved model's labels, so it covers a row only if the stream gives it the same.

@@ -14,6 +14,8 @@ from weaklabel.stream.files import LongLine
 from weaklabel.tables.columns import Place, matching
 from weaklabel.tables.values import as_json
 
+DECIMALS = 12  # past these, a probability can depend on how many rows were computed together
+
 
 @dataclass
 class Parsed:
@@ -102,7 +104,7 @@ class LineFormat:
 def _json_cells(column: pa.Array) -> Sequence[object]:
     """Values that ``%s`` writes as JSON."""
     if pa.types.is_floating(column.type):
-        return column.to_numpy().tolist()
+        return column.to_numpy().astype(float).round(DECIMALS).tolist()
     if pa.types.is_nested(column.type):
         return list(map(as_json, column.to_pylist()))
     distinct = column.dictionary_encode(null_encoding="encode")

@@ -23,6 +23,7 @@ from weaklabel.votes.container import Votes
 
 _CHECKPOINT_SECONDS = 1.0
 _REJECTS_SHOWN = 3
+_ROWS_TO_JUDGE_SOURCES = 1_000  # before that, a source that has not voted yet may well be sound
 _ROWS_TO_MEET_ANY_FIELD, _ROWS_TO_MEET_EVERY_FIELD = 20, 1_000
 
 
@@ -173,8 +174,9 @@ class Stream:
         if model is None or examined is None:
             return
         self._alert([alert for alert in examined.alerts_ if alert not in model.alerts_])
-        for note in examined.warnings_:
-            self._say(f"Warning: {note}")
+        if self.state.labelled >= _ROWS_TO_JUDGE_SOURCES:
+            for note in examined.warnings_:
+                self._say(f"Warning: {note}")
 
 
 def _writer(path: Path, written: Written) -> PipeWriter:
