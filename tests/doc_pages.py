@@ -8,6 +8,7 @@
 | A block with ``title="name"`` | It is saved under that name |
 | A ``text`` block straight after a block that is run | It is that block's output |
 | ``<!-- only: Sources; What to -->`` between the two | Only the paragraphs that start with these words are shown |
+| A block inside an HTML comment | It is run too, though the reader does not see it |
 | A ``console`` block | It installs, downloads or serves something, and is left alone |
 | ``<!-- needs: module, module -->`` | The page is skipped where one of them is missing |
 """
@@ -39,7 +40,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 YOUTUBE = Path(os.environ.get("WEAKLABEL_SHARED", ROOT.parent / "shared")).absolute() / "data/youtube/data.parquet"
 
 FENCE = re.compile(r'^```(?P<language>[\w{}-]*)(?: title="(?P<title>.+?)")?\n(?P<text>.*?)^```$', re.M | re.S)
-BEFORE_OUTPUT = re.compile(r"\s*(?:<!-- only: (?P<only>.+?) -->)?\s*")
+BEFORE_OUTPUT = re.compile(r"\s*(?:-->)?\s*(?:<!-- only: (?P<only>.+?) -->)?\s*")
 NUMBER = re.compile(r"[-+]?\d+(?:,\d{3})*(?:\.\d+)?")
 
 

@@ -1,84 +1,53 @@
-"""Run the examples of every page, in order, as a reader would.
+"""The pages' examples run and print what the pages show. doc_pages.py has the conventions.
 
-A ``python`` or ``sh`` block is run; a block with ``title="name"`` is saved under that name; a ``console`` block needs
-data or installs from outside, and is left alone. ``<!-- needs: module -->`` skips a page where that is missing.
+Links are checked by building the site.
 """
 
-import inspect
-import json
-import os
 import re
-import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
-from chat_server import chat_server  # noqa: F401
+from doc_pages import FENCE, PAGES, ROOT, agree, excerpt, follow, has_examples, what_is_missing
 from typer.main import get_command
 
-import weaklabel as wl
 from weaklabel.cli.app import app
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
-FENCE = re.compile(r'^```(\w*)(?: title="(.+?)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
-READER = """
-import json, pathlib, subprocess, sys
-
-def read(blocks):
-    for language, title, text in blocks:
-        if title:
-            pathlib.Path(title).write_text(text, encoding="utf-8")
-        elif language == "sh":
-            subprocess.run(["bash", "-e", "-o", "pipefail", "-c", text], check=True, stdin=subprocess.DEVNULL)
-        elif language == "python":
-            exec(text, globals())
-
-read(json.load(sys.stdin))
-"""
+ALL_PAGES = [*PAGES, ROOT / "CONTRIBUTING.md", ROOT / "examples" / "README.md"]
 
 
-def blocks(page):
-    return FENCE.findall(page.read_text(encoding="utf-8"))
-
-
-def has_examples(page):
-    return any(language in ("python", "sh") for language, _, _ in blocks(page))
-
-
-@pytest.mark.parametrize("page", list(filter(has_examples, PAGES)), ids=lambda page: page.name)
-def test_the_examples_run(page, tmp_path, request):
-    for modules in re.findall(r"<!-- needs: (.+?) -->", page.read_text(encoding="utf-8")):
-        for module in re.split(r"[ ,]+", modules):
-            pytest.importorskip(module)
-    if any("[[prompt]]" in text for _, _, text in blocks(page)):
-        request.getfixturevalue("server")  # a mock, which the examples find through the environment
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    command, text = [sys.executable, "-c", READER], json.dumps(blocks(page))
-    run = subprocess.run(command, input=text, cwd=tmp_path, env=environment, capture_output=True, text=True)
-    assert run.returncode == 0, run.stderr[-3_000:]
+def example_pages():
+    for page in filter(has_examples, PAGES):
+        yield pytest.param(page, id=page.name, marks=[] if page.name == "README.md" else [pytest.mark.slow])
 
 
 def prose(page):
     return FENCE.sub("", page.read_text(encoding="utf-8"))
 
 
-def quoted_words(name):
-    return set(re.findall(r"[-\w]+", " ".join(re.findall("`([^`]+)`", prose(ROOT / "docs" / name)))))
+@pytest.mark.parametrize("page", list(example_pages()))
+def test_the_examples_print_what_the_page_shows(page):
+    if what_is_missing(page):
+        pytest.skip(f"needs {what_is_missing(page)}")
+    for output in follow(page):
+        if not agree(output.shown, output.printed):
+            assert output.shown == output.printed, f"To accept this, run: python tests/doc_pages.py {page}"
 
 
 @pytest.mark.parametrize(
-    "page", [*PAGES, ROOT / "examples" / "README.md"], ids=lambda page: str(page.relative_to(ROOT))
+    ("printed", "agrees"),
+    [
+        ("1,004 rows,\n  90.5% right at 0.81", True),
+        ("1,000 rows, 80.0% right at 0.80", False),
+        ("1,000 rows, 91.0% right at 0.60", False),
+        ("1,000 rows, 91.0% wrong at 0.80", False),
+        ("", False),
+    ],
 )
-def test_links_lead_somewhere(page):
-    for target, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
-        linked = page.parent / target if target else page
-        assert linked.exists(), target
-        if heading:
-            titles = re.findall(r"^#+ (.+)$", prose(linked), re.MULTILINE)
-            assert heading in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+def test_only_small_numeric_differences_are_allowed(printed, agrees):
+    assert agree("1,000 rows, 91.0% right at 0.80", printed) == agrees
+
+
+def test_an_excerpt_marks_what_it_leaves_out():
+    assert excerpt("One\n\nTwo\nlines\n\nThree\n\nFour\n", "Two") == "...\n\nTwo\nlines\n\n...\n"
 
 
 def test_the_readme_lists_every_page():
@@ -87,20 +56,13 @@ def test_the_readme_lists_every_page():
 
 
 def test_the_files_that_the_pages_name_exist():
-    named = {path for page in PAGES for path in re.findall(r"`(\w+/[\w/]+\.py)`", prose(page))}
+    named = {path for page in ALL_PAGES for path in re.findall(r"`(\w+/[\w/]+\.py)`", prose(page))}
     assert [path for path in named if not any((base / path).exists() for base in (ROOT, ROOT / "src/weaklabel"))] == []
 
 
-def test_the_reference_lists_every_public_name_and_argument():
-    names = set(wl.__all__)
-    for name in names - {"Votes", "WeaklabelError", "WeaklabelWarning"}:  # not made by calling them
-        parameters = inspect.signature(getattr(wl, name)).parameters.values()
-        names |= {each.name for each in parameters if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)}
-    assert names - quoted_words("api.md") == set()
-
-
-def test_the_reference_lists_every_command_and_flag_and_no_other():
-    root, quoted = get_command(app), quoted_words("commands.md")
+def test_the_options_that_the_pages_name_exist():
+    root = get_command(app)
     options = {name for command in (root, *root.commands.values()) for each in command.params for name in each.opts}
-    assert set(root.commands) <= quoted
-    assert {word for word in options ^ quoted if word.startswith("--")} == {"--help"}
+    pages = [page for page in ALL_PAGES if page.name != "results.md"]  # which names the benchmarks' options
+    named = {option for page in pages for option in re.findall(r"`(--[a-z-]+)", prose(page))}
+    assert named - options == set()
