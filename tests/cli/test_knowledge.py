@@ -129,7 +129,7 @@ def two_channels(weaklabel):
 
 
 @pytest.mark.parametrize("marked_by", ["a column", "a named subset"])
-@pytest.mark.parametrize("size", [600, 900])
+@pytest.mark.parametrize("size", [pytest.param(600, marks=pytest.mark.slow), 900])
 def test_a_source_is_weighed_by_region(weaklabel, two_channels, marked_by, size):
     table, by_mail, truth = two_channels
     rules = "classes = [0, 1]\n" + VOTES.removesuffix('[[votes]]\ncolumn = "expert"\n')

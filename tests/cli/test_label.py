@@ -68,6 +68,7 @@ def test_gold_is_kept_where_it_is_given_and_unseen_unless_named(weaklabel):
 @pytest.mark.parametrize(
     ("source", "target"), [("tsv", "jsonl"), ("jsonl", "parquet"), ("parquet", "xlsx"), ("xlsx", "tsv")]
 )
+@pytest.mark.slow
 def test_the_format_changes_nothing(weaklabel, source, target):
     table = read_table([Path("comments.csv")]).slice(0, 80)
     write_table([table], Path(f"in.{source}"))

@@ -306,6 +306,7 @@ def test_a_cell_may_list_votes_that_name_their_sources(weaklabel, task, monkeypa
     assert read_rows("parts.csv") == read_rows("again.csv") == read_rows("whole.csv")
 
 
+@pytest.mark.slow
 def test_a_bad_vote_in_a_list_is_named_by_its_source_and_row(weaklabel, task, monkeypatch):
     table = with_vote_lists(task, write_task(task))
     table["votes"][45].append({"source": "w2", "start": 0, "end": 4, "label": "person"})
@@ -325,6 +326,7 @@ def test_a_list_of_tags_is_not_taken_for_readers(weaklabel):
     assert "A span is (start, end, label)" in weaklabel.error(f"{LABEL} --votes tags --out out.csv")
 
 
+@pytest.mark.slow
 def test_offsets_that_count_another_way_get_a_warning(weaklabel):
     truth = write_task("tagging")["truth"]
     for shift in (0, -1):

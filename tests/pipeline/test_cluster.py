@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from commands import EXAMPLES, column, read_rows, write_rows
 from forked import dask_client
+from sklearn.base import clone
 
 import weaklabel as wl
 from weaklabel.pipeline.cluster import DaskWorkers
@@ -131,3 +132,19 @@ def test_a_worker_killed_mid_run_changes_nothing(client, weaklabel, monkeypatch)
 
 def test_a_bad_address_gets_a_message(weaklabel):
     assert "Cannot reach" in weaklabel.error("label comments.csv --rules rules.toml --out o.csv --scheduler nope://")
+
+
+@pytest.mark.parametrize("size", [600, 900])
+def test_regions_stated_accuracies_and_a_promise_hold_on_a_cluster(client, size):
+    rng = np.random.default_rng(0)
+    truth, by_mail, guesses = rng.integers(2, size=900), rng.random(900) < 0.5, rng.integers(2, size=(2, 900))
+    table = pd.DataFrame({"text": [f"about case {row}" for row in range(900)], "channel": np.where(by_mail, "m", "c")})
+    table["a"], table["b"] = np.where(by_mail, truth, guesses[0]), np.where(by_mail, guesses[1], truth)
+    table["gold"] = np.where(np.arange(900) % 3, -1, truth)
+    sources = wl.SourceSet([wl.VoteColumn("a", accuracy=0.75), wl.VoteColumn("b")], [0, 1])
+    pipeline = wl.Pipeline(sources, precision=0.9, sample_size=size)
+    labelled = wl.label_dask(pipeline, dask_frames.from_pandas(table, npartitions=3), gold="gold").compute()
+    expected = clone(pipeline).fit_label(table, gold="gold")
+    assert labelled[["weak_label", "accepted"]].equals(expected[["weak_label", "accepted"]])
+    assert np.mean(labelled["weak_label"] == truth) > 0.95
+    assert labelled["accepted"].mean() > 0.5

@@ -115,6 +115,14 @@ def test_a_score_on_the_training_gold_is_held_out():
     assert wl.Pipeline().fit(texts, coins).score(texts, coins) < 0.62
 
 
+def test_sources_and_pipelines_show_as_text_in_a_notebook(job, fitted):
+    odd = wl.Rule("<b>odd</b>", job.task.classes[0], keywords=["<script>"])
+    rules = wl.SourceSet([*job.rules, odd], job.task.classes, task=job.task.name)
+    for page in (odd._repr_html_(), rules._repr_html_()):
+        assert ("&lt;script&gt;" in page, "<script>" in page, "<b>odd" in page) == (True, False, False)
+    assert job.rules.names[0] in fitted[0]._repr_html_()
+
+
 def test_the_commands_give_what_python_gives(job, data, fitted, weaklabel):
     pipeline, labelled = fitted
     write_parts(job, data)

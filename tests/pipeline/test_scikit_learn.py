@@ -64,6 +64,7 @@ def test_votes_are_split_with_their_rows(routing):
     np.testing.assert_allclose(passed, cross_val_score(quick(RULES), TABLE, Y, cv=2, params={}))
 
 
+@pytest.mark.slow
 def test_a_search_reaches_the_default_classifiers_parameters(routing):
     grid = {"classifier__max_subsets": [0, 1], "classifier__refine": [False]}
     search = GridSearchCV(wl.Pipeline(RULES), grid, cv=2, error_score="raise").fit(TABLE.text.tolist(), Y)

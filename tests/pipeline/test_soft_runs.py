@@ -96,6 +96,7 @@ def test_a_set_rules_weak_spot_is_found_and_a_row_is_explained(analyses):
     np.testing.assert_allclose(softmax(explained.parts.filter(regex="^score_").sum()), explained.proba, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_the_command_reads_columns_of_probabilities(weaklabel):
     TABLE.assign(gold=TABLE.gold.where(TABLE.index < 60)).to_csv("soft.csv", index=False)
     line = "label soft.csv --votes *_{class} --gold gold --out out.csv"

@@ -117,6 +117,7 @@ def mutated(text, rng):
 
 
 @pytest.mark.filterwarnings("ignore::weaklabel.WeaklabelWarning")
+@pytest.mark.slow
 def test_a_damaged_rules_file_gives_votes_or_an_error_that_names_it(tmp_path, monkeypatch):
     monkeypatch.setattr(SentenceModel, "find", lambda name: SentenceModel(str(name), None, "", 1))  # no downloads
     rng, path, opened = random.Random(0), tmp_path / "r.toml", 0

@@ -31,7 +31,9 @@ class _StrictCommand(TyperCommand):
         _, _, given = self.make_parser(ctx).parse_args(list(args))
         for parameter, count in Counter(given).items():
             if count > 1 and not parameter.multiple and not getattr(parameter, "is_flag", False):
-                raise typer.BadParameter(f"it is given {count} times, and takes one value.", ctx, parameter)
+                raise typer.BadParameter(
+                    f"it is given {count} times, and takes one value.", param_hint=parameter.opts[0]
+                )
         return super().parse_args(ctx, args)
 
 

@@ -3,7 +3,7 @@
 ``Pipeline`` has only the methods that users call. The commands, the stream, the analysis and the workbench use these.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import NotFittedError
 
-from weaklabel.errors import WeaklabelError, listing
+from weaklabel.errors import WeaklabelError, listing, warn
 from weaklabel.pipeline.gold_record import GoldRecord
 from weaklabel.pipeline.promises import check_precision, make_promise
 from weaklabel.pipeline.source_set import SourceSet, class_named, stated_accuracy
@@ -181,6 +181,8 @@ def vote_in_memory(
     if votes is None and seen_by is not None:
         raise WeaklabelError("seen_by says who read the rows that votes are about, so pass votes too.")
     partitions = in_memory(table)
+    if refit and getattr(pipeline.sources, "descriptions", None):
+        _warn_of_descriptions(pipeline.sources or ())
     task = (planned_task(pipeline) if refit else task_of(pipeline)).located(partitions)
     has_order = bool(task.classes) or hasattr(votes, "classes")
     given = None if votes is None else task.read_votes(votes, table, seen_by)
@@ -193,6 +195,12 @@ def vote_in_memory(
     answers = gold if y is None else task.read_y(y, table)
     fitted_sources = () if refit else sources_fitted(pipeline)
     return vote(pipeline, task, partitions, given, answers, options, fitted_sources)
+
+
+def _warn_of_descriptions(sources: Iterable[Source]) -> None:
+    """A command fits a source to the descriptions and the texts, and saves it among the others."""
+    if not any(source.name == "class names" for source in sources):
+        warn("Only the commands make a source of descriptions. In Python, give them to a SimilaritySource.")
 
 
 def sample_of(

@@ -252,7 +252,7 @@ def with_sources(like: SourceSet, sources: Iterable[Source]) -> SourceSet:
 
 def stated_accuracy(sources: Iterable[Source]) -> dict[str, float]:
     """The accuracies that the user expects, by source."""
-    stated = {source.name: source.accuracy for source in sources}
+    stated: dict[str, object] = {source.name: source.accuracy for source in sources}
     return {name: float(share) for name, share in stated.items() if isinstance(share, Real)}
 
 
