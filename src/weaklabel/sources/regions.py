@@ -55,7 +55,7 @@ def named_subsets(given: Mapping[str, Mapping[str, Any]] | Sequence[NamedSubset]
 @stored("offered_regions", "subsets columns")
 @dataclass(frozen=True)
 class OfferedRegions:
-    """What a classifier is offered as candidate subsets: the user's own, and the values of columns such as a channel."""
+    """The candidate subsets for a classifier: the user's own, and the values of columns such as a channel."""
 
     subsets: tuple[NamedSubset, ...] = ()
     columns: tuple[str, ...] = ()
