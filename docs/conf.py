@@ -21,18 +21,23 @@ extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "sp
 root_doc = "README"
 include_patterns = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md", "examples/README.md", "docs/*.md", "docs/api/*"]
 exclude_patterns = [".*", "build"]
-templates_path = ["templates"]
+templates_path = [str(Path(__file__).parent / "templates")]  # autosummary would look for it in the source folder
 myst_enable_extensions = ["deflist"]
 myst_heading_anchors = 3
 
 html_theme = "furo"
 html_title = f"weaklabel {release}"
 html_show_copyright = False
+html_static_path = ["static"]
+html_css_files = ["wide.css"]
+smartquotes_action = "D"  # dashes only, since the quotes in the help are meant to be typed
 
+default_role = "py:obj"
+strip_signature_backslash = True  # which keeps the underscore at the end of a fitted attribute
 autodoc_typehints = "none"  # the docstrings give the types
 autodoc_member_order = "bysource"
 napoleon_google_docstring = False
-napoleon_use_ivar = True
+napoleon_custom_sections = [("Attributes", "params_style")]
 napoleon_use_rtype = False
 
 # The sidebar's groups, and their pages under docs/.
@@ -62,12 +67,19 @@ def as_markdown(help_text):
     return re.sub(r"--[a-z-]+", r"`\g<0>`", escaped)
 
 
+def definition(parameter, command):
+    """An argument or option with its help, as an item of a definition list."""
+    spelling, meaning = parameter.get_help_record(typer.Context(command))
+    if parameter.param_type_name == "argument":
+        spelling = parameter.metavar
+    return f"`{spelling}`\n: {as_markdown(meaning)}"
+
+
 def command_reference():
     """A section for each command, from its help."""
     sections = []
     for name, command in get_command(commands).commands.items():
-        records = [parameter.get_help_record(typer.Context(command)) for parameter in command.params]
-        options = "\n\n".join(f"`{spelling}`\n: {as_markdown(meaning)}" for spelling, meaning in records)
+        options = "\n\n".join(definition(parameter, command) for parameter in command.params)
         sections.append(f"## {name}\n\n{as_markdown(command.help)}\n\n{options}\n")
     return "\n".join(sections)
 
