@@ -137,6 +137,7 @@ def classifiers():
     similar = wl.SourceSet([*rules(), wl.SimilaritySource("near", {"ham": "music", "spam": "an advert"})], CLASSES)
     models = {
         "dense": wl.SocraticClassifier().fit(x, votes),
+        "dense_regions": wl.SocraticClassifier().fit(x, votes, some(truth, 150)),
         "dense_gold": wl.SocraticClassifier(metric="f1").fit(x[:150], votes[:150], some(truth[:150], 60)),
         "dense_paper": wl.SocraticClassifier(**paper).fit(x, votes),
         "text": wl.Pipeline(rules(), feature_columns="text").fit(table),
@@ -147,9 +148,9 @@ def classifiers():
         "spans": wl.Pipeline(wl.SourceSet(span_sources, CLASSES), feature_columns=spans.columns, classifier=on_spans),
     }
     models["spans"].fit(relations())
-    assert models["dense"].subsets_
+    assert models["dense_regions"].subsets_
     assert models["dense_paper"].subsets_
-    return models | {"subset_stream": wl.IncrementalLabelModel.from_model(models["dense"])}
+    return models | {"subset_stream": wl.IncrementalLabelModel.from_model(models["dense_regions"])}
 
 
 def informed_models():
@@ -181,7 +182,9 @@ def task_models():
         "multilabel": wl.SourceSet([*for_labels, wl.VoteColumn("read")], classes, task="multilabel"),
         "tagging": wl.SourceSet([*for_spans, wl.VoteColumn("read")], classes, task="tagging"),
     }
-    return {task: wl.Pipeline(sources[task]).fit(read_texts(task), gold="gold") for task in sources}
+    return {
+        task: wl.Pipeline(sources[task], accuracy={"read": 0.9}).fit(read_texts(task), gold="gold") for task in sources
+    }
 
 
 def read_texts(task, seed=20):
@@ -305,7 +308,7 @@ def answers(name, model):
 
 def model_subsets(stream):
     """How many subsets a stream has, which only its complaint tells."""
-    for count in range(11):
+    for count in range(50):
         try:
             stream.predict_proba(numbers(12)[2], subset_marks=np.zeros((12, count)))
         except wl.WeaklabelError:

@@ -16,11 +16,12 @@ from sentence_models import default_model
 from sklearn.base import BaseEstimator
 
 import weaklabel as wl
-from weaklabel.storage.fields import FIELDS, TAG_OF_CLASS
+from weaklabel.storage.fields import CLASS_OF_TAG, FIELDS, TAG_OF_CLASS
+from weaklabel.storage.model_files import FORMAT
 
 MODELS = Path(__file__).parents[1] / "fixtures" / "format1" / "models"
 EXPECTED = json.loads((MODELS / "expected.json").read_text())
-FOLDERS = {number: MODELS.parents[1] / f"format{number}" / "every_tag" for number in (1, 2)}
+FOLDERS = {number: MODELS.parents[1] / f"format{number}" / "every_tag" for number in range(1, FORMAT + 1)}
 ANSWERS = {number: json.loads((folder / "expected.json").read_text()) for number, folder in FOLDERS.items()}
 
 SLOW = {*NEEDS_TORCH, *NEEDS_HUB, *NEEDS_SENTENCES}
@@ -90,6 +91,14 @@ def test_every_tag_is_found_by_a_process_that_only_loads():
     program = f"from weaklabel.storage.fields import is_known; print([tag for tag in {tags} if not is_known(tag)])"
     assert len(tags) > 50
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "[]\n"
+
+
+def test_the_present_format_has_a_fixture_for_every_field():
+    """A new field needs a new format. The scorers that only old files hold are in those files' fixtures."""
+    assert wl.__all__  # which registers every class
+    ours = [tag for tag in FIELDS if re.match(r"weaklabel\.(?!storage\.migrations)", CLASS_OF_TAG[tag].__module__)]
+    saved = set().union(*map(saved_fields, FOLDERS[FORMAT].glob("*.wl")))
+    assert saved == {(tag, field) for tag in ours for field in FIELDS[tag]}
 
 
 def estimators_in(value, seen):

@@ -233,7 +233,7 @@ def test_the_state_does_not_grow_with_the_stream(job):
     assert sizes[2] < 1.1 * sizes[1] + 10_000
 
 
-@pytest.mark.parametrize("number", [1, 2])
+@pytest.mark.parametrize("number", [1, 2, 3])
 def test_a_state_of_a_released_format_resumes(job, number):
     shutil.copytree(Path(__file__).parents[1] / f"fixtures/format{number}/stream", job.folder, dirs_exist_ok=True)
     before, accuracy = job.written(), read_state(job.state).model.accuracy_
