@@ -119,6 +119,24 @@ HEADLINES = [
     "Markets were quiet on {day}.",
 ]
 
+# A review's text is only its opening. It always shows the domain, but only sometimes gives the verdict away.
+REVIEW_OPENINGS = {
+    "film": ["We saw this film", "I watched the movie", "I rented this film", "We caught the movie"],
+    "hotel": ["We stayed at this hotel", "I booked a room here", "We checked into the hotel", "I had a room here"],
+}
+REVIEW_SUBJECTS = {
+    "film": ["plot", "cast", "script", "soundtrack", "ending", "director"],
+    "hotel": ["bed", "lobby", "breakfast", "pool", "staff", "shower"],
+}
+REVIEW_TIMES = ["last week", "in May", "on Friday", "with friends", "over the holidays", "again"]
+VERDICTS = {"negative": ["dull", "poor", "awful", "a letdown"], "positive": ["great", "lovely", "superb", "a treat"]}
+# How often each old model is right, in each domain.
+REVIEW_MODELS = {
+    "film_model": {"film": 0.92, "hotel": 0.55},
+    "hotel_model": {"film": 0.55, "hotel": 0.92},
+    "general_model": {"film": 0.7, "hotel": 0.7},
+}
+
 
 def comment(rng: random.Random) -> tuple[str, str]:
     """A text and its class."""
@@ -170,6 +188,23 @@ def news_rows(rng: random.Random, count: int) -> Iterator[list[str]]:
         yield [f"{number:03}", text, json.dumps(spans) if rng.random() < 0.1 else ""]
 
 
+def review_rows(rng: random.Random, count: int) -> Iterator[list[str]]:
+    def noisy(label: str, accuracy: float) -> str:
+        other = "negative" if label == "positive" else "positive"
+        return label if rng.random() < accuracy else other
+
+    for number in range(1, count + 1):
+        domain, label = rng.choice(list(REVIEW_OPENINGS)), rng.choice(list(VERDICTS))
+        first, second = rng.sample(REVIEW_SUBJECTS[domain], 2)
+        if rng.random() < 0.4:
+            remark = f"The {first} was {rng.choice(VERDICTS[noisy(label, 0.8)])}, and as for the {second}"
+        else:
+            remark = f"First, a word on the {first} and the {second}"
+        text = f"{rng.choice(REVIEW_OPENINGS[domain])} {rng.choice(REVIEW_TIMES)}. {remark}..."
+        votes = [noisy(label, accuracy[domain]) for accuracy in REVIEW_MODELS.values()]
+        yield [f"{number:04}", text, *votes, label if rng.random() < 0.25 else ""]
+
+
 def filled_in(template: str, word: Callable[[str], str]) -> tuple[str, list[tuple[int, int, str]]]:
     """The text, and the start, end and name of each slot in it."""
     text, slots = "", []
@@ -191,3 +226,4 @@ if __name__ == "__main__":
     write("crowd.csv", ["item", "worker", "answer", "text"], crowd_rows(random.Random(1), 200))
     write("tickets.csv", ["id", "text", "gold"], ticket_rows(random.Random(2), 1000))
     write("news.csv", ["id", "text", "gold"], news_rows(random.Random(3), 600))
+    write("reviews.csv", ["id", "text", *REVIEW_MODELS, "gold"], review_rows(random.Random(4), 1200))
