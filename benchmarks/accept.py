@@ -4,17 +4,19 @@
 
 Each draw gives ``label`` the votes and texts of up to 2,000 rows, and gold for a random few. ``predict`` then labels up
 to 2,000 other rows with the saved classifier alone. A promise is broken if fewer of the accepted rows are right than it
-said. That may happen in one draw of ten. "p >= P" is the plain cut at the same probability, for comparison.
+said. That may happen in one draw of ten. A few hundred new rows can also fall short by chance, so "beyond noise" counts
+the shortfalls that a binomial test confirms. "p >= P" is the plain cut at the same probability.
 """
 
 import argparse
+import io
 import tempfile
-import warnings
-from contextlib import suppress
+from contextlib import redirect_stderr
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.stats import binom
 
 from benchmarks.datasets import Dataset, load
 from weaklabel.cli import main as weaklabel
@@ -24,8 +26,13 @@ ROWS = 2_000
 
 
 def command(*words: object) -> None:
-    with suppress(SystemExit), warnings.catch_warnings(action="ignore"):
-        weaklabel([*map(str, words), "--quiet"])
+    messages = io.StringIO()
+    try:
+        with redirect_stderr(messages):
+            weaklabel([*map(str, words), "--quiet"])
+    except SystemExit as ending:
+        if ending.code:
+            raise RuntimeError(messages.getvalue()) from None
 
 
 def outcome(path: Path, truth: np.ndarray, precision: float) -> dict[str, float]:
@@ -38,6 +45,7 @@ def outcome(path: Path, truth: np.ndarray, precision: float) -> dict[str, float]
         "accepted": accepted[inferred].mean(),
         "right": right[accepted].mean() if accepted[inferred].any() else np.nan,
         "broken": accepted.any() and right[accepted].mean() < precision,
+        "beyond noise": binom.cdf(right[accepted].sum(), accepted.sum(), precision) < 0.05,
         "p >= P broken": plain.any() and right[plain].mean() < precision,
     }
 

@@ -52,7 +52,7 @@ def test_gold_that_was_learned_by_heart_promises_nothing(weaklabel, truth):
 def test_reviewed_rows_come_back_as_gold_that_is_not_random(weaklabel, truth, monkeypatch):
     monkeypatch.setattr(values, "CHUNK_ROWS", 170)
     line = f"{LABEL} --features= --precision spam=0.85"
-    weaklabel(f"{line} --review review.csv").out
+    weaklabel(f"{line} --review review.csv")
     out, sheet = pd.read_csv("out.csv"), pd.read_csv("review.csv")
     assert set(out.weak_label[out.accepted]) == set(sheet.proposed) == {"spam"}
     assert sorted(sheet.row) == out.index[(out.weak_label == "spam") & ~out.accepted].tolist()
@@ -75,7 +75,7 @@ def test_other_tasks_are_reviewed_with_their_labels(weaklabel, task):
     for number, each in enumerate(tasks):
         each |= {"id": number, "annotations": [{"completed_by": 1, "result": each["predictions"][0]["result"]}]}
     Path("export.json").write_text(json.dumps(tasks))
-    assert "no random gold" in weaklabel(f"{line} --gold-file export.json").out
+    assert "Too few rows have random gold" in weaklabel(f"{line} --gold-file export.json").out
     assert plain(read_table([Path("out.csv")])[OUTPUT[task]].to_pylist()) == truth.tolist()
     gold = [json.dumps(answer) if row % 2 else "" for row, answer in enumerate(truth)]
     write_rows("data.csv", [row | {"gold": cell} for row, cell in zip(read_rows("data.csv"), gold, strict=True)])

@@ -11,7 +11,7 @@ from task_tables import OUTPUT, write_task
 
 from weaklabel.tables import values
 
-WRONG = [3, 50, 77, 140, 201, 260]
+WRONG = list(range(3, 300, 15))
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def test_the_most_doubted_labels_are_the_wrong_ones(weaklabel, table, monkeypatc
     assert [{name: row[name] for name in table} for row in read_rows("out.csv")] == read_rows("data.csv")
     assert sorted(out.doubt.nlargest(len(WRONG)).index) == WRONG
     assert (out.suggested.tolist(), np.isnan(out.doubt[9])) == (table.judge.tolist(), True)
-    assert 3 <= int(summary.split("An estimated ")[1].split()[0]) <= 9
+    assert 12 <= int(summary.split("An estimated ")[1].split()[0]) <= 25
 
 
 @pytest.mark.parametrize("rules", ["", pytest.param("--rules rules.toml", marks=pytest.mark.slow)])

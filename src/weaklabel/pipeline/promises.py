@@ -2,12 +2,14 @@
 
 import warnings
 from collections.abc import Iterator, Mapping
+from dataclasses import astuple
 
 import numpy as np
 
 from weaklabel.classifiers.acceptance import (
     JudgedRows,
     Promise,
+    Threshold,
     check_share,
     confidence_in,
     find_threshold,
@@ -22,6 +24,7 @@ from weaklabel.votes.partitioned import Sample
 Precision = float | Mapping[ClassName, float]  # for all rows, or as in {"spam": 0.95} for those of one class
 
 _FOLDS = 5
+_MOST_OTHER_ROWS = 1_500  # held out beside the gold, since the candidate thresholds are quantiles of held-out rows
 
 
 def parse_precision(text: str) -> Precision:
@@ -54,28 +57,30 @@ def make_promise(models: Models, sample: Sample, precision: Precision) -> Promis
     not do: a classifier that has seen a row's votes is right there more often than on the new rows of ``predict``.
     """
     share, label = check_precision(precision, models.task.classes)
-    ways = [True] if models.classifier is None else [True, False]
-    evidence = {
-        uses_votes: _judged(models, sample.without_gold(sample.known), label, uses_votes) for uses_votes in ways
-    }
-    for rows, refitted in _cross_fitted(models, sample):
-        for uses_votes, whole in evidence.items():
-            part = _judged(refitted, sample[rows], label, uses_votes)
-            whole.confidence[rows], whole.judged[rows], whole.right[rows] = part.confidence, part.judged, part.right
-    thresholds = {uses_votes: find_threshold(found, share) for uses_votes, found in evidence.items()}
-    return Promise(share, label, thresholds[True], thresholds.get(False))
+    folds = list(_cross_fitted(models, sample))
+
+    def threshold(uses_votes: bool) -> Threshold:
+        parts = [_judged(refitted, part, label, uses_votes) for part, refitted in folds]
+        if not parts:
+            return Threshold(np.inf, 0)
+        return find_threshold(JudgedRows(*map(np.concatenate, zip(*map(astuple, parts), strict=True))), share)
+
+    return Promise(share, label, threshold(True), None if models.classifier is None else threshold(False))
 
 
-def _cross_fitted(models: Models, sample: Sample) -> Iterator[tuple[np.ndarray, Models]]:
-    """Each fold of the rows with random gold, and models that never saw those rows."""
-    gold_rows = np.random.default_rng(0).permutation(np.flatnonzero(sample.random_gold))
+def _cross_fitted(models: Models, sample: Sample) -> Iterator[tuple[Sample, Models]]:
+    """Each fold of the rows with random gold and of some without gold, with models that never saw those rows."""
+    rng = np.random.default_rng(0)
+    gold_rows = rng.permutation(np.flatnonzero(sample.random_gold))
     if len(gold_rows) < _FOLDS:  # too few to promise anything
         return
-    for fold in np.array_split(gold_rows, _FOLDS):
-        others = np.setdiff1d(np.arange(len(sample)), fold)
+    without_gold = rng.permutation(np.flatnonzero(~sample.known))
+    held_out = np.append(gold_rows, without_gold[: min(len(without_gold) // 2, _MOST_OTHER_ROWS)])
+    for fold in range(_FOLDS):
+        rows = np.sort(held_out[fold::_FOLDS])
         with warnings.catch_warnings(action="ignore", category=WeaklabelWarning):  # the whole fit has given them
-            refitted = models.fitted(sample[others])
-        yield np.sort(fold), refitted
+            refitted = models.fitted(sample[np.setdiff1d(np.arange(len(sample)), rows)])
+        yield sample[rows], refitted
 
 
 def _judged(models: Models, sample: Sample, label: int | None, uses_votes: bool) -> JudgedRows:

@@ -23,7 +23,7 @@ def promise_sentences(
     outcome = f"only the {accepted:,} with gold are accepted" if accepted else "no row is accepted"
     if not threshold.gold_rows:
         return [
-            f"There is no random gold on rows{of_class}, so no precision can be promised, and {outcome}.",
+            f"Too few rows{of_class} have random gold to promise any precision, so {outcome}.",
             f"A promise of {wanted} takes at least {least_gold(promise.precision):,} such rows, and usually a few "
             "hundred. --to-label FILE draws rows to label.",
         ]

@@ -74,8 +74,8 @@ class Audit:
         if self.task.exclusive:
             wrong = np.nansum(self.doubt)
             lines.append(
-                f"An estimated {wrong:,.0f} ({wrong / labelled:.1%}) are wrong. Mistakes that follow a pattern in the "
-                "data leave no trace, so there may be more."
+                f"An estimated {wrong:,.0f} ({wrong / labelled:.1%}) are wrong by chance. Mistakes that follow a "
+                "pattern leave no trace, so there may be many more."
             )
         return lines
 
