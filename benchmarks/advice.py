@@ -13,6 +13,7 @@ import pandas as pd
 
 import weaklabel as wl
 from benchmarks.datasets import Dataset, score, suite
+from weaklabel.analysis.subsets import findings
 
 MOST_ROWS, MOST_SCORED, GOLD_ROWS = 4_000, 3_000, 100
 
@@ -67,7 +68,21 @@ def suggested(trial: Trial) -> dict[str, float]:
     for kind, name in (("unless", "exceptions"), ("rule", "rules")):
         own = suggestions[suggestions["kind"] == kind]
         line |= {name.title(): len(own), f"Sound {name}": sum(map(trial.is_sound, own.itertuples()))}
-    return line
+    return line | described(trial)
+
+
+def described(trial: Trial) -> dict[str, float]:
+    """Whether gold bears out what is said of a source in a subset: the direction, and any figure."""
+    data, shown, sound, errors = trial.analysis._data, 0, 0, []
+    for finding in (each for each in findings(data) if each.is_shown):
+        votes = trial.votes.iloc[:, finding.source].to_numpy()
+        inside, outside = (
+            np.mean((votes == trial.gold)[mask & (votes >= 0)]) for mask in (finding.region.mask, ~finding.region.mask)
+        )
+        shown, sound = shown + 1, sound + (finding.is_fall == (inside < outside))
+        if "%" in finding.text:
+            errors.append(100 * abs(finding.inside - inside))
+    return {"Subsets": shown, "Sound subsets": sound, "Error inside": np.mean(errors) if errors else np.nan}
 
 
 def labelled(trial: Trial, draws: int) -> dict[str, float]:

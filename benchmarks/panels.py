@@ -1,4 +1,4 @@
-"""Check against gold what the analysis says of panels: who beats whom, what fewer sources cost, and class shares.
+"""Check against gold what the analysis says of panels: accuracies, ranks, fewer sources and class shares.
 
 Each set gives up to 3,000 rows with gold and a vote. The models see 100 gold rows, drawn several times, or none.
 """
@@ -26,7 +26,12 @@ def with_some_gold(votes: np.ndarray, gold: np.ndarray, classes: list[int], seed
     apart = np.triu([~ranking.index.isin(tied) for tied in ranking["tied_with"]], 1)
     shares, true_shares = analysis.class_shares(), np.bincount(gold, minlength=len(classes)) / len(gold)
     alone = wl.class_shares(np.full((len(y), len(classes)), 1 / len(classes)), y)
+    sources, exact = analysis.sources(), truth.sources()["gold_accuracy"]
+    busy = (sources["votes"] >= 30) & (sources["gold_votes"] > 0)
     return {
+        "a source's error": (sources["accuracy"] - exact)[busy].abs().mean(),
+        "its error, by gold alone": (sources["gold_accuracy"] - exact)[busy].abs().mean(),
+        "its interval held": exact.between(sources["accuracy_low"], sources["accuracy_high"])[busy].mean(),
         "pairs told apart": apart.sum() / (len(apart) * (len(apart) - 1) / 2),
         "of those, wrongly": (accuracy[:, None] < accuracy)[apart].mean() if apart.any() else np.nan,
         "no interval": float(shares["low"].isna().any()),

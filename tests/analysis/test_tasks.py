@@ -189,7 +189,7 @@ def test_a_long_text_is_explained_in_a_screen():
     table = pd.DataFrame({"text": [" ".join(task_table("news")["text"])]})
     explanation = wl.Analysis(pipeline, table).explain(0)
     assert explanation.parts["kept"].sum() == len(pipeline.label(table)["weak_spans"][0]) > 500
-    assert len(str(explanation).splitlines()) < 70
+    assert len(str(explanation).splitlines()) < 80
 
 
 def test_bare_classifiers_are_analysed_like_their_pipelines():

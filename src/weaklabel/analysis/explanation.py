@@ -42,13 +42,7 @@ class Explanation:
     proba : Series or None
         The probability of each class or label. Spans have theirs in `parts`.
     parts : DataFrame
-        With one class a row, a line for each `part`: the `prior`, each `source`'s `vote`, each `subset` that changes
-        that vote's weight, the `abstentions`, the `end model` and the `gold`. The softmax of the sums of the
-        `score_<class>` columns is `proba`, and `push` is a part's log odds for `label` against `rival`.
-        With several labels a row, each `label` has its own parts, whose `push` sums to its log odds.
-        With spans, a line for each one that a source marks or the output has: `start`, `end`, `text`, `label`,
-        `probability`, whether it is `kept`, the `outcome` in words, and the sources in `marked_by` and
-        `passed_over_by`.
+        The evidence, a line each. `Analysis.explain` gives its columns for each task.
     shown : DataFrame
         The parts that matter, written out.
     outcome, legend : str

@@ -450,7 +450,21 @@ class Analysis:
         Returns
         -------
         Explanation
-            It prints as a table. Its `parts` hold the figures.
+            It prints as a table, and has the `row`, the start of its `text`, the `labels` that it was given, and a data
+            frame of `parts`.
+
+            With one class a row, it also has the `label`, its `rival`, which is the next most probable class, and the
+            `proba` of each class. Each `part` is the `prior`, a `source`'s `vote`, a `subset` that changes that vote's
+            weight, the `abstentions`, the `end model`, which is the evidence of the features, or the `gold`. The
+            softmax of the sums of the `score_<class>` columns is `proba`, and `push` is a part's log odds for the label
+            against the rival.
+
+            With several labels a row, it has the `proba` of each label. The columns of `parts` are `label`, `part`,
+            `source`, `vote` and `push`, which sums to the label's log odds.
+
+            With spans, `parts` has each one that a source marks or the output has: its `start`, `end`, `text`, `label`
+            and `probability`, whether it is `kept`, the `outcome` in words, and the sources in `marked_by` and
+            `passed_over_by`.
 
         Examples
         --------

@@ -34,7 +34,7 @@ def subsets(data: AnalysisData, *, in_full: bool) -> Iterator[Section]:
         for each in shown
     ]
     note = (
-        "Each source's estimated accuracy inside each subset. Blue is better than elsewhere, and orange worse. "
+        "Each source's estimated accuracy inside each subset. Blue is better than on all rows, and orange worse. "
         f"A cell is blank where the source has fewer than {LEAST_VOTES} votes."
     )
     if not has_figures(data).all():
@@ -68,7 +68,7 @@ def _subset_grid(data: AnalysisData) -> Heatmap:
     """Sources against subsets. It has the sources that change most, and each one's accuracy on all rows first."""
     split, overall = subset_split(data), source_table(data)[data.measure].to_numpy()
     inside = np.where(split.votes_inside >= LEAST_VOTES, split.inside, np.nan)
-    change = np.clip((inside - split.outside) / _FULL_SHADE, -1, 1)
+    change = np.clip((inside - overall) / _FULL_SHADE, -1, 1)
     largest = np.nan_to_num(np.abs(change), nan=-1).max(axis=0)
     chosen = np.sort(np.argsort(-largest, kind="stable")[: min(_PLOTTED_SOURCES, max((largest >= 0).sum(), 1))])
     names = ["All rows", *map(_short_name, data.regions)]
