@@ -145,7 +145,8 @@ def _subsets(data: AnalysisData, named: dict[str, np.ndarray]) -> Iterator[PageS
     if not masks or not len(data.source_index):
         return
     split = split_accuracy(data, np.array(list(masks.values())))
-    for (name, mask), votes, inside, outside in zip(masks.items(), *split, strict=True):
+    for part, (name, mask) in enumerate(masks.items()):
+        votes, inside, outside = split.votes_inside[part], split.inside[part], split.outside[part]
         change = np.abs(inside - outside) * np.sqrt(votes)
         shown = [at for at in np.argsort(-change) if votes[at] >= _LEAST_VOTES and np.isfinite(change[at])]
         sources = [

@@ -12,8 +12,8 @@ function line({ name, named, rows, changes_labels, sources }) {
   return el(`li.${name === chosen ? "chosen" : ""}`, {},
     el("div.heading", {},
       button("link.name", name, () => showOnly(name === chosen ? {} : { subset: name }), { title: "Show its rows" }),
-      el("span.badge", {}, counted(rows, "row") + effect),
       named && !store.state.python && button("link", "Edit", () => openEditor(name, true), { ariaLabel: `Edit the subset ${name}` })),
+    el("p.badge", {}, counted(rows, "row") + effect),
     sources.map((source) => el("p.note", { title: `On its ${counted(source.votes, "vote")} here` },
       el("b", {}, source.name), ` ${percent(source.inside)} right here, ${percent(source.outside)} elsewhere`)));
 }
