@@ -184,7 +184,7 @@ def _logistic(coefficients: np.ndarray, intercepts: np.ndarray, classes: np.ndar
     return model
 
 
-def _label_steps(rule: DecisionRule, names: np.ndarray) -> list[Callable[[np.ndarray], np.ndarray]]:
+def _label_steps(rule: DecisionRule, names: np.ndarray) -> list[Callable[[np.ndarray], Any]]:
     """``DecisionRule.codes`` in NumPy's own functions, and then the classes' names."""
     weigh = partial(np.multiply, 1.0 if rule.shift is None else np.exp(rule.shift))
     if not rule.ordered:
@@ -206,7 +206,7 @@ def _each_label(model: Model, order: np.ndarray) -> MLPClassifier:
     return _deciding_by(network, partial(np.less_equal, model.thresholds_[order]), methodcaller("astype", int))
 
 
-def _deciding_by(classifier: Classifier, *steps: Callable[[np.ndarray], np.ndarray]) -> Classifier:
+def _deciding_by(classifier: Classifier, *steps: Callable[[np.ndarray], Any]) -> Classifier:
     """A copy whose ``predict`` applies these steps to its probabilities.
 
     No class of scikit-learn has a threshold for each class, and a subclass of ours could not be unpickled without us.
