@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
@@ -31,20 +32,38 @@ class NoiseAwareModel(Saveable, BaseEstimator, ABC):
     costly: bool = False
 
     @abstractmethod
-    def fit(self, X: Any, soft_labels: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, soft_labels: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from a (rows, classes) array of probabilities."""
 
     @abstractmethod
     def predict_proba(self, X: Any) -> np.ndarray:
         """Class probabilities, shape (rows, classes)."""
 
-    def log_scores(self, X: Any) -> np.ndarray:
+    def predict(self, X: Any) -> np.ndarray:
+        """Pick each row's most probable class.
+
+        Parameters
+        ----------
+        X : rows
+            In the form that ``fit`` was given.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The position of each row's class among the columns of the soft labels.
+
+        Examples
+        --------
+        >>> import weaklabel as wl
+        >>> model = wl.LogisticModel().fit([[0.0], [1.0]], [[0.9, 0.1], [0.2, 0.8]])
+        >>> model.predict([[0.1], [0.9]]).tolist()
+        [0, 1]
+        """
+        return self.predict_proba(X).argmax(axis=1)
+
+    def _log_scores(self, X: Any) -> np.ndarray:
         """Log probabilities up to a constant per row. The floor tames models that claim certainty."""
         return centred(np.log(self.predict_proba(X) + _FLOOR))
-
-    def predict(self, X: Any) -> np.ndarray:
-        """The position of each row's most probable class."""
-        return self.predict_proba(X).argmax(axis=1)
 
 
 def centred(scores: np.ndarray) -> np.ndarray:
@@ -67,15 +86,55 @@ def check_soft_labels(soft_labels: Any, sample_weight: Any, rows: int) -> tuple[
 
 @stored("logistic_model", "C coef_ intercept_")
 class LogisticModel(NoiseAwareModel):
-    """Logistic regression that minimises the expected log loss under soft labels (the paper's Eq. 2, summed per row).
+    """Logistic regression that minimises the expected log loss under soft labels.
 
-    Rows are scaled to unit length on average, so ``C``, the inverse penalty, means the same for any features.
+    This is Eq. 2 of the Socratic learning paper, summed over the rows.
+
+    Parameters
+    ----------
+    C : float, default=3.0
+        The inverse of the penalty. Rows are scaled to unit length on average, so it means the same for any features.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features, n_classes)
+        The weight of each feature for each class.
+    intercept_ : ndarray of shape (n_classes,)
+        The bias of each class.
+
+    Examples
+    --------
+    >>> import weaklabel as wl
+    >>> model = wl.LogisticModel().fit([[0.0], [1.0]], [[0.9, 0.1], [0.2, 0.8]])
+    >>> model.predict([[0.9]]).tolist()
+    [1]
     """
 
     def __init__(self, *, C: float = 3.0) -> None:
         self.C = C
 
-    def fit(self, X: Any, soft_labels: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, soft_labels: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn from probabilistic labels.
+
+        Parameters
+        ----------
+        X : array or sparse matrix of shape (n_rows, n_features)
+            The features.
+        soft_labels : array-like of shape (n_rows, n_classes)
+            Each row's probabilities, which add up to 1.
+        sample_weight : array-like of shape (n_rows,), optional
+            How much each row counts.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import weaklabel as wl
+        >>> wl.LogisticModel().fit([[0.0], [1.0]], [[0.9, 0.1], [0.2, 0.8]]).coef_.shape
+        (1, 2)
+        """
         matrix = as_matrix(X)
         labels, weights = check_soft_labels(soft_labels, sample_weight, matrix.shape[0])
         if not 0 < self.C < np.inf:
@@ -87,9 +146,28 @@ class LogisticModel(NoiseAwareModel):
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        return softmax(self.log_scores(X), axis=1)
+        """Estimate each row's class probabilities.
 
-    def log_scores(self, X: Any) -> np.ndarray:
+        Parameters
+        ----------
+        X : array or sparse matrix of shape (n_rows, n_features)
+            The features.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The columns follow those of the soft labels.
+
+        Examples
+        --------
+        >>> import weaklabel as wl
+        >>> model = wl.LogisticModel().fit([[0.0], [1.0]], [[0.9, 0.1], [0.1, 0.9]])
+        >>> model.predict_proba([[0.5]]).round(1).tolist()
+        [[0.5, 0.5]]
+        """
+        return softmax(self._log_scores(X), axis=1)
+
+    def _log_scores(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         matrix = as_matrix(X)
         if matrix.shape[1] != len(self.coef_):
@@ -131,5 +209,5 @@ class Blend:
         """Log scores, shape (rows, classes)."""
         total = self.bias
         for member, weight in zip(self.members, self.weights, strict=True):
-            total = total + weight * member.log_scores(inputs.for_model(member))
+            total = total + weight * member._log_scores(inputs.for_model(member))
         return total

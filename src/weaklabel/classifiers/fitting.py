@@ -34,6 +34,7 @@ from weaklabel.classifiers.training_set import TrainingSet
 from weaklabel.classifiers.vote_worth import choose_reference, consensus
 from weaklabel.label_models.base import BaseLabelModel, knowledge_of
 
+_ROUNDS = 3  # of self-training; with gold there is one, and then another on the labels that the gold has corrected
 _AUXILIARY_SHARE = 0.5  # of the text model's weights, with which its learners join the default end model
 
 
@@ -108,7 +109,8 @@ def _combine_votes_and_text(job: Job, learners: list[Learner]) -> Combined:
     reference = choose_reference(model, rows.votes, scores, rows.gold)
     if reference is not None:
         return revise_reference(learners, rows, model, reference)
-    return revise_consensus(learners, consensus(model, rows.votes, scores, job.balance, job.catch_all), job.balance)
+    labels = consensus(model, rows.votes, scores, job.balance, job.catch_all)
+    return revise_consensus(learners, labels, job.balance, 1 if gold.is_enough(rows.gold) else _ROUNDS)
 
 
 def _take_as_they_are(job: Job, combined: Combined, search: Search) -> _Labels:

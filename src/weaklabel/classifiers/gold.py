@@ -26,7 +26,7 @@ from weaklabel.votes.tallies import indicators, leanings
 _LEAST_GOLD = 10
 _GOLD_WEIGHT = 3.0  # of a gold row, for a learner that is also taught weak labels
 _GOLD_C = 10.0
-_GOLD_MODEL_WEIGHT = 0.7  # expected, before the gold rows have their say
+_GOLD_MODEL_WEIGHT = 0.5  # expected, before the gold rows have their say
 
 # The standard deviations of the priors on each shift, in log odds. The votes on a row share that for kinds of vote.
 _CLASS_SPREAD = 0.3
@@ -96,8 +96,9 @@ class GoldRegression:
         return scores
 
     @property
-    def held_out_likelihood(self) -> float:
-        return float(np.vdot(self._truth, log_softmax(self.held_out_scores, axis=1)))
+    def held_out_likelihoods(self) -> np.ndarray:
+        """Each gold row's log probability of its gold."""
+        return (self._truth * log_softmax(self.held_out_scores, axis=1)).sum(axis=1)
 
     def scores(self) -> np.ndarray:
         """Every row's corrected log scores."""

@@ -12,7 +12,7 @@ from sklearn.base import clone
 from weaklabel.classifiers.end_models import Inputs, NoiseAwareModel
 from weaklabel.classifiers.reader import Reader
 from weaklabel.classifiers.socratic.candidates import MOST_SEARCHED_ROWS, given_regions
-from weaklabel.classifiers.socratic.clusters import Clusters
+from weaklabel.classifiers.socratic.clusters import LEAST_COLUMNS, Clusters
 from weaklabel.classifiers.socratic.difference import candidate_cuts
 from weaklabel.classifiers.socratic.marking import Marked, Marking
 from weaklabel.classifiers.training_set import GivenRows, TrainingSet, checked_rows, shuffle
@@ -125,7 +125,8 @@ class Prepared:
         cuts = candidate_cuts(matrix, reader.difference or reader.features, voted[sampled], self.cut_rows.ndim == 1)
         if not with_regions:
             return Marking(cuts)
-        clusters = Clusters.learn(rows.inputs.matrix, rows.embedding)
+        is_wide = self.cut_width >= LEAST_COLUMNS and reader.difference is None
+        clusters = Clusters.learn(rows.inputs.matrix, rows.embedding) if is_wide else None
         given = given_regions(self.marked.regions, rows.restored(voted))
         return Marking(cuts, clusters, tuple(range(len(clusters or ()))), given)
 

@@ -25,7 +25,6 @@ from weaklabel.classifiers.training_set import TrainingSet
 from weaklabel.classifiers.vote_worth import VoteLabels, labels_of_source
 from weaklabel.label_models.base import BaseLabelModel, knowledge_of
 
-_ROUNDS = 3
 _CALIBRATION_ROWS = 2_000
 
 _HOTTEST = 100.0
@@ -65,7 +64,7 @@ def learners_for(rows: TrainingSet) -> list[Learner]:
     return auxiliary_learners(rows.inputs.matrix, rows.embedding, rows.folds, rows.classes)
 
 
-def revise_consensus(learners: list[Learner], labels: VoteLabels, balance: np.ndarray | None) -> Combined:
+def revise_consensus(learners: list[Learner], labels: VoteLabels, balance: np.ndarray | None, rounds: int) -> Combined:
     """Self-training: the first round learns the votes' labels, and each later one the labels of the round before.
 
     Every round's weights are judged by the votes alone, or it would grow surer of the round before.
@@ -73,13 +72,13 @@ def revise_consensus(learners: list[Learner], labels: VoteLabels, balance: np.nd
     judged = labels.judged
     targets = Targets(sharpened(labels.scores, balance), judged.astype(float))
     by_votes = hardened(labels.scores) if balance is None else targets.labels
-    for round_ in range(1, _ROUNDS + 1):
+    for round_ in range(1, rounds + 1):
         predictors = [learner.out_of_fold(targets) for learner in learners]
         slips = fit_slips(by_votes[judged], [scores[judged] for scores in predictors])
         say = _say(slips, labels)
         text_scores = weighted_sum(predictors, slips.weights) * np.where(judged, say, 1)[:, None]
         temperature = _temperature(labels.scores[judged], text_scores[judged])
-        if round_ < _ROUNDS:
+        if round_ < rounds:
             revised = (labels.scores + text_scores) / temperature
             targets = Targets(sharpened(revised, balance), np.ones(len(judged)))
 
@@ -97,7 +96,9 @@ def _say(slips: Slips, labels: VoteLabels) -> float:
     scores = centred(labels.scores[labels.judged])
     classes = scores.shape[1]
     lead = scores.max(axis=1).mean() * classes / (classes - 1)  # of the label over the mean of the other classes
-    return float(min(lead / max(vote_log_odds(slips.error + _UNSEEN_ERROR, classes), 1e-9), 1) ** labels.judges_share)
+    return float(
+        min(lead / max(vote_log_odds(slips.error + _UNSEEN_ERROR / 2, classes), 1e-9), 1) ** labels.judges_share
+    )
 
 
 def _temperature(vote_scores: np.ndarray, text_scores: np.ndarray) -> float:

@@ -68,7 +68,7 @@ def _candidates(votes: Votes) -> list[int]:
     return np.flatnonzero(names_all & is_broad & (cast > 0)).tolist()
 
 
-def _judges(votes: Votes) -> np.ndarray:
+def judges(votes: Votes) -> np.ndarray:
     """Whether each source chooses a class for nearly every row, as a model or an old column of labels does."""
     return ~unipolar_sources(votes) & (source_totals(votes) > _COMPLETE * len(votes))
 
@@ -86,13 +86,13 @@ def _presumed_best(model: BaseLabelModel, votes: Votes, candidates: list[int]) -
             return best
 
     # Among several judges that err together, votes cannot show which is the good one.
-    judges = np.flatnonzero(_judges(votes)).tolist()
-    if len(judges) != 1 or judges[0] not in candidates or stated[judges[0]] < _GOOD_ACCURACY:
+    judge, *other_judges = np.flatnonzero(judges(votes)).tolist() or [None]
+    if other_judges or judge not in candidates or stated[judge] < _GOOD_ACCURACY:
         return None
-    labels, others = labels_of_source(votes, judges[0]), VoteWeighing(reference=judges[0]).others(votes)
+    labels, others = labels_of_source(votes, judge), VoteWeighing(reference=judge).others(votes)
     shared = labels.any(axis=1) & others.has_votes
     agreement = kappa(labels[shared], hardened(log_scores(model, others)[shared]))
-    return judges[0] if agreement > _FAIR_AGREEMENT else None
+    return judge if agreement > _FAIR_AGREEMENT else None
 
 
 def consensus(
@@ -113,7 +113,7 @@ def consensus(
 
     scale = _sureness(model, votes)
     sure_scores = np.where(votes.has_votes[:, None], scale * scores, scores)
-    judges_share = np.average(_judges(votes), weights=source_totals(votes))
+    judges_share = np.average(judges(votes), weights=source_totals(votes))
     return VoteLabels(VoteWeighing(scale, rarity), sure_scores + rarity * unnamed, judged, float(judges_share))
 
 

@@ -43,7 +43,7 @@ if TYPE_CHECKING:
 Classifier = TypeVar("Classifier", LogisticRegression, MLPClassifier)
 
 _PACKAGES = {"sklearn", "numpy", "scipy", "pandas", "joblib", *sys.stdlib_module_names} - {"__main__"}
-_FLOOR = 1e-3  # as in NoiseAwareModel.log_scores
+_FLOOR = 1e-3  # as in NoiseAwareModel._log_scores
 
 
 def to_sklearn(pipeline: "WeaklabelPipeline") -> Pipeline:

@@ -13,6 +13,7 @@ from weaklabel.storage.fields import stored
 
 _COUNTS = (2, 3, 5)  # nobody knows how many domains there are, so the rows are divided several times
 _DIMENSIONS = 30
+LEAST_COLUMNS = _DIMENSIONS  # with fewer, cuts through single columns serve, and are easier to read
 _MOST_ROWS = 4_000
 _LEAST_ROWS = 200
 _STARTS, _STEPS = 4, 15
@@ -31,7 +32,7 @@ class Clusters:
     def learn(cls, matrix: Matrix, embedding: slice) -> Self | None:
         """Spherical k-means on the leading singular vectors. The rows must come in a random order.
 
-        Embeddings are used if there are any. A small table, or one of few columns, gets no clusters.
+        Embeddings are used if there are any. A small table gets no clusters.
         """
         width = matrix.shape[1]
         columns = np.arange(width)[embedding] if embedding.stop > embedding.start else np.arange(width)

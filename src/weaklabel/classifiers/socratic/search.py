@@ -2,10 +2,11 @@
 
 Without gold, a text model that learned from the votes tends to confirm them, so agreement with it proves nothing. Only
 disagreement counts: a subset lowers a source's weight if its votes there run against the text, though they follow it
-elsewhere. With gold, subsets are kept if they raise the likelihood of gold that was held out.
+elsewhere. Gold fits every source's weight in the subsets, and held-out gold checks them.
 """
 
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -14,16 +15,18 @@ from weaklabel.classifiers.gold import GoldRegression
 from weaklabel.classifiers.self_training import Combined
 from weaklabel.classifiers.socratic.candidates import MOST_SEARCHED_ROWS, Candidates
 from weaklabel.classifiers.socratic.difference import LEAST_VOTED_ROWS, disagreement, lasso_path
-from weaklabel.classifiers.soft_labels import hardened, kappa, probabilities
+from weaklabel.classifiers.soft_labels import hardened, probabilities
 from weaklabel.classifiers.training_set import TrainingSet
-from weaklabel.classifiers.vote_worth import labels_of_source, trust_of
+from weaklabel.classifiers.vote_worth import judges, labels_of_source, trust_of
 from weaklabel.label_models.base import BaseLabelModel
 from weaklabel.label_models.subsets import SubsetWeights, fit_subset_weights, freedom
 from weaklabel.votes.container import Votes, vote_rows, vote_sources
-from weaklabel.votes.tallies import chance_right
+from weaklabel.votes.tallies import chance_right, unipolar_sources
 
 _DEVIATIONS = 4.0  # high, as the subsets were picked from many
 _LEAST_FALL = 0.15  # in a source's accuracy
+_DEVIATIONS_ON_GOLD = 1.25
+_LEAST_SHIFT = 0.25  # in log odds
 
 
 class Round(NamedTuple):
@@ -47,26 +50,22 @@ class Search:
 
 
 def search_without_gold(candidates: Candidates, rows: TrainingSet, model: BaseLabelModel, combined: Combined) -> Search:
-    """The difference model proposes subsets, in the order of its LASSO path, and each is then tested."""
+    """The difference model proposes subsets, and each is then tested."""
     searched = np.flatnonzero(rows.training & rows.votes.has_votes)[:MOST_SEARCHED_ROWS]
     votes, by_text = rows.votes[searched], combined.text_scores[searched]
-    target = disagreement(probabilities(combined.vote_scores[searched]), by_text.argmax(axis=1))
-    named = candidates.named[: candidates.max_subsets]
-    has_opinion = len(searched) and np.ptp(by_text, axis=0).any() and len(candidates.marking)
-    path = lasso_path(candidates.binary(searched), target, candidates.max_subsets) if has_opinion else []
-    proposed = list(dict.fromkeys([*named, *path]))[: candidates.max_subsets]
-
-    chosen, places, failures = {}, [], 0
     right = chance_right(votes, probabilities(combined.scores[searched]))
+    proposed = _proposals(candidates, searched, votes, right, combined.vote_scores[searched], by_text)
+
+    chosen: dict[int, list[int]] = {}
+    places = []
     for subset, mark in zip(proposed, candidates.marks(proposed)[searched].T, strict=True):
         fallen = _fallen_sources(votes, right, mark)
         refuted = [source for source in fallen if _contradicts_text(votes, source, by_text, mark)]
         if refuted and combined.weighing.reference is None:
             chosen[subset] = refuted
-        elif fallen or subset in named:
+        elif fallen or subset in candidates.named:
             places.append(subset)
-        failures = 0 if fallen or subset in named else failures + 1
-        if failures >= candidates.patience:
+        if len(chosen) + len(places) == candidates.max_subsets:
             break
 
     marks = candidates.marks(list(chosen))
@@ -76,6 +75,31 @@ def search_without_gold(candidates: Candidates, rows: TrainingSet, model: BaseLa
         changed = combined.vote_scores[searched] + weights.changes(votes, marks[searched])
         rounds.append(Round(len(chosen), _agreement(changed, by_text), np.nan))
     return Search(list(chosen), marks, weights, places, rounds, len(rounds) - 1)
+
+
+def _proposals(
+    candidates: Candidates,
+    searched: np.ndarray,
+    votes: Votes,
+    right: np.ndarray,
+    vote_scores: np.ndarray,
+    text_scores: np.ndarray,
+) -> list[int]:
+    """The user's subsets, and then the first candidates on two LASSO paths, taken in turn.
+
+    One path explains where the votes' label and the text disagree, as in the paper. The other explains where more
+    votes than usual are overruled, which finds a failing source even where the others make up for it.
+    """
+    if not len(searched) or not len(candidates.marking):
+        return []
+    sources, binary = vote_sources(votes), candidates.binary(searched)
+    usual = np.bincount(sources, right) / np.maximum(np.bincount(sources), 1)
+    targets = [np.bincount(vote_rows(votes), usual[sources] - right)]
+    if np.ptp(text_scores, axis=0).any():
+        targets.append(disagreement(probabilities(vote_scores), text_scores.argmax(axis=1)))
+    paths = [lasso_path(binary, target, candidates.max_subsets) for target in targets]
+    in_turn = (subset for step in zip_longest(*paths) for subset in step if subset is not None)
+    return list(dict.fromkeys([*candidates.named, *in_turn]))
 
 
 def _agreement(vote_scores: np.ndarray, text_scores: np.ndarray) -> float:
@@ -97,14 +121,20 @@ def _fallen_sources(votes: Votes, right: np.ndarray, mark: np.ndarray) -> list[i
 def _contradicts_text(votes: Votes, source: int, text_scores: np.ndarray, mark: np.ndarray) -> bool:
     """Whether a source agrees with the text clearly less than chance on the marked rows, and more elsewhere.
 
-    Chance is judged among the rows themselves, so this can never be shown of a source that always names one class.
+    A source that chooses among classes must do so within the marked rows. One that always names the same class is
+    compared with that class's share of all the rows.
     """
     labels, by_text = labels_of_source(votes, source), hardened(text_scores)
     inside, outside = labels.any(axis=1) & mark, labels.any(axis=1) & ~mark
-    observed = (labels[inside] * by_text[inside]).sum(axis=1).mean()
-    by_chance = labels[inside].mean(axis=0) @ by_text[inside].mean(axis=0)
-    standard_error = np.sqrt(by_chance * (1 - by_chance) / inside.sum())
-    return by_chance - observed > _DEVIATIONS * standard_error and kappa(labels[outside], by_text[outside]) > 0
+    is_unipolar = unipolar_sources(votes)[source]
+    agrees = ((labels > 0) * by_text).sum(axis=1)
+
+    def by_chance(rows: np.ndarray) -> float:
+        return (labels[rows] > 0).mean(axis=0) @ (by_text if is_unipolar else by_text[rows]).mean(axis=0)
+
+    standard_error = np.sqrt(max(by_chance(inside) * (1 - by_chance(inside)), 1e-9) / inside.sum())
+    is_against = by_chance(inside) - agrees[inside].mean() > _DEVIATIONS * standard_error
+    return bool(is_against and agrees[outside].mean() > by_chance(outside))
 
 
 def _weights_without_gold(
@@ -125,24 +155,48 @@ def _weights_without_gold(
 def search_with_gold(
     candidates: Candidates, regression: GoldRegression, before: Search
 ) -> tuple[GoldRegression, Search]:
-    """Add groups of subsets to the regression while its held-out likelihood rises.
+    """Add groups of subsets to the regression, as far as the held-out gold allows.
 
-    A few gold rows are too noisy to pick single subsets by, so regions that belong together are tried together.
+    A few hundred gold rows are too noisy to pick single subsets by, so regions that belong together are tried together,
+    the most promising group first. Models and judges often differ by region, and shrunk weights cost little where they
+    do not. So with such sources the first group is kept unless the gold clearly speaks against it, and so are the
+    user's own subsets. The gold must clearly speak for any other group.
     """
-    others = [subset for subset in before.places if subset not in candidates.named]
-    groups = [candidates.named, *candidates.divisions, others] if regression.rows.votes.has_votes.any() else []
     chosen, best_round, failures = before.chosen, before.best_round, 0
     rounds = [*before.rounds[:-1], _round(regression)]
-    for group in groups:
+    if not regression.rows.votes.has_votes.any():
+        return regression, replace(before, rounds=rounds)
+
+    def new_in(group: list[int]) -> list[int]:
         waiting = [subset for subset in candidates.named if subset not in chosen and subset not in group]
         room = max(candidates.max_subsets - len(chosen) - len(waiting), 0)
-        added = [subset for subset in group if subset not in chosen][:room]
+        return [subset for subset in group if subset not in chosen][:room]
+
+    def with_subsets(added: list[int]) -> GoldRegression:
+        return replace(regression, marks=np.hstack([regression.marks, candidates.marks(added)]))
+
+    divisions = [group for group in candidates.divisions if new_in(group)]
+    if len(divisions) > 1:
+        divisions.sort(key=lambda group: -with_subsets(new_in(group)).held_out_likelihoods.sum())
+    has_judges = judges(regression.rows.votes).any()
+    words = [subset for subset in before.places if subset not in candidates.named]
+    for group in [candidates.named, *divisions, words]:
+        added = new_in(group)
         if not added or failures >= candidates.patience:
             continue
-        tried = replace(regression, marks=np.hstack([regression.marks, candidates.marks(added)]))
+        tried = with_subsets(added)
+        gains = tried.held_out_likelihoods - regression.held_out_likelihoods
+        is_presumed = group == candidates.named or (has_judges and group in divisions[:1])
+        is_kept = gains.sum() > (-_DEVIATIONS_ON_GOLD if is_presumed else _DEVIATIONS_ON_GOLD) * np.linalg.norm(gains)
+
+        # A subset in which no source's weight moves is not worth a reader's attention.
+        moves = np.abs(tried.correction.by_subset.weights[:, len(chosen) :]).max(axis=0) > _LEAST_SHIFT
+        if is_kept and moves.any() and not moves.all():
+            added = np.array(added)[moves].tolist()
+            tried = with_subsets(added)
         rounds.append(_round(tried))
         failures += 1
-        if tried.held_out_likelihood > regression.held_out_likelihood:
+        if is_kept and moves.any():
             regression, chosen, best_round, failures = tried, [*chosen, *added], len(rounds) - 1, 0
 
     places = [subset for subset in before.places if subset not in chosen][: candidates.max_subsets - len(chosen)]
@@ -153,5 +207,5 @@ def search_with_gold(
 def _round(regression: GoldRegression) -> Round:
     """Its score is the gold's mean log likelihood, and its agreement is counted on the gold rows."""
     text_scores = regression.texts[0].scores[regression.rows.gold >= 0]
-    score = regression.held_out_likelihood / len(text_scores)
-    return Round(regression.marks.shape[1], _agreement(regression.held_out_scores, text_scores), score)
+    agreement = _agreement(regression.held_out_scores, text_scores)
+    return Round(regression.marks.shape[1], agreement, float(regression.held_out_likelihoods.mean()))

@@ -79,7 +79,7 @@ class Subset:
         return f"<Subset: {self.rows:,} rows {self.description}>"
 
 
-class _Identity(NamedTuple):
+class _Appearance(NamedTuple):
     """How a person would recognise a subset."""
 
     condition: Condition | None
@@ -102,42 +102,44 @@ class Describer:
         right = chance_right(self.votes, self.labels)
         wrong_votes = np.bincount(vote_rows(self.votes), 1 - right, len(self.votes))
         subsets = []
-        for identity, mark, changes in zip(self._identities(marking), marks.T, changes_labels, strict=True):
+        for appearance, mark, changes in zip(self._appearances(marking), marks.T, changes_labels, strict=True):
             sides, size = 2 * vote_sources(self.votes) + mark[vote_rows(self.votes)], 2 * len(self.votes.sources)
             cast = np.bincount(sides, minlength=size)
             accuracy = np.bincount(sides, right, size) / np.where(cast, cast, np.nan)
 
             # A plain condition is best shown where sources fail on it.
-            inside, is_plain = np.flatnonzero(mark), identity.typicality is None
-            typicality = wrong_votes if identity.typicality is None else identity.typicality
+            inside, is_plain = np.flatnonzero(mark), appearance.typicality is None
+            typicality = wrong_votes if appearance.typicality is None else appearance.typicality
             examples = inside[np.lexsort((-typicality[inside], ~self.votes.has_votes[inside]))[:_EXAMPLES]]
             words = () if is_plain else self._typical_words(mark)
             figures = len(inside), self.votes.sources, cast[1::2], accuracy[1::2], accuracy[::2]
-            subsets.append(Subset(identity.condition, *figures, examples, words, identity.name, changes))
+            subsets.append(Subset(appearance.condition, *figures, examples, words, appearance.name, changes))
         return subsets
 
-    def _identities(self, marking: Marking) -> list[_Identity]:
-        identities = [self._cut_identity(marking, index) for index in range(len(marking.cuts))]
+    def _appearances(self, marking: Marking) -> list[_Appearance]:
+        appearances = [self._cut_appearance(marking, index) for index in range(len(marking.cuts))]
         if marking.clusters is not None:
             closeness = self.marked.matrix @ marking.clusters.coefficients
-            identities += [
-                _Identity(None, marking.clusters.name(at), closeness[:, at]) for at in marking.cluster_numbers
+            appearances += [
+                _Appearance(None, marking.clusters.name(at), closeness[:, at]) for at in marking.cluster_numbers
             ]
         for column, value in marking.given:
             if value is None:
-                identities.append(_Identity(None, repr(column)))
+                appearances.append(_Appearance(None, repr(column)))
             else:
-                identities.append(_Identity(Condition(column, "==", value) if value else Condition(column, "missing")))
-        return [identities[at] for at in marking.in_turn]
+                appearances.append(
+                    _Appearance(Condition(column, "==", value) if value else Condition(column, "missing"))
+                )
+        return [appearances[at] for at in marking.in_turn]
 
-    def _cut_identity(self, marking: Marking, index: int) -> _Identity:
+    def _cut_appearance(self, marking: Marking, index: int) -> _Appearance:
         cuts, matrix = marking.cuts, self.marked.cut_matrix
         condition = condition_of(cuts, index, matrix, self.cut_features, self.cut_rows)
         is_named = isinstance(self.cut_features, DefaultFeatures) and not isinstance(condition.column, int)
         if is_named or condition.operator == "present":
-            return _Identity(condition)
+            return _Appearance(condition)
         values = dense(matrix[:, [int(cuts.columns[index])]])[:, 0]
-        return _Identity(condition, typicality=-values if cuts.below[index] else values)
+        return _Appearance(condition, typicality=-values if cuts.below[index] else values)
 
     @cached_property
     def _terms(self) -> tuple[TextColumn, sparse.csr_array, slice] | None:
