@@ -50,10 +50,16 @@ def test_the_tutorials_round_is_done_without_leaving_the_page(opened):
         )
         card.get_by_role("button", name="Accept").click()
         toast(page, f"Added an exception to {suggestion['source']}")
-    assert score_after_a_fit(site, page) > first + 0.02
-    expect(page.locator("#latest-score .change")).to_contain_text("+")
+    assert offered
 
     go(page, "rules")
+    page.get_by_label("Edit music").click()
+    page.fill("#editor [name=unless]", "giving")
+    page.keyboard.press("Control+Enter")
+    toast(page, "Saved music")
+    assert score_after_a_fit(site, page) > first + 0.04
+    expect(page.locator("#latest-score")).to_contain_text("beyond noise")
+
     page.fill("#filters [name=text]", "Earn")
     page.click("#label-these")
     given = [press(page, "2") for _ in range(3)]
