@@ -221,6 +221,7 @@ def test_an_unknown_encoding_is_named(read):
         read(CLEAN, encoding="latin-99")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["long.csv", "long.jsonl"])
 def test_an_endless_line_is_refused_without_reading_it(tmp_path, name):
     path = tmp_path / name

@@ -72,7 +72,7 @@ def test_lists_of_tags_are_spans_and_are_written_back_as_tags(tmp_path, monkeypa
 
 
 def test_tags_are_placed_in_the_tables_own_text(tmp_path):
-    row = {"text": "Hi,  Ana!", "tokens": ["Hi", ",", "Ana", "!"], "tags": ["O", "O", "S-PER", "O"]}
+    row = {"Text": "Hi,  Ana!", "tokens": ["Hi", ",", "Ana", "!"], "tags": ["O", "O", "S-PER", "O"]}
     (tmp_path / "in.json").write_text(json.dumps([row]))
     assert json.loads(read_table([tmp_path / "in.json"])["tags"][0].as_py()) == [{"start": 5, "end": 8, "label": "PER"}]
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from weaklabel.tables.columns import matching
 from weaklabel.tables.hidden import reinterpreted, visible_names
 from weaklabel.tables.values import as_json, is_text
 
@@ -69,12 +70,13 @@ def with_tags_as_spans(table: pa.Table) -> pa.Table:
     if TOKENS not in names or not _holds_words(_first_list(table[TOKENS])):
         return table
     sentences = [list(map(str, listed_strings(cell) or ())) for cell in table[TOKENS].to_pylist()]
-    if "text" not in names:
+    text_column = next(iter(matching("text", names)), "text")
+    if text_column not in names:
         table = table.add_column(names.index(TOKENS) + 1, "text", pa.array(map(" ".join, sentences), pa.string()))
     tagged = [name for name in names if name != TOKENS and _holds_tags(name, _first_list(table[name]))]
     if not tagged:
         return table
-    texts = table["text"].to_pylist()
+    texts = table[text_column].to_pylist()
     offsets = [token_offsets(tokens, str(text or "")) for tokens, text in zip(sentences, texts, strict=True)]
     for name in tagged:
         cells = map(_cell_of_spans, table[name].to_pylist(), offsets)

@@ -44,6 +44,7 @@ def drawn(rng, rows, recall):
     return RowScores(right, (right + rng.poisson(0.2, rows) + true) / 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rows", "recall"), [(15, 0.5), (40, 0.9), (200, 0.7)])
 def test_the_interval_of_f1_holds_the_truth_and_noise_is_rarely_called_a_change(rows, recall):
     rng = np.random.default_rng(0)
@@ -52,6 +53,7 @@ def test_the_interval_of_f1_holds_the_truth_and_noise_is_rarely_called_a_change(
     assert np.mean([is_beyond_noise(*pair) for pair in zip(samples[:40], samples[40:80], strict=True)]) <= 0.1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rows", "gained", "lost"), [(30, 0.1, 0.02), (300, 0.05, 0.04), (100, 0.3, 0.0)])
 def test_the_paired_interval_holds_the_true_difference(rows, gained, lost):
     rng, held = np.random.default_rng(0), []
