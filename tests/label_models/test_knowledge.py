@@ -141,6 +141,16 @@ def test_bad_statements_are_refused(options, message):
         wl.LabelModel(**options).fit([[0, 1], [1, 1]])
 
 
+@pytest.mark.filterwarnings("error")
+def test_rows_without_votes_go_to_the_catch_all_and_a_class_with_it_or_gold_needs_no_source():
+    rng = np.random.default_rng(0)
+    gold = rng.choice(4, 1_000)
+    votes = wl.Votes.from_array(one_sided_votes(rng, gold, [0, 1, 2], 0.5, 0.02), ["a", "b", "c", "other"])
+    for catch_all, y in (("other", None), ("b", first(gold, 8))):
+        model = wl.LabelModel().fit(with_knowledge(votes, catch_all=catch_all), y)
+        assert model.predict([[-1, -1, -1], [0, -1, -1]]).tolist() == [catch_all, "a"]
+
+
 def test_ordered_classes_get_the_median():
     rng = np.random.default_rng(0)
     gold = rng.integers(5, size=2_000)

@@ -420,7 +420,13 @@ class SocraticClassifier(Saveable, Displayed, ClassifierMixin, BaseEstimator):
             votes = matched_votes(model, given)
         else:
             votes = as_votes(given, classes)
-        return with_knowledge(votes, accuracy=self.accuracy, class_balance=self.class_balance, ordered=self.ordered)
+        return with_knowledge(
+            votes,
+            accuracy=self.accuracy,
+            class_balance=self.class_balance,
+            ordered=self.ordered,
+            catch_all=self.catch_all,
+        )
 
     def _fit_label_model(self, table: GivenRows) -> None:
         has_two_classes = len(np.unique(table.gold[table.gold >= 0])) > 1

@@ -106,7 +106,8 @@ class WeightedModel(BaseLabelModel):
     def _solve(self, problem: Problem, gold: Block | None, like: Votes) -> dict[str, str]:
         """Fit, with the rows ``gold``. Returns the warnings by kind."""
         stated, notes = self._revised_statements(problem.data, gold, like)
-        problem = replace(problem, balance=stated.balance, ordered=self._stated.ordered)
+        catch_all = self._stated.catch_all_code(like.classes)
+        problem = replace(problem, balance=stated.balance, ordered=self._stated.ordered, catch_all=catch_all)
         self._fitted, self._decision, found = fit_labels(problem, stated, gold)
         self.dependencies_, self.copies_ = named_dependencies(problem.pairs, like.sources)
         self.gold_rows_ = 0 if gold is None else round(gold.multiplicity.sum())
@@ -116,7 +117,8 @@ class WeightedModel(BaseLabelModel):
         self.trust_, self.diagnosis_ = float(found.trust), diagnosis(found, distinct, stated.balance is not None)
         swapped = {} if gold is None else swapped_classes(found.weights, gold)
         too_few = distinct < 3 and gold is None and np.isnan(stated.accuracy[votes_at_all]).all()
-        return fit_warnings(problem.cast, like, self.copies_, swapped, too_few) | notes
+        needs_no_votes = {catch_all} if gold is None else {catch_all, *np.unique(np.asarray(gold.gold)).tolist()}
+        return fit_warnings(problem.cast, like, needs_no_votes, self.copies_, swapped, too_few) | notes
 
     def _revised_statements(self, data: Data, gold: Block | None, like: Votes) -> tuple[Statements, dict[str, str]]:
         """The statements after any gold, and warnings of those that it overrules."""

@@ -38,7 +38,12 @@ def diagnosis(found: Estimate, distinct_sources: int, has_balance: bool) -> str:
 
 
 def fit_warnings(
-    cast: np.ndarray, like: Votes, copies: list[tuple[str, ...]], swapped: dict[int, int], too_few: bool
+    cast: np.ndarray,
+    like: Votes,
+    needs_no_votes: set[int | None],
+    copies: list[tuple[str, ...]],
+    swapped: dict[int, int],
+    too_few: bool,
 ) -> dict[str, str]:
     """Only what the user can put right, by kind. ``cast`` counts the votes, shape (sources, classes)."""
     notes = {}
@@ -56,7 +61,7 @@ def fit_warnings(
     mute = [like.sources[source] for source in np.flatnonzero(~cast.any(axis=1))]
     if mute:
         notes["mute"] = f"No votes from {listing(mute)}; such a source has no effect. Mend or remove it."
-    unvoted = [like.classes[code] for code in np.flatnonzero(~cast.any(axis=0))]
+    unvoted = [like.classes[code] for code in np.flatnonzero(~cast.any(axis=0)) if code not in needs_no_votes]
     if unvoted:
         notes["unvoted"] = f"No source ever votes for {listing(unvoted)}. Add one that does."
     return notes

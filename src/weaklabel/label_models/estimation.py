@@ -26,6 +26,7 @@ from weaklabel.label_models.weights import Weights, plain_votes
 
 _RARE = 0.6  # of an even share
 _NO_COVOTES = 1e-9
+_SILENCE_LEAD = np.log(3)  # of a plain vote between two classes
 MOST_PASSES, _LONGEST_STRIDE = 60, 100.0
 _SETTLED, _PRECISION = 0.25, 0.002  # how near each count must be to its fixed point: in standard errors, or as a share
 
@@ -73,6 +74,7 @@ class Problem:
     constants: Constants = Constants()
     earlier_vagueness: np.ndarray | float = 0.0  # per vote of those rows
     ordered: bool = False  # whether the classes are the steps of a scale
+    catch_all: int | None = None  # the class of the rows that fit no other
 
     @cached_property
     def cast(self) -> np.ndarray:
@@ -178,8 +180,13 @@ def _towards_the_median(weights: Weights, problem: Problem) -> Weights:
 
 
 def _finished(found: Estimate, problem: Problem, covotes: np.ndarray | None) -> Estimate:
-    """The last changes to the weights, for rules that nothing checks and for soft votes."""
+    """The last changes to the weights, for rules that nothing checks, the catch-all class and soft votes."""
     weights = with_unchecked_rules_heard(found.weights, problem.data, problem.cast, problem.unipolar, covotes)
+    if problem.catch_all is not None:
+        silent = weights.silent.copy()
+        best_other = np.delete(silent, problem.catch_all).max()
+        silent[problem.catch_all] = max(silent[problem.catch_all], best_other + _SILENCE_LEAD)
+        weights = replace(weights, silent=silent)
     if problem.vagueness.any():
         # A soft vote counts by its confidence, so a source that is never confident would lose much of its fitted say.
         confidence = 1 - problem.vagueness[:, 1]
@@ -265,7 +272,7 @@ def _shrunk_fit(problem: Problem, overlap: sparse.csr_array, judged: np.ndarray)
         return weights
     # Silence favours a class that no source names over the likeliest other, as a plain vote between two does.
     named = cast.any(axis=0)
-    return replace(weights, silent=np.where(named, weights.silent, weights.silent[named].max() + np.log(3)))
+    return replace(weights, silent=np.where(named, weights.silent, weights.silent[named].max() + _SILENCE_LEAD))
 
 
 def _weighted_vote(problem: Problem, judged: np.ndarray) -> np.ndarray:

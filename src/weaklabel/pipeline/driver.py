@@ -253,12 +253,13 @@ def _with_knowledge(pipeline: "Pipeline", task: Task, voted: VotedPartitions) ->
         accuracy |= check_accuracy(pipeline.accuracy, None)
     balance = getattr(sources, "class_balance", None) if pipeline.class_balance is None else pipeline.class_balance
     ordered = getattr(sources, "ordered", False) if pipeline.ordered is None else pipeline.ordered
-    if not accuracy and balance is None and not ordered:
+    catch_all = getattr(sources, "catch_all", None) if pipeline.catch_all is None else pipeline.catch_all
+    if not accuracy and balance is None and not ordered and catch_all is None:
         return voted
 
     def informed(part: PartitionVotes) -> PartitionVotes:
         own = {name: share for name, share in accuracy.items() if name in part.votes.sources}
-        return replace(part, votes=task.with_knowledge(part.votes, own, balance, ordered))
+        return replace(part, votes=task.with_knowledge(part.votes, own, balance, ordered, catch_all))
 
     return voted.changed(informed)
 

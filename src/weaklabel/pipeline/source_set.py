@@ -281,7 +281,8 @@ def apply_sources(
         for name, failed in part.failures.items():
             failures.setdefault(name, Failures([], failed.first)).rows.extend(failed.rows)
     votes = task.collect(parts, sources._bound, len(rows))
-    return task.with_knowledge(votes, stated_accuracy(sources), sources.class_balance, sources.ordered), failures
+    stated = stated_accuracy(sources), sources.class_balance, sources.ordered, sources.catch_all
+    return task.with_knowledge(votes, *stated), failures
 
 
 def rule_matches(sources: SourceSet, name: str, table: Any, column: str | None = None) -> pd.DataFrame:

@@ -148,7 +148,12 @@ class Task(ABC, Generic[OwnVotes]):
 
     @abstractmethod
     def with_knowledge(
-        self, votes: OwnVotes, accuracy: StatedAccuracy, class_balance: StatedBalance | None, ordered: bool
+        self,
+        votes: OwnVotes,
+        accuracy: StatedAccuracy,
+        class_balance: StatedBalance | None,
+        ordered: bool,
+        catch_all: ClassName | None,
     ) -> OwnVotes:
         """The votes, carrying what the user knows to whichever model is fitted on them."""
 

@@ -22,7 +22,7 @@ from weaklabel.tasks.base import GOLD_SOURCE, Answer, Task
 from weaklabel.tasks.cells import labels_in, warn_of_lookalikes
 from weaklabel.tasks.models import Model, Models
 from weaklabel.votes.annotations import annotations_of
-from weaklabel.votes.classes import Classes, Tally
+from weaklabel.votes.classes import Classes, ClassName, Tally
 from weaklabel.votes.knowledge import StatedAccuracy, StatedBalance
 from weaklabel.votes.long import LongVotes, Readers, join_sources, merged_statements
 from weaklabel.votes.partitioned import Sample, VotedPartitions, has_gold
@@ -88,7 +88,12 @@ class LongTask(Task[LongVotes]):
         return parts[0] if len(parts) == 1 else join_sources(parts)
 
     def with_knowledge(
-        self, votes: LongVotes, accuracy: StatedAccuracy, class_balance: StatedBalance | None, ordered: bool
+        self,
+        votes: LongVotes,
+        accuracy: StatedAccuracy,
+        class_balance: StatedBalance | None,
+        ordered: bool,
+        catch_all: ClassName | None,
     ) -> LongVotes:
         self.check_options({"accuracy": accuracy or None})
         stated = {"accuracy": dict(accuracy), "class_balance": self.check_balance(class_balance)}

@@ -342,10 +342,16 @@ def with_knowledge(
     accuracy: StatedAccuracy | None = None,
     class_balance: StatedBalance | None = None,
     ordered: bool | None = None,
+    catch_all: ClassName | None = None,
 ) -> Votes:
     """The same votes, with these statements of the user's checked and added. None leaves a statement as it is."""
     knowledge = votes.knowledge.updated(
-        votes.classes, votes.sources, accuracy=accuracy, class_balance=class_balance, ordered=ordered
+        votes.classes,
+        votes.sources,
+        accuracy=accuracy,
+        class_balance=class_balance,
+        ordered=ordered,
+        catch_all=catch_all,
     )
     return replace(votes, knowledge=knowledge)
 

@@ -10,13 +10,13 @@ import pandas as pd
 
 from weaklabel.errors import WeaklabelError, suggestion
 from weaklabel.storage.fields import stored
-from weaklabel.votes.classes import Classes, ClassName, check_balance
+from weaklabel.votes.classes import ClassCoder, Classes, ClassName, check_balance
 
 StatedAccuracy: TypeAlias = Mapping[Any, float] | pd.Series
 StatedBalance: TypeAlias = Mapping[Any, float] | Sequence[float] | np.ndarray | pd.Series
 
 
-@stored("knowledge", "accuracy class_balance ordered")
+@stored("knowledge", "accuracy class_balance ordered catch_all")
 @dataclass(frozen=True)
 class Knowledge:
     """The user's statements. They go by name, so they survive any change in the order of sources or classes."""
@@ -24,6 +24,7 @@ class Knowledge:
     accuracy: Mapping[str, float] = field(default_factory=dict)  # the share of a source's votes that are right
     class_balance: Mapping[ClassName, float] | None = None  # shares that add up to 1
     ordered: bool = False  # whether the classes are the steps of a scale
+    catch_all: ClassName | None = None  # the class of the rows that fit no other
 
     def updated(
         self,
@@ -33,6 +34,7 @@ class Knowledge:
         accuracy: StatedAccuracy | None = None,
         class_balance: StatedBalance | None = None,
         ordered: bool | None = None,
+        catch_all: ClassName | None = None,
     ) -> Self:
         """With these statements checked and added. None leaves one as it is, and accuracies go source by source.
 
@@ -47,12 +49,15 @@ class Knowledge:
             changes["class_balance"] = dict(zip(classes, check_balance(class_balance, classes).tolist(), strict=True))
         if ordered is not None:
             changes["ordered"] = bool(ordered)
+        if catch_all is not None:
+            changes["catch_all"] = classes[_catch_all_code(catch_all, classes)]
         return replace(self, **changes)
 
     def joined(self, other: "Knowledge") -> "Knowledge":
         """The statements of both. Where they differ, those of ``self`` hold."""
         balance = self.class_balance or other.class_balance
-        return Knowledge({**other.accuracy, **self.accuracy}, balance, self.ordered or other.ordered)
+        catch_all = other.catch_all if self.catch_all is None else self.catch_all
+        return Knowledge({**other.accuracy, **self.accuracy}, balance, self.ordered or other.ordered, catch_all)
 
     def accuracy_array(self, sources: Sequence[str]) -> np.ndarray:
         """The stated accuracy of each of these sources, or NaN."""
@@ -62,8 +67,19 @@ class Knowledge:
         """The stated share of each of these classes, if there is a stated balance."""
         return None if self.class_balance is None else check_balance(self.class_balance, classes)
 
+    def catch_all_code(self, classes: Classes) -> int | None:
+        """The position of the catch-all class among these classes, if there is one."""
+        return None if self.catch_all is None else _catch_all_code(self.catch_all, classes)
+
 
 NOTHING_KNOWN = Knowledge()
+
+
+def _catch_all_code(name: ClassName, classes: Classes) -> int:
+    code = ClassCoder(classes).code(name)
+    if code is None or code < 0:
+        raise WeaklabelError(f"catch_all names {name!r}, which is not a class. {suggestion(name, classes)}")
+    return code
 
 
 def check_accuracy(accuracy: StatedAccuracy, sources: Sequence[str] | None) -> dict[str, float]:

@@ -29,6 +29,7 @@ from weaklabel.votes.classes import (
     ABSTAIN,
     ClassCoder,
     Classes,
+    ClassName,
     Tally,
     as_series,
     check_classes,
@@ -124,11 +125,18 @@ class Classification(Task[Votes]):
         return replace(joined, lists_silent=all(part.lists_silent for part in parts))
 
     def with_knowledge(
-        self, votes: Votes, accuracy: StatedAccuracy, class_balance: StatedBalance | None, ordered: bool
+        self,
+        votes: Votes,
+        accuracy: StatedAccuracy,
+        class_balance: StatedBalance | None,
+        ordered: bool,
+        catch_all: ClassName | None,
     ) -> Votes:
-        if not len(accuracy) and class_balance is None and not ordered:
+        if not len(accuracy) and class_balance is None and not ordered and catch_all is None:
             return votes
-        return with_knowledge(votes, accuracy=accuracy, class_balance=class_balance, ordered=ordered)
+        return with_knowledge(
+            votes, accuracy=accuracy, class_balance=class_balance, ordered=ordered, catch_all=catch_all
+        )
 
     def read_cell(self, cell: Any, text: str) -> int | None:
         code = coder(*self.classes).code(cell)
