@@ -1,4 +1,4 @@
-"""The examples in docstrings run in an empty folder, so they may write files."""
+"""How the examples in docstrings are run as tests."""
 
 import re
 from importlib.util import find_spec
@@ -16,7 +16,15 @@ _NEEDS = {
 
 @pytest.fixture(autouse=True)
 def _empty_folder(tmp_path, monkeypatch):
+    """An example may write files."""
     monkeypatch.chdir(tmp_path)
+
+
+def pytest_ignore_collect(collection_path):
+    """A module without examples is not imported, as it may need an extra."""
+    if collection_path.suffix == ".py" and ">>>" not in collection_path.read_text("utf-8"):
+        return True
+    return None
 
 
 def pytest_collection_modifyitems(items):
