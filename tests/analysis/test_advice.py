@@ -86,6 +86,7 @@ def test_conditions_on_any_kind_of_column(cells, keys):
 AWKWARD = st.text("\"'\\\n\t\x01\x7f#=[]{}é😀 a", min_size=1, max_size=6).map("x{}y".format)
 
 
+@pytest.mark.slow
 @settings(max_examples=4)
 @given(AWKWARD)
 def test_the_toml_is_valid_whatever_the_users_text(text):

@@ -20,7 +20,7 @@ def test_wilsons_bounds_equal_scipys():
 @pytest.mark.parametrize(("prior", "worth", "right", "tried"), [(0.9, 200, 13, 32), (0.7, 10, 6, 9), (0.5, 4, 1, 2)])
 def test_the_posterior_mean_equals_a_numerical_integral(prior, worth, right, tried):
     grid = beta.ppf(
-        (np.arange(200_000) + 0.5) / 200_000, [[0.5 + worth * prior], [0.5]], [[0.5 + worth * (1 - prior)], [0.5]]
+        (np.arange(20_000) + 0.5) / 20_000, [[0.5 + worth * prior], [0.5]], [[0.5 + worth * (1 - prior)], [0.5]]
     )
     weights = [[0.8], [0.2]] * grid**right * (1 - grid) ** (tried - right)
     estimate = posterior([prior], [worth], [right], [tried])

@@ -30,6 +30,7 @@ def test_alpha_equals_a_count_of_every_pair():
     assert analysis_of(votes).krippendorff_alpha() == pytest.approx(1 - observed / expected)
 
 
+@pytest.mark.slow
 def test_alpha_equals_nltks():
     agreement, (votes, _) = pytest.importorskip("nltk.metrics.agreement"), panel(200, 7, 4, 0.4)
     task = agreement.AnnotationTask([(source, row, votes[row, source]) for row, source in np.argwhere(votes >= 0)])
@@ -117,6 +118,7 @@ def test_smaller_panels_change_what_a_refit_changes():
     assert "Fewer sources" in analysis.to_text(in_full=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", label_models(3), ids=repr)
 def test_every_label_model_answers_for_a_panel(model):
     votes, gold = judges([0.6, 0.7, 0.8, 0.9, 0.9], 300)

@@ -104,6 +104,7 @@ def test_a_classifier_that_memorised_its_gold_does_not_narrow_the_interval():
     assert np.all(table["high"] - table["low"] > 0.9 * (alone["high"] - alone["low"]))
 
 
+@pytest.mark.slow
 def test_a_label_model_is_judged_without_each_rows_own_gold():
     """Each worker votes on two rows, so their weights can follow the gold of any row."""
     rng, votes = np.random.default_rng(0), np.full((400, 600), -1)

@@ -27,6 +27,7 @@ def test_counts_equal_their_definitions(array):
         assert [part[source, code] for part in counts] == [(cast & mask).sum() for mask in rows]
 
 
+@pytest.mark.slow
 def test_counts_add_up_over_blocks_of_rows():
     votes, gold = panel(rows=120_000)
     votes[2_000:7_000] = -1

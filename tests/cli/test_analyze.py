@@ -90,6 +90,7 @@ def test_explain_gives_the_probability_that_label_wrote(weaklabel, data, more):
     assert "There is no row 300" in weaklabel.error(f"explain {data} --model m.model --row 300")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [200, 300])
 def test_the_report_shows_the_probabilities_that_label_wrote(weaklabel, size):
     weaklabel(f"{LABEL} --out out.csv --report report.html --sample-size {size}")
@@ -105,6 +106,7 @@ def test_a_report_never_replaces_an_input(weaklabel):
         assert "an input" in weaklabel.error(f"analyze comments.csv --model m.model --report {name}")
 
 
+@pytest.mark.slow
 def test_a_streams_state_gives_a_report(weaklabel):
     votes = pd.concat(drifting_batches())
     lines = [json.dumps(row) for row in votes.to_dict("records")]
@@ -159,6 +161,7 @@ def test_the_summary_gives_class_shares_whenever_there_is_gold(weaklabel, more):
     assert f"{len(gold)} held-out gold rows" in out
 
 
+@pytest.mark.slow
 def test_all_prints_every_source(weaklabel):
     pd.DataFrame(panel(200, 40)[0]).add_prefix("judge_").to_csv("panel.csv", index=False)
     assert "Estimated share" not in weaklabel("label panel.csv --votes judge_* --out out.csv --model m.model").out
@@ -167,6 +170,7 @@ def test_all_prints_every_source(weaklabel):
         assert len(set(re.findall(r"(?m)^judge_\d+(?= +\d)", out))) == count
 
 
+@pytest.mark.slow
 def test_control_characters_in_names_are_shown_as_text(weaklabel):
     text = Path("crowd.csv").read_text().replace("worker_", "w\x1b[2J\x9b").replace(",spam,", ",s\x1b[31m,")
     Path("crowd.csv").write_text(text, "utf-8")

@@ -18,6 +18,7 @@ def title_and_commands(path):
     return html.unescape(re.search("<title>(.*)</title>", page)[1]), [shlex.split(line)[1:] for line in commands]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("data", "sources", "reading"),
     [("comments.csv", "--rules rules.toml", "--gold gold"), ("crowd.csv", "", "--triples item,worker,answer")],

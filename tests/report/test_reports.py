@@ -15,6 +15,7 @@ def test_a_million_rows_give_a_small_page(tmp_path):
     assert (tmp_path / "large.html").stat().st_size < 300_000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", label_models(2), ids=repr)
 def test_every_label_model_gives_a_report_of_the_least_input(model, tmp_path):
     quietly(model.fit, np.array([[1, -1], [0, -1], [1, -1]]))

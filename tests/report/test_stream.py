@@ -39,6 +39,7 @@ def test_a_report_says_what_it_cannot_see_and_has_not_examined():
     assert "fixed model" in stream_page(None, 300, 0, Origin())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("coverages", [(0.14, 0.37), (0.8, 0.3), (0.2, 0.5, 0.8), (0.7, 0.2, 0.7)])
 def test_coverage_is_that_of_the_rows_named_and_a_recovered_source_needs_no_check(coverages, tmp_path):
     votes, page = report_on(coverages, tmp_path)

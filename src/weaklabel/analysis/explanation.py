@@ -113,6 +113,10 @@ def _one_class(one: AnalysisData, row: int, text: str, stored: np.ndarray | None
     parts = words.assign(push=push).join(pd.DataFrame(scores, columns=[f"score_{name}" for name in classes]))
 
     shown = words.dropna(axis=1, how="all").map(lambda cell: "" if cell is None else str(cell))
+    if "subset" in shown:  # a cluster's first typical words are enough to know it by
+        shown["subset"] = shown["subset"].str.replace(
+            r" \(typical words: ([^,]*(?:, [^,]*){0,2}).*\)$", r": \1", regex=True
+        )
     shown["push"] = push.map("{:+.2f}".format).where(words["part"] != "gold", "decides")
     shown["running"] = [percent(share) for share in softmax(scores.cumsum(axis=0), axis=1)[:, label]]
     chances = pd.Series(proba, pd.Index(classes, dtype=object))

@@ -1,7 +1,7 @@
 """All that the analysis reads from fitted models beyond the ``Task`` protocol."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -108,13 +108,14 @@ class TrainingScores(NamedTuple):
 def training_scores(models: Models, sample: Sample) -> TrainingScores | None:
     """None unless these are the rows that a classifier was trained on, whole and in order."""
     classifier = _socratic(models)
-    if classifier is None or not socratic.was_trained_on(classifier, sample.votes):
+    if classifier is None or not socratic.was_trained_on(classifier, cast(Votes, sample.votes)):
         return None
     pinned, record = pinned_rows(classifier), classifier._seen_inputs
     # Without sources, any table of the same length has the same votes, so the rows with gold must match too.
-    needs_check = record is not None and not sample.votes.sources
-    if needs_check and not record.holds(as_samples(models.inputs(sample.table[pinned]))).all():
-        return None
+    if record is not None and not sample.votes.sources:
+        inputs = as_samples(models.inputs(sample.table[pinned]))
+        if not record.holds(inputs).all():
+            return None
     return TrainingScores(classifier.label_proba_, pinned, *socratic.held_out_proba(classifier))
 
 
@@ -166,8 +167,8 @@ def label_parts(models: Models, table: pd.DataFrame, votes: Votes, proba: np.nda
     classifier = _socratic(models)
     if classifier is None:
         evidence = evidence_of(models.label_model, votes)
-        cast = [ScoreTerm("vote", scores, *vote) for scores, vote in zip(evidence.votes, _named(votes), strict=True)]
-        by_votes = [ScoreTerm("prior", evidence.prior), *cast, ScoreTerm("abstentions", evidence.silence[0])]
+        terms = [ScoreTerm("vote", scores, *vote) for scores, vote in zip(evidence.votes, _named(votes), strict=True)]
+        by_votes = [ScoreTerm("prior", evidence.prior), *terms, ScoreTerm("abstentions", evidence.silence[0])]
         return by_votes + _marked_subsets(models, table, votes)
     if not votes.has_votes[0]:
         return [ScoreTerm("prior", np.zeros(len(proba))), ScoreTerm("end model", log_scores(proba))]
@@ -200,5 +201,5 @@ def _marked_subsets(models: Models, table: pd.DataFrame, votes: Votes) -> list[S
 
     return [
         ScoreTerm("subset", with_first(at + 1) - with_first(at), subset=f"in subset {at}")
-        for at in np.flatnonzero(inside)
+        for at in np.flatnonzero(inside).tolist()
     ]

@@ -79,7 +79,7 @@ def closest_calls(data: AnalysisData) -> Iterator[Section]:
     count = max(_FEWEST_CALLS, int(np.searchsorted(sizes, _MOST_VOTES, "right")))
     calls, rows, votes = calls[:count], rows[:count].tolist(), votes[:count]
 
-    excerpts = list(_excerpts(data, calls))
+    excerpts = _excerpts(data, calls)
     columns = [
         Column("Row", [data.quoter.name(row) for row in rows]),
         Column("Content", excerpts),
@@ -120,32 +120,30 @@ def _class_votes(data: AnalysisData, calls: pd.DataFrame) -> list[VoteList]:
     return lists
 
 
-def _touching(data: AnalysisData, annotations: pd.DataFrame, call: pd.DataFrame) -> pd.Series:
-    """Which of a row's annotations are about the same place, or the same label, as a call."""
-    start, end, label = call[KEY[1:]].iloc[0]
-    if data.task.has_spans:
-        return (annotations["start"] < end) & (annotations["end"] > start)
-    return annotations["label"] == label
+def _beside_calls(data: AnalysisData, annotations: pd.DataFrame, calls: pd.DataFrame) -> pd.DataFrame:
+    """The annotations on the calls' rows. Each ``is_call`` itself, or at least ``touches`` its place or its label."""
+    joined = annotations.merge(calls[KEY], on="row", suffixes=("", "_called"))
+    same = {name: joined[name] == joined[f"{name}_called"] for name in KEY[1:]}
+    overlaps = (joined["start"] < joined["end_called"]) & (joined["end"] > joined["start_called"])
+    touches = overlaps if data.task.has_spans else same["label"]
+    return joined.assign(is_call=same["start"] & same["end"] & same["label"], touches=touches)
 
 
 def _annotation_votes(data: AnalysisData, calls: pd.DataFrame) -> list[VoteList]:
     """A reader that marks nothing at a call is against it."""
-    names, lists = data.source_index, []
-    on_calls = data.votes[data.votes["row"].isin(calls["row"])]
-    for at, row in enumerate(calls["row"]):
-        call, votes = calls.iloc[[at]], on_calls[on_calls["row"] == row]
-        votes = votes[_touching(data, votes, call)]
-        is_for = (votes[KEY].to_numpy() == call[KEY].to_numpy()).all(axis=1) & votes["present"].to_numpy()
-        said = np.where(is_for, "for", np.array(_in_words(data, votes), object) if data.task.has_spans else "against")
-        cast = [
-            (f"{names[source]}: {words}", side)
-            for source, words, side in zip(votes["source"], said, is_for, strict=True)
-        ]
-        if data.task.has_spans:
-            silent = np.setdiff1d(rows_read(data)[[row]].nonzero()[1], votes["source"])
-            cast += [(f"{names[source]}: nothing", False) for source in silent]
-        lists.append(VoteList(cast))
-    return lists
+    votes = _beside_calls(data, data.votes, calls).query("touches")
+    is_for = (votes["is_call"] & votes["present"]).tolist()
+    instead = _in_words(data, votes) if data.task.has_spans else ["against"] * len(votes)
+    cast: dict[int, list[tuple[int, str, bool]]] = {row: [] for row in calls["row"]}
+    for row, source, words, side in zip(votes["row"], votes["source"], instead, is_for, strict=True):
+        cast[row].append((source, "for" if side else words, side))
+    if data.task.has_spans:
+        read_calls, readers = rows_read(data)[calls["row"].to_numpy()].nonzero()
+        for row, reader in zip(calls["row"].to_numpy()[read_calls], readers, strict=True):
+            if all(source != reader for source, _, _ in cast[row]):
+                cast[row].append((reader, "nothing", False))
+    names = data.source_index.tolist()
+    return [VoteList([(f"{names[source]}: {words}", side) for source, words, side in own]) for own in cast.values()]
 
 
 def _in_words(data: AnalysisData, annotations: pd.DataFrame) -> list[str]:
@@ -156,14 +154,14 @@ def _in_words(data: AnalysisData, annotations: pd.DataFrame) -> list[str]:
     return [f"{phrase}: {label}" for phrase, label in zip(phrases, labels, strict=True)]
 
 
-def _excerpts(data: AnalysisData, calls: pd.DataFrame) -> Iterator[Excerpt]:
+def _excerpts(data: AnalysisData, calls: pd.DataFrame) -> list[Excerpt]:
     """Each row with the output's annotations, quoted around its call."""
-    given = data.labels[data.labels["row"].isin(calls["row"])].assign(kept=True)
-    for at, row in enumerate(calls["row"]):
-        focus = None
-        if not data.task.exclusive:
-            call, own = calls.iloc[[at]], given[given["row"] == row]
-            at_call = _touching(data, own, call)
-            first = own[at_call] if at_call.any() or not data.task.has_spans else call
-            focus = data.focus_on(pd.concat([first, own[~at_call]]))
-        yield data.quoter.excerpt(row, focus)
+    if data.task.exclusive:
+        return [data.quoter.excerpt(row) for row in calls["row"]]
+    given = (
+        _beside_calls(data, data.labels, calls).assign(kept=True).sort_values("touches", ascending=False, kind="stable")
+    )
+    if data.task.has_spans:  # a call that is not kept shows too, unless a kept span has its place
+        given = pd.concat([calls[~calls["row"].isin(given["row"][given["touches"]])], given])
+    focus = data.focus_on(given)
+    return [data.quoter.excerpt(row, focus) for row in calls["row"]]
