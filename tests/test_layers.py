@@ -33,6 +33,8 @@ PACKAGE = Path(weaklabel.__file__).parent
 def test_no_layer_imports_its_equal_or_a_later_one():
     wrong = []
     for file in PACKAGE.rglob("*.py"):
+        if "migrations" in file.parts:  # they load only with an old file, and may keep a scorer of any layer
+            continue
         layer = file.relative_to(PACKAGE).parts[0].removesuffix(".py")
         imported = re.findall(
             r"^\s*(?:from|import) weaklabel(?:\.| import )(\w+)", file.read_text("utf-8"), re.MULTILINE

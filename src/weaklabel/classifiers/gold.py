@@ -26,11 +26,11 @@ from weaklabel.votes.tallies import indicators, leanings
 _LEAST_GOLD = 10
 _GOLD_WEIGHT = 3.0  # of a gold row, for a learner that is also taught weak labels
 _GOLD_C = 10.0
-_GOLD_MODEL_WEIGHT = 0.5  # expected, before the gold rows have their say
+_HALF_WEIGHT = 100  # gold rows with which a model of them alone is expected to count half beside the votes
 
 # The standard deviations of the priors on each shift, in log odds. The votes on a row share that for kinds of vote.
-_CLASS_SPREAD = 0.3
-_VOTE_SPREAD = 1.0
+_CLASS_SPREAD = 0.2
+_VOTE_SPREAD = 0.8
 _SOURCE_SPREAD = 0.3
 _SUBSET_SPREAD = 0.5
 
@@ -191,6 +191,7 @@ def models_of_gold(rows: TrainingSet) -> list[TextPart]:
     """Logistic regressions on the gold rows alone."""
     known, matrix = np.flatnonzero(rows.gold >= 0), rows.inputs.matrix
     targets, folds = Targets(np.eye(rows.classes)[rows.gold[known]], np.ones(len(known))), rows.folds[known]
+    expected = len(known) / (len(known) + _HALF_WEIGHT) if rows.votes.has_votes.any() else 1
     parts = []
     for learner in logistic_learners(matrix[known], rows.embedding, folds, rows.classes, _GOLD_C):
         model = learner.fit(targets)
@@ -198,7 +199,7 @@ def models_of_gold(rows: TrainingSet) -> list[TextPart]:
         scores = model.scores(matrix)
         for fold, fold_model in fold_models.items():
             scores[known[folds == fold]] = fold_model.scores(matrix[known[folds == fold]])
-        parts.append(TextPart(scores, model, _GOLD_MODEL_WEIGHT, fold_models))
+        parts.append(TextPart(scores, model, expected, fold_models))
     return parts
 
 

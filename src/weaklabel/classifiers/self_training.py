@@ -96,9 +96,8 @@ def _say(slips: Slips, labels: VoteLabels) -> float:
     scores = centred(labels.scores[labels.judged])
     classes = scores.shape[1]
     lead = scores.max(axis=1).mean() * classes / (classes - 1)  # of the label over the mean of the other classes
-    return float(
-        min(lead / max(vote_log_odds(slips.error + _UNSEEN_ERROR / 2, classes), 1e-9), 1) ** labels.judges_share
-    )
+    shown = vote_log_odds(slips.error + _UNSEEN_ERROR / 2, classes)
+    return float(min(lead / max(shown, 1e-9), 1) ** labels.judges_share)
 
 
 def _temperature(vote_scores: np.ndarray, text_scores: np.ndarray) -> float:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-_WEIGHT_PRECISION = 5.0  # of the prior on each model's weight
+_WEIGHT_PRECISION = 10.0  # of the prior on each model's weight
 _MOST_CELLS = 400_000  # rows times classes
 
 

@@ -21,11 +21,11 @@ from weaklabel.classifiers.vote_worth import judges, labels_of_source, trust_of
 from weaklabel.label_models.base import BaseLabelModel
 from weaklabel.label_models.subsets import SubsetWeights, fit_subset_weights, freedom
 from weaklabel.votes.container import Votes, vote_rows, vote_sources
-from weaklabel.votes.tallies import chance_right, unipolar_sources
+from weaklabel.votes.tallies import chance_right
 
 _DEVIATIONS = 4.0  # high, as the subsets were picked from many
 _LEAST_FALL = 0.15  # in a source's accuracy
-_DEVIATIONS_ON_GOLD = 1.25
+_GOLD_AGAINST, _GOLD_FOR = -1.25, 2.0  # standard errors of the gain in the gold's held-out likelihood
 _LEAST_SHIFT = 0.25  # in log odds
 
 
@@ -121,20 +121,18 @@ def _fallen_sources(votes: Votes, right: np.ndarray, mark: np.ndarray) -> list[i
 def _contradicts_text(votes: Votes, source: int, text_scores: np.ndarray, mark: np.ndarray) -> bool:
     """Whether a source agrees with the text clearly less than chance on the marked rows, and more elsewhere.
 
-    A source that chooses among classes must do so within the marked rows. One that always names the same class is
-    compared with that class's share of all the rows.
+    Chance is judged among the rows themselves, so this can never be shown of a rule that always names one class. The
+    text model may overrule such a rule only because it has learned a rival rule's keyword.
     """
-    labels, by_text = labels_of_source(votes, source), hardened(text_scores)
-    inside, outside = labels.any(axis=1) & mark, labels.any(axis=1) & ~mark
-    is_unipolar = unipolar_sources(votes)[source]
-    agrees = ((labels > 0) * by_text).sum(axis=1)
+    labels, by_text = labels_of_source(votes, source) > 0, hardened(text_scores)
 
-    def by_chance(rows: np.ndarray) -> float:
-        return (labels[rows] > 0).mean(axis=0) @ (by_text if is_unipolar else by_text[rows]).mean(axis=0)
+    def deviations(rows: np.ndarray) -> float:
+        observed = (labels[rows] * by_text[rows]).sum(axis=1).mean()
+        by_chance = labels[rows].mean(axis=0) @ by_text[rows].mean(axis=0)
+        return (observed - by_chance) / np.sqrt(max(by_chance * (1 - by_chance), 1e-9) / rows.sum())
 
-    standard_error = np.sqrt(max(by_chance(inside) * (1 - by_chance(inside)), 1e-9) / inside.sum())
-    is_against = by_chance(inside) - agrees[inside].mean() > _DEVIATIONS * standard_error
-    return bool(is_against and agrees[outside].mean() > by_chance(outside))
+    voted = labels.any(axis=1)
+    return deviations(voted & mark) < -_DEVIATIONS and deviations(voted & ~mark) > 0
 
 
 def _weights_without_gold(
@@ -187,7 +185,7 @@ def search_with_gold(
         tried = with_subsets(added)
         gains = tried.held_out_likelihoods - regression.held_out_likelihoods
         is_presumed = group == candidates.named or (has_judges and group in divisions[:1])
-        is_kept = gains.sum() > (-_DEVIATIONS_ON_GOLD if is_presumed else _DEVIATIONS_ON_GOLD) * np.linalg.norm(gains)
+        is_kept = gains.sum() > (_GOLD_AGAINST if is_presumed else _GOLD_FOR) * np.linalg.norm(gains)
 
         # A subset in which no source's weight moves is not worth a reader's attention.
         moves = np.abs(tried.correction.by_subset.weights[:, len(chosen) :]).max(axis=0) > _LEAST_SHIFT

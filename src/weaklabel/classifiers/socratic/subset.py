@@ -127,9 +127,8 @@ class Describer:
             if value is None:
                 appearances.append(_Appearance(None, repr(column)))
             else:
-                appearances.append(
-                    _Appearance(Condition(column, "==", value) if value else Condition(column, "missing"))
-                )
+                condition = Condition(column, "==", value) if value else Condition(column, "missing")
+                appearances.append(_Appearance(condition))
         return [appearances[at] for at in marking.in_turn]
 
     def _cut_appearance(self, marking: Marking, index: int) -> _Appearance:
