@@ -6,6 +6,7 @@ import pytest
 from workbench_sites import COMMENTS, FIRST, RULES, TEXTS
 
 from weaklabel.cli import main
+from weaklabel.tasks.feature_columns import category_columns
 from weaklabel.workbench.label_queue import random_order
 
 
@@ -47,6 +48,7 @@ def test_a_column_for_scoring_is_read_by_no_rule_and_no_fit_not_even_the_command
         in site.call("PUT", "source", site.draft(None, label="1", column="outcome", regex="1"), 400)["error"]
     )
     assert "--features size " in site.call("GET", "export")["command"]
+    assert category_columns(pd.read_csv("data.csv"), (0, 1), [], []) == []  # which the command would offer as subsets
     assert "outcome" not in str(site.call("GET", "rows/0"))
     assert site.call("GET", "rows/0")["gold"] is None
     assert site.label(0, "1")["scoring"]

@@ -64,7 +64,9 @@ def category_columns(
         most = min(_MOST_CATEGORIES, len(values) // _LEAST_CATEGORY_ROWS)
         if not 2 <= values.nunique() <= most:
             continue
-        if not _is_answer(name, values, classes) and not _is_remark(name, values, len(rows), classes):
+        # Nobody asked for this column, so one that could be gold, even as 0 and 1, is left out.
+        could_be_gold = all(ClassCoder(classes).code(value) is not None for value in values.unique())
+        if not (could_be_gold or _is_answer(name, values, classes) or _is_remark(name, values, len(rows), classes)):
             found.append(name)
     return found
 
