@@ -115,6 +115,7 @@ def _registering_imports() -> Iterator[object]:
     tasks = import_module("weaklabel.tasks")
     yield from map(tasks.task_named, tasks.TASKS)
     yield import_module("weaklabel._public")
+    yield import_module("weaklabel.compat.snorkel")
     yield import_module("weaklabel.storage.migrations.format2").migration_modules()
 
 
