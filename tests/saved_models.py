@@ -65,6 +65,13 @@ def numbers(rows=300, seed=10):
     return truth, x, votes
 
 
+def domains(rows=400, seed=70):
+    """Two clusters that no single feature parts, and sources that are each good in one of them."""
+    truth, domain = (draws(seed, rows) < 0.5).astype(int), draws(seed + 1, rows, 1) < 0.5
+    right = draws(seed + 2, rows, 4) < np.where(domain == (np.arange(4) < 2), 0.95, 0.4)
+    return truth, draws(seed + 3, rows, 30) + 0.3 * domain, np.where(right, truth[:, None], 1 - truth[:, None])
+
+
 def texts(rows=200, seed=20):
     words = [["song", "voice", "lovely", "guitar"], ["free", "click", "subscribe", "Café"], ["the", "my", "this", "!"]]
     truth = (draws(seed, rows) < 0.4).astype(int)
@@ -154,13 +161,15 @@ def classifiers():
 
 
 def informed_models():
-    """Fitted with all that a user can state, and with a promise."""
+    """Fitted with all that a user can state, with a promise, or with clusters as subsets."""
     table, sources = texts(), [*rules(), wl.Rule("voice", "ham", keywords=["voice"], accuracy=0.9)]
     truth = np.array(CLASSES)[(draws(20, 200) < 0.4).astype(int)]
     stated = {"class_balance": {"ham": 0.6, "spam": 0.4}, "subsets": {"loud": {"regex": "!"}}, "catch_all": "ham"}
     sources = wl.SourceSet([*sources, wl.VoteColumn("old", accuracy=0.8)], CLASSES, **stated)
     pipeline = wl.Pipeline(sources, feature_columns=["text"], precision=0.7, metric="f1")
+    gold, x, votes = domains()
     return {
+        "domains": wl.SocraticClassifier().fit(x, votes, some(gold, 300)),
         "promised": pipeline.fit(table, np.where(np.arange(200) < 120, truth, None)),
         "crowd_ratings": wl.LabelModel(ordered=True, accuracy={0: 0.9}, class_balance=[4, 3, 3]).fit(crowd()[1]),
     }
@@ -272,7 +281,7 @@ def estimates(model):
 def answers(name, model):
     """Arrays by name."""
     table = (relations() if name == "spans" else texts(seed=40)).head(12)
-    _, x, votes = numbers(12, seed=50)
+    _, x, votes = (domains if name == "domains" else numbers)(12, seed=50)
     if name == "prompt":  # which must not be asked
         return {"names": [model.names == ("judge",)]}
     if name == "probability_columns":
