@@ -43,7 +43,7 @@ def scores(dataset: Dataset, peers: bool) -> dict[tuple[str, str], float]:
     voted, truth = train & (votes >= 0).any(axis=1), np.eye(k)[gold]
 
     def tested(model: Any) -> float:
-        return score(model.predict_proba(x[test]), gold[test], dataset.metric)
+        return score(np.eye(k)[model.predict(x[test])], gold[test], dataset.metric)
 
     def trained(soft_labels: np.ndarray, rows: np.ndarray) -> float:
         return tested(wl.LogisticModel(C=_PEER_C).fit(x[rows], soft_labels[rows]))

@@ -48,7 +48,7 @@ def measures(dataset: Dataset, gold_rows: list[int], features: Any) -> dict[str,
         return wl.SocraticClassifier(dataset.classes, features=features).fit(texts[train], votes, some)
 
     def tested(model: wl.SocraticClassifier) -> float:
-        return score(model.predict_proba(texts[test]), dataset.gold[test], dataset.metric)
+        return score(np.eye(len(dataset.classes))[model.predict(texts[test])], dataset.gold[test], dataset.metric)
 
     model, voted = fitted(), np.where((votes >= 0).any(axis=1), gold, -1)
     parts = model.label_model_.predict_proba(votes), model.predict_proba(texts[train])

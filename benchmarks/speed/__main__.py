@@ -6,7 +6,18 @@ from importlib import import_module
 from benchmarks.speed.measure import print_table
 
 PARTS = [
-    *("label_model", "summary", "rules", "difference", "classifier", "command", "deploy", "first_run", "stream"),
+    *(
+        "label_model",
+        "summary",
+        "analysis",
+        "rules",
+        "difference",
+        "classifier",
+        "command",
+        "deploy",
+        "first_run",
+        "stream",
+    ),
     *("embeddings", "tagging", "multilabel", "workbench", "scale"),
 ]
 

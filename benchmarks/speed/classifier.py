@@ -1,4 +1,4 @@
-"""One fit of the classifier with many classes, beside release 0.1, and how its cost grows.
+"""One fit of the classifier with many classes, and how its cost grows.
 
 python -m benchmarks.speed.classifier
 
@@ -17,7 +17,6 @@ import numpy as np
 import weaklabel as wl
 from benchmarks.datasets import load
 from benchmarks.speed.measure import Row, isolated, print_table
-from benchmarks.speed.release import compare
 
 Job = tuple[np.ndarray, np.ndarray, np.ndarray]  # texts, votes and gold
 
@@ -60,11 +59,9 @@ def timed_fit(job: Callable[..., Job], arguments: dict[str, Any], gold_rows: int
     return time.perf_counter() - start, float(np.mean((model.label_proba_.argmax(axis=1) == gold)[gold_rows:]))
 
 
-def beside_release(work: str, target: str, job: Callable[..., Job], **arguments: Any) -> Row:
-    today, old = compare(timed_fit, job, arguments, warm_up=(generated, _SMALL))
-    ((seconds, right), peak), ((old_seconds, old_right), old_peak) = today, old
-    note = f"{right:.1%} right; 0.1 has {old_right:.1%} in {old_peak:,.0f} MiB"
-    return Row(f"`SocraticClassifier.fit`, {work}", target, seconds, peak, "0.1", old_seconds, note)
+def one_fit(work: str, job: Callable[..., Job], gold_rows: int = 0, **arguments: Any) -> Row:
+    (seconds, right), peak = isolated(timed_fit, job, arguments, gold_rows)
+    return Row(f"`SocraticClassifier.fit`, {work}", "", seconds, peak, note=f"{right:.1%} right")
 
 
 def growth() -> Iterator[Row]:
@@ -80,10 +77,9 @@ def growth() -> Iterator[Row]:
 def rows() -> Iterator[Row]:
     shared = os.environ.get("WEAKLABEL_SHARED")
     if shared and (folder := next(Path(shared).rglob("banking77"), None)):
-        yield beside_release("banking77: 3,200 rows, 335 rules, 77 classes", "5x", banking77, folder=folder)
-    yield beside_release("2,000 rows, 300 rules, 300 classes", "5x, 1 GiB", generated, **_MANY_CLASSES)
-    (seconds, right), peak = isolated(timed_fit, generated, _MANY_CLASSES, 300)
-    yield Row("The same with 300 gold rows", "", seconds, peak, note=f"{right:.1%} right")
+        yield one_fit("banking77: 3,200 rows, 335 rules, 77 classes", banking77, folder=folder)
+    yield one_fit("2,000 rows, 300 rules, 300 classes", generated, **_MANY_CLASSES)
+    yield one_fit("the same with 300 gold rows", generated, 300, **_MANY_CLASSES)
     yield from growth()
 
 

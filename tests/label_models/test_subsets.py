@@ -4,7 +4,7 @@ from planted_subsets import MARKS, planted
 from scipy.special import logit
 
 import weaklabel as wl
-from weaklabel.label_models.subsets import Guess, SubsetWeights, fit_subset_weights, freedom, subset_statistics
+from weaklabel.label_models.subsets import SubsetWeights, fit_subset_weights, freedom
 
 
 def test_changes_are_the_sum_written_out():
@@ -16,25 +16,11 @@ def test_changes_are_the_sum_written_out():
     np.testing.assert_allclose(weights.changes(wl.Votes.from_array(array), marks), expected)
 
 
-def test_statistics_of_parts_add_up_to_those_of_the_whole():
-    x, array, _ = planted(300, 3)
-    rng, votes, marks = np.random.default_rng(0), wl.Votes.from_array(array), x[:, MARKS].toarray() > 0
-    guess = Guess(rng.normal(size=(6, 3)), SubsetWeights(rng.normal(size=6), rng.normal(size=(6, 2))))
-    scores = rng.normal(size=(300, 3))
-    parts = [subset_statistics(guess, votes[rows], marks[rows], scores[rows]) for rows in (slice(70), slice(70, None))]
-    np.testing.assert_allclose(sum(parts), subset_statistics(guess, votes, marks, scores))
-
-
 @pytest.mark.parametrize("classes", [2, 4])
 def test_with_gold_the_weights_are_the_planted_changes_in_log_odds(classes):
     x, array, gold = planted(20_000, classes)
     votes, marks, scores = wl.Votes.from_array(array), x[:, MARKS].toarray() > 0, np.zeros((len(gold), classes))
-    fitted = fit_subset_weights(
-        lambda guess: subset_statistics(guess, votes, marks, scores, gold),
-        SubsetWeights.zeros(6, 2),
-        np.full(6, 0.7),
-        freedom(votes),
-    )
+    fitted = fit_subset_weights(votes, marks, scores, gold, np.full(6, 0.7), freedom(votes))
     expected = np.zeros((6, 2))
     expected[0:2, 0] = expected[2:4, 1] = logit(0.25) - logit([0.88, 0.85])
     np.testing.assert_allclose(fitted.weights, expected, atol=0.15)

@@ -14,10 +14,10 @@ from weaklabel.classifiers.learners import weighted_sum
 from weaklabel.classifiers.preparation import Prepared
 from weaklabel.classifiers.reader import Reader
 from weaklabel.classifiers.self_training import imitators_for, learners_for, targets_of_source
-from weaklabel.classifiers.slips import FAIR_COST, fit_slips
+from weaklabel.classifiers.slips import count_slips
 from weaklabel.classifiers.soft_labels import probabilities
 from weaklabel.classifiers.training_set import GivenRows, no_votes
-from weaklabel.errors import WeaklabelError, WeaklabelWarning
+from weaklabel.errors import WeaklabelError, WeaklabelWarning, suggestion
 from weaklabel.features.default import DefaultFeatures
 from weaklabel.features.inputs import as_samples
 from weaklabel.label_models.default import LabelModel
@@ -27,7 +27,7 @@ from weaklabel.votes.matching import VotesLike, as_votes
 
 def audit(
     X: object,
-    labels: ArrayLike,
+    labels: ArrayLike | str,
     votes: VotesLike | None = None,
     classes: Iterable[ClassName] | None = None,
     *,
@@ -43,8 +43,8 @@ def audit(
     ----------
     X : list of texts, data frame, array or sparse matrix
         The rows.
-    labels : array-like of shape (n_rows,)
-        Their labels, with None, NaN or -1 where a row has none.
+    labels : array-like of shape (n_rows,), or the name of a column of X
+        Their labels, with None, NaN or -1 where a row has none. A column of X that holds them is not read.
     votes : Votes, data frame or array of shape (n_rows, n_sources), optional
         The votes of other sources.
     classes : list, optional
@@ -67,6 +67,8 @@ def audit(
     >>> int(found["doubt"].idxmax()), found["suggested"].iloc[-1]
     (39, 'ham')
     """
+    if isinstance(X, pd.DataFrame):
+        X, labels = _apart(X, labels)
     if classes is None:
         classes = getattr(votes, "classes", None) or infer_classes([tally(as_series(labels))])
     names = check_classes(classes)
@@ -83,7 +85,7 @@ def audit(
     if rows.votes.has_votes.any():
         with warnings.catch_warnings(action="ignore", category=WeaklabelWarning):  # they concern the sources alone
             predictors.append(centred(log_scores(LabelModel(names).fit(rows.votes), rows.votes)))
-    slips = fit_slips(targets.labels[has_label], [scores[has_label] for scores in predictors], FAIR_COST)
+    slips = count_slips(targets.labels[has_label], [scores[has_label] for scores in predictors])
 
     without_label = weighted_sum(predictors, slips.weights) + slips.bias
     doubt = (probabilities(without_label + slips.log_odds * given) * ~given).sum(axis=1)
@@ -94,3 +96,13 @@ def audit(
         },
         X.index if isinstance(X, pd.Series | pd.DataFrame) else None,
     )
+
+
+def _apart(table: pd.DataFrame, labels: ArrayLike | str) -> tuple[pd.DataFrame, pd.Series]:
+    """The table without any column that repeats the labels, which would vouch for every one of them."""
+    if isinstance(labels, str) and labels not in table:
+        raise WeaklabelError(f"X has no column {labels!r}. {suggestion(labels, table.columns)}")
+    given = as_series(table[labels] if isinstance(labels, str) else labels)
+    cells = given.astype(str).tolist()
+    copies = [name for name, column in table.items() if column.astype(str).tolist() == cells]
+    return table.drop(columns=copies), given

@@ -21,6 +21,7 @@ from weaklabel.classifiers.labeller import Labeller, log_scores
 from weaklabel.classifiers.learners import Learner, Targets, weighted_model
 from weaklabel.classifiers.self_training import (
     Combined,
+    defer_to,
     learners_for,
     revise_consensus,
     revise_reference,
@@ -31,7 +32,7 @@ from weaklabel.classifiers.socratic.search import Search, search_with_gold, sear
 from weaklabel.classifiers.soft_labels import balancing_bias, hardened, probabilities
 from weaklabel.classifiers.thresholds import SHIFTED, decision_shift, resolve_metric
 from weaklabel.classifiers.training_set import TrainingSet
-from weaklabel.classifiers.vote_worth import choose_reference, consensus
+from weaklabel.classifiers.vote_worth import choose_reference, consensus, labels_by_itself
 from weaklabel.label_models.base import BaseLabelModel, knowledge_of
 
 _ROUNDS = 3  # of self-training; with gold there is one, and then another on the labels that the gold has corrected
@@ -107,10 +108,11 @@ def _combine_votes_and_text(job: Job, learners: list[Learner]) -> Combined:
         return without_votes(rows, learners)
     scores = log_scores(model, rows.votes)
     reference = choose_reference(model, rows.votes, scores, rows.gold)
-    if reference is not None:
+    if reference is not None and labels_by_itself(rows.votes, reference):
         return revise_reference(learners, rows, model, reference)
     labels = consensus(model, rows.votes, scores, job.balance, job.catch_all)
-    return revise_consensus(learners, labels, job.balance, 1 if gold.is_enough(rows.gold) else _ROUNDS)
+    combined = revise_consensus(learners, labels, job.balance, 1 if gold.is_enough(rows.gold) else _ROUNDS)
+    return combined if reference is None else defer_to(reference, combined, rows, model)
 
 
 def _take_as_they_are(job: Job, combined: Combined, search: Search) -> _Labels:
@@ -125,9 +127,11 @@ def _take_as_they_are(job: Job, combined: Combined, search: Search) -> _Labels:
 def _correct_by_gold(job: Job, learners: list[Learner], combined: Combined, before: Search) -> _Labels:
     rows = job.rows
     vote_scores = combined.vote_scores + before.weights.changes(rows.votes, before.marks)
-    texts = [gold.TextPart(combined.text_scores, combined.text_model, 1), *gold.models_of_gold(rows)]
+    texts = [gold.TextPart(combined.text_scores, combined.text_model, 1), *gold.models_of_gold(rows, combined.scores)]
     regression = gold.GoldRegression(rows, vote_scores, texts, before.marks)
     regression, search = search_with_gold(job.candidates, regression, before)
+    # The retrained text model has seen every fold's gold on some rows, so it has no part in what is held out.
+    targets_without = partial(_targets_without, regression, job.balance)
     regression = gold.retrained(regression, learners, job.balance)
 
     correction, scores = regression.correction, regression.scores()
@@ -137,7 +141,7 @@ def _correct_by_gold(job: Job, learners: list[Learner], combined: Combined, befo
     labeller = Labeller(weights, combined.weighing.times(correction.vote_weight), correction.by_vote, text.blend())
 
     targets = gold.targets_with_gold(scores + bias, rows.gold, job.balance)
-    teaching = Teaching(probabilities(scores + bias), targets, partial(_targets_without, regression, job.balance))
+    teaching = Teaching(probabilities(scores + bias), targets, targets_without)
     return _Labels(replace(labeller, label_model=job.label_model), search, teaching)
 
 

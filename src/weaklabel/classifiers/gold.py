@@ -16,7 +16,7 @@ from scipy.special import log_softmax
 from weaklabel.classifiers.end_models import centred
 from weaklabel.classifiers.learners import Learner, Linear, Targets, logistic_learners, weighted_model, weighted_sum
 from weaklabel.classifiers.slips import fit_slips
-from weaklabel.classifiers.soft_labels import hardened, sharpened
+from weaklabel.classifiers.soft_labels import hardened, probabilities, sharpened
 from weaklabel.classifiers.stacking import fit_stack
 from weaklabel.classifiers.training_set import TrainingSet
 from weaklabel.label_models.subsets import SubsetWeights
@@ -26,6 +26,7 @@ from weaklabel.votes.tallies import indicators, leanings
 _LEAST_GOLD = 10
 _GOLD_WEIGHT = 3.0  # of a gold row, for a learner that is also taught weak labels
 _GOLD_C = 10.0
+_MANY_ERRORS = 0.2  # the share of wrong labels from which a model of the gold alone counts in full
 _HALF_WEIGHT = 100  # gold rows with which a model of them alone is expected to count half beside the votes
 
 # The standard deviations of the priors on each shift, in log odds. The votes on a row share that for kinds of vote.
@@ -33,6 +34,7 @@ _CLASS_SPREAD = 0.2
 _VOTE_SPREAD = 0.8
 _SOURCE_SPREAD = 0.3
 _SUBSET_SPREAD = 0.5
+_FAR_TOO_MANY = 5  # times the gold rows that a class has
 
 
 def is_enough(gold: np.ndarray) -> bool:
@@ -135,12 +137,14 @@ class GoldRegression:
         design, rows = self._design, self._known[used]
         scores = [centred(self.vote_scores[rows]), *(text.scores[rows] for text in self.texts)]
         expected = [1, *(text.expected for text in self.texts)]
+        first_bias = _bias_against_absent(weighted_sum(scores, expected), self._truth[used])
+        scores.append(np.broadcast_to(first_bias, scores[0].shape))
+
         pointers = design.pointers[np.flatnonzero(np.repeat(used, self.rows.classes))]
-        stack = fit_stack(scores, self._truth[used], expected, design.indicators[np.flatnonzero(used)], pointers)
+        stack = fit_stack(scores, self._truth[used], [*expected, 1], design.indicators[np.flatnonzero(used)], pointers)
         by_vote, by_subset = design.by_vote(stack.table[1:]), design.by_subset(stack.shifts)
-        return Correction(
-            float(stack.weights[0]), stack.weights[1:], _CLASS_SPREAD * stack.table[0], by_vote, by_subset
-        )
+        bias = stack.weights[-1] * first_bias + _CLASS_SPREAD * stack.table[0]
+        return Correction(float(stack.weights[0]), stack.weights[1:-1], bias, by_vote, by_subset)
 
     def _scores(self, correction: Correction, rows: np.ndarray | slice) -> np.ndarray:
         votes = self.rows.votes[rows]
@@ -148,6 +152,16 @@ class GoldRegression:
         by_vote = (indicators(votes) @ correction.by_vote).toarray()
         by_subset = correction.by_subset.changes(votes, self.marks[rows])
         return correction.vote_weight * self.vote_scores[rows] + by_text + correction.bias + by_vote + by_subset
+
+
+def _bias_against_absent(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """A shift against each class that the gold all but rules out, which the narrow prior would not allow."""
+    proba, counted = probabilities(scores), truth.sum(axis=0)
+    is_wrong = proba.sum(axis=0) > _FAR_TOO_MANY * (counted + 1)
+    bias = np.zeros(len(counted))
+    for _ in range(20 if is_wrong.any() else 0):
+        bias += is_wrong * np.log((counted + 0.5) / (probabilities(scores + bias).sum(axis=0) + 0.5))
+    return bias
 
 
 @dataclass(frozen=True)
@@ -187,11 +201,14 @@ class _Design:
         return SubsetWeights(table[:, 0], table[:, 1:])
 
 
-def models_of_gold(rows: TrainingSet) -> list[TextPart]:
-    """Logistic regressions on the gold rows alone."""
+def models_of_gold(rows: TrainingSet, label_scores: np.ndarray) -> list[TextPart]:
+    """Logistic regressions on the gold rows alone. They are expected to add little to labels that are mostly right."""
     known, matrix = np.flatnonzero(rows.gold >= 0), rows.inputs.matrix
     targets, folds = Targets(np.eye(rows.classes)[rows.gold[known]], np.ones(len(known))), rows.folds[known]
-    expected = len(known) / (len(known) + _HALF_WEIGHT) if rows.votes.has_votes.any() else 1
+    error = 1 - (hardened(label_scores[known]) * targets.labels).sum(axis=1).mean()
+    expected = len(known) / (len(known) + _HALF_WEIGHT) * min(error / _MANY_ERRORS, 1)
+    if not rows.votes.has_votes.any():
+        expected = 1
     parts = []
     for learner in logistic_learners(matrix[known], rows.embedding, folds, rows.classes, _GOLD_C):
         model = learner.fit(targets)
@@ -213,7 +230,8 @@ def retrained(regression: GoldRegression, learners: list[Learner], balance: np.n
 
     scores = regression.scores()
     weights = fit_slips(hardened(scores), list(predictors)).weights
-    weights *= centred(first.scores).std() / max(weighted_sum(predictors, weights).std(), 1e-9)
+    like = first if first.scores.any() else of_gold[0]  # without votes, there was no first text model
+    weights *= centred(like.scores).std() / max(weighted_sum(predictors, weights).std(), 1e-9)
     targets = targets_with_gold(scores, rows.gold, balance)
     model = weighted_model([learner.fit(targets) for learner in learners], weights, np.zeros(rows.classes))
     second = TextPart(weighted_sum(predictors, weights), model, 0.5)

@@ -26,19 +26,21 @@ def log_scores(model: BaseLabelModel, votes: Votes) -> np.ndarray:
     return np.concatenate([evidence_of(model, block).scores(block) for block in blocks])
 
 
-@stored("vote_weighing", "scale rarity reference reference_weight")
+@stored("vote_weighing", "scale rarity protection reference reference_weight")
 @dataclass(frozen=True, eq=False)
 class VoteWeighing:
-    """What the votes add to a row's log scores, in three terms.
+    """What the votes add to a row's log scores, in a few terms.
 
     The label model's scores count ``scale`` times. The ``reference``, if there is one, is a source that is left out of
-    those and counts by its own weight. A class that no vote on the row names gets its ``rarity``, which is negative.
+    those and counts by its own weight. A class that no vote on the row names gets its ``rarity``, which is negative,
+    and the best class by the label model gets its ``protection``.
     """
 
     scale: float = 1.0
     rarity: np.ndarray | None = None  # (classes,)
+    protection: np.ndarray | None = None  # (classes,)
     reference: int | None = None
-    reference_weight: float = 0.0
+    reference_weight: np.ndarray | float = 0.0  # for each class that it may name
 
     def scores(self, model: BaseLabelModel, votes: Votes) -> np.ndarray:
         by_model = log_scores(model, self.others(votes))
@@ -46,7 +48,7 @@ class VoteWeighing:
         if self.reference is not None:
             scores += self.reference_weight * in_rows(votes, self.reference_leanings(votes)).toarray()
         if self.rarity is not None:
-            scores += self.rarity * unnamed_classes(votes, by_model)
+            scores += self.rarity * unnamed_classes(votes, by_model) + self.protection * hardened(by_model)
         return scores
 
     def by_vote(self, model: BaseLabelModel, votes: Votes) -> np.ndarray:
@@ -63,8 +65,8 @@ class VoteWeighing:
         return sparse.csr_array(leanings(votes) * is_reference[:, None])
 
     def times(self, factor: float) -> Self:
-        rarity = None if self.rarity is None else factor * self.rarity
-        return replace(self, scale=factor * self.scale, rarity=rarity, reference_weight=factor * self.reference_weight)
+        weights = {name: getattr(self, name) for name in ("scale", "rarity", "protection", "reference_weight")}
+        return replace(self, **{name: factor * weight for name, weight in weights.items() if weight is not None})
 
 
 def unnamed_classes(votes: Votes, scores: np.ndarray) -> np.ndarray:

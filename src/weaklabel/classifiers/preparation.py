@@ -135,8 +135,9 @@ class Prepared:
         rows, marked = self.rows, self.marked
         regions = marked.regions
         if regions is not None:
-            named = {name: bool for name, column in regions.items() if pd.api.types.is_bool_dtype(column)}
-            regions = regions.reindex(rows.position, fill_value=False).astype(named)
+            is_named = {name: pd.api.types.is_bool_dtype(column) for name, column in regions.items()}
+            regions = regions.reindex(rows.position)
+            regions = regions.assign(**{name: regions[name].eq(True) for name in is_named if is_named[name]})
         if marked.cut_matrix is marked.matrix:
             return Marked(rows.inputs.matrix, rows.inputs.matrix, regions)
         return Marked(_padded(marked.cut_matrix, len(rows))[rows.position], rows.inputs.matrix, regions)

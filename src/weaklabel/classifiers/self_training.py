@@ -19,7 +19,7 @@ from weaklabel.classifiers.learners import (
     weighted_model,
     weighted_sum,
 )
-from weaklabel.classifiers.slips import FAIR_COST, Slips, fit_slips, vote_log_odds
+from weaklabel.classifiers.slips import Slips, count_slips, fit_slips, vote_log_odds
 from weaklabel.classifiers.soft_labels import hardened, probabilities, sharpened
 from weaklabel.classifiers.training_set import TrainingSet
 from weaklabel.classifiers.vote_worth import VoteLabels, labels_of_source
@@ -146,7 +146,7 @@ def revise_reference(learners: list[Learner], rows: TrainingSet, model: BaseLabe
     slips = fit_slips(*evidence)
     text_weights, others_weight = slips.weights[:-1], float(slips.weights[-1])
 
-    weighing = VoteWeighing(others_weight, None, reference, slips.log_odds)
+    weighing = VoteWeighing(others_weight, reference=reference, reference_weight=slips.log_odds)
     text_scores = weighted_sum(predictors, text_weights) + slips.bias
     models = [learner.fit(targets) for learner in [*learners, *imitators]]
     text_model = weighted_model(models, text_weights, slips.bias)
@@ -156,12 +156,27 @@ def revise_reference(learners: list[Learner], rows: TrainingSet, model: BaseLabe
 
     # Labels are overruled only for slips that are sure. The probabilities allow for likely and unseen ones too.
     stated = knowledge_of(model).accuracy.get(rows.votes.sources[reference])
-    error = fit_slips(*evidence, FAIR_COST).error + _UNSEEN_ERROR if stated is None else max(slips.error, 1 - stated)
-    return combined.tempered(slips.log_odds / max(vote_log_odds(error, rows.classes), 0.1))
+    error = count_slips(*evidence).error + _UNSEEN_ERROR if stated is None else max(slips.error, 1 - stated)
+    return combined.tempered(slips.log_odds.min() / max(vote_log_odds(error, rows.classes), 0.1))
+
+
+def defer_to(reference: int, combined: Combined, rows: TrainingSet, model: BaseLabelModel) -> Combined:
+    """Give a reference its due on its few or unusual rows. The other rows keep the consensus."""
+    labels = labels_of_source(rows.votes, reference)
+    judged, weighing = labels.sum(axis=1) > 0, replace(combined.weighing, reference=reference)
+    by_others = centred(weighing.scores(model, rows.votes))
+    stated = knowledge_of(model).accuracy.get(rows.votes.sources[reference])
+    slips = count_slips(labels[judged], [combined.text_scores[judged], by_others[judged]])
+    error = min(slips.error + _UNSEEN_ERROR, 0.5) if stated is None else max(1 - stated, _UNSEEN_ERROR / 5)
+
+    weighing = replace(weighing, reference_weight=vote_log_odds(error, rows.classes))
+    vote_scores = np.where(judged[:, None], weighing.scores(model, rows.votes), combined.vote_scores)
+    return replace(combined, vote_scores=vote_scores, weighing=weighing)
 
 
 def without_votes(rows: TrainingSet, learners: list[Learner]) -> Combined:
-    """The start of a fit from gold alone, in which nothing has a say yet."""
+    """The start of a fit from gold alone, in which the gold's class balance stands in for the votes."""
     zeros = np.zeros((len(rows), rows.classes))
+    prior = centred(np.log(np.bincount(rows.gold[rows.gold >= 0], minlength=rows.classes) + 0.5))
     nothing = Linear(np.zeros((rows.inputs.matrix.shape[1], rows.classes), np.float32), np.zeros(rows.classes))
-    return Combined(zeros, VoteWeighing(0.0), zeros, nothing, np.zeros(len(learners)))
+    return Combined(zeros + prior, VoteWeighing(0.0), zeros, nothing, np.ones(len(learners)))

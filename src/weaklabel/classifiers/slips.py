@@ -1,9 +1,11 @@
 """Fit how far some predictors of the class deserve belief, from labels that are themselves sometimes wrong.
 
 The true class has the probabilities ``p = softmax(weights @ predictors + bias)``. The label that we see is that class,
-except that at the rate ``r`` it *slips* to one of the ``k`` classes at random:
+except that at the rate ``r`` it *slips* to a class at random:
 
-    P(label = c) = (1 - r) p[c] + r / k
+    P(label = c) = (1 - r) p[c] + r d[c]
+
+The destinations ``d`` are equally likely, except that a very rare class gets only its own share of the slips.
 
 The weights, the bias and ``r`` are fitted by maximum likelihood. Slips show as labels that disagree even where the
 predictors are sure. So predictors that know nothing get no weight, and a mistake that they can foresee is not counted
@@ -15,29 +17,34 @@ from typing import NamedTuple
 
 import numpy as np
 
+from weaklabel.classifiers.soft_labels import hardened, kappa
+
 _LEAST_RATE = 0.002
 _MOST_CELLS = 200_000  # rows times classes; more would not change so few parameters
 _BIAS_PRECISION = 0.1
 # Weak predictors and many slips look much like strong predictors and none. So each slip must earn its place: it costs
 # this much log likelihood to call all of the rarest class's labels slips.
 _COST_OF_SLIPS = 12.0
-FAIR_COST = -4.0  # it offsets the prior on the weights, which also leans towards few slips
+_FAIR_COST = -4.0  # it offsets the prior on the weights, which also leans towards few slips
+_COUNTING_KAPPA = 0.4  # predictors that agree less with the labels cannot tell many slips from none
+_VERY_RARE = 0.1  # of an even share
 
 
 class Slips(NamedTuple):
     weights: np.ndarray  # for each predictor, never negative
     bias: np.ndarray  # (classes,)
     rate: float
+    destinations: np.ndarray  # (classes,)
 
     @property
     def error(self) -> float:
         """The share of the labels that slip to a wrong class."""
-        return self.rate * (1 - 1 / len(self.bias))
+        return self.rate * (1 - self.destinations.max())
 
     @property
-    def log_odds(self) -> float:
-        """What a label adds to the log score of its class."""
-        return vote_log_odds(self.error, len(self.bias))
+    def log_odds(self) -> np.ndarray:
+        """What a label of each class adds to the log score of that class."""
+        return np.log1p((1 - self.rate) / (self.rate * self.destinations))
 
 
 def vote_log_odds(error: float, classes: int) -> float:
@@ -45,11 +52,16 @@ def vote_log_odds(error: float, classes: int) -> float:
     return float(np.log((classes - 1) * (1 - error) / error))
 
 
-def fit_slips(labels: np.ndarray, predictors: Sequence[np.ndarray], cost: float = _COST_OF_SLIPS) -> Slips:
-    """``labels`` and each predictor's out-of-fold log scores have the shape (rows, classes).
+def count_slips(labels: np.ndarray, predictors: Sequence[np.ndarray]) -> Slips:
+    """``fit_slips`` without its caution, for an estimate of the rate and not for overruling labels."""
+    cautious = fit_slips(labels, predictors)
+    predicted = np.tensordot(cautious.weights, predictors, 1) + cautious.bias
+    can_count = kappa(labels, hardened(predicted)) > _COUNTING_KAPPA
+    return fit_slips(labels, predictors, _FAIR_COST) if can_count else cautious
 
-    The default ``cost`` errs towards few slips, as is right before overruling a label. Pass ``FAIR_COST`` for a count.
-    """
+
+def fit_slips(labels: np.ndarray, predictors: Sequence[np.ndarray], cost: float = _COST_OF_SLIPS) -> Slips:
+    """``labels`` and each predictor's out-of-fold log scores have the shape (rows, classes)."""
     from scipy.optimize import minimize  # slow to load, and predicting does without it
 
     # Classes come first from here on, since NumPy is slow along a short last axis.
@@ -59,8 +71,12 @@ def fit_slips(labels: np.ndarray, predictors: Sequence[np.ndarray], cost: float 
     (classes, rows), count = seen.shape, len(predictors)
     sizes = seen.sum(axis=1) + 0.5
     log_sizes = np.log(sizes / sizes.mean())
-    highest_rate = max(0.9 * sizes.min() / sizes.mean(), _LEAST_RATE)
-    cost *= sizes.mean() / sizes.min() if cost > 0 else 1
+    shares = sizes / sizes.sum()
+    is_rare = shares < _VERY_RARE / classes
+    destinations = np.where(is_rare, shares, shares[~is_rare].sum() / (~is_rare).sum())
+    filling_rate = (shares / destinations).min()  # at which all of some class's labels would be slips
+    highest_rate = max(0.9 * filling_rate, _LEAST_RATE)
+    cost /= filling_rate if cost > 0 else 1
     # L-BFGS needs few steps if each parameter is measured in about its standard error.
     unit = np.r_[np.square(scores).sum(axis=1) / (4 * classes) + 1, sizes / 2, rows + 1] ** -0.5
 
@@ -69,7 +85,7 @@ def fit_slips(labels: np.ndarray, predictors: Sequence[np.ndarray], cost: float 
         logits = (weights @ scores).reshape(classes, rows) + (log_sizes + bias)[:, None]
         odds = np.exp(logits - logits.max(axis=0))
         true = odds / odds.sum(axis=0)
-        chance = (1 - rate) * true + rate / classes
+        chance = (1 - rate) * true + rate * destinations[:, None]
         surprise = seen / chance
         unslipped = (1 - rate) * true * surprise
         residuals = unslipped - true * unslipped.sum(axis=0)
@@ -78,7 +94,7 @@ def fit_slips(labels: np.ndarray, predictors: Sequence[np.ndarray], cost: float 
         gradient = np.r_[
             weights - scores @ residuals.ravel(),
             _BIAS_PRECISION * bias - residuals.sum(axis=1),
-            cost - np.vdot(surprise, 1 / classes - true),
+            cost - np.vdot(surprise, destinations[:, None] - true),
         ]
         return penalty - np.vdot(seen, np.log(chance)), gradient * unit
 
@@ -87,4 +103,4 @@ def fit_slips(labels: np.ndarray, predictors: Sequence[np.ndarray], cost: float 
     options = {"maxiter": 100, "ftol": 1e-9}  # the likelihood is nearly flat along the ridge between weights and rate
     found = minimize(loss_and_gradient, start / unit, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     weights, bias, (rate,) = np.split(found.x * unit, [count, count + classes])
-    return Slips(weights, log_sizes + bias, float(rate))
+    return Slips(weights, log_sizes + bias, float(rate), destinations)

@@ -13,9 +13,12 @@ from weaklabel.votes.shares import evenly
 from weaklabel.votes.tallies import in_rows, naming_counts, source_totals, unipolar_sources
 
 _BROAD, _COMPLETE = 0.5, 0.9  # shares of the rows on which a source votes
+_LEAST_SAMPLE = 300  # rows from which a text model can learn one source's labels alone
 _GOOD_ACCURACY = 0.85
 _FAIR_AGREEMENT = 1 / 3  # Cohen's kappa; a weak old model falls below it even beside good rules
+_FEW_SHARED_ROWS = 30  # to measure that on, as when a prompt is asked only where the rules are silent
 _PRIOR_OVERLAPS = 10  # rows with several votes that the label model's own weights count as
+_RARE = 0.1  # of an even share
 _SILENCE_ODDS = 3.0  # for a catch-all class on a row without votes
 
 
@@ -41,8 +44,9 @@ def choose_reference(model: BaseLabelModel, votes: Votes, scores: np.ndarray, go
     Gold decides by a sign test on the rows where only one of the two is right. A source must win that by a standard
     deviation, unless it is the one presumed best, which must only not lose by as much.
     """
-    candidates = _candidates(votes)
-    presumed = _presumed_best(model, votes, candidates)
+    presumed = _presumed_best(model, votes)
+    is_broad = _names_every_class(votes) & (source_totals(votes) > _BROAD * len(votes))
+    candidates = [source for source in range(len(votes.sources)) if is_broad[source] or source == presumed]
     known = np.flatnonzero(gold >= 0)
     if not len(known) or np.count_nonzero(source_totals(votes)) == 1:
         return presumed
@@ -60,12 +64,18 @@ def choose_reference(model: BaseLabelModel, votes: Votes, scores: np.ndarray, go
     return best if best is not None and lead(best) > 0 else None
 
 
-def _candidates(votes: Votes) -> list[int]:
-    """The sources that could label the rows by themselves: they vote on most, and use every class that any does."""
-    names, cast = naming_counts(votes) > 0, source_totals(votes)
-    names_all = (names == names.any(axis=0)).all(axis=1) & ~unipolar_sources(votes)
-    is_broad = (cast > _BROAD * len(votes)) | (cast == cast.sum())
-    return np.flatnonzero(names_all & is_broad & (cast > 0)).tolist()
+def labels_by_itself(votes: Votes, source: int) -> bool:
+    """Whether a source uses every class, and votes on nearly all rows with votes or on a fair sample of them."""
+    own = labels_of_source(votes, source).sum(axis=1) > 0
+    by_others = VoteWeighing(reference=source).others(votes).has_votes
+    is_complete = own.sum() > _COMPLETE * votes.has_votes.sum()
+    is_sample = own.sum() >= _LEAST_SAMPLE and abs(by_others[own].mean() - by_others.mean()) < 1 - _COMPLETE
+    return bool((is_complete or is_sample) and _names_every_class(votes)[source])
+
+
+def _names_every_class(votes: Votes) -> np.ndarray:
+    names = naming_counts(votes) > 0
+    return (names == names.any(axis=0)).all(axis=1) & ~unipolar_sources(votes) & names.any(axis=1)
 
 
 def judges(votes: Votes) -> np.ndarray:
@@ -73,26 +83,28 @@ def judges(votes: Votes) -> np.ndarray:
     return ~unipolar_sources(votes) & (source_totals(votes) > _COMPLETE * len(votes))
 
 
-def _presumed_best(model: BaseLabelModel, votes: Votes, candidates: list[int]) -> int | None:
-    """The source that is alone, or stated to be the best, or a lone judge beside rules which bear it out."""
-    cast, stated = source_totals(votes), knowledge_of(model).accuracy_array(votes.sources)
-    if not candidates:
-        return None
-    if np.count_nonzero(cast) == 1:
-        return candidates[0]
+def _presumed_best(model: BaseLabelModel, votes: Votes) -> int | None:
+    """The source that is stated to be the best, or a lone judge beside rules which bear it out."""
+    stated = knowledge_of(model).accuracy_array(votes.sources)
+    chooses = ~unipolar_sources(votes) & (source_totals(votes) > 0)
     if not np.isnan(stated).all():
         best = int(np.nanargmax(stated))
-        if stated[best] >= _GOOD_ACCURACY and best in candidates:
+        if stated[best] >= _GOOD_ACCURACY and chooses[best]:
             return best
 
     # Among several judges that err together, votes cannot show which is the good one.
-    judge, *other_judges = np.flatnonzero(judges(votes)).tolist() or [None]
-    if other_judges or judge not in candidates or stated[judge] < _GOOD_ACCURACY:
+    rivals = np.flatnonzero(judges(votes) if judges(votes).any() else chooses)
+    if len(rivals) != 1:
         return None
+    judge = int(rivals[0])
     labels, others = labels_of_source(votes, judge), VoteWeighing(reference=judge).others(votes)
+    if not others.has_votes.any():
+        return judge
+    if stated[judge] < _GOOD_ACCURACY:
+        return None
     shared = labels.any(axis=1) & others.has_votes
     agreement = kappa(labels[shared], hardened(log_scores(model, others)[shared]))
-    return judge if agreement > _FAIR_AGREEMENT else None
+    return judge if agreement > _FAIR_AGREEMENT or shared.sum() < _FEW_SHARED_ROWS else None
 
 
 def consensus(
@@ -110,11 +122,14 @@ def consensus(
     shares = (hardened(scores[judged]).sum(axis=0) + 0.5) / judged.sum() if balance is None else balance
     rarity = np.minimum(np.log(shares * classes), 0)
     unnamed = unnamed_classes(votes, scores) | ~judged[:, None]
+    # And a text model that has seen few rows of a class cannot tell that a row is not one of them.
+    protection = np.maximum(np.log(_RARE) - rarity, 0)
+    by_class = rarity * unnamed + protection * hardened(scores) * judged[:, None]
 
     scale = _sureness(model, votes)
     sure_scores = np.where(votes.has_votes[:, None], scale * scores, scores)
     judges_share = np.average(judges(votes), weights=source_totals(votes))
-    return VoteLabels(VoteWeighing(scale, rarity), sure_scores + rarity * unnamed, judged, float(judges_share))
+    return VoteLabels(VoteWeighing(scale, rarity, protection), sure_scores + by_class, judged, float(judges_share))
 
 
 def judged_rows(scores: np.ndarray, votes: Votes) -> np.ndarray:

@@ -61,7 +61,7 @@ class MixedLabeller:
 
 
 def _labeller(old: Record) -> Record:
-    plain = {"scale": 1.0, "rarity": None, "reference": None, "reference_weight": 0.0}
+    plain = {"scale": 1.0, "rarity": None, "protection": None, "reference": None, "reference_weight": 0.0}
     weak = {
         "subset_weights": old["augmentation"]["weights"],
         "weighing": Record("vote_weighing", plain),

@@ -1,20 +1,21 @@
-import pickle
-
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from planted_subsets import MARKS, accuracy, as_texts, planted
+from planted_subsets import accuracy, as_texts, planted
 from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 from sklearn.naive_bayes import BernoulliNB
 from sklearn.tree import DecisionTreeClassifier
 
 import weaklabel as wl
+from weaklabel.classifiers.estimator import label_parts
+from weaklabel.votes.shares import scaled
+from weaklabel.votes.tallies import in_rows, leanings
 
 pytestmark = pytest.mark.filterwarnings("ignore::weaklabel.WeaklabelWarning", "error::RuntimeWarning")
 
@@ -33,41 +34,6 @@ def some_gold(gold, rows):
     return np.where(np.arange(len(gold)) < rows, gold, -1)
 
 
-@pytest.mark.parametrize("classes", [2, 4])
-@pytest.mark.parametrize("variant", [name for name in VARIANTS if name != "majority"])  # its votes have no weights
-def test_planted_subsets_are_found_and_improve_the_labels(variant, classes):
-    (x, votes, gold), options = planted(3000, classes, signal=0.3), VARIANTS[variant]
-    model = wl.SocraticClassifier(max_subsets=4, **options).fit(x, votes)
-    without = wl.SocraticClassifier(max_subsets=0, **options).fit(x, votes)
-    assert set(MARKS) <= {subset.feature for subset in model.subsets_}
-    assert accuracy(model.label_proba_, gold) > accuracy(without.label_proba_, gold) + 0.01
-    assert model.history_.query("chosen")["subsets"].tolist() == [len(model.subsets_)]
-    assert without.subsets_ == []
-
-
-def test_a_subset_states_its_rows_and_each_sources_change():
-    x, votes, _ = planted(3000)
-    subset = next(s for s in wl.SocraticClassifier().fit(as_texts(x), votes).subsets_ if s.feature == "w50")
-    inside = x[:, [50]].toarray()[:, 0] > 0
-    assert (subset.description, subset.rows) == ("containing 'w50'", inside.sum())
-    assert inside[subset.examples].all()
-    assert subset.votes_inside.tolist() == (votes[inside] >= 0).sum(axis=0).tolist()
-    np.testing.assert_allclose(subset.accuracy_inside[[0, 1, 4]], [0.25, 0.25, 0.75], atol=0.1)
-    np.testing.assert_allclose(subset.accuracy_outside[[0, 1, 4]], [0.88, 0.85, 0.75], atol=0.05)
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_no_subsets_are_invented(seed):
-    x, votes, _ = planted(2000, inside=None, seed=seed)
-    assert wl.SocraticClassifier().fit(x, votes).subsets_ == []
-
-
-def test_a_small_crowd_gives_no_subsets_by_overfitting():
-    rng, (x, _, gold) = np.random.default_rng(0), planted(250)
-    votes = np.where(rng.random((250, 15)) < 0.75, gold[:, None], 1 - gold[:, None])
-    assert wl.SocraticClassifier().fit(x, np.where(rng.random(votes.shape) < 0.25, votes, -1)).subsets_ == []
-
-
 def test_dense_features_allow_a_curved_boundary():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(1200, 2)) * [1, 1000]
@@ -82,26 +48,6 @@ def test_unseen_forms_of_a_word_are_recognised():
     assert model.predict(["subscribers", "songs"]).tolist() == [1, 0]
 
 
-def test_subsets_take_their_names_from_frames_and_transformers():
-    x, votes, _ = planted()
-    frame = pd.DataFrame(x.toarray()).add_prefix("w")
-    for rows, features in ((frame, None), (frame.astype(str), None), (as_texts(x), CountVectorizer())):
-        found = wl.SocraticClassifier(features=features).fit(rows, votes).subsets_
-        assert {"w50", "w70"} <= {subset.feature for subset in found}
-
-
-def test_separate_dense_features_mark_subsets_that_their_words_explain():
-    x, votes, _ = planted(3000)
-    embedding = np.random.default_rng(0).normal(size=(3000, 8))
-    embedding[:, 3] += 8 * x[:, [50]].toarray()[:, 0]
-    model = wl.SocraticClassifier().fit(as_texts(x), votes, difference_features=embedding)
-    first = model.subsets_[0]
-    assert (first.feature, first.words[0], first.examples[0]) == (3, "w50", embedding[:, 3].argmax())
-    with pytest.raises(wl.WeaklabelError, match="pass those for these rows too"):
-        model.label_proba(as_texts(x), votes)
-    assert model.label_proba(as_texts(x), votes, difference_features=embedding).shape == (3000, 2)
-
-
 @pytest.mark.parametrize("gold_rows", [0, 100])
 @variants
 def test_new_rows_are_labelled_as_well_and_the_parts_add_up(options, gold_rows):
@@ -110,10 +56,13 @@ def test_new_rows_are_labelled_as_well_and_the_parts_add_up(options, gold_rows):
     model = wl.SocraticClassifier(max_subsets=2, **options).fit(x[old], votes[old], some_gold(gold[old], gold_rows))
     labels, silent = model.label_proba(x[new], votes[new]), (votes < 0).all(axis=1)
     assert abs(accuracy(labels, gold[new]) - accuracy(model.label_proba_[100:], gold[100:1200])) < 0.06
-    parts = model.label_parts(*model.label_scores(x[new], votes[new]))
-    np.testing.assert_allclose(softmax(parts.scores, axis=1), labels, atol=1e-6)
+    cast = wl.Votes.from_array(votes[new])
+    parts = label_parts(model, cast, model.subset_marks(x[new]), np.log(labels))
+    in_subsets = in_rows(cast, scaled(leanings(cast), parts.subsets.sum(axis=1))).toarray()
+    total = parts.evidence.scores(cast) + in_subsets + parts.end_model
+    np.testing.assert_allclose(softmax(total, axis=1), labels, atol=1e-6)
     if not model.refine:  # then the features have no say on a row with votes, so the other parts must be complete
-        np.testing.assert_allclose(parts.end_model[parts.votes.has_votes], 0, atol=1e-6)
+        np.testing.assert_allclose(np.ptp(parts.end_model[cast.has_votes], axis=1), 0, atol=1e-6)
     final = np.vstack([model.label_proba_, labels])[100:][silent[100:]]
     np.testing.assert_allclose(final, model.predict_proba(x[100:][silent[100:]]), atol=1e-6)
 
@@ -197,18 +146,37 @@ def test_a_costly_model_is_fitted_once(gold_rows):
     assert accuracy(model.predict_proba(x), gold) > 0.8
 
 
-def test_subset_weights_are_refitted_alike_however_the_rows_are_split():
-    x, votes, gold = planted(6000)
-    sample = wl.SocraticClassifier(label_model=wl.LabelModel().fit(votes)).fit(x[:1000], votes[:1000])
-    assert sample.label_model_ is sample.label_model
-    labels = []
-    for edges in ([0, 6000], [0, 10, 2500, 6000]):
-        model, parts = pickle.loads(pickle.dumps(sample)), list(map(slice, edges, edges[1:]))
-        model.refit_subsets(lambda work, parts=parts: [work(x[part], votes[part]) for part in parts])
-        labels.append(model.label_proba(x, votes))
-    np.testing.assert_allclose(*labels, atol=1e-6)
-    assert not np.allclose(labels[0], sample.label_proba(x, votes))
-    assert accuracy(labels[0], gold) > accuracy(sample.label_proba(x, votes), gold) - 0.003
+def test_a_label_model_that_is_fitted_already_is_kept():
+    x, votes, _ = planted(600)
+    fitted = wl.LabelModel().fit(votes)
+    assert wl.SocraticClassifier(label_model=fitted).fit(x[:300], votes[:300]).label_model_ is fitted
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+def test_gold_alone_is_no_worse_than_logistic_regression(classes):
+    x, _, gold = planted(2500, classes)
+    model = wl.SocraticClassifier().fit(x[:1000], None, some_gold(gold[:1000], 100))
+    peer = LogisticRegression().fit(x[:100], gold[:100])
+    assert model.score(x[1000:], gold[1000:]) >= peer.score(x[1000:], gold[1000:])
+    assert model.subsets_ == []
+
+
+@pytest.mark.parametrize("gold_rows", [0, 300])
+@pytest.mark.parametrize("metric", ["f1", "macro_f1", "balanced_accuracy"])
+def test_a_metric_moves_the_threshold_and_no_probability(metric, gold_rows):
+    x, votes, gold = planted(1500, inside=None, balance=[0.9, 0.1], signal=0.1)
+    plain, tuned = (
+        wl.SocraticClassifier(metric=name).fit(x, votes, some_gold(gold, gold_rows)) for name in ("accuracy", metric)
+    )
+    np.testing.assert_array_equal(tuned.label_proba_, plain.label_proba_)
+    np.testing.assert_array_equal(tuned.predict_proba(x), plain.predict_proba(x))
+    assert tuned.predict(x).sum() > plain.predict(x).sum()
+
+
+def test_ordered_classes_get_the_median():
+    x, votes, _ = planted(900, 5, inside=None, signal=0.1)
+    model = wl.SocraticClassifier(ordered=True).fit(x, votes)
+    np.testing.assert_array_equal(model.predict(x), (model.predict_proba(x).cumsum(axis=1) < 0.5).sum(axis=1))
 
 
 @pytest.mark.parametrize("gold_rows", [0, 60])
@@ -261,6 +229,9 @@ def test_tiny_and_degenerate_inputs_give_probabilities(data, options):
         ({"features": "tfidf"}, {}, "features must be"),
         ({}, {"X": ["a"]}, "X has 1 rows and votes has 2"),
         ({}, {"votes": [[-1], [-1]]}, "no votes at all"),
+        ({}, {"votes": None}, "no votes at all"),
+        ({"catch_all": "other"}, {}, "other"),
+        ({}, {"regions": pd.DataFrame({"channel": ["web"]})}, "regions must be"),
         ({}, {"y": [0, "maybe"]}, "y, row 1"),
         ({}, {"X_valid": ["a"]}, "both X_valid and y_valid"),
         ({}, {"X_valid": ["a"], "y_valid": [0, 1]}, "y_valid has 2 values"),
