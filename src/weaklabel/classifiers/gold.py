@@ -24,7 +24,7 @@ from weaklabel.votes.container import Votes, vote_count, vote_rows, vote_sources
 from weaklabel.votes.tallies import indicators, leanings
 
 _LEAST_GOLD = 10
-_GOLD_WEIGHT = 3.0  # of a gold row, for a learner that is also taught weak labels
+_GOLD_WEIGHT = 6.0  # of a gold row, for a learner that is also taught weak labels
 _GOLD_C = 10.0
 _MANY_ERRORS = 0.2  # the share of wrong labels from which a model of the gold alone counts in full
 _HALF_WEIGHT = 100  # gold rows with which a model of them alone is expected to count half beside the votes
