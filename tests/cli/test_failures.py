@@ -12,7 +12,7 @@ from forked import Forked
 import weaklabel as wl
 from weaklabel.tables import partitions
 
-EARLIER_LABELS = "text,weak_label\nhello,ham\n"
+EARLIER_LABELS = "text,weak_label,p_ham\nhello,ham,1\n"
 MISTAKES = {
     "label none.csv --rules rules.toml --out o.csv": "no file none.csv",
     "label comments.csv --rules none.toml --out o.csv": "none.toml",

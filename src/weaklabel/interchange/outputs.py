@@ -37,13 +37,21 @@ def check_replaceable(flag: str, path: Path | None, role: Role) -> None:
     )
 
 
-def remember_written(path: Path, role: Role) -> None:
-    """Note the checksum of an output that bears no mark of ours, such as CoNLL or a table without rows."""
+def remember_written(path: Path, role: Role, note: str = "") -> None:
+    """Note the checksum of an output that bears no mark of ours, such as CoNLL, or that needs a ``note`` kept."""
     receipt = _receipt(path, role)
     with suppress(OSError):  # without the note, the next run only asks for the file to be deleted
         receipt.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         receipt.parent.mkdir(mode=0o700, exist_ok=True)
-        receipt.touch()
+        receipt.write_text(note, encoding="utf-8")
+
+
+def note_about(path: Path, role: Role) -> str:
+    """What ``remember_written`` noted about a file with these very bytes, if anything."""
+    try:
+        return _receipt(path, role).read_text(encoding="utf-8")
+    except OSError:
+        return ""
 
 
 def _receipt(path: Path, role: Role) -> Path:
@@ -60,7 +68,11 @@ def _holds_labels(path: Path) -> bool:
         return not any(_is_task_to_label(task) or not _is_our_task(task) for task in read_records(path))
     for at, name in enumerate(names):
         found = _LABELS.fullmatch(name)
-        if found and all(_AFTER_LABELS.fullmatch(later.removeprefix(found["prefix"])) for later in names[at + 1 :]):
+        if not found:
+            continue
+        after = [later.removeprefix(found["prefix"]) for later in names[at + 1 :]]
+        # Only spans are ever written without a column of probabilities after them.
+        if (after or name.endswith("spans")) and all(map(_AFTER_LABELS.fullmatch, after)):
             return True
     return False
 

@@ -1,12 +1,15 @@
 """Which gold a pipeline was fitted with, so that it is never scored on those rows as if they were new."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 from weaklabel.errors import WeaklabelError
+from weaklabel.interchange.outputs import note_about, remember_written
 from weaklabel.storage.fields import stored
 from weaklabel.tables.partitions import Table, select
 from weaklabel.tables.row_identity import identifying_columns, row_keys
@@ -37,6 +40,21 @@ class GoldRecord:
         except WeaklabelError:
             return np.ones(len(table), bool)
         return np.isin(row_keys(cells, self.columns), self.checksums)
+
+
+def remember_gold_behind(output: Path, record: GoldRecord | None) -> None:
+    """Nothing in a file of predictions shows which gold their model learned, so note it for ``compare``."""
+    if record is not None and len(record.checksums) and output.is_file():
+        remember_written(output, "labels", json.dumps([record.columns, record.checksums.tolist()]))
+
+
+def gold_behind(output: Path) -> GoldRecord | None:
+    """The record of the model that wrote this file, if it was written on this machine and is unchanged."""
+    try:
+        columns, checksums = json.loads(note_about(output, "labels"))
+    except ValueError:
+        return None
+    return GoldRecord(columns, np.array(checksums, np.uint64))
 
 
 def _checksums(columns: Sequence[str], table: Table, part: PartitionVotes) -> np.ndarray:

@@ -27,7 +27,7 @@ from weaklabel.tables.partitions import Partitions, Table
 from weaklabel.tasks import task_spelled
 from weaklabel.tasks.base import Task
 from weaklabel.tasks.feature_columns import main_text
-from weaklabel.votes.classes import Tally
+from weaklabel.votes.classes import Tally, check_scale_around_zero
 
 _NO_START = (
     "Say where the labels come from: votes (--rules FILE, --votes COLUMNS, --triples ITEM,SOURCE,LABEL or "
@@ -109,7 +109,7 @@ def planned_pipeline(plan: Plan, rules: SourceSet | None, opened: Opened) -> tup
     columns = [name for name in columns if name not in lists]
     added: list[Source] = [*map(VoteColumn, columns), *_probability_columns(plan, partitions, task)]
     if not task.classes:
-        task = _with_classes(task, opened, columns, lists)
+        task = _with_classes(task, opened, columns, lists, plan.ordered)
     if rules is None and plan.classes is None:
         check_inferred_order(task.classes, plan.ordered, plan.class_balance)
     features = plan.features and partitions.expand(plan.features)
@@ -150,7 +150,7 @@ def _probability_columns(plan: Plan, partitions: Partitions, task: Task) -> list
     return sources
 
 
-def _with_classes(task: Task, opened: Opened, columns: Sequence[str], lists: Sequence[str]) -> Task:
+def _with_classes(task: Task, opened: Opened, columns: Sequence[str], lists: Sequence[str], ordered: bool) -> Task:
     """The classes are whatever was voted for or, without votes, whatever the gold names."""
     partitions, options = opened.partitions, opened.run.source_options
     if not columns and not lists:
@@ -158,7 +158,11 @@ def _with_classes(task: Task, opened: Opened, columns: Sequence[str], lists: Seq
             raise WeaklabelError("Without votes or a gold column to find the classes in, name them with --classes.")
         return task.with_classes_of_gold(partitions, opened.gold, options.abstain)
     work = partial(_tally, task, columns, lists, options.on_error == "abstain")
-    return task.with_classes_in(partitions.workers.gather(work, partitions.tables, partitions.starts), options.abstain)
+    tallies = list(partitions.workers.gather(work, partitions.tables, partitions.starts))
+    task = task.with_classes_in(tallies, options.abstain)
+    if ordered:
+        check_scale_around_zero(task.classes, tallies, options.abstain)
+    return task
 
 
 def _tally(task: Task, columns: Sequence[str], lists: Sequence[str], lenient: bool, table: Table, start: int) -> Tally:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import astuple
 
 import numpy as np
+import pandas as pd
 
 from weaklabel.classifiers.acceptance import (
     JudgedRows,
@@ -16,6 +17,7 @@ from weaklabel.classifiers.acceptance import (
     position_of,
 )
 from weaklabel.errors import WeaklabelError, WeaklabelWarning
+from weaklabel.tables.row_identity import row_keys
 from weaklabel.tasks.models import Models
 from weaklabel.votes.annotations import rows_with
 from weaklabel.votes.classes import Classes, ClassName
@@ -24,6 +26,7 @@ from weaklabel.votes.partitioned import Sample
 Precision = float | Mapping[ClassName, float]  # for all rows, or as in {"spam": 0.95} for those of one class
 
 _FOLDS = 5
+_LEAST_DISTINCT = 4 * _FOLDS
 _MOST_OTHER_ROWS = 1_500  # held out beside the gold, since the candidate thresholds are quantiles of held-out rows
 
 
@@ -76,11 +79,22 @@ def _cross_fitted(models: Models, sample: Sample) -> Iterator[tuple[Sample, Mode
         return
     without_gold = rng.permutation(np.flatnonzero(~sample.known))
     held_out = np.append(gold_rows, without_gold[: min(len(without_gold) // 2, _MOST_OTHER_ROWS)])
+    keys = _keys_of_copies(models, sample)
+    folds = pd.factorize(keys[held_out])[0] % _FOLDS
     for fold in range(_FOLDS):
-        rows = np.sort(held_out[fold::_FOLDS])
+        rows = np.sort(held_out[folds == fold])
         with warnings.catch_warnings(action="ignore", category=WeaklabelWarning):  # the whole fit has given them
-            refitted = models.fitted(sample[np.setdiff1d(np.arange(len(sample)), rows)])
+            refitted = models.fitted(sample[np.flatnonzero(~np.isin(keys, keys[rows]))])
         yield sample[rows], refitted
+
+
+def _keys_of_copies(models: Models, sample: Sample) -> np.ndarray:
+    """A key for each row, which its copies share. A classifier that has learned one copy knows them all.
+
+    Where the features take only a few values, as a category does, new rows will repeat them too, and none is a copy.
+    """
+    keys = row_keys(sample.table, models.columns)
+    return keys if len(np.unique(keys[sample.random_gold])) >= _LEAST_DISTINCT else np.arange(len(sample))
 
 
 def _judged(models: Models, sample: Sample, label: int | None, uses_votes: bool) -> JudgedRows:

@@ -1,20 +1,24 @@
 """What ``weaklabel label`` and ``weaklabel predict`` do: from input files to output files."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from weaklabel.errors import WeaklabelError, warn
+from weaklabel.errors import WeaklabelError, listing, warn
 from weaklabel.pipeline.driver import fit_voted, is_fitted, models_of
 from weaklabel.pipeline.estimator import Pipeline
+from weaklabel.pipeline.gold_record import remember_gold_behind
 from weaklabel.pipeline.outputs import write_labels
 from weaklabel.pipeline.planning import planned_pipeline, prepare
 from weaklabel.pipeline.plans import FinishedRun, Opened, Plan, Reviewer, Run
 from weaklabel.pipeline.unaccepted import check_review, write_review
 from weaklabel.storage.atomic import atomic_path
 from weaklabel.storage.model_files import load
+from weaklabel.tables.columns import matching
 from weaklabel.tables.partitions import check_new_columns
 from weaklabel.tables.schema import check_numbers
+from weaklabel.tasks.models import Models
 
 
 def label_files(run: Run, plan: Plan, review: Reviewer) -> FinishedRun:
@@ -78,12 +82,30 @@ def predict_files(run: Run, model: Path, trust_code: bool, use_sources: bool) ->
         for name in models.columns:
             opened.partitions.find(name, "The classifier needs a column that the table lacks:")
         check_numbers(opened.schema, models.columns)
+        if with_votes:
+            _check_subset_columns(models, opened.partitions.columns)
         voted = opened.vote(pipeline) if with_votes else None
         nothing = [None] * len(opened.partitions.tables)
         parts = voted.parts if voted else nothing
         write_review(models, opened, parts, nothing, staged)
         totals = write_labels(models, opened, parts, nothing)
+    if run.out is not None and run.layout is None:
+        remember_gold_behind(run.out, pipeline._gold_record)
     return FinishedRun(pipeline, opened, totals.labels, voted.covered if voted else None, accepted=totals.accepted)
+
+
+def _check_subset_columns(models: Models, columns: Sequence[str]) -> None:
+    """The labels can do without a column that the fit picked for its subsets, but a promise that rests on it cannot."""
+    if models.regions is None:
+        return
+    in_use = {each.condition.column for each in models.model.subsets_ if each.changes_labels and each.condition}
+    absent = [name for name in models.regions.columns if name in in_use and not matching(name, columns)]
+    if not absent:
+        return
+    problem = f"The model weighs its sources by {listing(absent)}, which the table lacks"
+    if models.promise is not None:
+        raise WeaklabelError(f"{problem}, so its promise of precision would not hold. Add that, or fit without it.")
+    warn(f"{problem}, so these labels may be worse than those of the fit.")
 
 
 def _check_new_columns(opened: Opened, names: list[str]) -> None:

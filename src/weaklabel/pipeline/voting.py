@@ -12,6 +12,7 @@ from weaklabel.errors import WeaklabelError, listing
 from weaklabel.interchange.crowd.vote_lists import ListedSources, listed_sources, read_vote_lists
 from weaklabel.interchange.gold.labels import GoldLabels, read_gold_files
 from weaklabel.interchange.gold.matching import by_partition
+from weaklabel.interchange.gold.sheets import marks_beside_gold
 from weaklabel.pipeline.budget import capped_prompts, spend_cap
 from weaklabel.pipeline.source_set import SourceSet, apply_sources
 from weaklabel.sources.llm.calls import spending
@@ -130,7 +131,8 @@ def _partition_votes(
         own_votes, own_failures = voter(table, start)
         votes.append(own_votes)
         failures |= own_failures
-    return PartitionVotes(task.join(votes), answers, failures)
+    not_random, scoring_only = marks_beside_gold(table) if isinstance(gold, str) else (None, None)
+    return PartitionVotes(task.join(votes), answers, failures, not_random, scoring_only)
 
 
 def _applied(
@@ -191,7 +193,7 @@ def _with_gold(task: Task, part: PartitionVotes, added: GoldLabels) -> Partition
     rows = len(part.votes)
     gold = task.no_gold(rows) if part.gold is None else part.gold.copy()
     not_random = np.zeros(rows, bool) if part.not_random is None else part.not_random.copy()
-    scoring_only = np.zeros(rows, bool)
+    scoring_only = np.zeros(rows, bool) if part.scoring_only is None else part.scoring_only.copy()
     gold[added.rows], not_random[added.rows], scoring_only[added.rows] = (
         added.answers,
         ~added.is_random,

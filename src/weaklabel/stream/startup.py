@@ -7,7 +7,7 @@ from typing import NamedTuple
 from weaklabel.errors import WeaklabelError, listing
 from weaklabel.label_models.default import LabelModel
 from weaklabel.label_models.online import IncrementalLabelModel
-from weaklabel.pipeline.driver import task_of
+from weaklabel.pipeline.driver import sources_fitted, task_of
 from weaklabel.pipeline.estimator import Pipeline
 from weaklabel.pipeline.rules_file import load_rules_and_files
 from weaklabel.pipeline.runs import load_pipeline
@@ -57,7 +57,7 @@ def _pipeline(settings: Settings, state: State | None) -> Pipeline | None:
 def _own_sources(pipeline: Pipeline | None) -> SourceSet:
     if pipeline is not None and pipeline.sources is not None:
         return pipeline.sources
-    if pipeline is None or pipeline.label_model_.sources_:
+    if pipeline is None or sources_fitted(pipeline):
         raise WeaklabelError("A stream needs sources: give --rules, or a --model that holds some.")
     task = task_of(pipeline)  # it was fitted on gold alone
     return SourceSet([], task.classes, task=task.name, column=task.column)

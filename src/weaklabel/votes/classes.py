@@ -1,6 +1,7 @@
 """Class names, and the one place that decides what a cell means as a vote or as gold."""
 
 import json
+import math
 import re
 import unicodedata
 import warnings
@@ -233,7 +234,7 @@ def infer_classes(tallies: Iterable[Tally], abstain: Iterable[Any] = (), *, one_
         else:
             uses[key, label.strip() if isinstance(label, str) else label] += count
     names = dict(sorted(uses, key=lambda pair: (uses[pair], not isinstance(pair[1], str), str(pair[1]))))
-    order = sorted(_one_spelling(names), key=lambda key: (not _is_number(key), int(key) if _is_number(key) else 0, key))
+    order = sorted(_one_spelling(names), key=_sort_key)
     if not order:
         raise WeaklabelError("There are no votes at all: every source abstains on every row.")
     _refuse_probabilities(order)
@@ -241,6 +242,13 @@ def infer_classes(tallies: Iterable[Tally], abstain: Iterable[Any] = (), *, one_
     if len(order) == 1:
         raise WeaklabelError(f"Every vote is {names[order[0]]!r}, so the classes cannot be inferred. Name them.")
     return check_classes(names[key] for key in order)
+
+
+def _sort_key(key: str) -> tuple[bool, float, str]:
+    """Numbers, whole or not, come first and by value. Words follow in alphabetical order."""
+    value = int(key) if _is_number(key) else _fraction(key)
+    is_word = isinstance(value, float) and math.isnan(value)
+    return is_word, 0 if is_word else value, key
 
 
 def _one_spelling(keys: Collection[str]) -> Collection[str]:
@@ -283,6 +291,18 @@ def _check_abstentions(silent: Counter[str], keys: Sequence[str], votes: int, on
         _warn(
             f"{value} was taken for no vote in {silent[value]:,} cells. If it is a class, name it among the classes "
             f"(--classes={value},...); if not, --abstain={value} says so."
+        )
+
+
+def check_scale_around_zero(classes: Classes, tallies: Iterable[Tally], abstain: Iterable[Any]) -> None:
+    """Beside only 0 and 1, a rating of -1 is more likely the lowest step than an abstention."""
+    minus_one = str(ABSTAIN)
+    if list(map(_class_key, classes)) != list(_BITS) or minus_one in map(_class_key, abstain):
+        return
+    if any(_class_key(label) == minus_one for label, _ in chain.from_iterable(tallies)):
+        raise WeaklabelError(
+            "On a scale, -1 could be the lowest step or mean no vote. If it is a step, add --classes=-1,0,1. "
+            "If it is not, add --abstain=-1."
         )
 
 

@@ -16,6 +16,7 @@ from weaklabel.analysis.display.formatting import counted, plural, shortened, wi
 from weaklabel.analysis.display.sections import Paragraph
 from weaklabel.analysis.sources import rows_read, source_table, vote_counts
 from weaklabel.votes.annotations import KEY, among
+from weaklabel.votes.classes import ClassCoder
 from weaklabel.votes.tallies import naming_counts
 
 _SUGGESTIONS = 3
@@ -96,6 +97,9 @@ def _votes_by_class(data: AnalysisData) -> np.ndarray:
 
 def _unvoted_classes(data: AnalysisData) -> Iterator[Step]:
     is_unvoted = _votes_by_class(data).sum(axis=0) == 0
+    catch_all = data.models.options.catch_all
+    if catch_all is not None:  # it needs no source
+        is_unvoted[ClassCoder(data.task.classes).code(catch_all)] = False
     unvoted = [repr(name) for name, has_none in zip(data.task.classes, is_unvoted, strict=True) if has_none]
     if unvoted and len(data.source_index):
         text = with_list("No source votes for ", unvoted, ". Add one that does.")
@@ -176,7 +180,9 @@ def _wrong_phrases(data: AnalysisData) -> Iterator[Step]:
 
 
 def _low_coverage(data: AnalysisData) -> Iterator[Step]:
-    """Only where every row has a label. Elsewhere, a row without votes may well have none."""
+    """Only where every row has a label. Elsewhere, a row without votes may well have none, or be the catch-all's."""
+    if data.models.options.catch_all is not None:
+        return
     silent = np.flatnonzero(~data.has_votes)
     if data.task.exclusive and len(data.source_index) and len(silent) > (1 - _LOW_COVERAGE) * len(data):
         text = f"No source votes on {len(silent) / len(data):.0%} of the rows. Add sources for rows like those."

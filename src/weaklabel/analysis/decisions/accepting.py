@@ -7,16 +7,17 @@ from weaklabel.votes.classes import Classes
 
 
 def promise_sentences(
-    promise: Promise, classes: Classes, accepted: int, rows: int, used_votes: bool = True
+    promise: Promise, classes: Classes, accepted: int, rows: int, used_votes: bool = True, read_gold: bool = True
 ) -> list[str]:
     """What was promised about the ``accepted`` of so many ``rows``, or why nothing was, and what would help."""
     threshold = promise.with_votes if used_votes or promise.without_votes is None else promise.without_votes
     wanted = f"{100 * promise.precision:g}%"
     of_class = "" if promise.label is None else f" labelled {classes[promise.label]!r}"
+    or_gold = ", or with gold" if read_gold else ""
     if np.isfinite(threshold.value):
         return [
             f"Accepted {accepted:,} of {rows:,} rows ({accepted / max(rows, 1):.0%}): those{of_class} with a "
-            f"confidence of at least {threshold.value:.4g}, or with gold.",
+            f"confidence of at least {threshold.value:.4g}{or_gold}.",
             f"With {CONFIDENCE:.0%} confidence, at least {wanted} of them are right. That rests on "
             f"{threshold.gold_rows:,} gold rows{of_class}, which must be a random sample of rows like these.",
         ]

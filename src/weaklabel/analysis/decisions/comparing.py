@@ -14,9 +14,11 @@ from weaklabel.analysis.decisions.runs import LabelledRun, paired_rows, read_run
 from weaklabel.analysis.decisions.scoring import RowScores, paired_difference, row_scores, score_interval
 from weaklabel.analysis.display.formatting import count_column, counted, names_column
 from weaklabel.analysis.display.sections import Section, Table
-from weaklabel.errors import WeaklabelError
+from weaklabel.errors import WeaklabelError, warn
 from weaklabel.interchange.gold.labels import read_gold_files
 from weaklabel.interchange.outputs import check_replaceable, remember_written
+from weaklabel.pipeline.estimator import Pipeline
+from weaklabel.pipeline.gold_record import GoldRecord, gold_behind
 from weaklabel.sources.cells import is_empty
 from weaklabel.tables.columns import matching
 from weaklabel.tables.files import InputFiles, write_table
@@ -41,6 +43,7 @@ class Comparison:
     unpaired: tuple[int, int]  # rows that only the old run has, and only the new
     gold: np.ndarray | None = None
     chosen_gold: int = 0  # labels that were left out, since their rows were not drawn at random
+    trained_on: Sequence[GoldRecord] = ()  # the gold that the runs' models are known to have learned
 
     @cached_property
     def annotations(self) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -96,6 +99,9 @@ class Comparison:
         gold = self.task.gold_annotations(self.gold, self.new.table)
         before, after = self.annotations
         given = _was_given(self.old, before, gold) | _was_given(self.new, after, gold)
+        with_gold = np.flatnonzero(gold.known)
+        for record in self.trained_on:
+            given[with_gold] |= record.seen(self.new.table.take(with_gold))
         gold = gold.without(given)
         if gold.known.any():
             text = _verdict_sentences(self.task, row_scores(before, gold), row_scores(after, gold))
@@ -113,15 +119,27 @@ class Comparison:
 
 
 def compare_files(
-    old: Path, new: Path, gold_column: str | None, gold_files: Sequence[Path], out: Path | None
+    old: Path,
+    new: Path,
+    gold_column: str | None,
+    gold_files: Sequence[Path],
+    out: Path | None,
+    pipelines: Sequence[Pipeline] = (),
 ) -> Comparison:
-    """Compare two outputs, each a file or a folder of parts, and write the changed rows to ``out``."""
+    """Compare two outputs, each a file or a folder of parts, and write the changed rows to ``out``.
+
+    The gold that any of the ``pipelines`` learned is left out, as is that of a model which ``predict`` ran here.
+    """
     old_files, new_files = (InputFiles(find_files([path]), quotes="standard") for path in (old, new))
     if out is not None:
         format_of(out)
         check_outputs({"--out": out}, [*old_files.files, *new_files.files, *gold_files])
         check_replaceable("--out", out, "changes")
     comparison = compare_runs(read_run(old_files, old), read_run(new_files, new), gold_column, gold_files)
+    if any(pipeline._gold_record is None for pipeline in pipelines):
+        warn("A model from an earlier release cannot tell which gold it learned from, so none is left out for it.")
+    records = [gold_behind(old), gold_behind(new), *(pipeline._gold_record for pipeline in pipelines)]
+    comparison = replace(comparison, trained_on=[record for record in records if record is not None])
     if out is not None:
         write_table([comparison.changed_rows()], out)
         if not len(comparison.changed):

@@ -101,4 +101,5 @@ def _promise(run: FinishedRun) -> list[str]:
     if promise is None:
         return []
     classes, rows = models_of(run.pipeline).task.classes, run.opened.partitions.rows
-    return promise_sentences(promise, classes, run.accepted, rows, used_votes=run.covered is not None)
+    used_votes, read_gold = run.covered is not None, run.sample is not None
+    return promise_sentences(promise, classes, run.accepted, rows, used_votes, read_gold)

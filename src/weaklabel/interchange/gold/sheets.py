@@ -92,6 +92,18 @@ def read_sheet(
     return GoldSheet(path, cells, gold, positions, checks, for_scoring, is_random)
 
 
+def marks_beside_gold(table: Table) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """Whether each row's gold was chosen, and whether it is only for scoring, if the data has the columns that say."""
+
+    def marked(name: str, default: str, other: str) -> np.ndarray | None:
+        if not matching(name, column_names(table)):
+            return None
+        keys = list(map(cell_key, select(table, [name])[name]))
+        return _choices(keys, (default, other), default, f"The column {name!r}") == other
+
+    return marked(DRAW, RANDOM, CHOSEN), marked(USE, TRAINING, SCORING)
+
+
 def shared_columns(sheet_columns: Sequence[str], data_columns: Sequence[str]) -> dict[str, str]:
     """For each of the data's columns that a sheet has too, the sheet's name for it."""
     spelt = {unescaped(name): name for name in sheet_columns if not matching(name, OWN_COLUMNS)}

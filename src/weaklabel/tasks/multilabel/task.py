@@ -16,6 +16,7 @@ from weaklabel.sources.rules import CLASS_MARK
 from weaklabel.tables.columns import matching
 from weaklabel.tables.partitions import Table, column_names, select
 from weaklabel.tables.values import as_json
+from weaklabel.tasks.base import GOLD_SOURCE
 from weaklabel.tasks.long_task import LongTask, lists_by_row
 from weaklabel.tasks.models import Model, Models, Scores
 from weaklabel.tasks.multilabel.classifier import MultiLabelClassifier
@@ -246,5 +247,6 @@ class MultiLabel(LongTask):
 
 def _is_given(models: Models, scores: Scores) -> np.ndarray:
     """From the text alone, the classifier has thresholds of its own."""
-    decider = models.label_model if models.has_votes or models.rules else models.model
+    has_votes = models.has_votes and GOLD_SOURCE not in models.label_model.sources_
+    decider = models.label_model if has_votes or models.rules else models.model
     return np.asarray(scores) >= decider.thresholds_

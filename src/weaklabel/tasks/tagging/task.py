@@ -199,6 +199,8 @@ class Tagging(LongTask):
         return model.fit(texts, self.plain_votes(votes), votes.seen_by, y)
 
     def scores(self, models: Models, table: Table, votes: LongVotes | None) -> pd.DataFrame:
+        if votes is not None and not votes.sources and models.classifier is not None:
+            votes = None  # the label model would take the silence for evidence against every span
         texts, found = self.texts(table), []
         batch = np.cumsum([len(text) + 1 for text in texts]) // _CHARACTERS_AT_ONCE
         for rows in np.split(np.arange(len(texts)), np.flatnonzero(np.diff(batch)) + 1):
