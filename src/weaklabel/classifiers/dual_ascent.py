@@ -35,8 +35,11 @@ class Design:
     def of(cls, matrix: Matrix) -> Self:
         rows, width = matrix.shape
         if not isinstance(matrix, np.ndarray):
-            length = np.sqrt(np.square(matrix.data, dtype=float).sum() / rows) or 1.0
-            data, indices = matrix.data / np.float32(length), matrix.indices.astype(np.uint32)
+            length = np.sqrt(np.einsum("i,i->", matrix.data, matrix.data, dtype=float) / rows) or 1.0
+            data, indices = (
+                matrix.data / np.float32(length),
+                matrix.indices.astype(np.int32, copy=False).view(np.uint32),
+            )
             return cls(data, indices, matrix.indptr.astype(np.int64), np.zeros(width), np.full(width, 1 / length))
         centre, varies = matrix.mean(axis=0, dtype=float), np.ptp(matrix, axis=0) > 0
         data = matrix - centre.astype(np.float32)

@@ -113,7 +113,9 @@ class NaiveBayes(Learner):
     def __init__(self, matrix: sparse.csr_array, columns: np.ndarray, folds: np.ndarray) -> None:
         super().__init__(matrix, columns, folds)
         values = np.asarray(self._matrix.data)
-        self._scale = float(np.sqrt(len(folds) / (float(values @ values) or 1)))  # to rows of unit length, on average
+        self._scale = float(
+            np.sqrt(len(folds) / (np.einsum("i,i->", values, values, dtype=float) or 1))
+        )  # to rows of unit length, on average
 
     @cached_property
     def _blocks(self) -> dict[int, sparse.csr_array]:
@@ -144,8 +146,8 @@ class NaiveBayes(Learner):
 
     def _from_counts(self, counts: np.ndarray) -> Linear:
         """From each term's mass in each class, shape (terms, classes). That table is large, so it is overwritten."""
-        terms, classes = counts.shape
-        by_term, by_class = counts @ np.ones(classes, np.float32), np.ones(terms, np.float32) @ counts
+        classes = counts.shape[1]
+        by_term, by_class = np.einsum("tc->t", counts), np.einsum("tc->c", counts)
         if not by_class.any():
             return Linear(np.zeros_like(counts), np.zeros(classes))
 
@@ -159,7 +161,7 @@ class NaiveBayes(Learner):
         counts *= by_class.mean() / by_class
         counts += _SMOOTHING * np.sqrt((by_term + 1) / (by_term + 1).mean())[:, None]
         table = np.log(counts, out=counts)
-        table -= table @ np.full((classes, 1), 1 / classes, np.float32)
+        table -= np.einsum("tc->t", table)[:, None] / classes
         table *= self._scale
         return Linear(table, np.zeros(classes))
 

@@ -18,9 +18,10 @@ from typing import NamedTuple
 import numpy as np
 
 from weaklabel.classifiers.soft_labels import hardened, kappa
+from weaklabel.compiled import one_blas_thread
 
 _LEAST_RATE = 0.002
-_MOST_CELLS = 200_000  # rows times classes; more would not change so few parameters
+_MOST_CELLS = 100_000  # rows times classes; more would not change so few parameters
 _BIAS_PRECISION = 0.1
 # Weak predictors and many slips look much like strong predictors and none. So each slip must earn its place: it costs
 # this much log likelihood to call all of the rarest class's labels slips.
@@ -101,6 +102,7 @@ def fit_slips(labels: np.ndarray, predictors: Sequence[np.ndarray], cost: float 
     start = np.r_[np.zeros(count + classes), max(highest_rate / 9, _LEAST_RATE)]
     bounds = [(0, None)] * count + [(None, None)] * classes + [(_LEAST_RATE / unit[-1], highest_rate / unit[-1])]
     options = {"maxiter": 100, "ftol": 1e-9}  # the likelihood is nearly flat along the ridge between weights and rate
-    found = minimize(loss_and_gradient, start / unit, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    with one_blas_thread():
+        found = minimize(loss_and_gradient, start / unit, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     weights, bias, (rate,) = np.split(found.x * unit, [count, count + classes])
     return Slips(weights, log_sizes + bias, float(rate), destinations)

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from weaklabel.compiled import one_blas_thread
+
 _WEIGHT_PRECISION = 10.0  # of the prior on each model's weight
 _MOST_CELLS = 400_000  # rows times classes
 
@@ -67,4 +69,6 @@ def fit_stack(
         return loss, (np.concatenate(parts) + precision * change) * unit
 
     options = {"maxiter": 100, "ftol": 1e-6}
-    return unpacked(minimize(loss_and_gradient, prior_mean / unit, jac=True, method="L-BFGS-B", options=options).x)
+    with one_blas_thread():
+        found = minimize(loss_and_gradient, prior_mean / unit, jac=True, method="L-BFGS-B", options=options)
+    return unpacked(found.x)
