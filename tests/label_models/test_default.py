@@ -320,3 +320,16 @@ def test_too_many_confusion_entries_are_refused_before_any_is_made():
     votes = wl.Votes.from_triples([(0, worker, worker) for worker in range(900)], range(900))
     with pytest.raises(wl.WeaklabelError, match="limit is 50,000,000"):
         wl.LabelModel().fit(votes)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_gold_on_voted_rows_alone_does_not_silence_a_rare_class(seed):
+    """The rules for the rare class are right less than half the time, and most rows have no vote."""
+    rng = np.random.default_rng(seed)
+    truth = (rng.random(20_000) < 0.08).astype(int)
+    rates = np.where(truth[:, None] == 1, [0.15, 0.15, 0.02, 0.02], [0.03, 0.03, 0.1, 0.1])
+    votes = np.where(rng.random(rates.shape) < rates, [1, 1, 0, 0], -1)
+    voted = (votes >= 0).any(axis=1)
+    labels = wl.LabelModel().fit(votes, np.where(voted & (voted.cumsum() <= 200), truth, -1)).predict(votes)
+    assert labels[voted & (truth == 1)].mean() > 0.6
+    assert not labels[~voted].any()

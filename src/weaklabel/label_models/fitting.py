@@ -14,7 +14,7 @@ from weaklabel.label_models.decisions import DecisionRule
 from weaklabel.label_models.estimation import Estimate, Problem, estimate
 from weaklabel.label_models.stated import Statements, anchored, held_to
 from weaklabel.label_models.statistics import Block, by_source, cast_in
-from weaklabel.label_models.supervision import balanced_shift, corrected, rare_class_shift
+from weaklabel.label_models.supervision import balanced_shift, carried_to_silence, corrected, rare_class_shift
 from weaklabel.label_models.weights import Weights
 from weaklabel.storage.fields import stored
 
@@ -49,7 +49,9 @@ def fit_labels(problem: Problem, stated: Statements, gold: Block | None) -> tupl
 
     weights = held_to(anchored(found.weights, data, stated), data, stated)
     if gold is not None:
-        weights = corrected(weights, gold, found.trust)
+        uncorrected, weights = weights, corrected(weights, gold, found.trust)
+        if data.k == 2 and gold.votes.has_votes.all():
+            weights = carried_to_silence(weights, uncorrected, data)
         # Gold that was picked by class must not move the balance, but any gold can show a source to be wrong.
         no_accuracies = replace(stated, accuracy=np.full_like(stated.accuracy, np.nan))
         weights = held_to(weights, data, stated if stated.is_revised else no_accuracies)

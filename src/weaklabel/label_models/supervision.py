@@ -67,6 +67,19 @@ def corrected(weights: Weights, gold: Block, trust: float) -> Weights:
     )
 
 
+def carried_to_silence(weights: Weights, uncorrected: Weights, data: Data) -> Weights:
+    """For gold that lies only on rows with votes: if it makes the rarer of two classes rarer there, do so elsewhere."""
+
+    def mass(block: Block) -> np.ndarray:
+        sums, count = block.sums(weights.overlap), block.multiplicity * block.votes.has_votes
+        return np.array([count @ weights.proba(sums), count @ uncorrected.proba(sums)])
+
+    after, before = data.total(mass)
+    rare = int(after[1] < after[0])
+    lowered = logit(before[rare] / before.sum()) - logit(after[rare] / after.sum())
+    return replace(weights, silent=weights.silent - np.eye(2)[rare] * max(lowered, 0))
+
+
 def balanced_shift(weights: Weights, data: Data, balance: np.ndarray) -> np.ndarray:
     """A ``DecisionRule``'s shift under which no class wins more rows than it has. Silent rows fill a shortfall."""
     shift = np.zeros(len(balance))
