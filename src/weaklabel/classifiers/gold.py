@@ -2,7 +2,7 @@
 
 One softmax regression, fitted on those rows, reweighs the votes, the text model and a model of the gold alone. It also
 shifts each class, each kind of vote, and each source's weight overall and in each subset, which is the paper's Eq. 8.
-Its prior is to change nothing, so a few rows move little. No gold row's label here knows that row's own gold.
+Its prior is to change nothing, so a few rows move little. A gold row is scored by a fit without its fold.
 """
 
 from dataclasses import dataclass, replace
