@@ -16,7 +16,7 @@ from scipy import sparse
 from weaklabel.classifiers.dual_ascent import Design, Solver
 from weaklabel.classifiers.end_models import Blend, centred
 from weaklabel.compiled import in_threads
-from weaklabel.features.inputs import Matrix
+from weaklabel.features.inputs import Matrix, dense
 
 _SMOOTHING = 0.2  # of naive Bayes, in occurrences of a term of average frequency
 _SMALLEST_CLASS = 0.5  # as a share of the mean class; naive Bayes fills a smaller one up with the average text
@@ -50,10 +50,6 @@ class Linear:
 
     def blend(self) -> Blend:
         return Blend.linear(self.coefficients, self.intercepts)
-
-
-def dense(matrix: Matrix) -> np.ndarray:
-    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
 def weighted_sum(arrays: Iterable[np.ndarray], weights: Iterable[float]) -> np.ndarray:

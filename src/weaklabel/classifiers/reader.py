@@ -13,7 +13,7 @@ from weaklabel.classifiers.training_set import checked_rows
 from weaklabel.errors import WeaklabelError
 from weaklabel.features.columns import Landmarks
 from weaklabel.features.default import DefaultFeatures, main_text
-from weaklabel.features.inputs import Matrix, Samples, as_matrix
+from weaklabel.features.inputs import Matrix, Samples, as_matrix, dense
 from weaklabel.features.text import Fragments
 from weaklabel.storage.fields import stored
 
@@ -51,7 +51,7 @@ class Reader:
             pieces = self.extension.encode(main_text(self.features, rows))
             return sparse.hstack([sparse.csr_array(matrix), pieces], format="csr")
         if self.extension is not None:
-            return self.extension.extend(matrix if isinstance(matrix, np.ndarray) else matrix.toarray())
+            return self.extension.extend(dense(matrix))
         return matrix
 
     def inputs(self, rows: Samples) -> Inputs:

@@ -26,7 +26,6 @@ from weaklabel.classifiers.vote_worth import VoteLabels, labels_of_source
 from weaklabel.label_models.base import BaseLabelModel, knowledge_of
 
 _CALIBRATION_ROWS = 2_000
-
 _HOTTEST = 100.0
 _UNSEEN_ERROR = 0.05  # of a reference, unless its accuracy is stated: the mistakes that the text would make too
 _IMITATOR_C = 3.0
@@ -156,7 +155,7 @@ def revise_reference(learners: list[Learner], rows: TrainingSet, model: BaseLabe
 
     # Labels are overruled only for slips that are sure. The probabilities allow for likely and unseen ones too.
     stated = knowledge_of(model).accuracy.get(rows.votes.sources[reference])
-    error = count_slips(*evidence).error + _UNSEEN_ERROR if stated is None else max(slips.error, 1 - stated)
+    error = count_slips(*evidence, slips).error + _UNSEEN_ERROR if stated is None else max(slips.error, 1 - stated)
     return combined.tempered(slips.log_odds.min() / max(vote_log_odds(error, rows.classes), 0.1))
 
 

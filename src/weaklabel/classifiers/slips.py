@@ -53,9 +53,12 @@ def vote_log_odds(error: float, classes: int) -> float:
     return float(np.log((classes - 1) * (1 - error) / error))
 
 
-def count_slips(labels: np.ndarray, predictors: Sequence[np.ndarray]) -> Slips:
-    """``fit_slips`` without its caution, for an estimate of the rate and not for overruling labels."""
-    cautious = fit_slips(labels, predictors)
+def count_slips(labels: np.ndarray, predictors: Sequence[np.ndarray], cautious: Slips | None = None) -> Slips:
+    """``fit_slips`` without its caution, for an estimate of the rate and not for overruling labels.
+
+    ``cautious`` is the result of ``fit_slips``, if that is at hand.
+    """
+    cautious = cautious or fit_slips(labels, predictors)
     predicted = np.tensordot(cautious.weights, predictors, 1) + cautious.bias
     can_count = kappa(labels, hardened(predicted)) > _COUNTING_KAPPA
     return fit_slips(labels, predictors, _FAIR_COST) if can_count else cautious

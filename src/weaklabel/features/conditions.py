@@ -10,7 +10,7 @@ from scipy import sparse
 
 from weaklabel.features.columns import CategoryColumn, NumberColumn, as_numbers
 from weaklabel.features.default import DefaultFeatures, column_blocks, input_columns
-from weaklabel.features.inputs import Matrix
+from weaklabel.features.inputs import Matrix, dense
 from weaklabel.features.text import TextColumn
 from weaklabel.storage.fields import stored
 
@@ -85,7 +85,7 @@ class Cuts:
         parts = [(np.flatnonzero(present), np.zeros(present.sum(), np.float32), np.zeros(present.sum(), bool))]
         sample = matrix[:: rows // _QUANTILE_ROWS + 1]
         for block in _blocks(np.flatnonzero(graded)):
-            values = _dense(sample[:, block])
+            values = dense(sample[:, block])
             top = values.max(axis=0)
             # A cut at the largest value would mark nothing, so the next largest stands in.
             next_largest = np.where(values < top, values, -np.inf).max(axis=0)
@@ -105,7 +105,7 @@ class Cuts:
         keeps_zeros = sparse.issparse(matrix) & (self.thresholds == 0) & ~self.below
         blocks = [sparse.csc_array(matrix[:, self.columns[keeps_zeros]] > 0)]
         for block in _blocks(np.flatnonzero(~keeps_zeros)):
-            above = _dense(matrix[:, self.columns[block]]) > self.thresholds[block]
+            above = dense(matrix[:, self.columns[block]]) > self.thresholds[block]
             blocks.append(sparse.csc_array(above != self.below[block]))
         if len(blocks) == 1:
             return blocks[0]
@@ -115,7 +115,7 @@ class Cuts:
 def condition_of(cuts: Cuts, index: int, matrix: Matrix, features: Any, rows: Any) -> Condition:
     """The condition that holds on exactly those ``rows`` that one cut marks in ``matrix``, which ``features`` made."""
     column, operator = int(cuts.columns[index]), "<=" if cuts.below[index] else ">"
-    values = _dense(matrix[:, [column]])[:, 0]
+    values = dense(matrix[:, [column]])[:, 0]
     above = values > cuts.thresholds[index]
     is_presence = operator == ">" and cuts.thresholds[index] == 0
     found = _input_of(features, column) if isinstance(features, DefaultFeatures) else None
@@ -135,7 +135,7 @@ def condition_of(cuts: Cuts, index: int, matrix: Matrix, features: Any, rows: An
         return Condition(feature, "present")
     if isinstance(features, DefaultFeatures) and not features.encoders_ and np.ndim(rows) == 2:
         given = sparse.csr_array(rows) if sparse.issparse(rows) else np.asarray(rows)
-        values = _own_precision(pd.Series(_dense(given[:, [column]])[:, 0]))
+        values = _own_precision(pd.Series(dense(given[:, [column]])[:, 0]))
     return _bounded(feature, operator, values, above)
 
 
@@ -185,7 +185,3 @@ def _roundest(low: Any, high: Any) -> float:
 
 def _blocks(positions: np.ndarray) -> list[np.ndarray]:
     return [positions[start : start + _BLOCK] for start in range(0, len(positions), _BLOCK)]
-
-
-def _dense(matrix: Matrix) -> np.ndarray:
-    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()

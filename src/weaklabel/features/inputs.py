@@ -83,6 +83,10 @@ def as_matrix(X: Any) -> Matrix:
     return matrix
 
 
+def dense(matrix: Matrix) -> np.ndarray:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
 def _one_column(X: Any, what: str) -> Any:
     if isinstance(X, str | PathLike):
         raise WeaklabelError(f"Expected a list of {what}; got a single one. Put it in a list.")

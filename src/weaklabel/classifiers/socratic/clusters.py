@@ -6,9 +6,8 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from weaklabel.classifiers.learners import dense
 from weaklabel.compiled import one_blas_thread
-from weaklabel.features.inputs import Matrix
+from weaklabel.features.inputs import Matrix, dense
 from weaklabel.storage.fields import stored
 
 _COUNTS = (2, 3, 5)  # nobody knows how many domains there are, so the rows are divided several times

@@ -9,12 +9,11 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import TransformerMixin
 
-from weaklabel.classifiers.learners import dense
 from weaklabel.classifiers.socratic.difference import is_telling
 from weaklabel.classifiers.socratic.marking import Marked, Marking
 from weaklabel.features.conditions import Condition, condition_of
 from weaklabel.features.default import DefaultFeatures
-from weaklabel.features.inputs import Samples, is_numeric
+from weaklabel.features.inputs import Samples, dense, is_numeric
 from weaklabel.features.text import TextColumn
 from weaklabel.storage.fields import stored
 from weaklabel.votes.container import Votes, vote_rows, vote_sources
